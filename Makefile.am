@@ -1,0 +1,46 @@
+# One non-recursive build. Each part adds to these variables from a fragment of its own.
+
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+warnings = -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(WERROR)
+
+AM_CPPFLAGS = -I$(top_srcdir)/prov -I$(top_srcdir)/tests
+AM_CFLAGS = -std=gnu17 -pthread -fvisibility=hidden $(warnings)
+AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden $(warnings)
+AM_LDFLAGS =
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+noinst_HEADERS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = dev .clang-format
+TESTS =
+
+# Every test speaks TAP, so that the summary counts cases rather than programs. A test without an
+# extension is a Criterion program.
+tap_driver = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+TEST_EXTENSIONS = .bats
+LOG_DRIVER = $(tap_driver)
+LOG_COMPILER = $(top_srcdir)/tests/criterion-tap
+BATS_LOG_DRIVER = $(tap_driver)
+BATS_LOG_COMPILER = $(BATS) --tap --print-output-on-failure
+EXTRA_DIST += tests/criterion-tap
+
+# Criterion notices a leak only if the sanitizer aborts.
+AM_TESTS_ENVIRONMENT = \
+	export BUILD_DIR='$(abs_top_builddir)' SOURCE_DIR='$(abs_top_srcdir)'; \
+	export FI_PROVIDER_PATH='$(abs_top_builddir)/prov/.libs' FI_SOFTHFI_IFACE=lo; \
+	export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1;
+
+include prov/local.mk
+include util/local.mk
+include man/local.mk
+include tests/unit.mk
+include tests/api.mk
+include tests/bench.mk
+include tests/command.mk

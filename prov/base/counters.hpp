@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+namespace softhfi {
+
+// One endpoint's counters, the busiest first so that they share a cache line. The names are
+// public: they appear in the statistics, and fi_softhfi(7) explains each.
+#define SOFTHFI_COUNTERS(X)                                                                        \
+    X(tiny_sent)                                                                                   \
+    X(pio_packets)                                                                                 \
+    X(pio_blocks)                                                                                  \
+    X(header_entries)                                                                              \
+    X(messages_received)                                                                           \
+    X(messages_unexpected)                                                                         \
+    X(short_sent)                                                                                  \
+    X(eager_sent)                                                                                  \
+    X(rendezvous_sent)                                                                             \
+    X(plain_windows)                                                                               \
+    X(pressure_notices)                                                                            \
+    X(credit_returns)                                                                              \
+    X(credit_stalls)                                                                               \
+    X(doorbells)                                                                                   \
+    X(eager_buffers)                                                                               \
+    X(inline_payloads)                                                                             \
+    X(rsm_hits)                                                                                    \
+    X(sdma_requests)                                                                               \
+    X(sdma_descriptors)                                                                            \
+    X(sdma_packets)                                                                                \
+    X(ahg_headers)                                                                                 \
+    X(tid_windows)                                                                                 \
+    X(tid_entries)                                                                                 \
+    X(tid_bytes)                                                                                   \
+    X(windows_pushed)                                                                              \
+    X(windows_pulled)                                                                              \
+    X(headers_suppressed)                                                                          \
+    X(generation_errors)                                                                           \
+    X(sequence_errors)                                                                             \
+    X(tid_errors)                                                                                  \
+    X(jkey_errors)                                                                                 \
+    X(pkey_errors)                                                                                 \
+    X(header_errors)                                                                               \
+    X(send_errors)                                                                                 \
+    X(peers_connected)                                                                             \
+    X(peers_failed)                                                                                \
+    X(yields)
+
+struct Counters {
+#define SOFTHFI_DECLARE(name) uint64_t name = 0;
+    SOFTHFI_COUNTERS(SOFTHFI_DECLARE)
+#undef SOFTHFI_DECLARE
+
+    // Calls visit(name, value) for each counter.
+    void for_each(auto &&visit) const {
+#define SOFTHFI_VISIT(name) visit(#name, name);
+        SOFTHFI_COUNTERS(SOFTHFI_VISIT)
+#undef SOFTHFI_VISIT
+    }
+};
+
+} // namespace softhfi

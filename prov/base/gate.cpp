@@ -1,0 +1,110 @@
+#include "base/gate.hpp"
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+
+#include <linux/membarrier.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace softhfi {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Time longest_turn = 2ms; // other domains wait for the service thread meanwhile
+constexpr Time linger = 50us;      // a peer's answer is likely within this
+constexpr unsigned spins_before_yield = 200;
+
+bool membarrier(int command) noexcept {
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+} // namespace
+
+Gate::Gate(Tenant &tenant, Locking wanted_locking) noexcept
+    : locking_(wanted_locking == Locking::none &&
+                       membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+                   ? Locking::none
+                   : Locking::spin),
+      tenant_(tenant) {}
+
+bool Gate::enter() noexcept {
+    for (unsigned tries = 0;; ++tries) {
+        if ((signals_.load(std::memory_order_relaxed) & forked) != 0)
+            return false;
+        if (locking_ == Locking::spin) {
+            if (!locked_.load(std::memory_order_relaxed) &&
+                !locked_.exchange(true, std::memory_order_acquire))
+                break;
+        } else {
+            presence_.store(Presence::inside);
+            if ((signals_.load() & wanted) == 0)
+                break;
+        }
+        presence_.store(Presence::nearby, std::memory_order_release); // asks the service to go
+        if (tries >= spins_before_yield)
+            sched_yield();
+    }
+    if (answer_summons())
+        tenant_.tend();
+    return true;
+}
+
+void Gate::leave() noexcept {
+    if (locking_ == Locking::spin)
+        leave<Locking::spin>();
+    else
+        leave<Locking::none>();
+}
+
+bool Gate::answer_summons() noexcept {
+    return summoned() && (signals_.fetch_and(static_cast<uint8_t>(~summons)) & summons) != 0;
+}
+
+bool Gate::take_over() noexcept {
+    Presence seen = Presence::nearby;
+    if (presence_.compare_exchange_strong(seen, Presence::away) || seen != Presence::away)
+        return false;
+    if (locking_ == Locking::spin)
+        return !locked_.exchange(true, std::memory_order_acquire);
+    signals_.fetch_or(wanted);
+    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && presence_.load() == Presence::away)
+        return true;
+    give_back();
+    return false;
+}
+
+void Gate::give_back() noexcept {
+    if (locking_ == Locking::spin)
+        locked_.store(false, std::memory_order_release);
+    else
+        signals_.fetch_and(static_cast<uint8_t>(~wanted));
+}
+
+bool Gate::tend_if_idle() noexcept {
+    if (!take_over())
+        return false;
+    answer_summons();
+    const bool moved = tenant_.tend();
+    if (moved) {
+        const SteadyClock clock;
+        const Time start = clock.now();
+        for (Time now = start, last_move = start;
+             now - last_move < linger && now - start < longest_turn &&
+             presence_.load(std::memory_order_relaxed) == Presence::away;
+             now = clock.now())
+            if (tenant_.tend())
+                last_move = clock.now();
+    }
+    give_back();
+    return moved;
+}
+
+Visit::Visit(Gate &gate) : gate_(gate) {
+    if (!gate.enter())
+        throw Error(EPERM, "this object belongs to the parent process");
+}
+
+} // namespace softhfi

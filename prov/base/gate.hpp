@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace softhfi {
+
+enum class Locking : uint8_t {
+    none, // the application serialises its own calls
+    spin, // any thread may call at any time, or the kernel refuses membarrier
+};
+
+// Gives some state one owner at a time: the application, or the service thread while the
+// application is away.
+//
+// With Locking::none the application pays a plain store and a plain load. The two sides run
+// Dekker's algorithm, and the service thread pays for both fences with membarrier(2):
+//
+//   application: presence = inside;             service: signals |= wanted;  membarrier();
+//                if (signals) step back                  if (presence != away) step back
+class Gate {
+public:
+    // What stands behind the gate.
+    class Tenant {
+    public:
+        // Looks at sockets and timers, and makes progress. True if anything moved.
+        virtual bool tend() noexcept = 0;
+
+    protected:
+        ~Tenant() = default;
+    };
+
+    Gate(Tenant &tenant, Locking wanted) noexcept;
+
+    [[nodiscard]] Locking locking() const noexcept { return locking_; }
+
+    // The application's side. Entering fails only in a child of fork().
+    template <Locking Mode> [[nodiscard]] bool try_enter() noexcept {
+        if constexpr (Mode == Locking::spin) {
+            // Acquire pairs with the release in leave() and give_back().
+            if (locked_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+                return false;
+        } else {
+            presence_.store(Presence::inside, std::memory_order_relaxed);
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+        }
+        // Acquire pairs with give_back(): we see all that the service thread did.
+        if (signals_.load(std::memory_order_acquire) == 0) [[likely]]
+            return true;
+        leave<Mode>();
+        return false;
+    }
+
+    template <Locking Mode> void leave() noexcept {
+        // Release pairs with take_over().
+        presence_.store(Presence::nearby, std::memory_order_release);
+        if constexpr (Mode == Locking::spin)
+            locked_.store(false, std::memory_order_release);
+    }
+
+    [[nodiscard]] bool enter() noexcept; // waits its turn, and answers a summons
+    void leave() noexcept;
+
+    // The service thread's side.
+    void summon() noexcept { signals_.fetch_or(summons); } // whoever enters next must tend
+    [[nodiscard]] bool summoned() const noexcept { return (signals_.load() & summons) != 0; }
+    // Tends for a while if the application has not called since the last try. True if anything
+    // moved.
+    bool tend_if_idle() noexcept;
+
+    // For a child of fork(), where the state is not ours and its shared memory is gone.
+    void shut() noexcept { signals_.store(forked); }
+
+private:
+    enum class Presence : uint8_t { away, nearby, inside };
+    static constexpr uint8_t wanted = 1, summons = 2, forked = 4;
+
+    bool take_over() noexcept;
+    void give_back() noexcept;
+    bool answer_summons() noexcept;
+
+    std::atomic<Presence> presence_{Presence::nearby};
+    std::atomic<uint8_t> signals_{0};
+    std::atomic<bool> locked_{false};
+    Locking locking_;
+    Tenant &tenant_;
+};
+
+// Holds the gate for a scope, outside the message path.
+class Visit {
+public:
+    explicit Visit(Gate &gate); // throws in a child of fork()
+    Visit(const Visit &) = delete;
+    Visit &operator=(const Visit &) = delete;
+    ~Visit() { gate_.leave(); }
+
+private:
+    Gate &gate_;
+};
+
+} // namespace softhfi

@@ -1,0 +1,11 @@
+#pragma once
+
+namespace softhfi {
+
+// Warnings go wherever the program above says: libfabric's log, for the provider.
+using LogSink = void (*)(const char *line);
+void set_log_sink(LogSink sink) noexcept;
+
+[[gnu::cold, gnu::format(printf, 1, 2)]] void warn(const char *format, ...) noexcept;
+
+} // namespace softhfi

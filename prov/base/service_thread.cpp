@@ -1,0 +1,152 @@
+#include "base/service_thread.hpp"
+
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <mutex>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <vector>
+
+namespace softhfi {
+namespace {
+
+// The thread naps briefly after any work, and twice as long each time that it finds none.
+constexpr int shortest_nap_ms = 1;
+constexpr int longest_nap_ms = 64;
+
+struct State {
+    std::mutex lifetime; // held to start or stop the thread; taken before `mutex`
+    std::mutex mutex;    // guards `gates`, and is held by the thread while it tends
+    std::vector<Gate *> gates;
+    Descriptor events;
+    Descriptor quit;
+    pthread_t thread{};
+    bool running = false;
+};
+
+State &state();
+
+void add_to_set(int set, int fd, Gate *gate) {
+    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = gate}};
+    checked(epoll_ctl(set, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
+}
+
+void *serve(void * /*unused*/) {
+    State &shared = state();
+    std::array<epoll_event, 32> events{};
+    for (int nap_ms = longest_nap_ms;;) {
+        const int count = epoll_wait(shared.events.get(), events.data(), events.size(), nap_ms);
+        const std::lock_guard lock(shared.mutex);
+        for (int i = 0; i < count; ++i) {
+            auto *gate = static_cast<Gate *>(events[static_cast<size_t>(i)].data.ptr);
+            if (gate == nullptr)
+                return nullptr;
+            if (std::ranges::count(shared.gates, gate) != 0)
+                gate->summon();
+        }
+        bool busy = count > 0;
+        for (Gate *gate : shared.gates)
+            busy |= gate->tend_if_idle();
+        nap_ms = busy ? shortest_nap_ms : std::min(2 * nap_ms, longest_nap_ms);
+    }
+}
+
+void start(State &shared) {
+    shared.events = Descriptor(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1"));
+    shared.quit = Descriptor(checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
+    add_to_set(shared.events.get(), shared.quit.get(), nullptr);
+
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int error = pthread_create(&shared.thread, nullptr, serve, nullptr);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (error != 0)
+        throw Error(error, "starting the service thread: " + describe_errno(error));
+    pthread_setname_np(shared.thread, "softhfi");
+    shared.running = true;
+}
+
+void join(State &shared) noexcept {
+    if (!std::exchange(shared.running, false))
+        return;
+    eventfd_write(shared.quit.get(), 1);
+    pthread_join(shared.thread, nullptr);
+}
+
+void before_fork() {
+    state().lifetime.lock();
+    state().mutex.lock();
+}
+
+void after_fork() {
+    state().mutex.unlock();
+    state().lifetime.unlock();
+}
+
+void after_fork_in_child() {
+    for (Gate *gate : state().gates)
+        gate->shut();
+    state().gates.clear();
+    state().running = false;
+    after_fork();
+}
+
+// Never destroyed: libfabric closes providers after static destructors have run.
+State &state() {
+    static State *const instance = [] {
+        // Fork handlers run newest first, and the thread makes descriptors under our mutex, so
+        // the descriptors' own handlers must be there before ours.
+        const Descriptor first(eventfd(0, EFD_CLOEXEC));
+        auto *made = new State;
+        pthread_atfork(before_fork, after_fork, after_fork_in_child);
+        return made;
+    }();
+    return *instance;
+}
+
+} // namespace
+
+Service::Service(Gate &gate) : gate_(gate) {
+    State &shared = state();
+    const std::lock_guard lifetime(shared.lifetime);
+    if (!shared.running)
+        start(shared);
+    const std::lock_guard lock(shared.mutex);
+    shared.gates.push_back(&gate);
+    events_ = shared.events.get();
+}
+
+Service::~Service() {
+    State &shared = state();
+    const std::lock_guard lifetime(shared.lifetime);
+    std::unique_lock lock(shared.mutex);
+    std::erase(shared.gates, &gate_);
+    if (!shared.gates.empty())
+        return;
+    lock.unlock();
+    join(shared);
+    shared.events = {};
+    shared.quit = {};
+}
+
+void Service::watch(int fd) const {
+    add_to_set(events_, fd, &gate_);
+}
+
+void Service::forget(int fd) const noexcept {
+    epoll_ctl(events_, EPOLL_CTL_DEL, fd, nullptr);
+}
+
+void Service::stop() noexcept {
+    const std::lock_guard lifetime(state().lifetime);
+    join(state());
+}
+
+} // namespace softhfi

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/address.hpp"
+#include "base/counters.hpp"
+#include "base/parameters.hpp"
+
+namespace softhfi {
+
+// Writes an endpoint's counters as one line of JSON, if and where FI_SOFTHFI_STATS asks.
+// Throws if they cannot be written.
+void report_statistics(const Parameters &parameters, Address endpoint, const Counters &counters);
+
+} // namespace softhfi

@@ -4,21 +4,24 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 warnings = -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(WERROR)
 
-AM_CPPFLAGS = -I$(top_srcdir)/prov -I$(top_srcdir)/tests
+AM_CPPFLAGS = -I$(top_srcdir)/include -I$(top_srcdir)/prov -I$(top_srcdir)/util \
+	-I$(top_srcdir)/tests
 AM_CFLAGS = -std=gnu17 -pthread -fvisibility=hidden $(warnings)
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden $(warnings)
 AM_LDFLAGS =
 
 bin_PROGRAMS =
+pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 noinst_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = dev .clang-format
+EXTRA_DIST = dev .clang-format .clang-tidy tests/lint
 TESTS =
 
 # Every test speaks TAP, so that the summary counts cases rather than programs. A test without an
@@ -36,6 +39,24 @@ AM_TESTS_ENVIRONMENT = \
 	export BUILD_DIR='$(abs_top_builddir)' SOURCE_DIR='$(abs_top_srcdir)'; \
 	export FI_PROVIDER_PATH='$(abs_top_builddir)/prov/.libs' FI_SOFTHFI_IFACE=lo; \
 	export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1;
+
+# check-unit builds and runs only the Criterion programs, less those that a fragment names here.
+# It is what `./dev check` runs under the sanitizers.
+unsanitized_tests = tests/api%
+check-unit: $(BUILT_SOURCES)
+	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= \
+		TESTS='$(filter-out %.bats $(unsanitized_tests),$(TESTS))'
+
+# clang-tidy reads every file with the same flags. A fragment adds any that its sources need.
+lint_flags = $(DEFS) -I$(abs_top_builddir) \
+	$(patsubst -I$(top_srcdir)/%,-I$(abs_top_srcdir)/%,$(AM_CPPFLAGS)) \
+	$(FABRIC_CFLAGS) $(HWLOC_CFLAGS) $(ISAL_CFLAGS) $(SODIUM_CFLAGS) $(HWY_CFLAGS) \
+	$(OPENCL_CFLAGS) $(CLI11_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(TOML_CFLAGS) $(ZLIB_CFLAGS) \
+	$(CFITSIO_CFLAGS) $(CRITERION_CFLAGS) $(MPI_CFLAGS)
+lint-flags: $(BUILT_SOURCES)
+	$(info $(lint_flags))@:
+
+.PHONY: check-unit lint-flags
 
 include prov/local.mk
 include util/local.mk

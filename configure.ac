@@ -52,14 +52,39 @@ PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [],
     [SOFTHFI_MISSING([libfabric 1.17 or later], [libfabric-dev])])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
     [SOFTHFI_MISSING([hwloc 2], [libhwloc-dev])])
+PKG_CHECK_MODULES([ISAL], [libisal >= 2.30], [],
+    [SOFTHFI_MISSING([ISA-L 2.30 or later], [libisal-dev])])
+PKG_CHECK_MODULES([SODIUM], [libsodium >= 1.0.18], [],
+    [SOFTHFI_MISSING([libsodium 1.0.18 or later], [libsodium-dev])])
 
-# The softhfi command.
+# The accelerator's engines.
+PKG_CHECK_MODULES([HWY], [libhwy >= 1.0.3], [],
+    [SOFTHFI_MISSING([Highway 1.0.3 or later], [libhwy-dev])])
+PKG_CHECK_MODULES([OPENCL], [OpenCL], [
+    have_opencl=yes
+    AC_DEFINE([HAVE_OPENCL], [1], [OpenCL is available.])], [
+    have_opencl=no
+    SOFTHFI_LEFT_OUT([the OpenCL engine], [OpenCL], [ocl-icd-opencl-dev])])
+AM_CONDITIONAL([HAVE_OPENCL], [test "$have_opencl" = yes])
+
+# The programs.
 PKG_CHECK_MODULES([CLI11], [CLI11 >= 2.1], [],
     [SOFTHFI_MISSING([CLI11 2.1 or later], [libcli11-dev])])
 PKG_CHECK_MODULES([FMT], [fmt >= 9], [],
     [SOFTHFI_MISSING([fmt 9 or later], [libfmt-dev])])
 PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3.11], [],
     [SOFTHFI_MISSING([nlohmann-json 3.11 or later], [nlohmann-json3-dev])])
+PKG_CHECK_MODULES([TOML], [tomlplusplus >= 3.3], [],
+    [SOFTHFI_MISSING([toml++ 3.3 or later], [libtomlplusplus-dev])])
+PKG_CHECK_MODULES([ZLIB], [zlib], [], [SOFTHFI_MISSING([zlib], [zlib1g-dev])])
+AC_CHECK_HEADER([fast_float/fast_float.h], [],
+    [SOFTHFI_MISSING([fast_float], [libfast-float-dev])], [/* alone */])
+PKG_CHECK_MODULES([CFITSIO], [cfitsio], [
+    have_cfitsio=yes
+    AC_DEFINE([HAVE_CFITSIO], [1], [CFITSIO is available.])], [
+    have_cfitsio=no
+    SOFTHFI_LEFT_OUT([reading FITS tables], [CFITSIO], [libcfitsio-dev])])
+AM_CONDITIONAL([HAVE_CFITSIO], [test "$have_cfitsio" = yes])
 
 # The manual.
 AC_CHECK_PROGS([LOWDOWN], [lowdown])

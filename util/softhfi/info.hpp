@@ -1,0 +1,8 @@
+#pragma once
+
+namespace softhfi::command {
+
+// `softhfi info`. Says whether a job could use SoftHFI here.
+bool info();
+
+} // namespace softhfi::command

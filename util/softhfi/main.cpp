@@ -1,0 +1,110 @@
+// softhfi, the operator's command: see softhfi(1).
+
+#include "base/error.hpp"
+#include "softhfi/info.hpp"
+#include "softhfi/installation.hpp"
+#include "softhfi/run.hpp"
+#include "softhfi/subcommands.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+
+namespace softhfi::command {
+namespace {
+
+constexpr int usage_failure = 2;
+constexpr int own_failure = 125; // as in env(1), apart from any status of the command that is run
+
+void delegate_if_asked(Arguments arguments) {
+    for (const Delegate &delegate : delegates) {
+        if (arguments.empty() || arguments.front() != delegate.name)
+            continue;
+        if (!delegate.wants_name)
+            arguments.erase(arguments.begin());
+        arguments.insert(arguments.begin(), Installation().program(delegate.program));
+        become(arguments);
+    }
+}
+
+std::string wire_complaint(const std::string &wire) {
+    try {
+        check_wire(wire);
+        return {};
+    } catch (const Error &error) {
+        return error.what();
+    }
+}
+
+CLI::App *describe_run(CLI::App &app, RunOptions &options) {
+    CLI::App *run =
+        app.add_subcommand("run", "Run a command so that its MPI uses SoftHFI or fails");
+    run->footer("The command follows --, as in: softhfi run -- mpirun -n 4 ./app");
+    run->add_option("--wire", options.wire, "What carries the packets, as FI_SOFTHFI_WIRE")
+        ->type_name("WIRE")
+        ->check(wire_complaint);
+    CLI::Option *stats =
+        run->add_option("--stats", options.stats,
+                        "Write the job's counters as JSON, and fail if no rank used SoftHFI")
+            ->type_name("FILE");
+    run->add_flag("--print-env", options.print_env,
+                  "Run nothing, and print the environment as shell commands")
+        ->excludes(stats);
+    return run;
+}
+
+int dispatch(Arguments arguments) {
+    delegate_if_asked(arguments);
+
+    // The parser never sees the command, whose words must arrive as they are.
+    RunOptions options;
+    if (const auto dashes = std::ranges::find(arguments, "--"); dashes != arguments.end()) {
+        options.command.assign(dashes + 1, arguments.end());
+        arguments.erase(dashes, arguments.end());
+    }
+
+    CLI::App app("SoftHFI, an Omni-Path host adapter in software", "softhfi");
+    app.set_version_flag("--version", "softhfi " PACKAGE_VERSION);
+    app.require_subcommand(0, 1);
+    const CLI::App *run_command = describe_run(app, options);
+    app.add_subcommand("info", "Show the adapter, and diagnose this host");
+    for (const Delegate &delegate : delegates)
+        app.add_subcommand(delegate.name, delegate.summary);
+
+    try {
+        std::ranges::reverse(arguments);
+        app.parse(arguments);
+        if (app.get_subcommands().empty())
+            throw CLI::RequiredError::Subcommand(1);
+        const bool wants_command = run_command->parsed() && !options.print_env;
+        if (wants_command == options.command.empty())
+            throw CLI::ValidationError(wants_command ? "expected -- and then a command"
+                                                     : "no command is expected after --");
+    } catch (const CLI::ParseError &error) {
+        if (error.get_exit_code() == 0)
+            return app.exit(error);
+        const bool in_run = run_command->parsed();
+        std::fprintf(stderr, "softhfi: %s\nusage: softhfi %s\n", error.what(),
+                     in_run ? "run [OPTION...] -- COMMAND..." : "SUBCOMMAND...  (see --help)");
+        return usage_failure;
+    }
+
+    if (!run_command->parsed())
+        return info() ? EXIT_SUCCESS : EXIT_FAILURE;
+    run(options);
+    return EXIT_SUCCESS;
+}
+
+} // namespace
+} // namespace softhfi::command
+
+int main(int argc, char **argv) {
+    try {
+        const int status = softhfi::command::dispatch({argv + 1, argv + argc});
+        softhfi::checked(std::fflush(stdout), "standard output");
+        return status;
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "softhfi: %s\n", error.what());
+        return softhfi::command::own_failure;
+    }
+}

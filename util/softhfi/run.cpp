@@ -1,0 +1,66 @@
+#include "softhfi/run.hpp"
+
+#include "base/error.hpp"
+#include "base/parameters.hpp"
+#include "softhfi/environment.hpp"
+#include "softhfi/job_key.hpp"
+#include "softhfi/job_statistics.hpp"
+
+#include <cstdio>
+#include <unistd.h>
+
+namespace softhfi::command {
+namespace {
+
+// A command that failed keeps its own status, whatever became of the counters.
+[[noreturn]] void run_counted(const Arguments &command, const JobStatistics &statistics) {
+    const int status = supervise(command);
+    try {
+        if (statistics.gather() == 0)
+            throw Error(ENODATA, "no rank used SoftHFI, or none closed its endpoint");
+    } catch (const Error &error) {
+        if (status == 0)
+            throw;
+        std::fprintf(stderr, "softhfi: %s\n", error.what());
+    }
+    end_as(status);
+}
+
+} // namespace
+
+void check_wire(const std::string &wire) {
+    for (const Parameters::Definition &parameter : Parameters::definitions()) {
+        Parameters unused;
+        if (std::string_view(parameter.name) == "wire")
+            parameter.parse(unused, wire);
+    }
+}
+
+void run(const RunOptions &options) {
+    const Installation installation;
+    const std::string provider = installation.provider();
+    checked(access(provider.c_str(), R_OK), ("cannot read the provider " + provider).c_str());
+
+    Environment choices;
+    if (options.wire)
+        choices["FI_SOFTHFI_WIRE"] = *options.wire;
+    std::optional<JobStatistics> statistics;
+    if (options.stats) {
+        if (started_per_rank())
+            throw Error(EINVAL, "--stats needs the whole job: put softhfi run before the launcher, "
+                                "or have each rank append to a file with FI_SOFTHFI_STATS");
+        choices["FI_SOFTHFI_STATS"] = statistics.emplace(*options.stats).absolute_path();
+    }
+
+    const Environment environment = job_environment(installation, std::move(choices));
+    if (options.print_env) {
+        std::fputs(shell_commands(environment).c_str(), stdout);
+        return;
+    }
+    apply(environment);
+    if (statistics)
+        run_counted(options.command, *statistics);
+    become(options.command);
+}
+
+} // namespace softhfi::command

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <initializer_list>
+
+namespace softhfi::command {
+
+// A subcommand that is a program of its own, so that `softhfi run` stays small and starts at once.
+// The program gets the arguments that follow the subcommand's name.
+struct Delegate {
+    const char *name;
+    const char *summary;
+    const char *program;     // its path in the build tree; installed, it is in libexec/softhfi
+    bool wants_name = false; // it serves several subcommands, so the name is its first argument
+};
+
+inline const std::initializer_list<Delegate> delegates{
+    // {"NAME", "What it does", "util/softhfi/softhfi-NAME"},
+};
+
+} // namespace softhfi::command

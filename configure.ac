@@ -97,6 +97,11 @@ PKG_CHECK_MODULES([CRITERION], [criterion >= 2.4], [have_criterion=yes], [
     SOFTHFI_LEFT_OUT([the unit and API tests], [Criterion 2.4], [libcriterion-dev])])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 
+PKG_CHECK_MODULES([SECCOMP], [libseccomp], [have_seccomp=yes], [
+    have_seccomp=no
+    SOFTHFI_LEFT_OUT([the API tests and benchmarks], [libseccomp], [libseccomp-dev])])
+AM_CONDITIONAL([HAVE_SECCOMP], [test "$have_seccomp" = yes])
+
 AC_CHECK_PROGS([BATS], [bats])
 AS_IF([test -z "$BATS"], [SOFTHFI_LEFT_OUT([the tests of whole programs], [Bats], [bats])])
 AM_CONDITIONAL([HAVE_BATS], [test -n "$BATS"])

@@ -1,0 +1,32 @@
+# Tests of the softhfi command, and of real MPI programs under it.
+
+EXTRA_DIST += tests/mpi/demo tests/mpi/launch.bash
+
+if HAVE_MPI
+check_LTLIBRARIES += tests/mpi/libcheck.la
+tests_mpi_libcheck_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_mpi_libcheck_la_LIBADD = $(MPI_LIBS)
+tests_mpi_libcheck_la_SOURCES = tests/mpi/check.cpp tests/mpi/check.hpp
+
+check_PROGRAMS += tests/mpi/checked tests/mpi/ping_pong
+tests_mpi_checked_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_mpi_checked_LDADD = tests/mpi/libcheck.la
+tests_mpi_checked_SOURCES = \
+	tests/mpi/checked.cpp \
+	tests/mpi/collectives.cpp \
+	tests/mpi/datatypes.cpp \
+	tests/mpi/matching.cpp \
+	tests/mpi/sends.cpp \
+	tests/mpi/threads.cpp \
+	tests/mpi/windows.cpp
+tests_mpi_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_mpi_ping_pong_LDADD = tests/mpi/libcheck.la
+tests_mpi_ping_pong_SOURCES = tests/mpi/ping_pong.cpp
+
+demo: prov/libsofthfi-fi.la util/softhfi/softhfi tests/mpi/ping_pong
+	@$(top_srcdir)/tests/mpi/demo $(top_builddir)
+else
+demo:
+	@echo 'The demo needs Open MPI, which configure did not find.' >&2; false
+endif
+.PHONY: demo

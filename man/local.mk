@@ -1,5 +1,6 @@
 # man/NAME.SECTION.md becomes the man page NAME(SECTION). A page needs only its line here.
 manual =
+manual += man/softhfi.1
 
 EXTRA_DIST += $(manual:=.md)
 CLEANFILES += $(manual)
@@ -10,5 +11,6 @@ endif
 
 $(manual): %: %.md
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(LOWDOWN) -s -Tman --out-no-smarty \
+		--parse-no-intraemph --parse-no-super \
 		-M title=$(basename $(@F)) -M section=$(subst .,,$(suffix $@)) \
 		-M source='$(PACKAGE_STRING)' -M volume='SoftHFI Manual' -o $@ $<

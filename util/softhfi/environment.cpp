@@ -12,7 +12,7 @@ namespace {
 
 // Puts `first` at the head of the list in a variable, unless it is there already.
 std::string prepended(const std::string &first, const char *name, char separator) {
-    const std::string list = variable(name);
+    std::string list = variable(name);
     if ((list + separator).starts_with(first + separator))
         return list;
     return list.empty() ? first : first + separator + list;
@@ -25,7 +25,7 @@ Environment open_mpi_selection() {
         {"OMPI_MCA_mtl", "ofi"},
         {"OMPI_MCA_mtl_ofi_provider_include", "softhfi"},
         {"OMPI_MCA_btl", "self"},
-        {"OMPI_MCA_osc", "^ucx"},
+        {"OMPI_MCA_osc", "^ucx,rdma"},
     };
 }
 

@@ -1,6 +1,20 @@
 # Tests of the softhfi command, and of real MPI programs under it.
 
-EXTRA_DIST += tests/mpi/demo tests/mpi/launch.bash
+command_tests = \
+	tests/mpi/applications.bats \
+	tests/mpi/checked.bats \
+	tests/mpi/hosts.bats \
+	tests/softhfi/command.bats \
+	tests/softhfi/libfabric.bats \
+	tests/softhfi/run.bats
+
+EXTRA_DIST += $(command_tests) fabtests \
+	tests/mpi/common.bash \
+	tests/mpi/demo \
+	tests/mpi/hpccinf.txt \
+	tests/mpi/launch.bash \
+	tests/mpi/melt.lammps \
+	tests/mpi/two-hosts
 
 if HAVE_MPI
 check_LTLIBRARIES += tests/mpi/libcheck.la

@@ -1,14 +1,15 @@
 // An MPI program that checks every result. It prints "ok NAME" for each case, or aborts.
 //
-// usage: checked --list
-//        mpirun -n 2+ checked [PREFIX...] [-PREFIX...]
-// It runs the cases whose names begin with a PREFIX (all, if none is given) but with no -PREFIX.
+// usage: mpirun -n 2+ checked [PREFIX...] [-PREFIX...]
+//        checked --list [PREFIX...] [-PREFIX...]
+// It takes the cases whose names begin with a PREFIX (all, if none is given) but with no -PREFIX.
 
 #include "mpi/check.hpp"
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 namespace {
@@ -31,7 +32,7 @@ Cases chosen_cases(const std::vector<std::string_view> &words) {
     Cases cases = all_cases();
     for (const std::string_view word : words) {
         if (std::ranges::none_of(cases, [&](const Case &which) { return names(word, which); })) {
-            std::fprintf(stderr, "checked: no case matches %s\n", word.data());
+            std::fprintf(stderr, "checked: no case matches %s\n", std::string(word).c_str());
             std::exit(2);
         }
     }
@@ -51,8 +52,8 @@ Cases chosen_cases(const std::vector<std::string_view> &words) {
 
 int main(int argc, char **argv) {
     const std::vector<std::string_view> words(argv + 1, argv + argc);
-    if (words.size() == 1 && words[0] == "--list") {
-        for (const Case &which : all_cases())
+    if (!words.empty() && words[0] == "--list") {
+        for (const Case &which : chosen_cases({words.begin() + 1, words.end()}))
             std::puts(which.name);
         return 0;
     }

@@ -1,0 +1,120 @@
+#!/usr/bin/env bats
+# The checked program on each MPI. The counters prove that SoftHFI carried the data.
+
+# shellcheck source=tests/mpi/common.bash
+source "$SOURCE_DIR/tests/mpi/common.bash"
+
+# passes RANKS WORD...: the cases that the words choose all run, and nothing else is printed.
+passes() {
+    run -0 counted -- "$mpirun" -n "$1" "$checked" "${@:2}"
+    same "$output" "$("$checked" --list "${@:2}" | sed 's/^/ok /')"
+    counters '.peers_failed == 0'
+}
+
+# two_sided -CASE...: less the cases that this MPI also fails over libfabric's tcp provider.
+two_sided() {
+    passes 4 send match datatype collective "$@"
+    counters '.tiny_sent > 0 and .short_sent > 0 and .eager_sent > 0 and .rendezvous_sent > 0'
+    counters '.messages_received > 4 * 20000 and .messages_unexpected > 0' # send.flood
+    counters '.tid_bytes > 4 * 5000000'                                    # send.sizes_*
+}
+
+threaded() {
+    passes 3 thread.tags thread.competing
+    counters '.messages_received >= 3 * 3 * (40 + 100)'
+}
+
+# The launcher may come first, and start softhfi once for each rank.
+ranks_agree() {
+    run -0 bounded "$mpirun" -n 3 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
+    local key=${lines[0]}
+    [[ $key =~ ^[0-9a-f]{32}$ ]]
+    same "${lines[*]}" "$key $key $key"
+    run -0 bounded "$mpirun" -n 2 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
+    [[ ${lines[0]} != "$key" ]]
+
+    FI_SOFTHFI_STATS=$PWD/lines bounded "$mpirun" -n 2 softhfi run -- "$checked" send.ready
+    same "$(jq -s 'map(select(.counters.rendezvous_sent > 0)) | length' lines)" 2
+}
+
+# A bad parameter takes the provider away, and MPI must not find another way.
+never_falls_back() {
+    FI_SOFTHFI_WIRE=pigeon run ! bounded softhfi run -- "$mpirun" -n 2 "$checked" send.ready
+    ((status != 124))
+    has "$output" FI_SOFTHFI_WIRE=pigeon
+    [[ $output != *"ok send.ready"* ]]
+}
+
+@test "Open MPI 4: sends, matching, datatypes and collectives" {
+    use_mpi ompi4
+    two_sided -match.ssend_mprobe -datatype.mrecv
+}
+
+@test "Open MPI 5: sends, matching, datatypes and collectives" {
+    use_mpi ompi5
+    two_sided -datatype.mrecv
+}
+
+@test "MPICH: sends, matching, datatypes and collectives" {
+    use_mpi mpich
+    two_sided
+}
+
+@test "Open MPI 4: MPI_THREAD_MULTIPLE" {
+    use_mpi ompi4
+    threaded
+}
+
+@test "Open MPI 5: MPI_THREAD_MULTIPLE" {
+    use_mpi ompi5
+    threaded
+}
+
+@test "MPICH: MPI_THREAD_MULTIPLE" {
+    use_mpi mpich
+    threaded
+}
+
+@test "Open MPI 4: ranks that each run softhfi agree on a key of their job's own" {
+    use_mpi ompi4
+    ranks_agree
+}
+
+@test "Open MPI 5: ranks that each run softhfi agree on a key of their job's own" {
+    use_mpi ompi5
+    ranks_agree
+}
+
+@test "MPICH: ranks that each run softhfi agree on a key of their job's own" {
+    use_mpi mpich
+    ranks_agree
+}
+
+@test "Open MPI 4: a job fails without the provider" {
+    use_mpi ompi4
+    never_falls_back
+}
+
+@test "Open MPI 5: a job fails without the provider" {
+    use_mpi ompi5
+    never_falls_back
+}
+
+@test "MPICH: a job fails without the provider" {
+    use_mpi mpich
+    never_falls_back
+}
+
+@test "--stats fails a job whose own options took it past SoftHFI" {
+    use_mpi ompi4
+    run -125 counted -- "$mpirun" --mca pml ob1 --mca btl self,vader -n 2 "$checked" send.ready
+    has "$output" "ok send.ready"
+    has "$output" "no rank used SoftHFI"
+}
+
+@test "--print-env serves a batch script" {
+    use_mpi ompi4
+    eval "$(softhfi run --print-env)"
+    FI_SOFTHFI_STATS=1 run -0 bounded "$mpirun" -n 2 "$checked" send.ready
+    has "$output" '"rendezvous_sent":1,'
+}

@@ -1,0 +1,105 @@
+# What the tests of whole programs share.
+
+bats_require_minimum_version 1.5.0
+# shellcheck source=launch.bash
+source "$SOURCE_DIR/tests/mpi/launch.bash"
+
+# Finding the provider is softhfi's job. Other tests share the CPUs, so ranks neither bind nor spin.
+unset FI_PROVIDER_PATH
+export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
+export OMPI_MCA_mpi_yield_when_idle=1
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+need() {
+    command -v "$1" >/dev/null || skip "$1 is not installed"
+}
+
+need_namespaces() {
+    ((EUID == 0)) || skip "only root can make network namespaces"
+    unshare --net --pid --fork --mount-proc true || skip "namespaces are forbidden here"
+}
+
+# need_conda NAME: sets $conda to one of the conda-forge builds that ./dev check installs.
+need_conda() {
+    conda=${SOFTHFI_CONDA_ROOT:-}/conda-$1
+    [[ -e $conda/lib/libfabric.so.1 ]] || skip "conda-$1 is not installed; ./dev check does that"
+}
+
+# use_launcher ompi4|ompi5|mpich: sets $mpirun.
+# shellcheck disable=SC2034 # the tests read it
+use_launcher() {
+    if [[ $1 == ompi4 ]]; then
+        need mpirun.openmpi
+        mpirun=mpirun.openmpi
+    else
+        need_conda "$1"
+        mpirun=$conda/bin/mpiexec
+    fi
+}
+
+# use_mpi ompi4|ompi5|mpich: also sets $checked to the checked program, built for that MPI.
+use_mpi() {
+    use_launcher "$1"
+    checked=$BUILD_DIR/tests/mpi/checked
+    [[ $1 == ompi4 ]] || checked=$BATS_FILE_TMPDIR/checked-$1
+    [[ -e $checked ]] ||
+        printf '#include "%s"\n' "$SOURCE_DIR"/tests/mpi/*.cpp | grep -v /ping_pong.cpp |
+        c++ -xc++ -std=c++20 -O1 -pthread - -o "$checked" -I"$SOURCE_DIR/tests" \
+            -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
+}
+
+bounded() {
+    timeout -k 10 300 "$@" </dev/null
+}
+
+# counted [OPTION...] -- COMMAND...: a job whose counters go to stats.json.
+counted() {
+    bounded softhfi run --stats stats.json "$@"
+}
+
+# counters EXPRESSION: asserts a jq expression over the totals of the last counted job.
+counters() {
+    jq -e ".totals | $1" stats.json >/dev/null && return
+    echo "expected $1 in $(jq -c .totals stats.json)"
+    return 1
+}
+
+# same ACTUAL EXPECTED
+same() {
+    [[ $1 == "$2" ]] && return
+    printf 'expected: %s\n     got: %s\n' "$2" "$1"
+    return 1
+}
+
+# has TEXT PART
+has() {
+    [[ $1 == *"$2"* ]] && return
+    printf 'expected to find: %s\nin: %s\n' "$2" "$1"
+    return 1
+}
+
+# eventually COMMAND...: tries it for up to a minute.
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || return
+        sleep 0.05
+    done
+}
+
+# hpcc_verifies LAUNCHER...: HPC Challenge, whose grid needs 4 ranks, passes all its own checks.
+hpcc_verifies() {
+    need hpcc
+    cp "$SOURCE_DIR/tests/mpi/hpccinf.txt" .
+    "$@" hpcc
+    run -1 grep FAILED hpccoutf.txt
+    grep -x Success=1 hpccoutf.txt
+    grep -x CommWorldProcs=4 hpccoutf.txt
+    # RandomAccess would forgive 1% of its updates.
+    grep -x MPIRandomAccess_Errors=0 hpccoutf.txt
+    grep -x MPIRandomAccess_LCG_Errors=0 hpccoutf.txt
+    counters '.tiny_sent > 0 and .eager_sent > 0 and .rendezvous_sent > 0 and .peers_failed == 0'
+}

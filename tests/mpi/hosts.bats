@@ -1,0 +1,63 @@
+#!/usr/bin/env bats
+# Jobs that span hosts, and networks that misbehave.
+# shellcheck disable=SC2030,SC2031 # it does not see that a helper runs inside its test
+
+# shellcheck source=tests/mpi/common.bash
+source "$SOURCE_DIR/tests/mpi/common.bash"
+
+# across PERCENT_LOST ARGUMENT...: `softhfi run ARGUMENT...` on the first of two hosts.
+across() {
+    need_namespaces
+    need nft
+    bounded "$SOURCE_DIR/tests/mpi/two-hosts" "$1" softhfi run "${@:2}"
+}
+
+# settings_travel MPIRUN_OPTION...
+settings_travel() {
+    export FI_SOFTHFI_JOB_KEY="a key; with 'odd' \$text"
+    across 0 --wire shm -- "$mpirun" "$@" -host 10.9.0.2 -n 1 \
+        sh -c 'hostname; printenv FI_PROVIDER_PATH FI_SOFTHFI_WIRE FI_SOFTHFI_JOB_KEY MINE' >seen
+    same "$(<seen)" "$(printf '%s\n' far "$BUILD_DIR/prov/.libs" shm "$FI_SOFTHFI_JOB_KEY" kept)"
+    [[ -s ssh.log ]]
+    run -1 grep 'a key' ssh.log
+}
+
+@test "Open MPI 4: settings and the key reach a remote rank, but no command line" {
+    use_launcher ompi4
+    settings_travel -x MINE=kept
+}
+
+@test "Open MPI 5: settings and the key reach a remote rank, but no command line" {
+    use_launcher ompi5
+    settings_travel -x MINE=kept
+}
+
+@test "MPICH: settings and the key reach a remote rank, but no command line" {
+    use_launcher mpich
+    settings_travel -genv MINE kept
+}
+
+# keys_agree: with a softhfi for each rank, on both hosts.
+keys_agree() {
+    need_namespaces
+    need nft
+    run -0 bounded "$SOURCE_DIR/tests/mpi/two-hosts" 0 "$mpirun" -host 10.9.0.1,10.9.0.2 -n 2 \
+        softhfi run -- printenv FI_SOFTHFI_JOB_KEY
+    [[ -s ssh.log && ${lines[0]} =~ ^[0-9a-f]{32}$ ]]
+    same "${lines[*]}" "${lines[0]} ${lines[0]}"
+}
+
+@test "Open MPI 4: ranks on two hosts arrive at one key" {
+    use_launcher ompi4
+    keys_agree
+}
+
+@test "Open MPI 5: ranks on two hosts arrive at one key" {
+    use_launcher ompi5
+    keys_agree
+}
+
+@test "MPICH: ranks on two hosts arrive at one key" {
+    use_launcher mpich
+    keys_agree
+}

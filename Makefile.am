@@ -59,9 +59,11 @@ lint-flags: $(BUILT_SOURCES)
 .PHONY: check-unit lint-flags
 
 include prov/local.mk
+include prov/accel/device/pairs/local.mk
 include util/local.mk
 include man/local.mk
 include tests/unit.mk
 include tests/api.mk
 include tests/bench.mk
 include tests/command.mk
+include tests/pairs.mk

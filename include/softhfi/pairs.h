@@ -1,0 +1,63 @@
+/* The layout of a job for the accelerators' "pairs" kernel, which counts pairs of points on the
+ * sphere by their separation. Submit it as fi_softhfi_cxl(3) describes.
+ *
+ * A pair is in bin k if edge[k] <= (dx * dx + dy * dy) + dz * dz < edge[k + 1], where each
+ * operation is rounded to a double. Every accelerator gives the same counts. */
+#ifndef SOFTHFI_PAIRS_H
+#define SOFTHFI_PAIRS_H
+
+#include <stdint.h>
+
+#define SOFTHFI_PAIRS_KERNEL "pairs"
+
+#define SOFTHFI_PAIRS_MAX_POINTS (1ULL << 31) /* in one set */
+#define SOFTHFI_PAIRS_MAX_BINS 10000
+#define SOFTHFI_PAIRS_MAX_REGIONS 10000
+#define SOFTHFI_PAIRS_MAX_CELLS (1 << 20) /* bins times regions */
+
+/* The work comes in this many slices, which jobs may share out. Over slices that cover it once, the
+ * results add up to the whole. Only "reference" accelerators slice it differently from the rest. */
+#define SOFTHFI_PAIRS_SLICES 4096
+
+/* An accelerator keeps a set whose key is not 0, and does not read it again for a later job with
+ * that key. It has this many places: a new set replaces the one whose key has its remainder. */
+#define SOFTHFI_PAIRS_PLACES 4
+
+/* A job has all of these buffers, in this order. Those that it does not use are empty. */
+enum softhfi_pairs_buffer {
+    SOFTHFI_PAIRS_EDGES,     /* doubles: rising squared chords; the last may be infinite */
+    SOFTHFI_PAIRS_RESULT,    /* (1 + 2 * regions) rows of struct softhfi_pairs_bin */
+    SOFTHFI_PAIRS_POINTS_A,  /* x, y and z of each, as doubles; the square is 1 within 1e-14 */
+    SOFTHFI_PAIRS_WEIGHTS_A, /* a double for each point; empty for 1 */
+    SOFTHFI_PAIRS_REGIONS_A, /* a uint16_t for each point; empty for 0 */
+    SOFTHFI_PAIRS_POINTS_B,
+    SOFTHFI_PAIRS_WEIGHTS_B,
+    SOFTHFI_PAIRS_REGIONS_B,
+    SOFTHFI_PAIRS_BUFFERS
+};
+
+/* Parameters that a job leaves off the end are 0. */
+enum softhfi_pairs_parameter {
+    SOFTHFI_PAIRS_FLAGS,
+    SOFTHFI_PAIRS_REGION_COUNT, /* more than any point's region; 0 for totals alone */
+    SOFTHFI_PAIRS_FIRST_SLICE,
+    SOFTHFI_PAIRS_SLICE_COUNT, /* 0: all that follow */
+    SOFTHFI_PAIRS_KEY_A,
+    SOFTHFI_PAIRS_KEY_B,
+    SOFTHFI_PAIRS_FIRST_CPU, /* with SOFTHFI_PAIRS_PIN; counts the accelerator's CPUs from 0 */
+    SOFTHFI_PAIRS_PARAMETERS
+};
+
+#define SOFTHFI_PAIRS_CROSS (1ULL << 0)  /* pairs between A and B, not each pair within A once */
+#define SOFTHFI_PAIRS_ANGLES (1ULL << 1) /* sum the angles too, which means visiting every pair */
+#define SOFTHFI_PAIRS_PIN (1ULL << 2)    /* pin the threads to consecutive CPUs */
+
+/* Row 0 has every pair. Row 1 + 2r has those with both points in region r, and row 2 + 2r those
+ * with just one. */
+struct softhfi_pairs_bin {
+    uint64_t pairs;
+    double weight; /* the sum of the products of their weights */
+    double angle;  /* the sum of their angles in radians, or 0 */
+};
+
+#endif

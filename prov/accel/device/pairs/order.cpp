@@ -1,0 +1,99 @@
+#include "accel/device/pairs/order.hpp"
+
+#include "accel/device/pairs/halve.hpp"
+
+namespace softhfi::pairs {
+namespace {
+
+class ColumnStore {
+public:
+    explicit ColumnStore(size_t size) : stride_(size + 272), at_(3 * stride_), index_(size) {}
+
+    [[nodiscard]] Columns columns() const noexcept {
+        return {{at_.data(), at_.data() + stride_, at_.data() + 2 * stride_}, index_.data()};
+    }
+
+private:
+    size_t stride_; // not a multiple of a page, where the columns would share cache sets
+    Array<float> at_;
+    Array<uint32_t> index_;
+};
+
+// Each level moves the points from one store to the other.
+struct Piece {
+    Run run;
+    Columns here;
+    Columns spare;
+
+    [[nodiscard]] std::pair<Piece, Piece> halves() const noexcept {
+        const auto [left, right] = run.halves();
+        return {{left, spare, here}, {right, spare.from(left.count), here.from(left.count)}};
+    }
+
+    void divide() const { halve(here, spare, run.count, run.halves().first.count); }
+
+    void divide_to_leaves(uint32_t *indices) const {
+        if (run.count <= leaf_size) {
+            std::copy_n(here.index, run.count, indices + run.first);
+            return;
+        }
+        divide();
+        const auto [left, right] = halves();
+        left.divide_to_leaves(indices);
+        right.divide_to_leaves(indices);
+    }
+};
+
+std::vector<Run> region_runs(const PointSet &set) {
+    if (set.regions.empty())
+        return {{0, static_cast<uint32_t>(set.size())}};
+    std::vector<Run> runs(std::ranges::max(set.regions.all()) + size_t{1});
+    for (const uint16_t region : set.regions.all())
+        ++runs[region].count;
+    for (size_t region = 1; region < runs.size(); ++region)
+        runs[region].first = runs[region - 1].first + runs[region - 1].count;
+    return runs;
+}
+
+void sort_by_region(const PointSet &set, std::vector<Run> next, Columns to) noexcept {
+    for (uint32_t i = 0; i < set.size(); ++i) {
+        const uint32_t place = next[set.region(i)].first++;
+        to.at[0][place] = static_cast<float>(set.points[i].x);
+        to.at[1][place] = static_cast<float>(set.points[i].y);
+        to.at[2][place] = static_cast<float>(set.points[i].z);
+        to.index[place] = i;
+    }
+}
+
+} // namespace
+
+Order::Order(const PointSet &set, const Team &team)
+    : indices(set.size()), regions(region_runs(set)) {
+    const ColumnStore here(set.size());
+    const ColumnStore spare(set.size());
+    sort_by_region(set, regions, here.columns());
+
+    std::vector<Piece> level;
+    for (const Run &run : regions)
+        if (run.count > 0)
+            level.push_back({run, here.columns().from(run.first), spare.columns().from(run.first)});
+
+    // Go level by level until the pieces are small enough to share out evenly.
+    const size_t share = std::max<size_t>(set.size() / (4 * size_t{team.size()}), 2048);
+    while (!level.empty()) {
+        team.for_each(level.size(), [&](size_t index, unsigned) {
+            if (level[index].run.count > share)
+                level[index].divide();
+            else
+                level[index].divide_to_leaves(indices.data());
+        });
+        for (const Piece &piece : std::exchange(level, {})) {
+            if (piece.run.count > share) {
+                const auto [left, right] = piece.halves();
+                level.insert(level.end(), {left, right});
+            }
+        }
+    }
+}
+
+} // namespace softhfi::pairs

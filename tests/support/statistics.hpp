@@ -1,0 +1,23 @@
+#pragma once
+
+#include "support/domain.hpp"
+
+namespace softhfi::test {
+
+// Points FI_SOFTHFI_STATS at a file in memory, which this process and its children share.
+void collect_statistics();
+
+// The line that an endpoint of this process wrote as it closed.
+class Statistics {
+public:
+    explicit Statistics(const Name &endpoint);
+
+    // A counter's value. There must be one of that name.
+    uint64_t operator[](std::string_view counter) const;
+    [[nodiscard]] const std::string &line() const { return line_; }
+
+private:
+    std::string line_;
+};
+
+} // namespace softhfi::test

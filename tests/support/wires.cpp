@@ -1,0 +1,104 @@
+#include "support/wires.hpp"
+
+#include "support/host.hpp"
+#include "support/process.hpp"
+#include "support/statistics.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
+namespace softhfi::test {
+namespace {
+
+struct Setting {
+    Wires wire;
+    const char *name;
+    void (*apply)();
+};
+
+constexpr std::array settings{
+    Setting{auto_wire, "auto", [] {}},
+    Setting{shm_wire, "shm", [] { set_variable("FI_SOFTHFI_WIRE", "shm"); }},
+    Setting{streamed_wire, "streamed",
+            [] {
+                set_variable("FI_SOFTHFI_WIRE", "shm");
+                deny_cross_memory_copies();
+            }},
+};
+
+constexpr int body_limit_ms = 6 * patience_ms;
+
+Wires &current_wire() {
+    static Wires wire = auto_wire;
+    return wire;
+}
+
+// Starts libfabric, which takes a while, once for all wires and free of the user's settings.
+void start_libfabric() {
+    std::vector<std::string> ours;
+    for (char **entry = environ; *entry != nullptr; ++entry)
+        if (std::string_view(*entry).starts_with("FI_SOFTHFI_"))
+            ours.emplace_back(*entry, std::strcspn(*entry, "="));
+    for (const std::string &name : ours)
+        unsetenv(name.c_str());
+    set_variable("FI_SOFTHFI_IFACE", "lo");
+    set_variable("FI_PROVIDER", "softhfi");
+    find_info(bare_hints());
+}
+
+void run_body(const Setting &setting, void (*body)()) {
+    current_wire() = setting.wire;
+    // Or a port that one test has given up might be another program's by the time it is used again.
+    enter_private_network();
+    setting.apply();
+    collect_statistics();
+    body();
+#ifdef __SANITIZE_ADDRESS__
+    require(__lsan_do_recoverable_leak_check() == 0, "nothing leaks");
+#endif
+}
+
+} // namespace
+
+bool running_on(Wires wires) {
+    return (current_wire() & wires) != 0;
+}
+
+Outcome run_on(Wires wires, void (*body)()) {
+    try {
+        start_libfabric();
+    } catch (const Failure &failure) {
+        return {Outcome::Kind::failed,
+                std::string("is softhfi in FI_PROVIDER_PATH? ") + failure.what()};
+    }
+    const char *chosen = std::getenv("SOFTHFI_TEST_WIRE");
+    std::string failures;
+    std::string skips;
+    bool ran = false;
+    for (const Setting &setting : settings) {
+        if ((setting.wire & wires) == 0 ||
+            (chosen != nullptr && std::string_view(chosen) != setting.name))
+            continue;
+        ran = true;
+        const std::string label = std::string("(") + setting.name + ") ";
+        try {
+            in_a_child([&] { run_body(setting, body); }, Where(), body_limit_ms);
+        } catch (const Skipped &why) {
+            skips = label + why.what();
+        } catch (const Failure &why) {
+            failures += label + why.what() + "\n";
+        }
+    }
+    if (!failures.empty())
+        return {Outcome::Kind::failed, failures};
+    if (!ran || !skips.empty())
+        return {Outcome::Kind::skipped, ran ? skips : "not for the wire in SOFTHFI_TEST_WIRE"};
+    return {};
+}
+
+} // namespace softhfi::test

@@ -1,0 +1,326 @@
+// Benchmarks for any libfabric provider.
+//
+// usage: bench-fabric PROVIDER pair|bulk|one-sided|idle-peers|memory|death
+
+#include "bench/patterns.hpp"
+#include "support/endpoint.hpp"
+#include "support/host.hpp"
+#include "support/process.hpp"
+
+#include <rdma/fi_atomic.h>
+
+#include <cstring>
+#include <sched.h>
+
+namespace softhfi::bench {
+namespace {
+
+using namespace test;
+
+// An endpoint without the harness's checks and naps.
+class FabricPair {
+public:
+    FabricPair(const Options &options, const Link &other, bool leading)
+        : leads(leading), self(options), peer(self.address_of(other.exchange(self))),
+          inject_size_(std::min<size_t>(self.domain().info->tx_attr->inject_size, 4 * kib)) {}
+
+    void send(const void *bytes, size_t size, int tag) {
+        if (size <= inject_size_)
+            insist([&] { return fi_tinject(self.ep(), bytes, size, peer, tag); });
+        else
+            start([&] { return fi_tsend(self.ep(), bytes, size, nullptr, peer, tag, this); });
+    }
+    void receive(void *bytes, size_t size, int tag) {
+        start([&] {
+            return fi_trecv(self.ep(), bytes, size, nullptr, FI_ADDR_UNSPEC, tag, 0, this);
+        });
+    }
+    void start(const auto &call) {
+        insist(call);
+        ++pending_;
+    }
+    void finish() {
+        while (pending_ > 0)
+            reap();
+    }
+
+    const bool leads;
+    const Endpoint self;
+    fi_addr_t peer;
+
+private:
+    void insist(const auto &call) {
+        ssize_t result = 0;
+        while ((result = call()) == -FI_EAGAIN)
+            reap();
+        if (result != 0)
+            ok(result);
+    }
+    void reap() {
+        std::array<fi_cq_tagged_entry, 64> entries;
+        const ssize_t count = fi_cq_read(self.cq(), entries.data(), entries.size());
+        if (count > 0)
+            pending_ -= count;
+        else if (count != -FI_EAGAIN)
+            ok(count);
+    }
+
+    size_t inject_size_;
+    ssize_t pending_ = 0;
+};
+
+// Binds this process to the first or the second of the CPUs that it may use.
+void take_cpu(int which) {
+    cpu_set_t allowed{};
+    cpu_set_t mine{};
+    sys(sched_getaffinity(0, sizeof allowed, &allowed));
+    require_ge(CPU_COUNT(&allowed), 2);
+    for (int cpu = 0; CPU_COUNT(&mine) == 0; ++cpu)
+        if (CPU_ISSET(cpu, &allowed) && which-- == 0)
+            CPU_SET(cpu, &mine);
+    sys(sched_setaffinity(0, sizeof mine, &mine));
+}
+
+// Runs body(link, leads) here and in a child, on a CPU each.
+void on_two_cpus(const auto &body) {
+    Process follower([&](Link &parent) {
+        take_cpu(1);
+        body(parent, false);
+    });
+    take_cpu(0);
+    body(follower, true);
+    follower.join();
+}
+
+void meet(const Link &other) {
+    other.notify();
+    other.await();
+}
+
+void measure_pair(const Options &options) {
+    on_two_cpus([&](const Link &other, bool leads) {
+        FabricPair pair(options, other, leads);
+        report_headlines(pair);
+        meet(other);
+    });
+}
+
+void measure_bulk(const Options &options) {
+    on_two_cpus([&](const Link &other, bool leads) {
+        FabricPair pair(options, other, leads);
+        const double figure = bandwidth(pair, 4 * mib, 2, 5);
+        if (leads)
+            report("4 MiB bandwidth", figure, "GB/s");
+        meet(other);
+    });
+}
+
+void measure_one_sided(const Options &plain) {
+    constexpr size_t size = 4 * mib;
+    constexpr uint64_t key = 1;
+    Options options = plain;
+    options.caps |= FI_RMA | FI_ATOMIC;
+    options.mr_mode = FI_MR_VIRT_ADDR; // without which the shm provider takes a slower path
+    options.op_flags = FI_DELIVERY_COMPLETE;
+    std::vector<uint64_t> memory(size / 8); // at one address in both processes
+    on_two_cpus([&](const Link &other, bool leads) {
+        FabricPair pair(options, other, leads);
+        std::ranges::fill(memory, 0);
+        Owned<fid_mr> region;
+        ok(fi_mr_reg(pair.self.domain().domain, memory.data(), size,
+                     FI_REMOTE_READ | FI_REMOTE_WRITE, 0, key, 0, region.out(), nullptr));
+        meet(other);
+
+        fid_ep *const ep = pair.self.ep();
+        const bool virtual_addresses =
+            (pair.self.domain().info->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
+        const uint64_t at = virtual_addresses ? reinterpret_cast<uint64_t>(memory.data()) : 0;
+        const auto timed = [&](int steps, const auto &call) {
+            return seconds_per_step(steps, [&] {
+                pair.start(call);
+                pair.finish();
+            });
+        };
+        if (leads) {
+            const auto write = [&] {
+                return fi_write(ep, memory.data(), size, nullptr, pair.peer, at, key, &pair);
+            };
+            const auto read = [&] {
+                return fi_read(ep, memory.data(), size, nullptr, pair.peer, at, key, &pair);
+            };
+            const uint64_t one = 1;
+            uint64_t before = 0;
+            const auto add = [&] {
+                return fi_fetch_atomic(ep, &one, 1, nullptr, &before, nullptr, pair.peer, at, key,
+                                       FI_UINT64, FI_SUM, &pair);
+            };
+            report("4 MiB write", size / timed(10, write) / 1e9, "GB/s");
+            report("4 MiB read", size / timed(10, read) / 1e9, "GB/s");
+            report("fetch and add", timed(2000, add) * 1e6, "us");
+            require_ge(before, 2000);
+        }
+        char byte = 0;
+        round_trip(pair, &byte, &byte, 0); // the follower polls here all along
+        meet(other);
+    });
+}
+
+// Each process has two endpoints, one of them with many other peers, and uses them in turn.
+void measure_idle_peers(const Options &options) {
+    Processes idlers;
+    for (int count = 0; count < 255; ++count)
+        idlers.emplace_back([&](Link &parent) {
+            const auto busy = parent.get_asleep<std::array<Name, 2>>();
+            const Endpoint self(options);
+            for (const Name &name : busy) {
+                self.deliver(name, {.size = sizeof(Name), .tag = 1});
+                post([&] {
+                    return fi_tinject(self.ep(), &self.name(), sizeof(Name), self.address_of(name),
+                                      2);
+                });
+                self.expect({.tag = 3});
+            }
+            parent.notify();
+            sleep_forever();
+        });
+    on_two_cpus([&](const Link &other, bool leads) {
+        FabricPair alone(options, other, leads);
+        FabricPair among(options, other, leads);
+        const Name partner = other.exchange(among.self);
+        for (const Process &idler : idlers) {
+            if (leads)
+                idler.put(std::array{among.self.name(), partner});
+            among.self.expect({.size = sizeof(Name), .tag = 1});
+            const Operation &hello = among.self.receive({.size = sizeof(Name), .tag = 2});
+            hello.succeeds();
+            Name name;
+            std::memcpy(&name, hello.buffer.data(), sizeof name);
+            among.self.deliver(name, {.tag = 3});
+            if (leads)
+                idler.await();
+        }
+        meet(other);
+
+        std::vector<double> without, with, ratios;
+        for (int round = 0; round < 21; ++round) {
+            without.push_back(latency(alone, 8));
+            with.push_back(latency(among, 8));
+            ratios.push_back(with.back() / without.back());
+        }
+        if (leads) {
+            report("8 B latency, no other peer", median(without), "us");
+            report("8 B latency, 255 idle peers", median(with), "us");
+            report("cost of idle peers", median(ratios), "times");
+        }
+        meet(other);
+    });
+}
+
+// What opening endpoints and an all-to-all add to the summed Pss of 64 ranks.
+void measure_memory(const Options &options) {
+    constexpr size_t count = 64;
+    Processes ranks;
+    for (size_t rank = 0; rank < count; ++rank)
+        ranks.emplace_back([&](Link &parent) {
+            const std::vector<char> out(mib, 1);
+            std::vector<char> in(mib); // every receive's: only the provider's memory matters here
+            parent.notify();
+            parent.await_asleep();
+            const Endpoint self(options);
+            parent.put(self.name());
+            const auto names = parent.get_asleep<std::array<Name, count>>();
+            Operation &all = self.queue().new_operation();
+            all.repeats = true;
+            for (const size_t size : {size_t{8}, 4 * kib, mib}) {
+                for (const Name &name : names) {
+                    const fi_addr_t peer = self.address_of(name);
+                    post([&] {
+                        return fi_trecv(self.ep(), in.data(), size, nullptr, FI_ADDR_UNSPEC, size,
+                                        0, &all);
+                    });
+                    post([&] {
+                        return fi_tsend(self.ep(), out.data(), size, nullptr, peer, size, &all);
+                    });
+                }
+                wait_until([&] { return all.completions.size() == 2 * count; }, "the exchange");
+                for (const Completion &completion : std::exchange(all.completions, {}))
+                    ok(completion.err);
+            }
+            parent.notify();
+            parent.await();
+        });
+    const auto summed_pss = [&] {
+        double sum = 0;
+        for (const Process &rank : ranks)
+            rank.await();
+        for (const Process &rank : ranks)
+            sum += proc_bytes("/proc/" + std::to_string(rank.pid()) + "/smaps_rollup", "Pss");
+        return sum;
+    };
+
+    const double before = summed_pss();
+    std::array<Name, count> names;
+    for (size_t rank = 0; rank < count; ++rank) {
+        ranks[rank].notify();
+        names.at(rank) = ranks[rank].get<Name>();
+    }
+    for (const Process &rank : ranks)
+        rank.put(names);
+    report("Pss an endpoint, 64 ranks", (summed_pss() - before) / count / mib, "MiB");
+}
+
+// From SIGKILL to the error of a receive that needs the peer, on a link that was idle.
+void measure_death(const Options &plain) {
+    Options options = plain;
+    options.caps |= FI_DIRECTED_RECV;
+    double worst = 0;
+    for (int round = 0; round < 5; ++round) {
+        Process victim([&](Link &parent) {
+            const Endpoint self(options);
+            self.deliver(parent.exchange(self), {});
+            sleep_forever();
+        });
+        const Endpoint self(options);
+        const Name name = victim.exchange(self);
+        self.expect({});
+        const Operation &orphan = self.receive({.from = name});
+        linger(100 + 130 * round);
+        const double start = now_seconds();
+        victim.kill();
+        orphan.fails_with(FI_ECONNRESET);
+        worst = std::max(worst, now_seconds() - start);
+    }
+    report("death to error, worst of 5", worst * 1e3, "ms");
+}
+
+struct Benchmark {
+    std::string_view name;
+    void (*measure)(const Options &);
+};
+
+constexpr std::array benchmarks{
+    Benchmark{"pair", measure_pair},           Benchmark{"bulk", measure_bulk},
+    Benchmark{"one-sided", measure_one_sided}, Benchmark{"idle-peers", measure_idle_peers},
+    Benchmark{"memory", measure_memory},       Benchmark{"death", measure_death},
+};
+
+} // namespace
+} // namespace softhfi::bench
+
+int main(int argc, char **argv) try {
+    using namespace softhfi::bench;
+    for (const Benchmark &benchmark : benchmarks)
+        if (argc == 3 && benchmark.name == argv[2]) {
+            const Options options{.caps = FI_TAGGED, .provider = argv[1]};
+            set_variable("FI_PROVIDER", options.provider);
+            find_info(hints_for(options)); // once, before the forks
+            benchmark.measure(options);
+            return 0;
+        }
+    std::fputs("usage: bench-fabric PROVIDER pair|bulk|one-sided|idle-peers|memory|death\n",
+               stderr);
+    return 2;
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "bench-fabric: %s\n", error.what());
+    return 1;
+}

@@ -59,6 +59,8 @@ lint-flags: $(BUILT_SOURCES)
 .PHONY: check-unit lint-flags
 
 include prov/local.mk
+include prov/cxl/local.mk
+include prov/accel/local.mk
 include prov/accel/device/pairs/local.mk
 include util/local.mk
 include man/local.mk

@@ -1,0 +1,23 @@
+# The host's side of accelerators, with that of CXL: this is what the provider links.
+noinst_LTLIBRARIES += prov/accel/libhost.la
+prov_accel_libhost_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOFTHFI_PKGLIBEXECDIR='"$(pkglibexecdir)"'
+prov_accel_libhost_la_LIBADD = prov/cxl/libhost.la -ldl
+prov_accel_libhost_la_SOURCES = \
+	prov/accel/host/accelerator.cpp \
+	prov/accel/host/accelerator.hpp \
+	prov/accel/host/process.cpp \
+	prov/accel/host/process.hpp
+
+# The directory is compiled in, and configure may have changed it.
+prov/accel/host/libhost_la-process.lo: Makefile
+
+# softhfi accel. It does not link libfabric, which is slow to load.
+pkglibexec_PROGRAMS += prov/accel/softhfi-accel
+prov_accel_softhfi_accel_LDADD = prov/accel/device/libpairs.la prov/cxl/libdevice.la prov/libcore.la
+prov_accel_softhfi_accel_SOURCES = \
+	prov/accel/device/basic_kernels.hpp \
+	prov/accel/device/kernel.hpp \
+	prov/accel/device/kernels.cpp \
+	prov/accel/device/main.cpp \
+	prov/accel/device/server.cpp \
+	prov/accel/device/server.hpp

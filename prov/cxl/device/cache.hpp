@@ -1,0 +1,167 @@
+// A device's half of CXL.cache: a set-associative MESI cache with many requests in flight.
+//
+// A line has at most one request open, in a tracker whose index is the CQID. An evicted line leaves
+// its way at once and waits in a tracker of its own, where snoops still find it.
+//
+//   snoop meets                     the device answers
+//   a request without its GO        from the state it had before: an upgrade loses its S copy
+//   GO-S, the data yet to come      as from S; the data will serve one load and not be kept
+//   GO-E or GO-M, data yet to come  once the data has come and the access is done
+//   an evict without its pull       from the evicted copy, which then is bogus
+#pragma once
+
+#include "cxl/link/outbox.hpp"
+
+#include <optional>
+
+namespace softhfi::cxl {
+
+enum class LineState : uint8_t { invalid, shared, exclusive, modified };
+
+// How a group of operations is getting on.
+struct Outcome {
+    uint32_t pending = 0;
+    int error = 0; // the first errno value
+};
+
+// A read-modify-write of up to 8 bytes.
+struct Atomic {
+    enum class Kind : uint8_t { add, bit_and, bit_or, bit_xor, swap, compare_swap };
+
+    Kind kind{};
+    uint64_t operand = 0;
+    uint64_t previous = 0; // on entry, what compare_swap expects
+
+    void apply(std::byte *at, size_t size) noexcept;
+};
+
+// An access to one line. What it points to must last until its outcome has nothing pending.
+struct Operation {
+    enum class Kind : uint8_t {
+        load,
+        store,
+        atomic,
+        streamed_load,  // RdCurr on a miss
+        streamed_store, // WrInv on a miss
+        evict,
+        request,
+    };
+
+    Piece piece;
+    Kind kind{};
+    Request request{};      // for Kind::request
+    void *target = nullptr; // the piece's bytes, or an Atomic
+    Outcome *outcome = nullptr;
+};
+
+struct CacheShape {
+    size_t bytes = size_t{256} << 10;
+    size_t ways = 8;
+    size_t trackers = 1024; // for requests, and as many for evictions; a power of two to 1024
+
+    void validate() const; // throws
+};
+
+// Like the home agent, it has no clock, thread or link, and can be copied.
+class Cache final : public Receiver {
+public:
+    struct Counts {
+        uint64_t hits = 0;
+        uint64_t misses = 0;
+        uint64_t evictions = 0;
+    };
+
+    explicit Cache(CacheShape shape);
+    Cache(const Cache &) = default;
+    Cache &operator=(const Cache &) = default;
+    virtual ~Cache() = default;
+
+    Outbox &outbox() noexcept { return outbox_; }
+    [[nodiscard]] const Outbox &outbox() const noexcept { return outbox_; }
+
+    // Does the operation, or begins it and counts it as pending. False if it must be tried again
+    // after more messages have arrived.
+    bool try_start(const Operation &operation);
+
+    void receive(Message message) override;
+    void receive(Message message, Data data) override;
+    // Forgets everything, and ends pending operations with this error.
+    void abandon(int error) noexcept;
+
+    [[nodiscard]] LineState state(uint64_t line) const noexcept;
+    [[nodiscard]] const Line &contents(uint64_t line) const noexcept { return lines_[find(line)]; }
+    [[nodiscard]] std::vector<uint64_t> resident_lines() const;
+    [[nodiscard]] size_t capacity() const noexcept { return tags_.size(); } // in lines
+    [[nodiscard]] bool idle() const noexcept { return open_ == 0; }
+    [[nodiscard]] bool empty() const noexcept { return occupied_ == 0 && idle(); }
+    [[nodiscard]] const Counts &counts() const noexcept { return counts_; }
+
+    void describe(Fingerprint &print) const;
+
+private:
+    static constexpr uint64_t no_line = UINT64_MAX;
+    static constexpr uint32_t no_way = UINT32_MAX;
+
+    struct Way {
+        uint64_t last_use = 0;
+        LineState state = LineState::invalid;
+        bool reserved = false; // for a request in flight
+    };
+
+    struct Tracker {
+        enum Awaited : uint8_t { go = 1, data = 2, pull = 4, completion = 8 };
+
+        Operation operation;
+        uint32_t way = no_way;
+        Request request{};
+        uint8_t awaited = 0;                  // nothing: the tracker is free
+        LineState state = LineState::invalid; // that the GO gave, or that an evicted line has
+        bool failed = false;
+        uint32_t deferred_snoop = 0; // its head
+
+        [[nodiscard]] bool tracks(uint64_t line) const noexcept {
+            return awaited != 0 && operation.piece.line == line;
+        }
+    };
+
+    [[nodiscard]] uint32_t request_id(uint64_t line) const noexcept {
+        return static_cast<uint32_t>(line + (line >> 10)) & tracker_mask_; // spreads strides
+    }
+    [[nodiscard]] uint32_t evict_id(uint64_t line) const noexcept {
+        return request_id(line) + tracker_mask_ + 1;
+    }
+    [[nodiscard]] size_t set_of(uint64_t line) const noexcept { return (line & set_mask_) * ways_; }
+    [[nodiscard]] uint32_t find(uint64_t line) const noexcept;
+    uint32_t make_room(uint64_t line);
+    void vacate(uint32_t way) noexcept;
+
+    void perform(const Operation &operation, uint32_t way) noexcept;
+    bool start_request(const Operation &operation, uint32_t way);
+    bool fetch(const Operation &operation, Request request, uint32_t way);
+    bool evict(const Operation &operation, Request request, uint32_t way);
+    bool issue(const Operation &operation, Request request, uint32_t id, uint32_t way = no_way);
+
+    Tracker &tracker_of(Message message, uint8_t awaited);
+    void take_go(Message message);
+    void take_pull(Message message);
+    void take_snoop(Message snoop);
+    void answer_snoop(Message snoop, LineState &state, const Line &contents);
+    void advance(Tracker &tracker, uint8_t arrived);
+    bool fill(Tracker &tracker);
+
+    uint32_t ways_;
+    uint64_t set_mask_;
+    uint32_t tracker_mask_;
+    std::vector<uint64_t> tags_; // these three are by way
+    std::vector<Way> status_;
+    std::vector<Line> lines_;
+    std::vector<Tracker> trackers_; // requests, then evictions
+    std::vector<Line> evicted_;
+    size_t occupied_ = 0; // ways with a tag
+    size_t open_ = 0;     // trackers in use
+    uint64_t uses_ = 0;
+    Outbox outbox_{Direction::d2h};
+    Counts counts_;
+};
+
+} // namespace softhfi::cxl

@@ -1,0 +1,341 @@
+#include "cxl/device/device.hpp"
+
+#include "cxl/link/boundary.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+namespace softhfi::cxl {
+namespace {
+
+// Lines begun between two passes over the link, so that the host is busy while we ask for more.
+constexpr unsigned issue_batch = 64;
+
+} // namespace
+
+Device::Introduction::Introduction(const Descriptor &socket) {
+    auto descriptors =
+        receive_with_descriptors(socket.get(), std::as_writable_bytes(std::span(&greeting, 1)));
+    if (greeting.version != Greeting::current_version)
+        protocol_error("the host runs another version of SoftHFI");
+    greeting.link.validate();
+    memory = std::move(descriptors[0]);
+    bell = std::move(descriptors[1]);
+}
+
+Device::Device(const Descriptor &socket, const DeviceShape &shape)
+    : port_(socket), cache_(shape.cache),
+      memory_(shape.memory_bytes, shape.memory_file, cache_.outbox()),
+      config_(port_.greeting.link, memory_.size()),
+      connection_(Direction::d2h, port_.greeting.link, cache_.outbox(), port_.memory) {
+    port_.memory = {};
+    if (port_.greeting.link.pcie != 0) // the host cannot reach the memory, so need not be asked
+        memory_.set_bias(0, memory_.size(), true);
+    connection_.set_peer_bell(std::move(port_.bell));
+    auto [ours, theirs] = socket_pair();
+    lifeline_ = std::move(ours);
+    send_with_descriptors(socket.get(), bytes_of(Greeting::current_version),
+                          {driver_.bell(), theirs.get()});
+    driver_.start(lifeline_.get());
+}
+
+Device::~Device() {
+    driver_.stop();
+}
+
+void Device::close() {
+    const std::lock_guard lock(driver_);
+    const bool had_lines = !cache_.empty();
+    if (!gone_ && !purge_ && port_.greeting.link.pcie == 0)
+        purge_.emplace();
+    driver_.await([&] { return gone_ || (!purge_ && connection_.link().drained()); });
+    if (const int error = memory_.persist(); error != 0 && error != EOPNOTSUPP)
+        throw Error(error, "saving the device's memory: " + describe_errno(error));
+    if (had_lines)
+        check_host();
+}
+
+void Device::lose_host(const char *why) noexcept {
+    if (gone_)
+        return;
+    why_gone_ = why;
+    gone_ = newly_gone_ = true;
+    cache_.abandon(ENOTCONN);
+    memory_.abandon();
+    purge_.reset();
+    driver_.ignore_descriptor();
+    shutdown(lifeline_.get(), SHUT_RDWR);
+}
+
+void Device::check_host() const {
+    if (gone_)
+        throw Error(ENOTCONN, why_gone_);
+}
+
+void Device::check_cache() const {
+    check_host();
+    if (port_.greeting.link.pcie != 0)
+        throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which is not coherent");
+    if (!config_.enabled(dvsec::cache))
+        throw Error(EACCES, "the host has switched CXL.cache off");
+}
+
+bool Device::progress() noexcept {
+    if (gone_)
+        return std::exchange(newly_gone_, false);
+    try {
+        const bool purged = purge_ && continue_purge();
+        return connection_.exchange(*this, *this) || purged;
+    } catch (const std::exception &error) {
+        lose_host(error.what());
+        return true;
+    }
+}
+
+void Device::attend() noexcept {
+    pollfd watched{lifeline_.get(), POLLIN, 0};
+    if (gone_ || poll(&watched, 1, 0) <= 0)
+        return;
+    for (uint32_t pass = 0; pass < Lane::capacity && connection_.link().has_input(); ++pass)
+        progress(); // what the host said last still counts
+    lose_host("the host has closed the port");
+}
+
+bool Device::doze() noexcept {
+    const auto show = [&](Gauge gauge, uint64_t value) {
+        connection_.gauge(gauge).store(value, std::memory_order_relaxed);
+    };
+    show(Gauge::hits, cache_.counts().hits);
+    show(Gauge::misses, cache_.counts().misses);
+    show(Gauge::evictions, cache_.counts().evictions);
+    show(Gauge::crc_errors, connection_.link().crc_errors());
+    show(Gauge::replays, connection_.link().replays());
+    show(Gauge::credit_stalls, connection_.link().packing().credit_stalls);
+    return gone_ ? !newly_gone_ : connection_.doze();
+}
+
+void Device::receive(Message message) {
+    if (message.channel() == Channel::memory)
+        memory_.receive(message, config_.enabled(dvsec::memory));
+    else
+        cache_.receive(message);
+}
+
+void Device::receive(Message message, Data data) {
+    if (message.channel() == Channel::memory_data)
+        memory_.receive(message, data, config_.enabled(dvsec::memory));
+    else
+        cache_.receive(message, data);
+}
+
+IoPacket Device::complete(const IoPacket &request) {
+    using Kind = IoPacket::Kind;
+    if (request.length > request.bytes.size() ||
+        !within(request.address, request.length, io_space_bytes))
+        protocol_error("the host reached past the end of the registers");
+    IoPacket reply{Kind::completion, request.length, 0, 0, request.address};
+    const Bytes from(request.bytes.data(), request.length);
+    if (request.kind == Kind::config_read) {
+        config_.set_cache_empty(cache_.empty() && !purge_);
+        config_.read(request.address, {reply.bytes.data(), request.length});
+    } else if (request.kind == Kind::config_write) {
+        config_.write(request.address, from);
+        if (config_.take_write_back_request() && !purge_ && port_.greeting.link.pcie == 0)
+            purge_.emplace();
+    } else if (request.kind == Kind::register_read) {
+        std::copy_n(registers_.begin() + request.address, request.length, reply.bytes.begin());
+    } else if (request.kind == Kind::register_write) {
+        std::ranges::copy(from, registers_.begin() + request.address);
+    } else {
+        reply.error = memory_.persist();
+    }
+    return reply;
+}
+
+void Device::receive(const IoPacket &packet) {
+    using Kind = IoPacket::Kind;
+    if (packet.kind < Kind::completion) {
+        connection_.link().send(complete(packet));
+    } else if (packet.kind == Kind::doorbell) {
+        if (doorbells_.size() < max_doorbells)
+            doorbells_.push_back(packet.address);
+    } else if ((packet.kind == Kind::job || packet.kind == Kind::cancel) &&
+               packet.address < cancelled_.size()) {
+        cancelled_[packet.address] = packet.kind == Kind::cancel;
+        if (packet.kind == Kind::job)
+            jobs_.push_back(packet.address);
+    } else {
+        protocol_error("the host sent a CXL.io packet of no known kind");
+    }
+}
+
+// Begins to evict as many of the lines as it can. True if it began any.
+bool Device::evict_some(std::vector<uint64_t> &lines, Outcome &outcome) {
+    const size_t before = lines.size();
+    while (!lines.empty() &&
+           cache_.try_start({{lines.back()}, Operation::Kind::evict, {}, nullptr, &outcome}))
+        lines.pop_back();
+    return lines.size() != before;
+}
+
+// True if it got further.
+bool Device::continue_purge() {
+    Purge &purge = *purge_;
+    if (!purge.lines.empty())
+        return evict_some(purge.lines, purge.outcome);
+    if (purge.outcome.pending != 0)
+        return false;
+    if (purge.reported) {
+        purge_.reset();
+        return true;
+    }
+    purge.lines = cache_.resident_lines();
+    // CacheFlushed must not overtake the data of the last evictions.
+    if (purge.lines.empty() && connection_.link().drained())
+        purge.reported = cache_.try_start(
+            {{}, Operation::Kind::request, Request::cache_flushed, nullptr, &purge.outcome});
+    return !purge.lines.empty() || purge.reported;
+}
+
+void Device::run(Operation next, uint64_t offset, uint64_t length) {
+    Outcome outcome;
+    next.outcome = &outcome;
+    auto *const bytes = static_cast<std::byte *>(next.target);
+    uint64_t started = 0;
+    bool begun = false; // a request may have no bytes at all
+    driver_.await([&] {
+        for (unsigned batch = 0; (started < length || !begun) && outcome.error == 0 && !gone_;
+             ++batch) {
+            next.piece = Piece::first_of(offset + started, length - started);
+            next.target = bytes == nullptr ? nullptr : bytes + started;
+            if ((batch >= issue_batch && outcome.pending != 0) || !cache_.try_start(next))
+                return false;
+            started += next.piece.size;
+            begun = true;
+        }
+        return outcome.pending == 0;
+    });
+    check_host();
+    if (outcome.error == EPERM)
+        throw Error(EPERM, "the state of the line does not allow that request");
+    if (outcome.error != 0)
+        throw Error(outcome.error, "a line is poisoned: a device died holding it");
+}
+
+void Device::access(Operation first, uint64_t offset, uint64_t length) {
+    const std::lock_guard lock(driver_);
+    if (connection_.link().has_input()) // a device that only hits still answers snoops
+        driver_.step();
+    check_cache();
+    if (!config_.caching_disabled() || first.kind == Operation::Kind::request) [[likely]] {
+        run(first, offset, length);
+        return;
+    }
+    if (first.kind == Operation::Kind::load)
+        first.kind = Operation::Kind::streamed_load;
+    else if (first.kind == Operation::Kind::store)
+        first.kind = Operation::Kind::streamed_store;
+    run(first, offset, length);
+    run({{}, Operation::Kind::evict}, offset, length);
+}
+
+void Device::flush(uint64_t offset, uint64_t length) {
+    const std::lock_guard lock(driver_);
+    check_cache();
+    if (length / line_bytes <= cache_.capacity()) {
+        run({{}, Operation::Kind::evict}, offset, length);
+    } else {
+        std::vector<uint64_t> lines = cache_.resident_lines();
+        std::erase_if(lines, [&](uint64_t line) {
+            return (line + 1) * line_bytes <= offset || line * line_bytes >= offset + length;
+        });
+        Outcome outcome;
+        driver_.await([&] {
+            evict_some(lines, outcome);
+            return lines.empty() && outcome.pending == 0;
+        });
+    }
+    // The data has not left with the last pull, and this process may end as soon as we return.
+    driver_.await([&] { return gone_ || connection_.link().drained(); });
+    check_host();
+}
+
+LineState Device::line_state(uint64_t line) {
+    const std::lock_guard lock(driver_);
+    check_cache();
+    return cache_.state(line);
+}
+
+void Device::check_memory(uint64_t offset, uint64_t length) const {
+    if (!within(offset, length, memory_.size()))
+        throw Error(EFAULT, "that range is not within the device's memory");
+}
+
+void Device::transfer(DeviceMemory::Transfer transfer) {
+    check_host();
+    driver_.await([&] { return gone_ || memory_.advance(transfer); });
+    check_host();
+}
+
+void Device::access_memory(Request request, uint64_t offset, std::byte *bytes, uint64_t length) {
+    check_memory(offset, length);
+    const std::lock_guard turn(memory_turn_);
+    const std::lock_guard lock(driver_);
+    transfer({request, offset, length, bytes});
+}
+
+void Device::set_bias(uint64_t offset, uint64_t length, bool device) {
+    check_memory(offset, length);
+    if (offset % DeviceMemory::page_bytes != 0 || length % DeviceMemory::page_bytes != 0)
+        throw Error(EINVAL, "bias is set for whole 4 KiB pages");
+    const std::lock_guard turn(memory_turn_);
+    const std::lock_guard lock(driver_);
+    if (port_.greeting.link.pcie != 0)
+        throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which has no CXL.mem");
+    memory_.set_bias(offset, length, device); // first, so that the host gets no new copy
+    if (device)
+        transfer({Request::rd_own_no_data, offset, length});
+}
+
+void Device::access_registers(bool store, uint64_t offset, std::byte *bytes, uint64_t length) {
+    if (!within(offset, length, registers_.size()))
+        throw Error(EFAULT, "that range is not within the 4096 bytes of registers");
+    const std::lock_guard lock(driver_);
+    if (store)
+        std::copy_n(bytes, length, registers_.data() + offset);
+    else
+        std::copy_n(registers_.data() + offset, length, bytes);
+}
+
+void Device::ring(uint64_t value) {
+    const std::lock_guard lock(driver_);
+    driver_.await([&] { return gone_ || connection_.link().io_backlog() < max_io_backlog; });
+    check_host();
+    connection_.link().send({IoPacket::Kind::doorbell, 0, 0, 0, value});
+    driver_.step();
+}
+
+template <class Item> Item Device::take(std::deque<Item> &queue, Time timeout) {
+    const std::lock_guard lock(driver_);
+    const std::optional<Item> item = driver_.take(queue, gone_, timeout);
+    if (!item)
+        check_host();
+    return *item;
+}
+
+uint64_t Device::wait_for_doorbell(Time timeout) {
+    return take(doorbells_, timeout);
+}
+
+size_t Device::wait_for_job(Time timeout) {
+    return take(jobs_, timeout);
+}
+
+void Device::end_job(size_t place, int error) {
+    const std::lock_guard lock(driver_);
+    check_host();
+    connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, place});
+    driver_.step();
+}
+
+} // namespace softhfi::cxl

@@ -1,0 +1,64 @@
+// A device's own memory, and its half of CXL.mem.
+//
+//   host                      device
+//   MemRd ------------------>
+//   <------------------------ MemData, and Cmp-S (host bias: it may keep a copy) or Cmp
+//
+//   <------------------------ RdCurr or WOWrInv: the device's own access under host bias
+//   MemRdFwd or MemWrFwd ---> the device goes ahead; for a write, the host's copy is gone
+//
+// A page changes to device bias by a RdOwnNoData for each line, which takes the host's copy too.
+#pragma once
+
+#include "base/descriptor.hpp"
+#include "cxl/link/outbox.hpp"
+
+#include <span>
+
+namespace softhfi::cxl {
+
+class DeviceMemory {
+public:
+    static constexpr size_t page_bytes = 4096;
+
+    // One of the device's own accesses. Only one may be under way.
+    struct Transfer {
+        Request request{}; // rd_curr, wo_wr_inv, or rd_own_no_data to take the bias
+        uint64_t offset = 0;
+        uint64_t length = 0;
+        std::byte *bytes = nullptr;
+        uint64_t started = 0; // bytes
+        unsigned pending = 0; // lines
+    };
+
+    // `file` may be null. With a file and no size, the memory is as large as the file.
+    DeviceMemory(uint64_t size, const char *file, Outbox &outbox);
+    DeviceMemory(const DeviceMemory &) = delete;
+    DeviceMemory &operator=(const DeviceMemory &) = delete;
+    ~DeviceMemory();
+
+    [[nodiscard]] uint64_t size() const noexcept { return bytes_.size(); }
+    [[nodiscard]] int persist() const noexcept; // 0 or an errno value
+
+    // Goes on with a transfer as far as it can. True once it is done.
+    bool advance(Transfer &transfer);
+    void abandon() noexcept { transfer_ = nullptr; }
+    void set_bias(uint64_t offset, uint64_t length, bool device) noexcept;
+
+    // The M2S channels. While CXL.mem is not `enabled`, the host's accesses fail.
+    void receive(Message message, bool enabled);
+    void receive(Message message, Data data, bool enabled);
+
+private:
+    void open_file(const char *path, uint64_t &size);
+    std::byte *locate(Message message, bool enabled) const noexcept;
+    void perform(const Transfer &transfer, uint64_t line) const noexcept;
+
+    Outbox &outbox_;
+    Descriptor file_;
+    std::span<std::byte> bytes_;
+    std::vector<bool> device_bias_; // by page
+    Transfer *transfer_ = nullptr;
+};
+
+} // namespace softhfi::cxl

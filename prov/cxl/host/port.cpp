@@ -1,0 +1,248 @@
+#include "cxl/host/port.hpp"
+
+#include "base/log.hpp"
+#include "cxl/link/boundary.hpp"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+namespace softhfi::cxl {
+namespace {
+
+// The caller's buffer may be in the region, where a fault would need the lock that we hold. So
+// bytes pass through a buffer of this size.
+constexpr size_t bounce_bytes = size_t{64} << 10;
+
+} // namespace
+
+Port::Port(unsigned index, Descriptor socket, const Greeting &greeting, HomeAgent &home,
+           Driver &driver)
+    : Port(index, std::move(socket), greeting, home, driver,
+           create_shared_memory("softhfi-cxl-link", sizeof(LinkMemory))) {}
+
+Port::Port(unsigned index, Descriptor socket, const Greeting &greeting, HomeAgent &home,
+           Driver &driver, const Descriptor &memory)
+    : index_(index), settings_(greeting.link), home_(home), driver_(driver),
+      socket_(std::move(socket)),
+      connection_(Direction::h2d, settings_, home.outbox(index), memory),
+      memory_(home.outbox(index)) {
+    send_with_descriptors(socket_.get(), bytes_of(greeting), {memory.get(), driver.bell()});
+}
+
+void Port::check_device() const {
+    if (gone_)
+        throw Error(ENOTCONN, why_gone_);
+}
+
+// The socket is shut, which tells the device, and stays open so that its number is not reused.
+void Port::lose(const char *why) noexcept {
+    if (gone_)
+        return;
+    gone_ = true;
+    why_gone_ = why;
+    shutdown(socket_.get(), SHUT_RDWR);
+    home_.detach(index_);
+    if (listener_ != nullptr)
+        listener_->device_lost(why_gone_);
+}
+
+bool Port::progress() noexcept {
+    if (gone_)
+        return false;
+    try {
+        if (!connection_.exchange(*this, *this))
+            return false;
+        for (const Channel channel : {Channel::response, Channel::data, Channel::memory})
+            if (home_.outbox(index_).messages(channel).size() > 2 * id_count)
+                protocol_error("it asks, and takes no answers");
+    } catch (const std::exception &error) {
+        warn("the device on port %u is cut off: %s", index_, error.what());
+        lose((std::string("the device was cut off: ") + error.what()).c_str());
+    }
+    return true;
+}
+
+void Port::attend(int events) noexcept {
+    epoll_ctl(events, EPOLL_CTL_DEL, descriptor(), nullptr);
+    if (greeted_ || gone_) {
+        for (uint32_t pass = 0; pass < Lane::capacity && connection_.link().has_input(); ++pass)
+            progress(); // what it sent before it went still counts
+        lose("the device's process has closed its port or died");
+        return;
+    }
+    try {
+        uint64_t version = 0;
+        auto [bell, lifeline] =
+            receive_with_descriptors(descriptor(), std::as_writable_bytes(std::span(&version, 1)));
+        connection_.set_peer_bell(std::move(bell));
+        socket_ = std::move(lifeline);
+        epoll_event wanted{EPOLLIN, {.u32 = index_}};
+        checked(epoll_ctl(events, EPOLL_CTL_ADD, descriptor(), &wanted), "watching the device");
+        greeted_ = true;
+    } catch (const std::exception &error) {
+        lose((std::string("no device has opened the port: ") + error.what()).c_str());
+    }
+}
+
+void Port::receive(Message message) {
+    if (message.channel() == Channel::memory)
+        memory_.take_completion(message);
+    else if (message.line >= device_memory_line)
+        memory_.forward(message);
+    else
+        home_.receive(index_, message);
+}
+
+void Port::receive(Message message, Data data) {
+    if (message.channel() == Channel::memory_data)
+        memory_.take_data(message, data);
+    else
+        home_.receive(index_, message, data);
+}
+
+void Port::receive(const IoPacket &packet) {
+    using Kind = IoPacket::Kind;
+    if (packet.kind == Kind::doorbell) {
+        if (doorbells_.size() < max_doorbells)
+            doorbells_.push_back(packet.address);
+    } else if (packet.kind == Kind::job_done && listener_ != nullptr) {
+        listener_->job_done(packet.address, packet.error);
+    } else if (packet.kind == Kind::completion && io_ != nullptr && io_->pending != 0 &&
+               packet.length <= packet.bytes.size() &&
+               within(packet.address - io_->offset, packet.length, io_->bytes.size())) {
+        std::copy_n(packet.bytes.begin(), packet.length,
+                    io_->bytes.data() + (packet.address - io_->offset));
+        io_->error = std::max(io_->error, packet.error);
+        --io_->pending;
+    } else {
+        protocol_error("it sent a CXL.io packet that makes no sense");
+    }
+}
+
+void Port::await_device() {
+    const std::lock_guard lock(driver_);
+    driver_.await([&] { return greeted_ || gone_; });
+    check_device();
+}
+
+void Port::arbitrate(const Arbiter::Settings &settings) {
+    const std::lock_guard lock(driver_);
+    connection_.link().manage(settings);
+    driver_.await([&] { return gone_ || !connection_.link().managing(); });
+    check_device();
+}
+
+void Port::transfer_io(IoTransfer transfer) {
+    const std::lock_guard lock(driver_);
+    check_device();
+    size_t done = 0;
+    do {
+        IoPacket packet{transfer.kind, 0, 0, 0, transfer.offset + done};
+        packet.length = static_cast<uint8_t>(std::min(transfer.bytes.size() - done, size_t{32}));
+        std::copy_n(transfer.bytes.data() + done, packet.length, packet.bytes.begin());
+        connection_.link().send(packet);
+        ++transfer.pending;
+        done += packet.length;
+    } while (done < transfer.bytes.size());
+    io_ = &transfer;
+    driver_.await([&] { return gone_ || transfer.pending == 0; });
+    io_ = nullptr;
+    if (transfer.pending != 0)
+        check_device();
+    if (transfer.error == EOPNOTSUPP)
+        throw Error(EOPNOTSUPP, "the device's memory is volatile");
+    if (transfer.error != 0)
+        throw Error(transfer.error, "the device failed: " + describe_errno(transfer.error));
+}
+
+void Port::check_range(Space space, uint64_t offset, uint64_t length) {
+    if (space < Space::memory) {
+        if (!within(offset, length, io_space_bytes))
+            throw Error(EFAULT, "that range is not within the space's 4096 bytes");
+        return;
+    }
+    if (settings_.pcie != 0)
+        throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which has no CXL.mem");
+    if (!memory_bytes_) { // the DVSEC says how much there is
+        std::array<uint32_t, 2> size{};
+        transfer_io({IoPacket::Kind::config_read, dvsec::range_size_high,
+                     std::as_writable_bytes(std::span(size))});
+        memory_bytes_ = uint64_t{size[0]} << 32 | (size[1] & ~0xFFFU);
+    }
+    if (!within(offset, length, *memory_bytes_))
+        throw Error(EFAULT, "that range is not within the device's memory");
+}
+
+void Port::transfer(bool store, Space space, uint64_t offset, MutableBytes bytes) {
+    using Kind = IoPacket::Kind;
+    if (space == Space::config)
+        return transfer_io({store ? Kind::config_write : Kind::config_read, offset, bytes});
+    if (space == Space::registers)
+        return transfer_io({store ? Kind::register_write : Kind::register_read, offset, bytes});
+    const std::lock_guard lock(driver_);
+    MemoryPort::Transfer transfer{store, offset, bytes};
+    driver_.await([&] { return gone_ || memory_.advance(transfer); });
+    check_device();
+    if (transfer.failed)
+        throw Error(EACCES, "the host has switched CXL.mem off");
+}
+
+void Port::read(Space space, uint64_t offset, MutableBytes into) {
+    const std::lock_guard turn(turn_);
+    check_range(space, offset, into.size());
+    std::vector<std::byte> bounce;
+    for (size_t done = 0; done < into.size(); done += bounce.size()) {
+        bounce.resize(std::min(into.size() - done, bounce_bytes - (offset + done) % line_bytes));
+        transfer(false, space, offset + done, bounce);
+        std::ranges::copy(bounce, into.data() + done);
+    }
+}
+
+void Port::write(Space space, uint64_t offset, Bytes from) {
+    const std::lock_guard turn(turn_);
+    check_range(space, offset, from.size());
+    std::vector<std::byte> bounce;
+    for (size_t done = 0; done < from.size(); done += bounce.size()) {
+        bounce.resize(std::min(from.size() - done, bounce_bytes - (offset + done) % line_bytes));
+        std::copy_n(from.data() + done, bounce.size(), bounce.begin());
+        transfer(true, space, offset + done, bounce);
+    }
+    if (space == Space::durable)
+        transfer_io({IoPacket::Kind::persist});
+}
+
+void Port::ring(uint64_t value) {
+    const std::lock_guard lock(driver_);
+    check_device();
+    if (connection_.link().io_backlog() >= max_io_backlog)
+        throw Error(EAGAIN, "the device is not taking its doorbells");
+    connection_.link().send({IoPacket::Kind::doorbell, 0, 0, 0, value});
+    driver_.step();
+}
+
+uint64_t Port::wait_for_doorbell(Time timeout) {
+    const std::lock_guard lock(driver_);
+    const std::optional<uint64_t> value = driver_.take(doorbells_, gone_, timeout);
+    if (!value)
+        check_device();
+    return *value;
+}
+
+void Port::count(Tally &tally) const {
+    const auto gauge = [&](Gauge which) {
+        return connection_.gauge(which).load(std::memory_order_relaxed);
+    };
+    tally.add(connection_.link(), settings_);
+    tally.add("crc_errors", gauge(Gauge::crc_errors));
+    tally.add("replays", gauge(Gauge::replays));
+    tally.add("credit_stalls", gauge(Gauge::credit_stalls));
+    tally.add("device_hits", gauge(Gauge::hits));
+    tally.add("device_misses", gauge(Gauge::misses));
+    tally.add("device_evictions", gauge(Gauge::evictions));
+    tally.add("host_memory_hits", memory_.hits());
+    const Power power = gone_ ? Power::active : connection_.link().arbiter().power();
+    tally.add("links_in_l1", power == Power::l1 ? 1 : 0);
+    tally.add("links_in_l2", power == Power::l2 ? 1 : 0);
+}
+
+} // namespace softhfi::cxl

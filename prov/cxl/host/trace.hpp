@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
+#include "cxl/link/packing.hpp"
+
+namespace softhfi::cxl {
+
+// Writes a line for each message that the host's end of a link sends or receives.
+class Trace {
+public:
+    enum class Format : uint8_t { text, json };
+
+    // One port's way in.
+    class Tap final : public Observer {
+    public:
+        Tap(Trace &trace, unsigned port) noexcept : trace_(trace), port_(port) {}
+        virtual ~Tap() = default;
+        void observe(Direction direction, Message message) override {
+            trace_.record(port_, direction, message);
+        }
+
+    private:
+        Trace &trace_;
+        unsigned port_;
+    };
+
+    Trace(int fd, Format format, const Clock &clock); // it writes to a copy of `fd`
+    Trace(const Trace &) = delete;
+    Trace &operator=(const Trace &) = delete;
+    ~Trace() { flush(); }
+
+    Observer &tap(unsigned port) noexcept { return taps_[port]; }
+    void flush() noexcept;
+    void finish(); // throws if anything could not be written
+
+private:
+    void record(unsigned port, Direction direction, Message message);
+
+    Descriptor file_;
+    Format format_;
+    const Clock &clock_;
+    Time start_;
+    std::vector<Tap> taps_;
+    std::string unwritten_;
+    int error_ = 0;
+};
+
+} // namespace softhfi::cxl

@@ -1,0 +1,116 @@
+#pragma once
+
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace softhfi::cxl {
+
+constexpr Time never = Time::max();
+inline Time monotonic_now() noexcept {
+    return SteadyClock().now();
+}
+inline Time timeout_of(int milliseconds) noexcept {
+    return milliseconds < 0 ? never : std::chrono::milliseconds(milliseconds);
+}
+
+// Keeps one end of the links running, and is the lock on it.
+//
+// A caller that waits for an answer polls the link itself, so that no other thread need wake. When
+// nobody does, the other end rings a bell, and a thread of the driver's own takes over. Whoever
+// polls holds the lock, and gives way as soon as another thread wants it.
+class Driver {
+public:
+    // All of these are called with the lock held.
+    class Engine {
+    public:
+        virtual bool progress() noexcept = 0; // true if anything moved
+        virtual void attend() noexcept = 0;   // to the descriptor, which may have news
+        virtual bool doze() noexcept = 0;     // as Connection's
+        virtual void rouse() noexcept = 0;
+        virtual bool worth_spinning() noexcept = 0;
+        [[nodiscard]] virtual Time deadline() const noexcept { return never; } // for progress()
+
+    protected:
+        ~Engine() = default;
+    };
+
+    // Whoever polls tests it, with the lock held, so it may run on any thread. It may do work.
+    using Condition = std::function<bool()>;
+
+    explicit Driver(Engine &engine);
+    Driver(const Driver &) = delete;
+    Driver &operator=(const Driver &) = delete;
+    ~Driver();
+
+    void start(int descriptor);
+    void stop() noexcept; // without the lock
+    void ignore_descriptor() noexcept { descriptor_ = -1; }
+    [[nodiscard]] int bell() const noexcept { return bell_.get(); }
+
+    void lock();
+    void unlock() noexcept;
+
+    // Needs the lock, and may give it up meanwhile. False if the time ran out.
+    template <class Test> bool await(Test &&done, Time timeout = never) {
+        return done() || wait(std::ref(done), timeout);
+    }
+    // The queue's next item, once there is one; nothing if it is empty and `closed`.
+    template <class Item>
+    std::optional<Item> take(std::deque<Item> &queue, const auto &closed, Time timeout) {
+        std::optional<Item> item;
+        const auto taken = [&] {
+            if (queue.empty())
+                return static_cast<bool>(closed);
+            item = queue.front();
+            queue.pop_front();
+            return true;
+        };
+        if (!await(taken, timeout))
+            throw Error(ETIMEDOUT, "nothing came over the link in time");
+        return item;
+    }
+    // Polls for no longer than `limit`, and never sleeps.
+    template <class Test> void lend(Test &&done, Time limit) {
+        poll(std::ref(done), monotonic_now() + limit, false);
+    }
+    // One pass, and a look at what others wait for, which the caller may have changed.
+    void step() noexcept {
+        engine_.progress();
+        wake_waiters();
+    }
+
+private:
+    struct Waiter {
+        const Condition &done;
+        bool satisfied = false;
+        std::condition_variable_any woken;
+    };
+
+    bool wake_waiters() noexcept; // true if there was one to wake
+    bool wait(const Condition &done, Time timeout);
+    bool poll(const Condition &done, Time until, bool own_thread);
+    void run() noexcept;
+    void sleep() noexcept;
+
+    Engine &engine_;
+    Descriptor bell_;
+    int descriptor_ = -1;
+    std::mutex mutex_;
+    std::atomic<unsigned> contenders_{0};
+    std::vector<Waiter *> waiters_;
+    Time alarm_ = never; // when the thread will wake by itself
+    bool stopping_ = false;
+    std::thread thread_;
+};
+
+} // namespace softhfi::cxl

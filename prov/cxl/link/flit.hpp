@@ -1,0 +1,64 @@
+// Flits, and the ring that carries them one way between two processes.
+#pragma once
+
+#include "cxl/link/protocol.hpp"
+
+#include <atomic>
+
+namespace softhfi::cxl {
+
+constexpr size_t slot_bytes = 16;
+constexpr size_t flit_slots = 4;
+
+struct alignas(64) Slots {
+    std::array<std::byte, flit_slots * slot_bytes> bytes;
+};
+
+enum class Protocol : uint16_t { cachemem = 1, io, management, retry };
+
+// With the slots, the CRC makes the 528 bits of a flit. The physical layer adds the protocol id.
+struct Trailer {
+    uint16_t crc;
+    Protocol protocol;
+};
+constexpr size_t wire_bytes = sizeof(Slots) + sizeof(Trailer);
+static_assert(wire_bytes == 68);
+
+struct Flit {
+    Slots slots;
+    Trailer trailer;
+};
+
+// Slots and trailers lie apart, so that each flit's slots are one cache line.
+struct Lane {
+    static constexpr uint32_t capacity = 2048;
+
+    alignas(128) std::atomic<uint32_t> written; // by the sender
+    alignas(128) std::atomic<uint32_t> read;    // by the receiver
+    alignas(128) std::array<Trailer, capacity> trailers;
+    std::array<Slots, capacity> slots;
+};
+static_assert(sizeof(Lane) == 256 + Lane::capacity * wire_bytes);
+
+// How a link was trained. Both ends have the same.
+struct LinkSettings {
+    static constexpr uint32_t max_credits = 1024;
+    static constexpr double max_error_rate = 0.25;
+
+    uint32_t lanes = 16;
+    uint32_t rate_gts = 32;
+    uint32_t credits = max_credits;
+    uint32_t pcie = 0; // nonzero: the Flex Bus port carries CXL.io alone
+    double error_rate = 0;
+    uint64_t seed = 0;
+
+    void validate() const; // throws
+
+    // One flit's time on the wire, with the line code's 130 bits for 128.
+    [[nodiscard]] double flit_ns() const noexcept {
+        return wire_bytes * 8 * (130.0 / 128) / (lanes * rate_gts);
+    }
+};
+static_assert(sizeof(LinkSettings) == 32);
+
+} // namespace softhfi::cxl

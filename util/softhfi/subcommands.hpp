@@ -14,7 +14,8 @@ struct Delegate {
 };
 
 inline const std::initializer_list<Delegate> delegates{
-    // {"NAME", "What it does", "util/softhfi/softhfi-NAME"},
+    {"accel", "List the accelerators, or be one", "prov/accel/softhfi-accel"},
+    {"cxl", "Check, measure or model the CXL emulation", "prov/cxl/softhfi-cxl"},
 };
 
 } // namespace softhfi::command

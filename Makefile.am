@@ -63,9 +63,11 @@ include prov/cxl/local.mk
 include prov/accel/local.mk
 include prov/accel/device/pairs/local.mk
 include util/local.mk
+include util/tpacf/local.mk
 include man/local.mk
 include tests/unit.mk
 include tests/api.mk
 include tests/bench.mk
 include tests/command.mk
 include tests/pairs.mk
+include tests/tpacf.mk

@@ -1,0 +1,81 @@
+# The command line, and the files that tpacf writes.
+
+load common
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    sky 1 300 3 >d.csv
+    sky 2 900 >r.csv
+}
+
+@test "bins are five a decade from 0.01 to 10000 arcmin, in any unit" {
+    tpacf --data d.csv >table.csv
+    same "$(grep -v '^#' table.csv | head -n 1)" theta_min,theta_max,dd
+    same "$(column theta_min <table.csv | sed -n '1p;6p;26p;31p' | xargs)" "0.01 0.1 1000"
+    same "$(tpacf --data d.csv --unit rad | column dd)" "$(column dd <table.csv)"
+}
+
+@test "absurd settings are refused" {
+    refuses 2 "--data is required"
+    refuses 2 "from 1 to 10000" --data d.csv --bins 1e9
+    refuses 2 "from 1 to 4096" --data d.csv --threads -1
+    refuses 2 "takes a number" --data d.csv --min nan
+    refuses 2 "below --max" --data d.csv --min 5 --max 5
+    refuses 2 "past 180 degrees" --data d.csv --max 181 --unit deg
+    refuses 2 "cannot start at 0" --data d.csv --min 0
+    refuses 2 "past the limit" --data d.csv --randoms r.csv --bins 5000 --jackknife 5000
+    refuses 2 "needs --randoms" --data d.csv --jackknife 5
+    refuses 2 "cannot share its work" --data d.csv --engine cpu,reference
+    refuses 1 "too few to make 1000 regions" --data d.csv --randoms r.csv --jackknife 1000
+}
+
+@test "a missing weight column is an error, unless that catalogue is excused" {
+    cut -d , -f 1,2 r.csv >bare.csv
+    refuses 1 'bare.csv: there is no column "w"' --data d.csv --randoms bare.csv --weight w
+    tpacf --data d.csv --randoms bare.csv --weight w --randoms-weight none \
+        --data-where 'patch < 3' --min 5 --max 50 >table.csv
+    same "$(column rr <table.csv)" "$(column rr_weighted <table.csv)"
+    grep "^# data: .* $(grep -c '[345]$' d.csv) rows cut.*where \"patch\" < 3" table.csv
+}
+
+@test "--skip-bad gives the result of deleting the row, and says so" {
+    sed '7s/,2[^,]*/,91/' d.csv >bad.csv
+    refuses 1 'bad.csv: line 7: "dec" is "91", a declination past 90' --data bad.csv
+    tpacf --data bad.csv --skip-bad >table.csv 2>errors
+    grep 'bad.csv: skipped 1 bad row' errors
+    same "$(column dd <table.csv)" "$(sed 7d d.csv | gzip | tpacf --data - | column dd)"
+}
+
+@test "too few jackknife regions for the bins draw a warning" {
+    tpacf --data d.csv --randoms r.csv --min 10 --max 100 --jackknife 7 >/dev/null 2>errors
+    grep '7 regions are too few for 5 bins' errors
+    tpacf --data d.csv --randoms r.csv --min 10 --max 100 --jackknife 8 >/dev/null 2>errors
+    [[ ! -s errors ]]
+}
+
+@test "a failed run leaves old files alone, and no input is ever written over" {
+    echo precious >w.csv
+    refuses 1 "absent.csv: No such file" --data absent.csv -o w.csv
+    same "$(cat w.csv)" precious
+    refuses 2 "already an input" --data d.csv -o ./d.csv
+    refuses 1 "cannot write nowhere/w.csv" --data d.csv -o nowhere/w.csv
+    refuses 1 "No space left" --data d.csv -o /dev/full
+    tpacf --data d.csv -o w.csv
+    same "$(column dd <w.csv | wc -l)" 30
+    same "$(find . -name '.tpacf*')" ""
+}
+
+@test "a file's name stays text in the table and the plot" {
+    local name=$'<a>&\n"b".csv'
+    mv d.csv "$name"
+    tpacf --data "$name" --randoms r.csv --min 10 --max 100 --plot w.svg >table.csv
+    grep -F '# data: "<a>&\n\"b\".csv", 300 points' table.csv
+    grep -F '>&lt;a&gt;&amp;\n\"b\".csv: Landy-Szalay, with Poisson errors<' w.svg
+    same "$(grep -c '<circle' w.svg)" 5
+    run -1 grep -E 'nan|inf' w.svg
+}
+
+@test "progress with the time left goes to a terminal" {
+    need script
+    has "$(bounded script -qec 'tpacf --data d.csv -o w.csv' /dev/null)" "% done, 0:"
+}

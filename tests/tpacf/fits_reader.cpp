@@ -1,0 +1,83 @@
+#include "tpacf/catalogue.hpp"
+#include "tpacf/failure.hpp"
+#include "tpacf/memory_file.hpp"
+
+#include <array>
+#include <criterion/criterion.h>
+#include <fitsio.h>
+
+namespace softhfi::tpacf {
+namespace {
+
+constexpr long fits_rows = 10'000; // more than CFITSIO reads at once
+
+// A table without coordinates, and then one with RA in radians and a bad last row.
+std::string fits_bytes(int kind) {
+    void *memory = nullptr;
+    size_t size = 0;
+    fitsfile *file = nullptr;
+    int status = 0;
+    fits_create_memfile(&file, &memory, &size, 2880, realloc, &status);
+    std::array names{"OBJECT", "Dec", "RA", "Z", "MAG"};
+    std::array units{"", "deg", "rad", "", ""};
+    std::array forms = kind == BINARY_TBL ? std::array{"11A", "1J", "1D", "1E", "3I"}
+                                          : std::array{"A11", "I4", "D24.16", "F5.2", "I3"};
+    const auto list = [](auto &texts) { return const_cast<char **>(texts.data()); };
+    for (const int columns : {1, kind == BINARY_TBL ? 5 : 4})
+        fits_create_tbl(file, kind, 0, columns, list(names), list(forms), list(units), nullptr,
+                        &status);
+    for (long row = 1; row <= fits_rows; ++row) {
+        std::array object{row % 2 == 0 ? "GALAXY" : "STAR"};
+        std::array values{30.0, row == fits_rows ? 7.0 : 1.0, row % 4 == 0 ? 0.1 : 0.2};
+        std::array magnitudes{1.0, static_cast<double>(row), 3.0};
+        fits_write_col_str(file, 1, row, 1, 1, list(object), &status);
+        for (int i = 0; i < 3; ++i)
+            fits_write_col_dbl(file, 2 + i, row, 1, 1, &values[i], &status);
+        if (kind == BINARY_TBL)
+            fits_write_col_dbl(file, 5, row, 1, 3, magnitudes.data(), &status);
+    }
+    fits_close_file(file, &status);
+    cr_assert_eq(status, 0);
+    std::string bytes(static_cast<const char *>(memory), size);
+    free(memory);
+    return bytes;
+}
+
+std::string failure_of(const MemoryFile &file, const Reading &reading) {
+    try {
+        read_catalogue(file.path(), reading);
+    } catch (const Failure &failure) {
+        return failure.what();
+    }
+    return {};
+}
+
+Test(fits, both_kinds_of_table_are_read_in_their_own_units) {
+    for (const int kind : {BINARY_TBL, ASCII_TBL}) {
+        const MemoryFile file(fits_bytes(kind));
+        const Catalogue catalogue = read_catalogue(
+            file.path(), {.cuts = parse_cuts("object == GALAXY, z <= 0.1"), .skip_bad = true});
+        cr_assert_eq(catalogue.points.size(), size_t{fits_rows / 4 - 1});
+        cr_expect_float_eq(catalogue.points.back().y, std::sin(1) * std::sqrt(0.75), 1e-15);
+        cr_expect_eq(catalogue.rows_skipped, 1U);
+        cr_expect(failure_of(file, {}).find("row 10000: \"RA\" is \"7\", an RA past") !=
+                  std::string::npos);
+    }
+}
+
+Test(fits, an_array_is_read_by_its_elements) {
+    const MemoryFile file(fits_bytes(BINARY_TBL));
+    cr_expect_eq(
+        read_catalogue(file.path(), {.weights = {"mag[2]"}, .skip_bad = true}).weights.back(),
+        fits_rows - 1.0);
+    cr_expect(failure_of(file, {.weights = {"mag"}}).find("one number a row") != std::string::npos);
+}
+
+Test(fits, a_file_cut_short_is_refused) {
+    const MemoryFile file(fits_bytes(BINARY_TBL).substr(0, 2880 * 50));
+    cr_expect(failure_of(file, {.skip_bad = true}).find("cannot read it as FITS") !=
+              std::string::npos);
+}
+
+} // namespace
+} // namespace softhfi::tpacf

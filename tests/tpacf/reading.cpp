@@ -1,0 +1,206 @@
+#include "tpacf/bins.hpp"
+#include "tpacf/catalogue.hpp"
+#include "tpacf/dice.hpp"
+#include "tpacf/failure.hpp"
+#include "tpacf/memory_file.hpp"
+
+#include <array>
+#include <criterion/criterion.h>
+#include <zlib.h>
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+namespace softhfi::tpacf {
+namespace {
+
+using namespace std::literals;
+
+Catalogue read_string(std::string_view text, const Reading &reading = {}) {
+    return read_catalogue(MemoryFile(text).path(), reading);
+}
+
+// The points in degrees, or the failure.
+std::string outcome_of(std::string_view text, const Reading &reading = {}) {
+    try {
+        std::string points;
+        for (const Point &p : read_string(text, reading).points)
+            points += fmt::format("({:.7g} {:.7g})",
+                                  std::fmod(std::atan2(p.y, p.x) / degrees.radians() + 360, 360),
+                                  std::asin(p.z) / degrees.radians());
+        return points;
+    } catch (const Failure &failure) {
+        return failure.what();
+    }
+}
+
+void expect_outcome(std::string_view text, std::string_view part, const Reading &reading = {}) {
+    const std::string outcome = outcome_of(text, reading);
+    cr_expect(part.starts_with('(') ? outcome == part : outcome.find(part) != std::string::npos,
+              "%s gives %s", excerpt(text).c_str(), outcome.c_str());
+}
+
+constexpr std::string_view two_points = "(187.5 -0.5)(345 12.25)";
+
+// Each is those two points.
+constexpr std::array spellings{
+    "187.5 -0.5\n345 12.25\n",
+    "  187.5\t -0.5 # a remark\n\n\n345   +12.25",
+    "187.5\t-0.5\n-15\t12.25\n",
+    "\ufeffRA,Dec\r\n187.5,-0.5\r\n345,12.25\r\n",
+    "ra,dec\r187.5,-0.5\r345,12.25\r",
+    "187.5, -0.5\n345, 12.25\n",
+    "2\n187.5 -0.5\n345 12.25\n",
+    "2\nra dec\n187.5 -0.5\n345 12.25\n",
+    "Galaxies of 2024,,\nExported,12 May,\n,,\nid,DEC,RA\n1,-0.5,187.5\n,,\n2,12.25,345\n",
+    "A survey of some sky\n187.5 -0.5\n345 12.25\n",
+    "# made in 2024\n# id dec ra\n7 -0.5 187.5\n# more\n8 12.25 345\n",
+    "# Columns: dec ra\n# deg deg\n# -------\n-0.5 187.5\n12.25 345\n",
+    "#dec (deg) ra (deg)\n-0.5 187.5\n12.25 345\n",
+    "# 1 NUMBER\n# 2 FLUX_APER\n# 4 ALPHA_J2000 [deg]\n# 5 DELTA_J2000\n1 2 3 187.5 -.5\n2 3 4 345 "
+    "12.25",
+    "\"name\",\"ra\",\"dec\"\n\"a, \"\"b\"\"\nc\",\"187.5\",-0.5\nd,345,\"12.25\"\n",
+    "sep=;\nra;dec\n187,5;-0,5\n345;12,25\n",
+    "187,5;-0,5\n345,0;12,25\n",
+    "187,5 -0,5\n345,0 12,25\n",
+    "ra,dec\n\"187,5\",\"-0,5\"\n345,\"12,25\"\n",
+    "1.875D+02 -5.0d-1\n3.45E2 1225D-2\n",
+    "12:30:00 -00:30:00\n23:00:00.0 +12:15\n",
+    "12h30m00s -0d30m00s\n345\u00b000' 12\u00b015'00\"\n",
+    "RAJ2000|DEJ2000\n\"h:m:s\"|\"d:m:s\"\n----|----\n12 30 00|-00 30 00\n23 00 00|+12 15 00\n",
+    "ra,dec\n187.5\u00a0,\u22120.5\n345,12.25,\n",
+    ",ra,dec,z\n0,187.5,-0.5,\n1,345,12.25,NaN\n",
+    "\tra\tdec\n0\t187.5\t-0.5\n1\t345\t12.25\n",
+    "ra,dec,\n187.5,-0.5,0\n345,12.25,1\n",
+    "RA [h],dec_arcmin\n12.5,-30\n23,735\n",
+    "ra dec\nrad rad\n3.272492347 -0.00872664626\n6.021385919 0.2138028334\n",
+    "x y z\n-9.914071102 -1.305212222 -0.087265355\n0.943932764 -0.252926022 0.212177672\n",
+    "x y z ra dec\n1 2 3 187.5 -0.5\n4 5 6 345 12.25\n",
+};
+
+Test(reading, every_spelling_gives_the_clean_files_points) {
+    for (const char *text : spellings)
+        expect_outcome(text, two_points);
+
+    std::string utf16 = "\xff\xfe";
+    for (const char16_t unit : std::u16string(u"ra\tdec\n187.5\t\u22120.5\n345\t12.25\n"))
+        utf16 += {static_cast<char>(unit & 255), static_cast<char>(unit >> 8)};
+    expect_outcome(utf16, two_points);
+}
+
+Test(reading, options_choose_columns_and_units) {
+    expect_outcome("l,b,ra\n187.5,-.5,1\n345,12.25,2\n", two_points, {.ra = "L", .dec = "b"});
+    expect_outcome("a -.5 187.5\nb 12.25 345\n", two_points, {.ra = "3", .dec = "2"});
+    expect_outcome("id b l\n1 -.5 187.5\n2 12.25 345\n", two_points, {.ra = "3", .dec = "2"});
+    expect_outcome("12.5 -0.5\n23 12.25\n", two_points, {.unit = hours});
+    expect_outcome("1 2\n", "there is no column \"3\"", {.ra = "3"});
+}
+
+Test(reading, a_bad_row_is_named_and_skipping_it_is_deleting_it) {
+    const std::vector<std::pair<std::string, std::string>> faults{
+        {"NaN,1", "\"NaN\", which is not an angle"},
+        {"1,inf", "not an angle"},
+        {",1", "is empty"},
+        {"1,", "is empty"},
+        {"abc,1", "not an angle"},
+        {"#DIV/0!,1", "not an angle"},
+        {"1,90.01", "a declination past 90"},
+        {"-360.1,0", "an RA past 360"},
+        {"25:00:00,0", "an RA past 24 hours"},
+        {"1:61:00,0", "not an angle"},
+        {"1.5", "this row has 1"},
+        {"1,5,2,5", "this row has 4"},
+    };
+    for (const auto &[row, cause] : faults) {
+        for (const std::string &header : {"ra,dec\n"s, ""s}) { // a first row is no title
+            const std::string text = header + row + "\n187.5,-0.5\n345,12.25\n";
+            expect_outcome(text, header.empty() ? "line 1: " : "line 2: ");
+            expect_outcome(text, cause);
+            expect_outcome(text, two_points, {.skip_bad = true});
+        }
+    }
+}
+
+Test(reading, what_is_unclear_is_refused_or_remarked_on) {
+    expect_outcome("", "no rows");
+    expect_outcome("\0\1\2"s, "neither text nor FITS");
+    expect_outcome("id l b\n1 2 3\n", "cannot tell which column is the RA");
+    expect_outcome("ra dec RA\n1 2 3\n", "columns 1 and 3 are both");
+    expect_outcome("12 30 00.1 -00 30 00\n", "three columns each");
+    expect_outcome("ra dec\n12 30 00.1 -00 30 00\n", "the table has 2 columns");
+    expect_outcome("x y z\n0 0 0\n", "no direction");
+    for (const char *text : {"foo bar\n1 2\n", "5\n1 2\n3 4\n", "0.6 0.8 0\n", "10,5,20,25\n"})
+        cr_expect_eq(read_string(text).remarks.size(), 1U, "%s", text);
+    cr_expect(read_string("2\n1 2\n3 4\n").remarks.empty());
+}
+
+Test(reading, weights_multiply_cuts_drop_and_regions_are_labels) {
+    const char *const text = "ra,dec,a,b,z,type,field\n"
+                             "1,1,2,3,0.4,GAL,north\n"
+                             "NaN,1,2,3,0.6,GAL,north\n"
+                             "2,2,2,3,,STAR,north\n"
+                             "3,3,-1,0.5,0.5,GAL,7.0\n";
+    const Catalogue catalogue =
+        read_string(text, {.weights = {"A", "4"},
+                           .cuts = parse_cuts("0.4<=z<0.6 && type != 'STAR'"),
+                           .regions = "field"});
+    cr_expect(catalogue.weights == (std::vector{6.0, -0.5}));
+    cr_expect_eq(catalogue.rows_cut, 2U);
+    cr_expect(catalogue.labels.names() == (std::vector{"north"s, "7"s}));
+    expect_outcome(text, "line 4: \"z\" is empty", {.cuts = parse_cuts("0.6 > z")});
+    expect_outcome(text, "no rows are left", {.cuts = parse_cuts("type = QSO")});
+    for (const char *cut : {"z", "z > x", "z => 1", "z > 1 or z < 0", "z > 1,", "'z > 1"})
+        cr_expect_throw(parse_cuts(cut), UsageFailure, "%s", cut);
+}
+
+// Some chunks end within a quoted field.
+Test(reading, threads_keep_the_order_of_rows_and_the_numbers_of_lines) {
+    constexpr size_t rows = 60'000;
+    std::string text = "note,ra,dec,w\n";
+    for (size_t row = 0; row < rows; ++row)
+        text += fmt::format("\"some\nlines,\nof text\",{},5,{}\n", row % 360, row);
+    const MemoryFile zipped("");
+    gzFile out = gzopen(zipped.path().c_str(), "wb1");
+    gzfwrite(text.data(), 1, text.size(), out);
+    gzclose(out);
+
+    const Catalogue catalogue = read_catalogue(zipped.path(), {.weights = {"w"}, .threads = 3});
+    cr_assert_eq(catalogue.weights.size(), rows);
+    for (size_t row = 0; row < rows; ++row)
+        cr_assert_eq(catalogue.weights[row], static_cast<double>(row));
+    expect_outcome(text + "x,1,99,1\n" + text, fmt::format("line {}:", 3 * rows + 2),
+                   {.threads = 3});
+
+    cr_assert_eq(truncate(zipped.path().c_str(), 150'000), 0);
+    cr_expect_throw(read_catalogue(zipped.path(), {.skip_bad = true, .threads = 3}), Failure);
+    expect_outcome("1 2\n" + std::string(2 << 20, '7'), "a line is longer than");
+}
+
+Test(reading, edges_come_in_one_column_or_two) {
+    const auto edges_in = [](const char *text) {
+        return Bins::from_file(MemoryFile(text).path(), degrees).edges();
+    };
+    for (const char *text : {"0.5\n1\n2.5", "# low high\n0.5 1\n1 2.5\n",
+                             "min,max\r\n.5,1\r\n1,2.5\r\n", "\ufeff0,5;1\n1;2,5\n\n"})
+        cr_expect(edges_in(text) == (std::vector{0.5, 1.0, 2.5}), "%s", text);
+    for (const char *text :
+         {"1", "2\n1", "1\n1", "1 2\n3 4", "1\n181", "1\nx\n2", "1\n2 3", "nan\n1"})
+        cr_expect_throw(edges_in(text), Failure, "%s", text);
+}
+
+Test(reading, mutated_files_are_refused_or_sound) {
+    constexpr std::string_view marks = "\0\n\r\t ,;\"#:-+.019dDeh"sv;
+    Dice dice(1);
+    for (size_t round = 0; round < 1500; ++round) {
+        std::string text =
+            static_cast<char>(dice.below(16)) + std::string(spellings[round % spellings.size()]);
+        for (size_t edits = 1 + dice.below(4); edits > 0; --edits)
+            text.replace(1 + dice.below(text.size()), dice.below(3), dice.below(2),
+                         marks[dice.below(marks.size())]);
+        cr_assert_eq(
+            LLVMFuzzerTestOneInput(reinterpret_cast<const uint8_t *>(text.data()), text.size()), 0);
+    }
+}
+
+} // namespace
+} // namespace softhfi::tpacf

@@ -1,0 +1,137 @@
+# Engines, ranks, deaths and checkpoints: none may change a count.
+
+setup_file() {
+    load common
+    cd "$BATS_FILE_TMPDIR" || return
+    sky 1 3000 3 >d.csv
+    sky 2 6000 >r.csv
+    tpacf "${job[@]}" --engine reference >expected.csv
+    # The reference engine takes seconds over this one, which leaves time to kill it.
+    sky 3 30000 >slow.csv
+    tpacf "${slow[@]}" | column dd >slow.dd
+}
+
+load common
+skies=$BATS_FILE_TMPDIR
+job=(--data "$skies/d.csv" --randoms "$skies/r.csv" --min 0.5 --max 500 --weight w --jackknife 20)
+slow=(--data "$skies/slow.csv" --min 1 --max 100)
+
+teardown() {
+    [[ -z ${running:-} ]] || kill "$running" 2>/dev/null || true
+}
+
+as_expected() {
+    same "$(column dd dr rr <"$1")" "$(column dd dr rr <"$skies/expected.csv")"
+    agree 1e-7 <(column w w_err <"$1") <(column w w_err <"$skies/expected.csv")
+}
+
+# slices_by TEXT FILE: from what --verbose wrote.
+slices_by() {
+    awk -v text="$1" 'index($0, text) { sum += $2 } END { print sum + 0 }' "$2"
+}
+
+need_mpi() {
+    use_launcher ompi4
+    ldd "$BUILD_DIR/util/tpacf/tpacf" | grep -q libmpi || skip "tpacf was built without MPI"
+}
+
+# Sets $accelerator once the running tpacf has one that is well into a job.
+accelerator_is_busy() {
+    accelerator=$(pgrep -o -P "$running") &&
+        (($(awk '{ print $14 }' "/proc/$accelerator/stat") > 10))
+}
+
+@test "counts are the same on any threads, and on several accelerators" {
+    tpacf "${job[@]}" --threads 1 >one.csv
+    as_expected one.csv
+    tpacf "${job[@]}" --engine cpu/1,cpu/3 --verbose >two.csv 2>errors
+    as_expected two.csv
+    (($(slices_by 'accelerator 1' errors) > 0 && $(slices_by 'accelerator 2' errors) > 0))
+}
+
+@test "OpenCL gives the same counts, alone and beside the CPU" {
+    need_opencl
+    tpacf "${job[@]}" --engine opencl >alone.csv
+    as_expected alone.csv
+    tpacf "${job[@]}" --engine opencl,cpu >both.csv
+    as_expected both.csv
+}
+
+@test "the link's counters show that the points crossed it, once" {
+    tpacf --data "$skies/d.csv" --randoms "$skies/r.csv" --verbose >/dev/null 2>errors
+    local bytes
+    bytes=$(slices_by 'bytes crossed' errors)
+    ((bytes >= 24 * 9000 && bytes < 24 * 11000))
+}
+
+@test "three ranks over SoftHFI share a thin stripe, and give the same counts" {
+    need_mpi
+    counted -- "$mpirun" -n 3 tpacf "${job[@]}" >table.csv
+    as_expected table.csv
+    counters '.rendezvous_sent > 0'
+
+    awk -F , 'NR > 1 { print ($1 - 10) * 60, ($2 - 22) / 100 }' "$skies/slow.csv" >stripe.txt
+    counted -- "$mpirun" -n 3 tpacf --data stripe.txt --verbose >table.csv 2>errors
+    same "$(column dd <table.csv)" "$(tpacf --data stripe.txt | column dd)"
+    same "$(grep -c '[1-9][0-9]* slices were counted by .* of rank' errors)" 3
+}
+
+@test "there may be more ranks than points" {
+    need_mpi
+    printf '0 0\n1 0\n' >two.txt
+    same "$(counted -- "$mpirun" -n 3 tpacf --data two.txt --bins 1 | column dd)" 1
+}
+
+@test "a bad file ends every rank, with one message" {
+    need_mpi
+    run -1 counted -- "$mpirun" -n 2 tpacf --data absent.csv
+    same "$(grep -c 'absent.csv: No such file' <<<"$output")" 1
+}
+
+@test "a dead accelerator's work is done again" {
+    tpacf "${slow[@]}" --engine reference >table.csv 2>errors 3>&- &
+    running=$!
+    eventually accelerator_is_busy
+    kill -KILL "$accelerator"
+    wait "$running"
+    grep 'died; its work will be done again' errors
+    column dd <table.csv | diff - "$skies/slow.dd"
+}
+
+@test "a killed run resumes from its checkpoint" {
+    tpacf "${slow[@]}" --engine reference --threads 1 --checkpoint state -o table.csv 3>&- &
+    running=$!
+    eventually compgen -G 'state/*.counts'
+    kill -STOP "$running"
+    refuses 1 "in use by another run" "${slow[@]}" --checkpoint state
+    kill -KILL "$running"
+    wait "$running" || true
+
+    tpacf "${slow[@]}" --engine reference --checkpoint state --verbose -o table.csv 2>errors
+    column dd <table.csv | diff - "$skies/slow.dd"
+    (($(slices_by 'from the checkpoint' errors) > 0))
+    same "$(slices_by slices errors)" 4096
+}
+
+@test "a checkpoint lends its RR to new data, and refuses other input" {
+    tpacf "${job[@]:2}" --data "$skies/slow.csv" --checkpoint state >/dev/null
+    tpacf "${job[@]}" --checkpoint state --verbose >table.csv 2>errors
+    as_expected table.csv
+    same "$(slices_by 'from the checkpoint' errors)" 4096
+    grep 'only RR is reused' errors
+
+    refuses 1 "other bins or regions" "${job[@]}" --bins 7 --checkpoint state
+    refuses 1 "other input" "${job[@]}" --randoms-weight none --checkpoint state
+    tpacf --data "$skies/d.csv" --checkpoint bare >/dev/null
+    refuses 1 "other input" --data "$skies/r.csv" --checkpoint bare
+    sed -i '1s/1$/2/' bare/manifest
+    refuses 1 "this version of tpacf" --data "$skies/d.csv" --checkpoint bare
+}
+
+@test "damaged counts in a checkpoint are counted again" {
+    tpacf "${job[@]}" --checkpoint state >/dev/null
+    sed -i '5s/^/1/' state/*.counts
+    tpacf "${job[@]}" --checkpoint state >table.csv 2>errors
+    as_expected table.csv
+    same "$(grep -c 'is damaged' errors)" 3
+}

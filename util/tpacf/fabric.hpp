@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_ext_softhfi.h>
+
+namespace softhfi::tpacf {
+
+struct FidCloser {
+    void operator()(auto *object) const noexcept { fi_close(&object->fid); }
+};
+template <class Object> using Open = std::unique_ptr<Object, FidCloser>;
+
+// Tells libfabric where the provider that came with this program is. Call it before MPI_Init().
+void offer_provider();
+
+// A domain of the softhfi provider, its CXL extension, and a queue for jobs' completions.
+class Fabric {
+public:
+    Fabric();
+
+    [[nodiscard]] const fi_softhfi_cxl_ops &cxl() const noexcept { return *cxl_; }
+    [[nodiscard]] fid_domain *domain() const noexcept { return domain_.get(); }
+    [[nodiscard]] fid_cq *queue() const noexcept { return queue_.get(); }
+
+    // Throws if a call of the extension failed.
+    void check(int result, const char *doing) const;
+
+private:
+    Open<fid_fabric> fabric_;
+    Open<fid_domain> domain_;
+    Open<fid_cq> queue_;
+    fi_softhfi_cxl_ops *cxl_ = nullptr;
+};
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "tpacf/columns.hpp"
+
+namespace softhfi::tpacf {
+
+// One row of a table, in any format.
+class Row {
+public:
+    [[nodiscard]] virtual std::optional<double> number(size_t column) const = 0;
+    [[nodiscard]] virtual std::string text(size_t column) const = 0;
+    // A limit as this column would store it, so that 0.1 equals a single-precision 0.1.
+    [[nodiscard]] virtual double as_stored(size_t /*column*/, double value) const { return value; }
+
+    char decimal_mark = '.';
+
+protected:
+    ~Row() = default;
+};
+
+// A Reading, fitted to a table's columns: the one place where rows are judged and become points.
+class Selection {
+public:
+    // Throws if a column is missing. Notes in `catalogue` which columns it chose.
+    Selection(const Reading &reading, Columns columns, Catalogue &catalogue);
+
+    // Whether these names include the coordinates.
+    static bool recognises(const Reading &reading, const Columns &columns);
+
+    [[nodiscard]] std::vector<size_t> columns_used() const;
+
+    // Adds the row unless it is cut. If it is bad, says why instead.
+    using Fault = std::optional<std::string>;
+    Fault take(const Row &row, Catalogue &into) const;
+
+private:
+    struct Angle {
+        size_t column;
+        Unit unit;
+    };
+
+    void choose_coordinates(const Reading &reading, Catalogue &catalogue);
+    Angle with_unit(size_t column, bool is_ra, const Reading &reading, Catalogue &catalogue) const;
+    Fault apply_cuts(const Row &row, bool &kept) const;
+    Fault read_angle(const Row &row, const Angle &angle, bool is_ra, double &value) const;
+    Fault read_point(const Row &row, Point &point) const;
+    Fault read_finite(const Row &row, size_t column, double &value) const;
+    [[nodiscard]] std::string blame(const Row &row, size_t column, std::string_view what) const;
+
+    Columns columns_;
+    Angle ra_{}, dec_{};
+    std::optional<std::array<size_t, 3>> xyz_;
+    std::vector<size_t> weights_;
+    std::vector<std::pair<size_t, Cut>> cuts_;
+    std::optional<size_t> regions_;
+};
+
+// What to do about bad rows, the first of which is at `place`: throw, or leave a remark.
+void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,
+                    Catalogue &catalogue);
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,82 @@
+#include "tpacf/text_stream.hpp"
+
+#include "tpacf/failure.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+namespace softhfi::tpacf {
+
+TextStream::TextStream(const std::string &path)
+    : file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"), gzclose) {
+    if (!file_)
+        fail("{}", std::strerror(errno));
+    gzbuffer(file_.get(), 64 << 10);
+    read_more();
+
+    if (ahead_.starts_with("\xff\xfe") || ahead_.starts_with("\xfe\xff")) {
+        utf16_big_endian_ = ahead_[0] == '\xfe';
+        decode_utf16(0);
+    }
+    if (ahead_.starts_with("\ufeff"))
+        skip(3);
+    bare_returns_ = ahead_.find('\n') == std::string::npos;
+    if (bare_returns_)
+        std::ranges::replace(ahead_, '\r', '\n');
+    if (struct stat status{}; gzdirect(file_.get()) != 0 && stat(path.c_str(), &status) == 0)
+        plain_size_ = static_cast<size_t>(status.st_size);
+}
+
+void TextStream::read_more() {
+    const size_t had = ahead_.size();
+    ahead_.resize(had + chunk_size);
+    const int got = gzread(file_.get(), &ahead_[had], chunk_size);
+    int error = Z_OK;
+    gzerror(file_.get(), &error);
+    if (error == Z_ERRNO)
+        fail("{}", std::strerror(errno));
+    if (error != Z_OK || got < 0)
+        fail("the gzip data is {}", error == Z_BUF_ERROR ? "cut short" : "damaged");
+    ahead_.resize(had + static_cast<size_t>(got));
+    ended_ = static_cast<size_t>(got) < chunk_size;
+    if (utf16_big_endian_)
+        decode_utf16(had);
+    if (bare_returns_)
+        std::replace(ahead_.begin() + static_cast<ptrdiff_t>(had), ahead_.end(), '\r', '\n');
+}
+
+// One unit at a time, so that a chunk may end anywhere. No number needs a pair of surrogates.
+void TextStream::decode_utf16(size_t from) {
+    const std::string units = ahead_.substr(from);
+    if (units.size() % 2 != 0)
+        fail("the UTF-16 text is cut short");
+    ahead_.resize(from);
+    const size_t high = *utf16_big_endian_ ? 0 : 1;
+    const auto put = [&](unsigned byte) { ahead_ += static_cast<char>(byte); };
+    for (size_t i = 0; i < units.size(); i += 2) {
+        const unsigned code = static_cast<unsigned char>(units[i + high]) * 256U +
+                              static_cast<unsigned char>(units[i + 1 - high]);
+        if (code >= 0x800)
+            put(0xe0 | code >> 12);
+        if (code >= 0x80)
+            put((code >= 0x800 ? 0x80 : 0xc0) | (code >> 6 & 0x3f));
+        put(code >= 0x80 ? 0x80 | (code & 0x3f) : code);
+    }
+}
+
+bool TextStream::take(std::string &chunk, const std::function<size_t(std::string_view)> &whole) {
+    if (!ended_ && ahead_.size() < chunk_size)
+        read_more();
+    const size_t size = ended_ ? ahead_.size() : whole(ahead_);
+    if (size == 0 && !ended_)
+        fail("a line is longer than {} KiB", ahead_.size() >> 11);
+    chunk.assign(ahead_, size);
+    chunk.swap(ahead_);
+    chunk.resize(size);
+    return size > 0;
+}
+
+} // namespace softhfi::tpacf

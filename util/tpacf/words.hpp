@@ -1,0 +1,45 @@
+#pragma once
+
+// Numbers, angles and names as people write them.
+
+#include <numbers>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace softhfi::tpacf {
+
+std::string_view trimmed(std::string_view text) noexcept;
+std::string lower_case(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator); // each part trimmed
+// In quotes, with control characters escaped, and shortened if it is long.
+std::string excerpt(std::string_view text);
+
+// Takes a plus sign, a typographic minus and Fortran's exponents. NaN and infinity are numbers.
+std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
+
+// As in 12:30:45.6, -00 30 45, 12h30m45s or 187°30′.
+struct Sexagesimal {
+    double value;
+    bool says_hours;
+    bool says_degrees;
+};
+std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark = '.');
+
+struct Unit {
+    std::string_view name;
+    double half_turn;
+
+    [[nodiscard]] double radians() const noexcept { return std::numbers::pi / half_turn; }
+    bool operator==(const Unit &) const = default;
+};
+constexpr Unit degrees{"deg", 180};
+constexpr Unit arcminutes{"arcmin", 10'800};
+constexpr Unit arcseconds{"arcsec", 648'000};
+constexpr Unit radians{"rad", std::numbers::pi};
+constexpr Unit hours{"hour", 12};
+
+std::optional<Unit> parse_unit(std::string_view text);
+
+} // namespace softhfi::tpacf

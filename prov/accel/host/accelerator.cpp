@@ -12,9 +12,9 @@ namespace {
 using cxl::IoPacket;
 using cxl::JobRecord;
 
-// For how long submit() does the home agent's work. A device that is awake has then read its
+// For how long submit() does the home agent's work. By then the device has woken and read its
 // record, and perhaps finished, without any other thread of ours having had to wake.
-constexpr Time submit_polling = std::chrono::microseconds(15);
+constexpr Time submit_polling = std::chrono::microseconds(100);
 constexpr int exit_grace_ms = 200;
 constexpr size_t max_threads = 4096;
 

@@ -124,7 +124,8 @@ inline bool Cache::issue(const Operation &operation, Request request, uint32_t i
     else if (is_write(request) || request == Request::dirty_evict ||
              request == Request::clean_evict)
         awaited |= Tracker::pull;
-    tracker = {operation, way, request, awaited};
+    tracker.operation = operation;
+    tracker.begin(request, awaited, way);
     ++open_;
     if (operation.outcome != nullptr)
         ++operation.outcome->pending;
@@ -140,6 +141,7 @@ bool Cache::evict(const Operation &operation, Request request, uint32_t way) {
     if (request != Request::clean_evict_no_data)
         evicted_[id & tracker_mask_] = lines_[way];
     vacate(way);
+    ++evicting_;
     ++counts_.evictions;
     return true;
 }
@@ -234,6 +236,27 @@ bool Cache::try_start(const Operation &operation) {
     return started;
 }
 
+uint64_t Cache::start_streaming(const Operation &first, uint64_t count) {
+    uint64_t begun = 0;
+    for (; begun < count; ++begun) {
+        const uint64_t line = first.piece.line + begun;
+        const uint32_t id = request_id(line);
+        Tracker &tracker = trackers_[id];
+        if (tracker.awaited != 0 || find(line) != no_way ||
+            (evicting_ != 0 && trackers_[evict_id(line)].tracks(line)))
+            break;
+        tracker.operation = first;
+        tracker.operation.piece.line = line;
+        tracker.operation.target = static_cast<std::byte *>(first.target) + begun * line_bytes;
+        tracker.begin(Request::rd_curr, Tracker::data, no_way);
+        outbox_.push(Message::make(Channel::request, Request::rd_curr, id, 0, line));
+    }
+    open_ += begun;
+    first.outcome->pending += begun;
+    counts_.misses += begun;
+    return begun;
+}
+
 // The GO and any data are here. False if the tracker has had to go on with another request.
 bool Cache::fill(Tracker &tracker) {
     const uint32_t way = std::exchange(tracker.way, no_way);
@@ -263,6 +286,8 @@ inline void Cache::advance(Tracker &tracker, uint8_t arrived) {
     if (tracker.awaited != 0 || (tracker.way != no_way && !fill(tracker)))
         return;
     --open_;
+    if (&tracker > &trackers_[tracker_mask_])
+        --evicting_;
     if (tracker.failed) [[unlikely]]
         fail(tracker.operation, EIO);
     if (tracker.operation.outcome != nullptr)
@@ -381,7 +406,7 @@ void Cache::abandon(int error) noexcept {
     }
     std::ranges::fill(tags_, no_line);
     std::ranges::fill(status_, Way{});
-    occupied_ = open_ = 0;
+    occupied_ = open_ = evicting_ = 0;
 }
 
 void Cache::describe(Fingerprint &print) const {

@@ -82,6 +82,9 @@ public:
     // Does the operation, or begins it and counts it as pending. False if it must be tried again
     // after more messages have arrived.
     bool try_start(const Operation &operation);
+    // The same for a streamed load of whole lines from `first` on, for as long as they miss and can
+    // begin. Returns how many did.
+    uint64_t start_streaming(const Operation &first, uint64_t count);
 
     void receive(Message message) override;
     void receive(Message message, Data data) override;
@@ -119,6 +122,14 @@ private:
         bool failed = false;
         uint32_t deferred_snoop = 0; // its head
 
+        void begin(Request sent, uint8_t answers, uint32_t filled) noexcept {
+            way = filled;
+            request = sent;
+            awaited = answers;
+            state = LineState::invalid;
+            failed = false;
+            deferred_snoop = 0;
+        }
         [[nodiscard]] bool tracks(uint64_t line) const noexcept {
             return awaited != 0 && operation.piece.line == line;
         }
@@ -159,6 +170,7 @@ private:
     std::vector<Line> evicted_;
     size_t occupied_ = 0; // ways with a tag
     size_t open_ = 0;     // trackers in use
+    size_t evicting_ = 0; // of those, the ones for evictions
     uint64_t uses_ = 0;
     Outbox outbox_{Direction::d2h};
     Counts counts_;

@@ -9,7 +9,7 @@ namespace softhfi::cxl {
 namespace {
 
 // Lines begun between two passes over the link, so that the host is busy while we ask for more.
-constexpr unsigned issue_batch = 64;
+constexpr uint64_t issue_batch = 256;
 
 } // namespace
 
@@ -114,6 +114,12 @@ bool Device::doze() noexcept {
     return gone_ ? !newly_gone_ : connection_.doze();
 }
 
+Driver::Outlook Device::outlook() noexcept {
+    if (gone_)
+        return Driver::Outlook::rest;
+    return connection_.shares_cpu() ? Driver::Outlook::crowded : Driver::Outlook::spin;
+}
+
 void Device::receive(Message message) {
     if (message.channel() == Channel::memory)
         memory_.receive(message, config_.enabled(dvsec::memory));
@@ -204,13 +210,20 @@ void Device::run(Operation next, uint64_t offset, uint64_t length) {
     uint64_t started = 0;
     bool begun = false; // a request may have no bytes at all
     driver_.await([&] {
-        for (unsigned batch = 0; (started < length || !begun) && outcome.error == 0 && !gone_;
-             ++batch) {
+        const uint64_t batch_end = started + issue_batch * line_bytes;
+        while ((started < length || !begun) && outcome.error == 0 && !gone_) {
+            if (started >= batch_end && outcome.pending != 0)
+                return false;
             next.piece = Piece::first_of(offset + started, length - started);
             next.target = bytes == nullptr ? nullptr : bytes + started;
-            if ((batch >= issue_batch && outcome.pending != 0) || !cache_.try_start(next))
+            const uint64_t lines =
+                next.kind == Operation::Kind::streamed_load && next.piece.whole()
+                    ? cache_.start_streaming(next,
+                                             std::min((length - started) / line_bytes, issue_batch))
+                    : 0;
+            if (lines == 0 && !cache_.try_start(next))
                 return false;
-            started += next.piece.size;
+            started += lines != 0 ? lines * line_bytes : next.piece.size;
             begun = true;
         }
         return outcome.pending == 0;

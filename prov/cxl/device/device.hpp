@@ -68,7 +68,7 @@ private:
     void attend() noexcept override;
     bool doze() noexcept override;
     void rouse() noexcept override { connection_.rouse(); }
-    bool worth_spinning() noexcept override { return !gone_ && !connection_.shares_cpu(); }
+    Driver::Outlook outlook() noexcept override;
 
     void receive(Message message) override;
     void receive(Message message, Data data) override;
@@ -100,7 +100,7 @@ private:
     std::atomic<bool> gone_{false};
     bool newly_gone_ = false;
     std::string why_gone_;
-    Driver driver_{*this};
+    Driver driver_{*this, Driver::Movable::any_thread};
 };
 
 } // namespace softhfi::cxl

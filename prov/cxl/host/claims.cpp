@@ -20,7 +20,7 @@ Lines Claims::Streak::extend(Lines page, uint64_t limit, auto &&joins) {
     return {page.first, end_};
 }
 
-bool Claims::claimed(uint64_t line, Access against) const noexcept {
+[[gnu::noinline]] bool Claims::claimed(uint64_t line, Access against) const noexcept {
     return std::ranges::any_of(claims_, [&](const Claim &claim) {
         const Access held = claim.granted ? claim.access : claim.recalled;
         return claim.lines.holds(line) && (held == Access::write || against == Access::write);
@@ -28,7 +28,7 @@ bool Claims::claimed(uint64_t line, Access against) const noexcept {
 }
 
 // If the kernel refuses, the request waits until the host next claims and releases the page.
-bool Claims::expose(uint64_t line, Access access) noexcept {
+[[gnu::noinline]] bool Claims::expose(uint64_t line, Access access) noexcept {
     const Lines pages =
         exposing_.extend(guard_->pages_of({line, line + 1}), guard_->lines(), [&](Lines page) {
             return guard_->exposure(page.first) < access && !claimed(page.first, Access::write);
@@ -43,10 +43,10 @@ bool Claims::expose(uint64_t line, Access access) noexcept {
 }
 
 bool Claims::admit(uint64_t line, Access access) {
-    if (!claims_.empty() && claimed(line, access))
-        return false;
-    return !guard_ || line >= guard_->lines() || guard_->exposure(line) >= access ||
-           expose(line, access);
+    const bool exposed = !guard_ || line >= guard_->lines() || guard_->exposure(line) >= access;
+    if (exposed && claims_.empty()) [[likely]]
+        return true;
+    return !claimed(line, access) && (exposed || expose(line, access));
 }
 
 Claims::Claim &Claims::acquire(Lines wanted, Access access) {

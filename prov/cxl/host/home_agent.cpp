@@ -81,6 +81,12 @@ void HomeAgent::pull(const Demand &demand, Response response, bool keeps_data) {
     respond(demand, response, id);
 }
 
+inline void HomeAgent::send_line(const Demand &demand) {
+    const std::byte *line = memory_ + demand.line * line_bytes;
+    __builtin_prefetch(line + prefetch_distance * line_bytes);
+    outboxes_[demand.port].push(Message::make(Channel::data, 0, demand.cqid), line);
+}
+
 // The data and its GO are queued together, so no snoop is queued between them.
 inline void HomeAgent::answer_read(const Demand &demand, bool dirty) {
     SnoopFilter::Entry &entry = filter_[demand.line];
@@ -88,11 +94,8 @@ inline void HomeAgent::answer_read(const Demand &demand, bool dirty) {
         refuse(demand);
         return;
     }
-    if (demand.request != Request::rd_own_no_data) {
-        const std::byte *line = memory_ + demand.line * line_bytes;
-        __builtin_prefetch(line + prefetch_distance * line_bytes);
-        outboxes_[demand.port].push(Message::make(Channel::data, 0, demand.cqid), line);
-    }
+    if (demand.request != Request::rd_own_no_data)
+        send_line(demand);
     if (demand.request == Request::rd_curr)
         return;
 
@@ -229,7 +232,7 @@ void HomeAgent::conclude_snoops(unsigned id) {
     reconsider({done.demand.line, done.demand.line + 1});
 }
 
-void HomeAgent::take_response(unsigned port, Message message) {
+[[gnu::noinline]] void HomeAgent::take_response(unsigned port, Message message) {
     Transaction &open = transaction_of(message);
     if ((open.snooped & port_bit(port)) == 0)
         protocol_error("it answered a snoop that it was not sent");
@@ -257,6 +260,16 @@ void HomeAgent::receive(unsigned port, Message message) {
         protocol_error("a request has no such opcode");
     const Demand demand{message.line, static_cast<uint16_t>(message.id()),
                         static_cast<uint8_t>(port), message.opcode<Request>()};
+    if (demand.request == Request::rd_curr && is_plain(demand.line) &&
+        processors_->admit(demand.line, Access::read)) { // a stream: what serve() would come to
+        ++counts_.filtered;
+        send_line(demand);
+        return;
+    }
+    take_request(demand);
+}
+
+[[gnu::noinline]] void HomeAgent::take_request(const Demand &demand) {
     if (demand.request == Request::cache_flushed) { // the filter knows already
         go(demand, Go::invalid);
         return;

@@ -116,6 +116,11 @@ private:
     void close(unsigned id);
     Transaction &transaction_of(Message message);
 
+    [[nodiscard]] bool is_plain(uint64_t line) const noexcept { // memory has it, up to date
+        return line < filter_.lines() && !filter_[line].owned && !filter_[line].busy &&
+               !filter_[line].poisoned;
+    }
+    void take_request(const Demand &demand);
     void serve(const Demand &demand);
     void delay(const Demand &demand);
     [[nodiscard]] bool is_snooping(const Demand &demand) const noexcept;
@@ -123,6 +128,7 @@ private:
     void take_response(unsigned port, Message message);
     void conclude_snoops(unsigned id);
 
+    void send_line(const Demand &demand);
     void answer(const Demand &demand, bool dirty);
     void answer_read(const Demand &demand, bool dirty);
     void answer_evict(const Demand &demand);

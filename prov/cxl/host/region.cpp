@@ -125,15 +125,17 @@ void Region::rouse() noexcept {
         port->connection().rouse();
 }
 
-// After a fault, the thread that made it needs a processor more than we do.
-bool Region::worth_spinning() noexcept {
+Driver::Outlook Region::outlook() noexcept {
     unsigned live = 0;
     unsigned beside_us = 0;
     for (const auto &port : ports_) {
         live += port->gone() ? 0 : 1;
         beside_us += !port->gone() && port->connection().shares_cpu() ? 1 : 0;
     }
-    return live != 0 && beside_us == 0 && claims_.deadline() == never;
+    // After a fault, the thread that made it needs a processor more than we do.
+    if (live == 0 || claims_.deadline() != never)
+        return Driver::Outlook::rest;
+    return beside_us == 0 ? Driver::Outlook::spin : Driver::Outlook::crowded;
 }
 
 std::optional<uint64_t> Region::offset_of(const void *start, size_t length) const noexcept {

@@ -44,7 +44,7 @@ private:
     void attend() noexcept override;
     bool doze() noexcept override;
     void rouse() noexcept override;
-    bool worth_spinning() noexcept override;
+    Driver::Outlook outlook() noexcept override;
     [[nodiscard]] Time deadline() const noexcept override { return claims_.deadline(); }
 
     Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory);
@@ -63,7 +63,7 @@ private:
     Tally closed_ports_;
     SteadyClock clock_;
     std::unique_ptr<Trace> trace_;
-    Driver driver_{*this};
+    Driver driver_{*this, Driver::Movable::own_thread};
 };
 
 // For the provider, around copies that the kernel makes: these acquire and release whatever part of

@@ -34,7 +34,7 @@ void Trace::record(unsigned port, Direction direction, Message message) {
     const auto detail = [&](const std::string &name, uint64_t value) {
         unwritten_ += (json ? ",\"" + name + "\":" : " " + name + "=") + std::to_string(value);
     };
-    if (packed_bytes(direction, channel) > sizeof message.head)
+    if (packed_sizes(direction)[static_cast<size_t>(channel)] == addressed_size)
         detail("offset", message.line % device_memory_line * line_bytes);
     if (direction == Direction::h2d && channel == Channel::response) {
         const auto response = message.opcode<Response>();

@@ -9,9 +9,10 @@
 namespace softhfi::cxl {
 namespace {
 
-// Small enough that the two ends work on a stream at the same time.
-constexpr uint32_t receive_batch = 32;
-constexpr uint32_t transmit_batch = 160;
+// The flits of one pass: about 256 lines of a stream, or the requests for them. That is a quarter
+// of what a device has in flight, so the two ends work at the same time.
+constexpr uint32_t data_batch = 288;
+constexpr uint32_t request_batch = 64;
 
 // A socket message with two descriptors.
 struct Parcel {
@@ -73,7 +74,8 @@ Connection::Connection(Direction sends, const LinkSettings &settings, Outbox &ou
       mine_(shared_.ends[static_cast<size_t>(sends)]),
       theirs_(shared_.ends[static_cast<size_t>(opposite(sends))]),
       link_(sends, settings, outbox, shared_.lanes[static_cast<size_t>(sends)],
-            shared_.lanes[static_cast<size_t>(opposite(sends))]) {
+            shared_.lanes[static_cast<size_t>(opposite(sends))]),
+      receive_batch_(sends == Direction::h2d ? request_batch : data_batch) {
     mine_.cpu.store(-1, std::memory_order_relaxed);
 }
 
@@ -83,8 +85,8 @@ void Connection::set_peer_bell(Descriptor bell) noexcept {
 }
 
 bool Connection::exchange(Receiver &receiver, IoReceiver &io_receiver) {
-    const bool received = link_.receive(receive_batch, receiver, io_receiver) != 0;
-    const bool sent = link_.transmit(transmit_batch) != 0;
+    const bool received = link_.receive(receive_batch_, receiver, io_receiver) != 0;
+    const bool sent = link_.transmit(data_batch) != 0;
     if (!received && !sent)
         return false;
     // Pairs with the fence in doze(): either it sees our counts, or we see its attention.

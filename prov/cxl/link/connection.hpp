@@ -78,6 +78,7 @@ private:
     LinkMemory::End &mine_;
     LinkMemory::End &theirs_;
     Link link_;
+    uint32_t receive_batch_;
     Descriptor peer_bell_;
 };
 

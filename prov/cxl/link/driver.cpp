@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 
 namespace softhfi::cxl {
@@ -11,8 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Time patience = 100us;        // of spinning with nothing moving: a few wake-ups' worth
-constexpr Time attend_interval = 25us;  // between looks at the descriptor while spinning
+constexpr Time patience = 100us;       // of spinning with nothing moving: a few wake-ups' worth
+constexpr Time attend_interval = 25us; // between looks at the descriptor while spinning
+constexpr Time move_interval = 2ms;
 constexpr unsigned clock_interval = 16; // passes between looks at the clock
 constexpr unsigned lock_tries = 200;
 
@@ -22,10 +24,22 @@ void relax() noexcept {
 #endif
 }
 
+// The thread's affinity is as it was afterwards.
+bool leave_this_cpu() noexcept {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2)
+        return false;
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    return sched_setaffinity(0, sizeof others, &others) == 0 &&
+           sched_setaffinity(0, sizeof allowed, &allowed) == 0;
+}
+
 } // namespace
 
-Driver::Driver(Engine &engine)
-    : engine_(engine), bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
+Driver::Driver(Engine &engine, Movable movable)
+    : engine_(engine), movable_(movable),
+      bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
 
 Driver::~Driver() {
     stop();
@@ -70,6 +84,8 @@ void Driver::lock() {
 
 // Whenever the lock is free, either a ring has been asked for or the bell has been rung.
 void Driver::unlock() noexcept {
+    if (polling_.load(std::memory_order_relaxed))
+        polling_ = false;
     const bool quiet = engine_.doze() && engine_.deadline() >= alarm_;
     mutex_.unlock();
     if (!quiet)
@@ -85,8 +101,21 @@ bool Driver::wake_waiters() noexcept {
            }) != 0;
 }
 
+// The two ends wait for different counts, so that they do not both move.
+bool Driver::keep_spinning(bool own_thread, Time now) noexcept {
+    const Outlook outlook = engine_.outlook();
+    crowded_ = outlook == Outlook::crowded ? crowded_ + 1 : 0;
+    const bool due = movable_ == Movable::any_thread ? crowded_ >= 2 : own_thread && crowded_ >= 6;
+    if (!due || now - last_move_ < move_interval)
+        return outlook == Outlook::spin;
+    crowded_ = 0;
+    last_move_ = now;
+    return leave_this_cpu();
+}
+
 bool Driver::poll(const Condition &done, Time until, bool own_thread) {
     engine_.rouse();
+    polling_ = true;
     Time last_moved{};
     Time last_attended{};
     bool moved_lately = true;
@@ -106,7 +135,7 @@ bool Driver::poll(const Condition &done, Time until, bool own_thread) {
         const Time now = monotonic_now();
         if (std::exchange(moved_lately, false))
             last_moved = now;
-        const bool worthwhile = engine_.worth_spinning();
+        const bool worthwhile = keep_spinning(own_thread, now);
         if (now >= until || now - last_moved > patience || (!moved && !worthwhile))
             return false;
         if (own_thread && now - last_attended > attend_interval) {
@@ -135,12 +164,17 @@ void Driver::sleep() noexcept {
     const Time alarm = alarm_ = engine_.deadline();
     std::array<pollfd, 2> watched{{{bell(), POLLIN, 0}, {descriptor_, POLLIN, 0}}};
     unlock();
-    const int64_t left_ns = std::max(alarm - monotonic_now(), Time{}).count();
-    const timespec left{left_ns / std::nano::den, left_ns % std::nano::den};
-    ppoll(watched.data(), watched.size(), alarm == never ? nullptr : &left, nullptr);
-    eventfd_t rings = 0;
-    if (watched[0].revents != 0)
-        eventfd_read(bell(), &rings);
+    for (bool needed = false; !needed;) {
+        const int64_t left_ns = std::max(alarm - monotonic_now(), Time{}).count();
+        const timespec left{left_ns / std::nano::den, left_ns % std::nano::den};
+        const int ready =
+            ppoll(watched.data(), watched.size(), alarm == never ? nullptr : &left, nullptr);
+        eventfd_t rings = 0;
+        if (watched[0].revents != 0)
+            eventfd_read(bell(), &rings);
+        // A caller that has begun to poll since the ring does the work, or rings again in unlock().
+        needed = ready == 0 || watched[1].revents != 0 || !polling_;
+    }
     lock();
     if (watched[1].revents != 0)
         engine_.attend();

@@ -30,6 +30,13 @@ inline Time timeout_of(int milliseconds) noexcept {
 // polls holds the lock, and gives way as soon as another thread wants it.
 class Driver {
 public:
+    // Whether to go on polling while nothing moves.
+    enum class Outlook : uint8_t {
+        spin,
+        rest,
+        crowded, // the other end runs on this CPU, and cannot answer while we spin
+    };
+
     // All of these are called with the lock held.
     class Engine {
     public:
@@ -37,7 +44,7 @@ public:
         virtual void attend() noexcept = 0;   // to the descriptor, which may have news
         virtual bool doze() noexcept = 0;     // as Connection's
         virtual void rouse() noexcept = 0;
-        virtual bool worth_spinning() noexcept = 0;
+        virtual Outlook outlook() noexcept = 0;
         [[nodiscard]] virtual Time deadline() const noexcept { return never; } // for progress()
 
     protected:
@@ -47,7 +54,11 @@ public:
     // Whoever polls tests it, with the lock held, so it may run on any thread. It may do work.
     using Condition = std::function<bool()>;
 
-    explicit Driver(Engine &engine);
+    // Two ends that take turns on one CPU look like half a load, and the kernel leaves them there.
+    // So a thread that is crowded time after time moves to another CPU, if it may be moved.
+    enum class Movable : uint8_t { own_thread, any_thread };
+
+    Driver(Engine &engine, Movable movable);
     Driver(const Driver &) = delete;
     Driver &operator=(const Driver &) = delete;
     ~Driver();
@@ -99,14 +110,19 @@ private:
     bool wake_waiters() noexcept; // true if there was one to wake
     bool wait(const Condition &done, Time timeout);
     bool poll(const Condition &done, Time until, bool own_thread);
+    bool keep_spinning(bool own_thread, Time now) noexcept;
     void run() noexcept;
     void sleep() noexcept;
 
     Engine &engine_;
+    Movable movable_;
+    unsigned crowded_ = 0; // times in a row
+    Time last_move_{};
     Descriptor bell_;
     int descriptor_ = -1;
     std::mutex mutex_;
     std::atomic<unsigned> contenders_{0};
+    std::atomic<bool> polling_{false}; // from poll() until the lock is next free
     std::vector<Waiter *> waiters_;
     Time alarm_ = never; // when the thread will wake by itself
     bool stopping_ = false;

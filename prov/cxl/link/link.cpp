@@ -6,6 +6,10 @@
 
 namespace softhfi::cxl {
 
+namespace {
+constexpr uint32_t longest_run = 12; // of flits unpacked between prefetches
+}
+
 void LinkSettings::validate() const {
     if (!std::has_single_bit(lanes) || lanes > 16)
         throw Error(EINVAL, "a link has 1, 2, 4, 8 or 16 lanes");
@@ -107,19 +111,19 @@ uint32_t Link::receive(uint32_t budget, Receiver &receiver, IoReceiver &io_recei
         return 0;
     if (waiting > Lane::capacity)
         protocol_error("it sent more flits than the wire holds");
-    // Each comes from the other processor's cache, so this batch and the next are asked for now.
-    for (const uint32_t end = read_ + std::min(waiting, 2 * budget);
-         static_cast<int32_t>(end - prefetched_) > 0; ++prefetched_)
-        __builtin_prefetch(&in_.slots[prefetched_ % Lane::capacity]);
-
+    const uint32_t arrived = read_ + waiting;
     const uint32_t count = std::min(waiting, budget);
     for (const uint32_t end = read_ + count; read_ != end;) {
         const uint32_t at = read_ % Lane::capacity;
+        // Each flit comes from the other processor's cache, so it is asked for well ahead.
+        for (; prefetched_ != arrived && prefetched_ - read_ < 4 * longest_run; ++prefetched_)
+            __builtin_prefetch(&in_.slots[prefetched_ % Lane::capacity]);
         uint32_t run = 1;
         if (!retry_) [[likely]] {
             const Protocol protocol = in_.trailers[at].protocol;
-            const uint32_t most =
-                protocol == Protocol::cachemem ? std::min(end - read_, Lane::capacity - at) : 1;
+            const uint32_t most = protocol == Protocol::cachemem
+                                      ? std::min({end - read_, Lane::capacity - at, longest_run})
+                                      : 1;
             while (run < most && in_.trailers[at + run].protocol == protocol)
                 ++run;
             take_flits(protocol, {&in_.slots[at], run}, receiver, io_receiver);

@@ -9,10 +9,9 @@ constexpr size_t header_bytes = 4;
 constexpr unsigned credit_bits = 6;
 constexpr uint32_t credit_field = (1U << credit_bits) - 1;
 constexpr size_t shortest_message = 3;
-constexpr size_t address_bytes = 6;
 
 // The other processor read these flits last, so each has to be taken from its cache.
-constexpr size_t write_ahead_bytes = 16 * sizeof(Slots);
+constexpr size_t write_ahead = 48 * flit_slots;
 void prefetch_to_write(const std::byte *at) noexcept {
 #ifdef __x86_64__ // without -mprfchw, the built-in asks only for a shared copy
     asm("prefetchw (%0)" : : "r"(at));
@@ -27,9 +26,12 @@ void put_message(std::byte *at, Message message, size_t size) noexcept {
         return;
     }
     std::memcpy(at, &message.head, sizeof message.head);
-    if (size > sizeof message.head)
-        std::memcpy(at + sizeof message.head, &message.line, address_bytes);
+    if (size == addressed_size)
+        std::memcpy(at + sizeof message.head, &message.line, addressed_size - sizeof message.head);
 }
+
+__extension__ using SlotBits = unsigned __int128;
+constexpr uint64_t address_mask = (uint64_t{1} << 48) - 1;
 
 template <class Word> Word word_at(const std::byte *at) noexcept {
     Word word = 0;
@@ -37,18 +39,11 @@ template <class Word> Word word_at(const std::byte *at) noexcept {
     return word;
 }
 
-// Reads up to a byte past the message's end.
-Message get_message(const std::byte *at, size_t size) noexcept {
-    const auto head = word_at<uint32_t>(at);
-    if (size == shortest_message)
-        return {head & 0xFFFFFF};
-    return {head, size == sizeof head ? 0 : word_at<uint64_t>(at + 2) >> 16};
-}
-
 } // namespace
 
 Packing::Packing(Direction sends, uint32_t credits, Outbox &outbox) noexcept
-    : sends_(sends), outbox_(outbox), credit_limit_(credits) {
+    : sends_(sends), out_sizes_(packed_sizes(sends)), in_sizes_(packed_sizes(opposite(sends))),
+      outbox_(outbox), credit_limit_(credits) {
     credits_.fill(credits);
 }
 
@@ -83,31 +78,26 @@ inline Message Packing::Rollover::finish_line() noexcept {
     return messages.pop();
 }
 
-// Returns where the next message would go.
-inline size_t Packing::pack_channel(unsigned index, std::byte *slot, size_t at) {
-    const auto channel = static_cast<Channel>(index);
-    const size_t size = packed_bytes(sends_, channel);
-    const uint32_t most = std::min(credits_[index], outbox_.messages(channel).size());
-    uint32_t count = 0;
-    for (; count < most && at + size <= slot_bytes; ++count, at += size) {
-        const Message message = outbox_.messages(channel)[count];
-        put_message(slot + at, message, size);
-        if (carries_data(channel))
-            out_.expect(message);
-        ++sent.messages[index][message.opcode()];
-        if (observer != nullptr) [[unlikely]]
-            observer->observe(sends_, message);
-    }
+inline void Packing::spend(Channel channel, uint32_t count) noexcept {
     outbox_.drop(channel, count);
-    if ((credits_[index] -= count) == 0) {
+    if ((credits_[static_cast<size_t>(channel)] -= count) == 0) {
         credited_ &= ~Outbox::bit(channel);
         ++credit_stalls;
     }
-    return at;
+}
+
+inline void Packing::note(Traffic &traffic, Direction direction, unsigned channel,
+                          Message message) {
+    ++traffic.messages[channel][message.opcode()];
+    if (observer != nullptr) [[unlikely]]
+        observer->observe(direction, message);
 }
 
 // Channels take turns to go first, so that a stream on one does not shut the others out.
-inline void Packing::pack_messages(std::byte *slot, size_t at) {
+inline void Packing::pack_messages(std::byte *slot, bool header) {
+    const SlotBits blank = header ? return_credits() : 0;
+    std::memcpy(slot, &blank, slot_bytes);
+    size_t at = header ? header_bytes : 0;
     unsigned wanted = sendable();
     for (bool first = true; wanted != 0 && at + shortest_message <= slot_bytes; first = false) {
         const unsigned later = wanted & later_channels_;
@@ -115,34 +105,73 @@ inline void Packing::pack_messages(std::byte *slot, size_t at) {
         if (first)
             later_channels_ = ~1U << index;
         wanted &= ~(1U << index);
-        at = pack_channel(index, slot, at);
+
+        const auto channel = static_cast<Channel>(index);
+        const Fifo<Message> &queue = outbox_.messages(channel);
+        const size_t size = out_sizes_[index];
+        const uint32_t most = std::min(credits_[index], queue.size());
+        uint32_t count = 0;
+        for (; count < most && at + size <= slot_bytes; ++count, at += size) {
+            const Message message = queue[count];
+            put_message(slot + at, message, size);
+            if (carries_data(channel))
+                out_.expect(message);
+            note(sent, sends_, index, message);
+        }
+        spend(channel, count);
     }
 }
 
-void Packing::pack_slot_of_data(std::byte *slot) noexcept {
-    const Message message = out_.messages.front();
-    if (out_.done == 0)
-        out_.payload = outbox_.pop_payload(message.channel());
+// The same as pack_messages() on each slot of whole flits, when there are only requests to send.
+// Returns how many slots it filled.
+inline size_t Packing::pack_requests(std::byte *slots, size_t room) {
+    constexpr auto index = static_cast<unsigned>(Channel::request);
+    const Fifo<Message> &queue = outbox_.messages(Channel::request);
+    const auto count = static_cast<uint32_t>(
+        std::min<size_t>(room, std::min(credits_[index], queue.size())) / flit_slots * flit_slots);
+    for (uint32_t slot = 0; slot < count; slot += flit_slots)
+        prefetch_to_write(slots + slot * slot_bytes);
+    for (uint32_t slot = 0; slot < count; ++slot) {
+        const Message message = queue[slot];
+        SlotBits bits = SlotBits{message.line} << 32 | message.head;
+        if (slot % flit_slots == 0)
+            bits = bits << 8 * header_bytes | return_credits();
+        std::memcpy(slots + slot * slot_bytes, &bits, slot_bytes);
+        note(sent, sends_, index, message);
+    }
+    spend(Channel::request, count);
+    return count;
+}
+
+inline void Packing::pack_slot_of_data(std::byte *slot) noexcept {
+    const Message &message = out_.messages.front();
+    const Payload &payload = outbox_.payloads(message.channel())[0];
     if (out_.done < flit_slots) {
-        std::memcpy(slot, out_.payload.bytes.data() + out_.done * slot_bytes, slot_bytes);
+        std::memcpy(slot, payload.bytes.data() + out_.done * slot_bytes, slot_bytes);
     } else {
-        std::memset(slot, 0, slot_bytes);
-        std::memcpy(slot, &out_.payload.enables, sizeof out_.payload.enables);
+        const SlotBits enables = payload.enables;
+        std::memcpy(slot, &enables, slot_bytes);
     }
     --out_.owed;
     if (++out_.done == flit_slots + (message.has(Message::partial) ? 1 : 0)) {
-        out_.messages.pop();
+        outbox_.pop_payload(out_.messages.pop().channel());
         out_.done = 0;
     }
 }
 
-size_t Packing::pack(std::span<Slots> flits) {
+[[gnu::flatten]] size_t Packing::pack(std::span<Slots> flits) {
     auto *const first = reinterpret_cast<std::byte *>(flits.data());
     const size_t end = flits.size() * flit_slots;
     size_t index = 0;
+    if (out_.owed == 0 && sendable() == Outbox::bit(Channel::request))
+        index = pack_requests(first, end);
+    const size_t streaming = index + flit_slots; // past this, it is not a lone message
+    size_t fetched = streaming + flit_slots;
     while (index != end) {
         std::byte *const slot = first + index * slot_bytes;
-        prefetch_to_write(slot + write_ahead_bytes);
+        if (index > streaming)
+            for (; fetched < index + write_ahead; fetched += flit_slots)
+                prefetch_to_write(first + fetched * slot_bytes);
         if (out_.line_fits(index, end)) {
             const Payload &payload = outbox_.pop_payload(out_.finish_line().channel());
             std::memcpy(slot, payload.bytes.data(), line_bytes);
@@ -152,14 +181,13 @@ size_t Packing::pack(std::span<Slots> flits) {
         const bool header = index % flit_slots == 0 && out_.owed < flit_slots;
         if (header && !has_flit())
             break;
-        if (header || out_.owed == 0) {
-            const std::array<uint32_t, 4> blank{header ? return_credits() : 0};
-            std::memcpy(slot, blank.data(), slot_bytes);
-            pack_messages(slot, header ? header_bytes : 0);
-        } else {
+        if (header || out_.owed == 0)
+            pack_messages(slot, header);
+        else
             pack_slot_of_data(slot);
-        }
-        ++index;
+        // The rest of a line that a header has split, or will.
+        while (++index % flit_slots != 0 && out_.done != 0)
+            pack_slot_of_data(first + index * slot_bytes);
     }
     return index / flit_slots;
 }
@@ -180,25 +208,33 @@ inline void Packing::consumed(Channel channel) noexcept {
     credits_due_ |= 2 * ++unreturned_[static_cast<size_t>(channel)] >= credit_limit_;
 }
 
-inline void Packing::unpack_messages(const std::byte *slot, size_t at, Receiver &to) {
-    // The other process can still write the slot, so it is read once.
-    std::array<std::byte, slot_bytes + 1> copy{};
-    std::memcpy(copy.data(), slot, slot_bytes);
-    while (at + shortest_message <= slot_bytes && copy[at] != std::byte{0}) {
-        const unsigned index = (std::to_integer<unsigned>(copy[at]) & 7) - 1;
-        if (index >= channel_count) [[unlikely]]
-            protocol_error("a message is on no channel");
-        const auto channel = static_cast<Channel>(index);
-        const size_t size = packed_bytes(opposite(sends_), channel);
-        if (at + size > slot_bytes) [[unlikely]]
-            protocol_error("a message runs past its slot");
-        const Message message = get_message(copy.data() + at, size);
-        at += size;
+inline void Packing::unpack_messages(const std::byte *slot, bool header, Receiver &to) {
+    auto bits = word_at<SlotBits>(slot); // once, since the other process can still write it
+    size_t room = slot_bytes;
+    if (header) {
+        take_credits(static_cast<uint32_t>(bits));
+        bits >>= 8 * header_bytes;
+        room -= header_bytes;
+    }
+    while (static_cast<uint8_t>(bits) != 0) {
+        const unsigned index = (static_cast<unsigned>(bits) & 7) - 1;
+        if (index >= channel_count || in_sizes_[index] > room) [[unlikely]]
+            protocol_error("a slot holds something that is no message");
+        const size_t size = in_sizes_[index];
+        Message message{static_cast<uint32_t>(bits)};
+        if (size == shortest_message) {
+            message.head &= 0xFFFFFF;
+            bits >>= 8 * shortest_message;
+        } else if (size == addressed_size) {
+            message.line = static_cast<uint64_t>(bits >> 32) & address_mask;
+            bits >>= 8 * addressed_size;
+        } else {
+            bits >>= 32;
+        }
+        room -= size;
 
-        ++received.messages[index][message.opcode()];
-        if (observer != nullptr) [[unlikely]]
-            observer->observe(opposite(sends_), message);
-        if (carries_data(channel)) {
+        note(received, opposite(sends_), index, message);
+        if (const auto channel = static_cast<Channel>(index); carries_data(channel)) {
             in_.expect(message);
         } else {
             consumed(channel);
@@ -207,23 +243,22 @@ inline void Packing::unpack_messages(const std::byte *slot, size_t at, Receiver 
     }
 }
 
-void Packing::unpack_slot_of_data(const std::byte *slot, Receiver &to) {
+inline void Packing::unpack_slot_of_data(const std::byte *slot, Receiver &to) {
     if (in_.done < flit_slots)
-        std::memcpy(in_.payload.bytes.data() + in_.done * slot_bytes, slot, slot_bytes);
+        std::memcpy(split_line_.data() + in_.done * slot_bytes, slot, slot_bytes);
     --in_.owed;
     if (++in_.done < flit_slots)
         return;
     const bool partial = in_.messages.front().has(Message::partial);
     if (partial && in_.done == flit_slots)
         return;
-    in_.payload.enables = partial ? word_at<uint64_t>(slot) : all_bytes;
     in_.done = 0;
     const Message message = in_.messages.pop();
     consumed(message.channel());
-    to.receive(message, in_.payload.data());
+    to.receive(message, {split_line_.data(), partial ? word_at<uint64_t>(slot) : all_bytes});
 }
 
-void Packing::unpack(std::span<const Slots> flits, Receiver &to) {
+[[gnu::flatten]] void Packing::unpack(std::span<const Slots> flits, Receiver &to) {
     const auto *const first = reinterpret_cast<const std::byte *>(flits.data());
     const size_t end = flits.size() * flit_slots;
     for (size_t index = 0; index != end;) {
@@ -236,12 +271,12 @@ void Packing::unpack(std::span<const Slots> flits, Receiver &to) {
             continue;
         }
         const bool header = index++ % flit_slots == 0 && in_.owed < flit_slots;
-        if (header)
-            take_credits(word_at<uint32_t>(slot));
         if (header || in_.owed == 0)
-            unpack_messages(slot, header ? header_bytes : 0, to);
+            unpack_messages(slot, header, to);
         else
             unpack_slot_of_data(slot, to);
+        for (; index % flit_slots != 0 && in_.done != 0; ++index)
+            unpack_slot_of_data(first + index * slot_bytes, to);
     }
 }
 

@@ -57,7 +57,6 @@ private:
         Ring<Message, 8> messages;
         unsigned owed = 0; // slots
         unsigned done = 0; // slots of the first message
-        Payload payload{};
 
         void expect(Message message) noexcept;
         [[nodiscard]] bool line_fits(size_t slot, size_t end) noexcept;
@@ -65,17 +64,22 @@ private:
     };
 
     [[nodiscard]] unsigned sendable() const noexcept { return outbox_.ready() & credited_; }
+    void note(Traffic &traffic, Direction direction, unsigned channel, Message message);
+
     uint32_t return_credits() noexcept;
-    void pack_messages(std::byte *slot, size_t at);
-    size_t pack_channel(unsigned index, std::byte *slot, size_t at);
+    void spend(Channel channel, uint32_t count) noexcept;
+    void pack_messages(std::byte *slot, bool header);
+    size_t pack_requests(std::byte *slots, size_t room);
     void pack_slot_of_data(std::byte *slot) noexcept;
 
     void take_credits(uint32_t header);
-    void unpack_messages(const std::byte *slot, size_t at, Receiver &to);
+    void unpack_messages(const std::byte *slot, bool header, Receiver &to);
     void unpack_slot_of_data(const std::byte *slot, Receiver &to);
     void consumed(Channel channel) noexcept;
 
     Direction sends_;
+    PackedSizes out_sizes_;
+    PackedSizes in_sizes_;
     Outbox &outbox_;
     uint32_t credit_limit_;
     std::array<uint32_t, channel_count> credits_{};    // for sending
@@ -85,6 +89,7 @@ private:
     unsigned later_channels_ = 0;                      // than the one that last packed first
     Rollover out_;
     Rollover in_;
+    Line split_line_{}; // being put together from its slots
 };
 
 } // namespace softhfi::cxl

@@ -121,10 +121,11 @@ struct Message {
 constexpr unsigned id_count = 4096;
 constexpr unsigned opcode_count = 32;
 
-constexpr size_t packed_bytes(Direction direction, Channel channel) noexcept {
-    constexpr std::array<uint8_t, channel_count> h2d{4, 3, 10, 10, 10};
-    constexpr std::array<uint8_t, channel_count> d2h{3, 3, 3, 3, 10};
-    return (direction == Direction::h2d ? h2d : d2h)[static_cast<size_t>(channel)];
+using PackedSizes = std::array<uint8_t, channel_count>; // in bytes
+constexpr size_t addressed_size = 10;
+constexpr PackedSizes packed_sizes(Direction direction) noexcept {
+    return direction == Direction::h2d ? PackedSizes{4, 3, 10, 10, 10}
+                                       : PackedSizes{3, 3, 3, 3, 10};
 }
 
 // The part of one line that a range of bytes covers.

@@ -1,6 +1,11 @@
 # man/NAME.SECTION.md becomes the man page NAME(SECTION). A page needs only its line here.
 manual =
+manual += man/fi_softhfi_cxl.3
+manual += man/softhfi-accel.1
+manual += man/softhfi-cxl.1
 manual += man/softhfi.1
+manual += man/softhfi_cxl.7
+manual += man/softhfi_device.3
 
 EXTRA_DIST += $(manual:=.md)
 CLEANFILES += $(manual)

@@ -20,13 +20,24 @@ struct Address {
         return {AF_INET, htons(port), {htonl(host)}, {}};
     }
 
+    // The address as one number, which is never 0 for a real endpoint.
+    [[nodiscard]] uint64_t key() const noexcept { return uint64_t{host} << 16 | port; }
+    static Address of_key(uint64_t key) noexcept {
+        return {static_cast<uint32_t>(key >> 16), static_cast<uint16_t>(key)};
+    }
+
     [[nodiscard]] std::string text() const; // as in 127.0.0.1:9228
 
     auto operator<=>(const Address &) const = default;
 };
 
-// The IPv4 address of the named interface. With no name, that of the first interface that is up,
-// loopback coming last. Throws if there is none.
+// The address of ours from which the kernel would reach a host, or 0 if there is no route.
+uint32_t source_address_for(uint32_t host) noexcept;
+
+// The IPv4 address of the named interface. With no name, that of the interface which other hosts
+// are likeliest to reach: the default route's, then any with a carrier, then the bridges of
+// containers and virtual machines (every host has the same address there), then loopback.
+// Throws if there is none.
 uint32_t interface_address(const std::string &name);
 
 } // namespace softhfi

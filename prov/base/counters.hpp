@@ -16,11 +16,16 @@ namespace softhfi {
     X(short_sent)                                                                                  \
     X(eager_sent)                                                                                  \
     X(rendezvous_sent)                                                                             \
-    X(plain_windows)                                                                               \
+    X(rma_writes)                                                                                  \
+    X(rma_reads)                                                                                   \
+    X(atomics)                                                                                     \
+    X(remote_accesses)                                                                             \
+    X(access_errors)                                                                               \
     X(pressure_notices)                                                                            \
     X(credit_returns)                                                                              \
     X(credit_stalls)                                                                               \
     X(doorbells)                                                                                   \
+    X(wakeups)                                                                                     \
     X(eager_buffers)                                                                               \
     X(inline_payloads)                                                                             \
     X(rsm_hits)                                                                                    \
@@ -33,6 +38,8 @@ namespace softhfi {
     X(tid_bytes)                                                                                   \
     X(windows_pushed)                                                                              \
     X(windows_pulled)                                                                              \
+    X(windows_revoked)                                                                             \
+    X(windows_repaired)                                                                            \
     X(headers_suppressed)                                                                          \
     X(generation_errors)                                                                           \
     X(sequence_errors)                                                                             \
@@ -41,8 +48,24 @@ namespace softhfi {
     X(pkey_errors)                                                                                 \
     X(header_errors)                                                                               \
     X(send_errors)                                                                                 \
+    X(packets_sent)                                                                                \
+    X(packets_received)                                                                            \
+    X(datagrams_sent)                                                                              \
+    X(short_packets)                                                                               \
+    X(icrc_errors)                                                                                 \
+    X(hcrc_errors)                                                                                 \
+    X(stray_packets)                                                                               \
+    X(duplicates)                                                                                  \
+    X(out_of_order)                                                                                \
+    X(retransmits)                                                                                 \
+    X(acks_sent)                                                                                   \
+    X(error_checks)                                                                                \
+    X(fecn_received)                                                                               \
+    X(becn_received)                                                                               \
+    X(faults_injected)                                                                             \
     X(peers_connected)                                                                             \
     X(peers_failed)                                                                                \
+    X(peers_refused)                                                                               \
     X(yields)
 
 struct Counters {

@@ -17,6 +17,8 @@ private:
     int code_;
 };
 
+constexpr int error_bad_state = 258; // FI_EOPBADSTATE
+
 inline std::string describe_errno(int code) {
     return std::generic_category().message(code);
 }

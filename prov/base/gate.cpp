@@ -59,8 +59,17 @@ void Gate::leave() noexcept {
         leave<Locking::none>();
 }
 
+void Gate::leave_to_sleep() noexcept {
+    attend();
+    tenant_.rest();
+    presence_.store(Presence::away, std::memory_order_release); // pairs with take_over()
+    if (locking_ == Locking::spin)
+        locked_.store(false, std::memory_order_release);
+}
+
 bool Gate::answer_summons() noexcept {
-    return summoned() && (signals_.fetch_and(static_cast<uint8_t>(~summons)) & summons) != 0;
+    return (signals_.load(std::memory_order_relaxed) & summons) != 0 &&
+           (signals_.fetch_and(static_cast<uint8_t>(~summons)) & summons) != 0;
 }
 
 bool Gate::take_over() noexcept {
@@ -84,8 +93,10 @@ void Gate::give_back() noexcept {
 }
 
 bool Gate::tend_if_idle() noexcept {
-    if (!take_over())
-        return false;
+    if (!take_over()) { // the application is about, so it can do the chores
+        const bool unanswered = (signals_.fetch_or(summons) & summons) != 0;
+        return unanswered || attended();
+    }
     answer_summons();
     const bool moved = tenant_.tend();
     if (moved) {
@@ -98,13 +109,14 @@ bool Gate::tend_if_idle() noexcept {
             if (tenant_.tend())
                 last_move = clock.now();
     }
+    tenant_.rest();
     give_back();
     return moved;
 }
 
 Visit::Visit(Gate &gate) : gate_(gate) {
     if (!gate.enter())
-        throw Error(EPERM, "this object belongs to the parent process");
+        throw Error(error_bad_state, "this object belongs to the parent process");
 }
 
 } // namespace softhfi

@@ -25,6 +25,8 @@ public:
     public:
         // Looks at sockets and timers, and makes progress. True if anything moved.
         virtual bool tend() noexcept = 0;
+        // Nobody will poll for a while: arranges that news wakes the service thread.
+        virtual void rest() noexcept = 0;
 
     protected:
         ~Tenant() = default;
@@ -60,16 +62,25 @@ public:
 
     [[nodiscard]] bool enter() noexcept; // waits its turn, and answers a summons
     void leave() noexcept;
+    // Leaves in order to sleep. The service thread takes over at once, now and from now on.
+    void leave_to_sleep() noexcept;
+
+    // Whether the service thread keeps close watch, so that progress needs no call.
+    void attend() noexcept { attended_.store(true, std::memory_order_relaxed); }
+    [[nodiscard]] bool attended() const noexcept {
+        return attended_.load(std::memory_order_relaxed);
+    }
 
     // The service thread's side.
     void summon() noexcept { signals_.fetch_or(summons); } // whoever enters next must tend
-    [[nodiscard]] bool summoned() const noexcept { return (signals_.load() & summons) != 0; }
-    // Tends for a while if the application has not called since the last try. True if anything
-    // moved.
+    // Tends for a while if the application has not called since the last try, and
+    // otherwise summons it. True if another
+    // try should follow soon.
     bool tend_if_idle() noexcept;
 
     // For a child of fork(), where the state is not ours and its shared memory is gone.
     void shut() noexcept { signals_.store(forked); }
+    [[nodiscard]] bool is_shut() const noexcept { return (signals_.load() & forked) != 0; }
 
 private:
     enum class Presence : uint8_t { away, nearby, inside };
@@ -82,6 +93,7 @@ private:
     std::atomic<Presence> presence_{Presence::nearby};
     std::atomic<uint8_t> signals_{0};
     std::atomic<bool> locked_{false};
+    std::atomic<bool> attended_{false};
     Locking locking_;
     Tenant &tenant_;
 };

@@ -35,9 +35,17 @@ IoList::IoList(std::span<const iovec> pieces) noexcept {
 void IoList::append(const void *base, size_t size) noexcept {
     if (size == 0)
         return;
+    size_ += size;
+    if (count_ > 0) {
+        iovec &last = pieces_[count_ - 1];
+        if (reinterpret_cast<uintptr_t>(last.iov_base) + last.iov_len ==
+            reinterpret_cast<uintptr_t>(base)) {
+            last.iov_len += size;
+            return;
+        }
+    }
     assert(count_ < max_pieces);
     pieces_[count_++] = {const_cast<void *>(base), size};
-    size_ += size;
 }
 
 IoList IoList::slice(size_t offset, size_t size) const noexcept {
@@ -51,6 +59,13 @@ void IoList::scatter(size_t offset, Bytes from) const noexcept {
     for_each_part(pieces(), offset, from.size(), [&](std::byte *at, size_t length) {
         std::memcpy(at, from.data(), length);
         from = from.subspan(length);
+    });
+}
+
+void IoList::copy_out(size_t offset, MutableBytes to) const noexcept {
+    for_each_part(pieces(), offset, to.size(), [&](const std::byte *at, size_t length) {
+        std::memcpy(to.data(), at, length);
+        to = to.subspan(length);
     });
 }
 

@@ -21,7 +21,7 @@ Descriptor create_shared_memory(const char *label, size_t size) {
 }
 
 Mapping::Mapping(size_t size) {
-    map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
 Mapping::Mapping(const Descriptor &memory, size_t size) {

@@ -5,23 +5,86 @@
 
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <cstdlib>
+#include <unistd.h>
 
 namespace softhfi {
 namespace {
+
+template <class T> T number(std::string_view text, T least, T most, const char *expected) {
+    T value{};
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc{} || end != text.end() || !(value >= least && value <= most))
+        throw Error(EINVAL, std::string("expected ") + expected);
+    return value;
+}
 
 void parse_wire(Parameters &into, std::string_view text) {
     if (text == "auto")
         into.wire = WireChoice::automatic;
     else if (text == "shm")
         into.wire = WireChoice::shm;
+    else if (text == "udp")
+        into.wire = WireChoice::udp;
     else
-        throw Error(EINVAL, "expected auto or shm");
+        throw Error(EINVAL, "expected auto, shm or udp");
 }
 
 void parse_interface(Parameters &into, std::string_view text) {
     into.interface = text;
     interface_address(into.interface);
+}
+
+void parse_ports(Parameters &into, std::string_view text) {
+    const char *expected = "a port from 1 to 65535, or a rising range such as 7000-7099";
+    const size_t dash = text.find('-');
+    into.ports.first = number<uint16_t>(text.substr(0, dash), 1, 65535, expected);
+    into.ports.last = number<uint16_t>(text.substr(dash + 1), into.ports.first, 65535, expected);
+}
+
+void parse_job_key(Parameters &into, std::string_view text) {
+    if (text.size() > max_job_key_bytes)
+        throw Error(EINVAL, "expected at most " + std::to_string(max_job_key_bytes) + " bytes");
+    into.job_key = text;
+}
+
+void parse_peer_timeout(Parameters &into, std::string_view text) {
+    const std::chrono::duration<double> seconds(
+        number(text, 0.1, 1e6, "seconds, from 0.1 to 1000000"));
+    into.peer_timeout = std::chrono::duration_cast<Time>(seconds);
+}
+
+void parse_fault(FaultRates &into, std::string_view item) {
+    const size_t equals = item.find('=');
+    const std::string_view name = item.substr(0, equals);
+    const std::string_view value = item.substr(equals + 1);
+    const auto chance = [&] { return number(value, 0.0, 1.0, "chances from 0 to 1"); };
+    if (name == "drop")
+        into.drop = chance();
+    else if (name == "dup")
+        into.duplicate = chance();
+    else if (name == "reorder")
+        into.reorder = chance();
+    else if (name == "corrupt")
+        into.corrupt = chance();
+    else if (name == "seed")
+        into.seed = number<uint64_t>(value, 0, UINT64_MAX, "a whole number as the seed");
+    else
+        throw Error(EINVAL, "expected a list of drop=P, dup=P, reorder=P, corrupt=P and seed=N");
+}
+
+void parse_faults(Parameters &into, std::string_view text) {
+    for (size_t comma = 0; comma != std::string_view::npos; text.remove_prefix(comma + 1)) {
+        comma = text.find(',');
+        parse_fault(into.faults, text.substr(0, comma));
+    }
+}
+
+void parse_capture(Parameters &into, std::string_view text) {
+    into.capture_directory = text;
+    checked(access((into.capture_directory + "/.").c_str(), W_OK | X_OK),
+            "expected a directory that can be written");
 }
 
 void parse_stats(Parameters &into, std::string_view text) {
@@ -32,17 +95,37 @@ void parse_stats(Parameters &into, std::string_view text) {
     into.stats = text != "0";
 }
 
+using Definition = Parameters::Definition;
+
 constexpr std::array table{
-    Parameters::Definition{"wire", "What carries the packets: auto or shm (default: auto)",
-                           parse_wire},
-    Parameters::Definition{"iface",
-                           "The network interface whose IPv4 address names endpoints "
-                           "(default: the first that is up, loopback last)",
-                           parse_interface},
-    Parameters::Definition{"stats",
-                           "Write each endpoint's counters as it closes: 1 for stderr, or the "
-                           "absolute path of a file to append to (default: 0)",
-                           parse_stats},
+    Definition{"wire",
+               "What carries the packets: shm, udp, or auto for shm within a host and udp between "
+               "hosts (default: auto)",
+               parse_wire},
+    Definition{"iface",
+               "The network interface whose IPv4 address names endpoints (default: that of the "
+               "default route)",
+               parse_interface},
+    Definition{"ports", "The UDP ports that endpoints may take, such as 7000-7099 (default: any)",
+               parse_ports},
+    Definition{"job_key",
+               "A secret of up to 256 bytes that peers must prove they share (default: none)",
+               parse_job_key, true},
+    Definition{"peer_timeout",
+               "Seconds of silence after which a peer on another host has failed (default: 30)",
+               parse_peer_timeout},
+    Definition{"faults",
+               "Faults to inject, such as drop=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1 "
+               "(default: none)",
+               parse_faults},
+    Definition{
+        "capture",
+        "A directory in which each endpoint writes its packets as a pcap file (default: none)",
+        parse_capture},
+    Definition{"stats",
+               "Write each endpoint's counters as it closes: 1 for stderr, or the absolute path of "
+               "a file to append to (default: 0)",
+               parse_stats},
 };
 
 } // namespace
@@ -67,7 +150,8 @@ Parameters Parameters::read(const Lookup &lookup) {
         try {
             definition.parse(result, text);
         } catch (const Error &error) {
-            throw Error(EINVAL, definition.variable() + "=" + text + ": " + error.what());
+            const std::string value = definition.secret ? "" : std::string("=") + text;
+            throw Error(EINVAL, definition.variable() + value + ": " + error.what());
         }
     }
     return result;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/clock.hpp"
+
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -8,12 +10,35 @@
 
 namespace softhfi {
 
-enum class WireChoice : uint8_t { automatic, shm };
+enum class WireChoice : uint8_t { automatic, shm, udp };
+
+// The chance of each fault, for each packet sent.
+struct FaultRates {
+    double drop = 0;
+    double duplicate = 0;
+    double reorder = 0;
+    double corrupt = 0;
+    uint64_t seed = 1;
+
+    [[nodiscard]] bool any() const noexcept { return drop + duplicate + reorder + corrupt > 0; }
+};
+
+struct PortRange {
+    uint16_t first = 0; // 0: the kernel chooses
+    uint16_t last = 0;
+};
+
+constexpr size_t max_job_key_bytes = 256;
 
 // What the user set through FI_SOFTHFI_* variables.
 struct Parameters {
     WireChoice wire = WireChoice::automatic;
     std::string interface; // empty: choose one
+    PortRange ports;
+    std::string job_key;
+    Time peer_timeout = std::chrono::seconds(30);
+    FaultRates faults;
+    std::string capture_directory; // empty: no capture
     bool stats = false;
     std::string stats_path; // empty: stderr
 
@@ -21,6 +46,7 @@ struct Parameters {
         const char *name; // as libfabric knows it: "wire" for FI_SOFTHFI_WIRE
         const char *help;
         void (*parse)(Parameters &into, std::string_view text);
+        bool secret = false; // its value is never printed
 
         [[nodiscard]] std::string variable() const;
     };

@@ -24,7 +24,10 @@ struct State {
     std::mutex mutex;    // guards `gates`, and is held by the thread while it tends
     std::vector<Gate *> gates;
     Descriptor events;
-    Descriptor quit;
+    Descriptor bell; // cuts a nap short
+    std::atomic<bool> quitting{false};
+    std::atomic<bool> hurried{false}; // since the thread last woke
+    std::atomic<bool> dozing{false};  // its nap is longer than the shortest
     pthread_t thread{};
     bool running = false;
 };
@@ -41,25 +44,32 @@ void *serve(void * /*unused*/) {
     std::array<epoll_event, 32> events{};
     for (int nap_ms = longest_nap_ms;;) {
         const int count = epoll_wait(shared.events.get(), events.data(), events.size(), nap_ms);
+        if (shared.quitting)
+            return nullptr;
+        shared.dozing = false;
         const std::lock_guard lock(shared.mutex);
         for (int i = 0; i < count; ++i) {
             auto *gate = static_cast<Gate *>(events[static_cast<size_t>(i)].data.ptr);
-            if (gate == nullptr)
-                return nullptr;
             if (std::ranges::count(shared.gates, gate) != 0)
                 gate->summon();
         }
         bool busy = count > 0;
         for (Gate *gate : shared.gates)
             busy |= gate->tend_if_idle();
+        // Either we see `hurried`, or hurry() sees `dozing` and rings.
+        shared.dozing = !busy;
+        if (shared.hurried.exchange(false))
+            busy = true;
+        shared.dozing = !busy;
         nap_ms = busy ? shortest_nap_ms : std::min(2 * nap_ms, longest_nap_ms);
     }
 }
 
 void start(State &shared) {
     shared.events = Descriptor(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1"));
-    shared.quit = Descriptor(checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
-    add_to_set(shared.events.get(), shared.quit.get(), nullptr);
+    shared.quitting = false;
+    shared.bell = Descriptor(checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
+    add_to_set(shared.events.get(), shared.bell.get(), nullptr);
 
     sigset_t all;
     sigset_t before;
@@ -76,7 +86,8 @@ void start(State &shared) {
 void join(State &shared) noexcept {
     if (!std::exchange(shared.running, false))
         return;
-    eventfd_write(shared.quit.get(), 1);
+    shared.quitting = true;
+    eventfd_write(shared.bell.get(), 1);
     pthread_join(shared.thread, nullptr);
 }
 
@@ -133,14 +144,29 @@ Service::~Service() {
     lock.unlock();
     join(shared);
     shared.events = {};
-    shared.quit = {};
+    shared.bell = {};
 }
 
-void Service::watch(int fd) const {
+void Service::watch(int fd) {
     add_to_set(events_, fd, &gate_);
 }
 
-void Service::forget(int fd) const noexcept {
+void Service::watch_once(int fd) noexcept {
+    epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.ptr = &gate_}};
+    if (epoll_ctl(events_, EPOLL_CTL_MOD, fd, &event) != 0)
+        epoll_ctl(events_, EPOLL_CTL_ADD, fd, &event); // failing that, the next nap's end will do
+}
+
+void Service::hurry() noexcept {
+    State &shared = state();
+    if (shared.hurried.load(std::memory_order_relaxed))
+        return;
+    shared.hurried = true;
+    if (shared.dozing.exchange(false))
+        eventfd_write(shared.bell.get(), 1);
+}
+
+void Service::forget(int fd) noexcept {
     epoll_ctl(events_, EPOLL_CTL_DEL, fd, nullptr);
 }
 

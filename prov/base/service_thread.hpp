@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/attendant.hpp"
 #include "base/gate.hpp"
 
 namespace softhfi {
@@ -9,15 +10,17 @@ namespace softhfi {
 // has news or the application has left it alone for a while.
 //
 // Do not hold the gate while making or destroying this.
-class Service {
+class Service final : public Attendant {
 public:
     explicit Service(Gate &gate);
     Service(const Service &) = delete;
     Service &operator=(const Service &) = delete;
-    ~Service();
+    ~Service() override;
 
-    void watch(int fd) const;
-    void forget(int fd) const noexcept;
+    void watch(int fd) override;
+    void watch_once(int fd) noexcept override;
+    void forget(int fd) noexcept override;
+    void hurry() noexcept override;
 
     // Ends the thread although gates remain, because the process is exiting.
     static void stop() noexcept;

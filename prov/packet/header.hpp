@@ -17,6 +17,8 @@ namespace softhfi::packet {
 constexpr size_t header_bytes = 56;
 constexpr size_t icrc_bytes = 4;
 constexpr size_t max_payload_bytes = 8192;
+constexpr size_t overhead_bytes = header_bytes + icrc_bytes;
+constexpr size_t max_packet_bytes = overhead_bytes + max_payload_bytes;
 
 // Bits High to Low of the DW at byte `Offset`.
 template <unsigned Offset, unsigned High, unsigned Low, std::endian Order> struct Field {
@@ -46,6 +48,8 @@ template <unsigned Offset, unsigned High = 31, unsigned Low = 0> using LittleFie
     Field<Offset, High, Low, std::endian::little>;
 
 namespace lrh {
+using ServiceChannel = BigField<0, 31, 28>; // switches may change it
+using ServiceLevel = BigField<0, 23, 20>;
 using NextHeader = BigField<0, 17, 16>;
 using Dlid = BigField<0, 15, 0>;
 using Length = BigField<4, 27, 16>; // in DWs, from the LRH through the ICRC
@@ -57,6 +61,8 @@ namespace bth {
 using Opcode = BigField<8, 31, 24>;
 using PadCount = BigField<8, 21, 20>;
 using PKey = BigField<8, 15, 0>;
+using Fecn = BigField<12, 31, 31>; // a switch met congestion
+using Becn = BigField<12, 30, 30>; // the receiver says so to the source
 using Prefix = BigField<12, 23, 16>;
 using Flow = BigField<12, 15, 11>;
 using Context = BigField<12, 7, 0>;
@@ -74,12 +80,13 @@ using TidControl = LittleField<20, 27, 26>; // 0 eager; 1 and 2, the even and od
 using Tid = LittleField<20, 25, 16>;
 using Offset = LittleField<20, 14, 0>; // in DWs
 using JKey = LittleField<24, 15, 0>;
+using Hcrc = LittleField<24, 31, 16>;
 constexpr uint32_t version = 1;
 } // namespace kdeth
 
 // The fields of the software header that the adapter fills in.
 namespace software {
-using Connection = LittleField<32, 23, 0>; // the receiver's index for the sender
+using Connection = LittleField<32, 23, 0>; // the receiver's name for the connection
 using RunningOffset = LittleField<52>;     // of an SDMA packet's payload in its request
 } // namespace software
 
@@ -91,11 +98,17 @@ enum class Opcode : uint8_t {
     eager_data = 0xC4,
     rts = 0xC5,
     cts = 0xC6,
-    long_data = 0xC7,
     tid_grant = 0xC8,
     release = 0xCA,
     expected = 0xCD,
-    notice = 0xDA,
+    ack = 0xCE,
+    error_check = 0xD0,
+    flow_check = 0xD2,
+    connect = 0xD4,
+    disconnect = 0xD6,
+    notice = 0xD8,
+    am_request = 0xD9,
+    am_reply = 0xDA,
 };
 
 struct Header {

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/io_list.hpp"
+
+#include <atomic>
+
+namespace softhfi {
+
+// Memory that is kept coherent by page faults must be pinned while the kernel copies it, since a
+// system call gets EFAULT where a load would wait. Whoever makes such memory installs these.
+struct PinHooks {
+    void (*pin)(const void *base, size_t size, bool write) noexcept;
+    void (*unpin)(const void *base, size_t size, bool write) noexcept;
+};
+inline constinit std::atomic<const PinHooks *> pin_hooks{nullptr};
+
+// Pins a buffer, which must outlive this.
+class Pin {
+public:
+    Pin(const IoList &buffer, bool write) noexcept
+        : hooks_(pin_hooks.load(std::memory_order_acquire)), buffer_(buffer), write_(write) {
+        if (hooks_ != nullptr)
+            for (const iovec &piece : buffer_.pieces())
+                hooks_->pin(piece.iov_base, piece.iov_len, write_);
+    }
+    Pin(const Pin &) = delete;
+    Pin &operator=(const Pin &) = delete;
+    ~Pin() {
+        if (hooks_ != nullptr)
+            for (const iovec &piece : buffer_.pieces())
+                hooks_->unpin(piece.iov_base, piece.iov_len, write_);
+    }
+
+private:
+    const PinHooks *hooks_;
+    const IoList &buffer_;
+    bool write_;
+};
+
+} // namespace softhfi

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/counters.hpp"
+#include "base/job_key.hpp"
+#include "base/parameters.hpp"
+#include "wire/packet_wire.hpp"
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+namespace softhfi::wire {
+
+// Drops, repeats, delays and damages the packets sent on another wire, each by a seeded chance.
+class FaultyWire final : public PacketWire {
+public:
+    // `salt` gives endpoints with one seed different luck.
+    FaultyWire(std::unique_ptr<PacketWire> inner, const FaultRates &rates, uint64_t salt,
+               Counters &counters);
+
+    size_t send(const Path &path, Frames frames) noexcept override;
+    bool receive(Listener &listener) noexcept override;
+    [[nodiscard]] uint32_t mtu(Address to) const noexcept override { return inner_->mtu(to); }
+    [[nodiscard]] size_t capacity() const noexcept override { return inner_->capacity(); }
+    [[nodiscard]] int fd() const noexcept override { return inner_->fd(); }
+
+private:
+    struct Delayed {
+        Path path;
+        std::vector<std::byte> bytes;
+        uint64_t turns; // calls of send() or receive() that it sits out
+    };
+
+    bool happens(double chance) noexcept;
+    void release_delayed() noexcept;
+
+    std::unique_ptr<PacketWire> inner_;
+    FaultRates rates_;
+    Nonces random_;
+    Counters &counters_;
+    std::vector<packet::Frame> survivors_;
+    std::deque<std::vector<std::byte>> damaged_;
+    std::vector<Delayed> delayed_;
+};
+
+} // namespace softhfi::wire

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "base/address.hpp"
+#include "base/descriptor.hpp"
+#include "base/job_key.hpp"
+#include "base/topology.hpp"
+#include "wire/cross_memory.hpp"
+
+#include <optional>
+
+// What two endpoints on one host say to each other, over an abstract Unix socket.
+namespace softhfi::wire {
+
+constexpr uint32_t shm_version = 1; // of this and of lane.hpp
+
+// Sent each way, with the memfds of the sender's Port and of its Lane.
+struct Hello {
+    struct Statement {
+        uint32_t version = shm_version;
+        uint32_t bell = 0; // the one that the reader is to ring
+        uint64_t from = 0; // Address::key()
+        uint64_t to = 0;
+        uint64_t process = 0; // the same for all endpoints of a process
+        uint64_t link = 0;    // tells a repeated Hello from a new one
+        Cookie cookie{};
+        CpuSet cpus;
+    } said;
+    JobKey::Proof proof{};
+};
+static_assert(sizeof(Hello) == 344);
+
+// After the Hello, only single bytes follow.
+enum class Signal : char { wake = 'w', refused = 'r' };
+
+struct Letter {
+    enum class Kind : uint8_t {
+        nothing, // for now
+        end,
+        wake,
+        refusal,
+        hello,
+        nonsense,
+    } kind = Kind::nothing;
+    Hello hello;
+    Descriptor port;
+    Descriptor lane;
+};
+
+// Abstract sockets, which leave no file. An endpoint's is named for its address.
+std::string socket_name(Address endpoint);
+Descriptor listen_locally(const std::string &name);
+// Empty, with errno set, on failure: ECONNREFUSED if nobody listens, EAGAIN if it is busy.
+Descriptor connect_locally(const std::string &name);
+
+// The pid at the other end, 0 if it is in another PID namespace, or nothing for another user's.
+std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept;
+
+// Returns 0 or an errno value.
+int send_hello(const Descriptor &socket, const Hello &hello, const Descriptor &port,
+               const Descriptor &lane) noexcept;
+void send_signal(const Descriptor &socket, Signal signal) noexcept;
+// A Hello stays in the socket while the process has no descriptors to spare for it.
+Letter read_letter(const Descriptor &socket);
+
+} // namespace softhfi::wire

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/address.hpp"
+#include "packet/frame.hpp"
+
+namespace softhfi::wire {
+
+using Frames = std::span<const packet::Frame>;
+
+struct Path {
+    Address to;
+    uint32_t mtu = 0; // the largest datagram that gets there whole
+
+    bool operator==(const Path &) const = default;
+};
+
+// Moves datagrams, each of one or more whole packets. It may lose, repeat, reorder or damage them.
+class PacketWire {
+public:
+    class Listener {
+    public:
+        virtual void datagram(Address from, Bytes bytes) noexcept = 0;
+        // The network says that nobody is at `to`. It quotes the start of what we sent there,
+        // so that old news can be told from new; no quote means that it is certain.
+        virtual void unreachable(Address to, Bytes quote) noexcept = 0;
+        virtual void wire_failed() noexcept = 0; // nobody can be reached any more
+
+    protected:
+        ~Listener() = default;
+    };
+
+    virtual ~PacketWire() = default;
+
+    // Returns how many of the frames it took. The rest may be offered again.
+    virtual size_t send(const Path &path, Frames frames) noexcept = 0;
+    // Hands over a bounded number of datagrams. False if there were none.
+    virtual bool receive(Listener &listener) noexcept = 0;
+
+    // The largest datagram that the first hop takes, or 0 if there is no route.
+    [[nodiscard]] virtual uint32_t mtu(Address to) const noexcept = 0;
+    // How many bytes can wait for receive() without loss.
+    [[nodiscard]] virtual size_t capacity() const noexcept = 0;
+    // Readable when receive() is due; negative if there is no such descriptor.
+    [[nodiscard]] virtual int fd() const noexcept { return -1; }
+};
+
+// The frames at the front that fit one datagram: at least one.
+inline Frames first_datagram(Frames frames, size_t mtu) noexcept {
+    size_t count = 1;
+    for (size_t size = frames[0].size(); count < frames.size(); ++count) {
+        size += frames[count].size();
+        if (size > mtu)
+            break;
+    }
+    return frames.first(count);
+}
+
+} // namespace softhfi::wire

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "base/mapping.hpp"
+#include "wire/hello.hpp"
+#include "wire/lane.hpp"
+
+namespace softhfi::wire {
+
+// A connection to one endpoint on this host: lossless, ordered, and with direct placement where
+// the kernel allows. We may write before the peer has answered, and what we wrote outlives us.
+class ShmLink {
+public:
+    [[nodiscard]] Address address() const noexcept { return address_; }
+    [[nodiscard]] unsigned bell() const noexcept { return bell_; } // the peer's, on our port
+    [[nodiscard]] Lane &outgoing() const noexcept { return *outgoing_; }
+
+    // These are there once the peer's Hello has come.
+    [[nodiscard]] bool greeted() const noexcept { return incoming_ != nullptr; }
+    [[nodiscard]] Lane &incoming() const noexcept { return *incoming_; }
+    [[nodiscard]] const Port &port() const noexcept { return *port_; }
+    CrossMemory &memory() noexcept { return memory_; }
+
+    // Whether the peer has let go of everything: it writes to no window and reads no buffer.
+    [[nodiscard]] bool quiet() const noexcept { return quiet_; }
+
+    // Tells the peer to look at our lane. True if that meant waking it.
+    bool ring() noexcept {
+        if (port_ == nullptr)
+            return false;
+        // Release pairs with Poller::answer_doorbells().
+        port_->bells[their_bell_].store(1, std::memory_order_release);
+        port_->rung.store(1, std::memory_order_release);
+        return wake();
+    }
+
+    // Wakes the peer, if it sleeps, to see what we have just written.
+    bool wake() noexcept {
+        if (port_->may_sleep.load(std::memory_order_relaxed) == 0) [[likely]]
+            return false;
+        // This pairs with the store in ShmWire::fall_asleep(): one of us sees the other.
+        if (port_->asleep.exchange(0) == 0)
+            return false;
+        send_signal(socket_, Signal::wake);
+        return true;
+    }
+
+private:
+    friend class ShmWire;
+
+    Port *port_ = nullptr;
+    Lane *outgoing_ = nullptr;
+    Lane *incoming_ = nullptr;
+    unsigned their_bell_ = 0;
+    unsigned bell_ = 0;
+    Address address_;
+    bool introduced_ = false; // our Hello is on its way
+    bool ended_ = false;
+    bool quiet_ = false;
+    CrossMemory memory_;
+
+    pid_t pid_ = 0;
+    uint64_t process_ = 0;
+    uint64_t token_ = 0;
+    uint64_t their_token_ = 0;
+    CpuSet cpus_;
+    Descriptor socket_;      // empty while the peer's listener is too busy
+    Descriptor pidfd_;       // empty if the peer is in another PID namespace
+    Descriptor lane_memory_; // held until both have said Hello
+    Mapping outgoing_pages_;
+    Mapping incoming_pages_;
+    Mapping port_pages_;
+};
+
+} // namespace softhfi::wire

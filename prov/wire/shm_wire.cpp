@@ -1,0 +1,359 @@
+#include "wire/shm_wire.hpp"
+
+#include "base/log.hpp"
+#include "base/random.hpp"
+
+#include <algorithm>
+#include <poll.h>
+#include <set>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace softhfi::wire {
+namespace {
+
+using Kind = Letter::Kind;
+
+constexpr int still_there = -1;                // from listen_to()
+constexpr uint32_t newcomer = max_local_peers; // in an event, where others have a link's bell
+
+// Pids repeat across PID namespaces, and a child of fork() inherits the token.
+uint64_t process_token() {
+    static const uint64_t token = random_token();
+    return token + static_cast<uint64_t>(getpid());
+}
+
+bool has_exited(const Descriptor &pidfd) noexcept {
+    pollfd request{pidfd.get(), POLLIN, 0};
+    return pidfd && poll(&request, 1, 0) > 0;
+}
+
+Cookie cookie_at(const Mapping &page) noexcept {
+    return {reinterpret_cast<uintptr_t>(page.data()), *reinterpret_cast<uint64_t *>(page.data())};
+}
+
+} // namespace
+
+ShmWire::ShmWire(Address name, Descriptor listener, const JobKey &key, const Topology &topology)
+    : name_(name), key_(key), topology_(topology),
+      port_memory_(create_shared_memory("softhfi-port", sizeof(Port))),
+      port_pages_(port_memory_, sizeof(Port)), cookie_page_(sizeof(uint64_t)),
+      events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+      listener_(std::move(listener)) {
+    topology_.place_near(port_pages_.bytes());
+    *reinterpret_cast<uint64_t *>(cookie_page_.data()) = random_token();
+    watch(listener_.get(), nullptr);
+}
+
+ShmWire::~ShmWire() {
+    listener_ = {};
+    for (const auto &[address, link] : live_) {
+        link->outgoing().parting.store(Parting::closed);
+        link->socket_ = {};
+    }
+}
+
+bool ShmWire::owes_hello() const noexcept {
+    return chores_ &&
+           std::ranges::any_of(live_, [](const auto &entry) { return !entry.second->introduced_; });
+}
+
+void ShmWire::fall_asleep() const noexcept {
+    port().may_sleep.store(1);
+    port().asleep.store(1);
+}
+
+ShmWire::Link ShmWire::find(Address peer) const {
+    const auto found = live_.find(peer);
+    return found == live_.end() ? nullptr : found->second;
+}
+
+// Edge-triggered, so that news which we cannot yet take does not keep anybody awake.
+void ShmWire::watch(int fd, ShmLink *link) {
+    epoll_event event{.events = EPOLLIN | EPOLLET,
+                      .data = {.u32 = link != nullptr ? link->bell_ : newcomer}};
+    checked(epoll_ctl(events_.get(), EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
+}
+
+// A child between fork() and exec() may hold a copy, so closing alone would not end the events.
+void ShmWire::drop(Descriptor &descriptor) noexcept {
+    if (descriptor)
+        epoll_ctl(events_.get(), EPOLL_CTL_DEL, descriptor.get(), nullptr);
+    descriptor = {};
+}
+
+ShmWire::Link ShmWire::make_link(Address peer) {
+    auto link = std::make_shared<ShmLink>();
+    link->address_ = peer;
+    link->bell_ = static_cast<unsigned>(std::ranges::find(links_, nullptr) - links_.begin());
+    if (link->bell_ == max_local_peers)
+        throw Error(ENOSPC, "an endpoint has at most " + std::to_string(max_local_peers) +
+                                " peers on its host");
+    links_.resize(std::max<size_t>(links_.size(), link->bell_ + 1));
+    link->token_ = random_token();
+    link->lane_memory_ = create_shared_memory("softhfi-queue", sizeof(Lane));
+    link->outgoing_pages_ = Mapping(link->lane_memory_, sizeof(Lane));
+    link->outgoing_ = reinterpret_cast<Lane *>(link->outgoing_pages_.data());
+    return link;
+}
+
+void ShmWire::adopt(ShmLink &link, Descriptor socket, pid_t pid) {
+    watch(socket.get(), &link);
+    drop(link.socket_);
+    link.socket_ = std::move(socket);
+    link.pid_ = pid;
+}
+
+// False if nobody listens. The link may be left without a socket, for tend() to try again.
+bool ShmWire::dial(ShmLink &link) {
+    Descriptor socket = connect_locally(socket_name(link.address_));
+    if (!socket && errno == ECONNREFUSED)
+        return false;
+    if (!socket && errno == EAGAIN)
+        return true;
+    checked(socket.get(), "connect");
+    const auto pid = same_user_pid(socket);
+    if (!pid)
+        throw Error(EACCES, "it belongs to another user");
+    adopt(link, std::move(socket), *pid);
+    return true;
+}
+
+// The kernel limits the descriptors that one user has in flight, so this may take several tries.
+void ShmWire::introduce(ShmLink &link) {
+    Hello hello{.said = {.bell = link.bell_,
+                         .from = name_.key(),
+                         .to = link.address_.key(),
+                         .process = process_token(),
+                         .link = link.token_,
+                         .cookie = cookie_at(cookie_page_),
+                         .cpus = topology_.bound_cpus()}};
+    hello.proof = key_.prove(bytes_of(hello.said));
+    link.introduced_ =
+        link.socket_ && send_hello(link.socket_, hello, port_memory_, link.lane_memory_) == 0;
+    chores_ |= !link.introduced_;
+}
+
+ShmWire::Link ShmWire::connect(Address peer) {
+    Link link = make_link(peer);
+    if (peer == name_) {
+        link->lane_memory_ = {};
+        link->introduced_ = true;
+        link->incoming_ = link->outgoing_;
+        link->port_ = &port();
+        link->their_bell_ = link->bell_;
+        link->memory_ = {getpid(), cookie_at(cookie_page_)};
+    } else if (dial(*link)) {
+        introduce(*link);
+    } else {
+        return nullptr;
+    }
+    return links_[link->bell_] = live_[peer] = link;
+}
+
+bool ShmWire::acceptable(const Hello &hello) const noexcept {
+    return hello.said.version == shm_version && hello.said.to == name_.key() &&
+           hello.said.from != name_.key() && hello.said.bell < max_local_peers &&
+           key_.verify(bytes_of(hello.said), hello.proof);
+}
+
+void ShmWire::greet(const Link &link, const Letter &letter, Listener &listener) {
+    const Hello::Statement &said = letter.hello.said;
+    link->incoming_pages_ = Mapping(letter.lane, sizeof(Lane));
+    link->port_pages_ = Mapping(letter.port, sizeof(Port));
+    link->port_pages_.protect_from(offsetof(Port, eager));
+    link->incoming_ = reinterpret_cast<Lane *>(link->incoming_pages_.data());
+    link->port_ = reinterpret_cast<Port *>(link->port_pages_.data());
+    link->their_bell_ = said.bell;
+    link->process_ = said.process;
+    link->their_token_ = said.link;
+    link->cpus_ = said.cpus;
+    link->memory_ = {link->pid_, said.cookie};
+    if (link->pid_ > 0 && said.process != process_token()) {
+        link->pidfd_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, link->pid_, 0)));
+        if (link->pidfd_)
+            watch(link->pidfd_.get(), link.get());
+    }
+    count_crowd();
+    link->ring(); // for whatever we wrote before we could
+    listener.greeted(link);
+}
+
+void ShmWire::admit_all(Listener &listener) {
+    while (Descriptor socket{
+        accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}) {
+        if (!same_user_pid(socket))
+            continue;
+        watch(socket.get(), nullptr);
+        strangers_.push_back(std::move(socket));
+    }
+    chores_ |= errno != EAGAIN;
+
+    for (Descriptor &socket : std::exchange(strangers_, {})) {
+        const Letter letter = read_letter(socket);
+        if (letter.kind == Kind::nothing) {
+            strangers_.push_back(std::move(socket));
+            chores_ = true;
+            continue;
+        }
+        epoll_ctl(events_.get(), EPOLL_CTL_DEL, socket.get(), nullptr);
+        if (letter.kind == Kind::hello && acceptable(letter.hello)) {
+            admit(std::move(socket), letter, listener);
+        } else if (letter.kind != Kind::end) {
+            warn("refused an endpoint on this host: it has another job key or version");
+            send_signal(socket, Signal::refused);
+        }
+    }
+}
+
+void ShmWire::admit(Descriptor socket, const Letter &letter, Listener &listener) {
+    const Address peer = Address::of_key(letter.hello.said.from);
+    const pid_t pid = same_user_pid(socket).value_or(0);
+    Link link = find(peer);
+    try {
+        const int error = link ? listen_to(link, listener) : still_there;
+        if (link && link->greeted()) {
+            if (link->their_token_ == letter.hello.said.link)
+                return; // a crossed call, already settled
+            end(link, error == still_there ? 0 : error, listener);
+            link = nullptr;
+        }
+        if (!link) {
+            link = make_link(peer);
+            links_[link->bell_] = live_[peer] = link;
+        }
+        if (!link->introduced_ || error != still_there || peer < name_) {
+            adopt(*link, std::move(socket), pid);
+            introduce(*link);
+        }
+        greet(link, letter, listener);
+        attend(link, listener); // the end of the kept socket may be old news
+    } catch (const Error &error) {
+        warn("cannot accept %s: %s", peer.text().c_str(), error.what());
+        if (link)
+            end(link, error.code(), listener);
+    }
+}
+
+// Reads what a link's socket has to say. Returns why the link is over, or `still_there`.
+int ShmWire::listen_to(const Link &link, Listener &listener) {
+    const bool exited = has_exited(link->pidfd_);
+    while (link->socket_) {
+        const Letter letter = read_letter(link->socket_);
+        if (letter.kind == Kind::nothing && !exited)
+            break;
+        if (letter.kind == Kind::nothing || letter.kind == Kind::end) {
+            if (!link->greeted())
+                return EHOSTUNREACH;
+            return link->incoming().parting.load() == Parting::closed ? 0 : ECONNRESET;
+        }
+        if (link->ended_ || letter.kind == Kind::wake ||
+            (link->greeted() && letter.hello.said.link == link->their_token_))
+            continue;
+        if (letter.kind != Kind::hello || link->greeted() || !acceptable(letter.hello) ||
+            letter.hello.said.from != link->address_.key())
+            return letter.kind == Kind::refusal ? EACCES : EIO;
+        greet(link, letter, listener);
+    }
+    if (link->socket_ && !link->greeted() && !link->ended_) {
+        pollfd unread{link->socket_.get(), POLLIN, 0};
+        chores_ |= poll(&unread, 1, 0) > 0; // a Hello waits for free descriptors
+    }
+    return still_there;
+}
+
+void ShmWire::attend(const Link &link, Listener &listener) noexcept {
+    int error = still_there;
+    try {
+        if (!link->introduced_ && !link->ended_) {
+            if (!link->socket_ && !dial(*link))
+                throw Error(EHOSTUNREACH, "it has gone");
+            introduce(*link);
+        }
+        error = listen_to(link, listener);
+        if (error != still_there) { // a call of its own may have crossed ours
+            admit_all(listener);
+            if (error == EHOSTUNREACH && link->greeted())
+                return;
+        }
+        if (link->introduced_ && link->greeted())
+            link->lane_memory_ = {};
+    } catch (const Error &failure) {
+        warn("cannot reach %s: %s", link->address_.text().c_str(), failure.what());
+        error = failure.code();
+    }
+    if (error != still_there)
+        end(link, error, listener);
+}
+
+void ShmWire::end(const Link &link, int error, Listener &listener) {
+    if (std::exchange(link->quiet_, true))
+        return;
+    const bool news = !link->ended_;
+    abandon(*link);
+    links_[link->bell_] = nullptr;
+    if (news)
+        listener.ended(*link, error);
+    drop(link->socket_); // only now does the peer learn that its buffers are free
+    drop(link->pidfd_);
+}
+
+void ShmWire::abandon(ShmLink &link) noexcept {
+    if (std::exchange(link.ended_, true))
+        return;
+    link.outgoing().parting.store(Parting::broken);
+    live_.erase(link.address_);
+    count_crowd();
+    if (link.socket_ && link.introduced_) {
+        shutdown(link.socket_.get(), SHUT_WR);
+    } else if (!std::exchange(link.quiet_, true)) { // nobody else has its lane
+        drop(link.socket_);
+        drop(link.pidfd_);
+        links_[link.bell_] = nullptr;
+    }
+}
+
+bool ShmWire::tend(Listener &listener) noexcept {
+    const bool chores = std::exchange(chores_, false);
+    std::array<epoll_event, 64> events{};
+    bool moved = false;
+    try {
+        for (int count = events.size(); count == events.size();) {
+            count = epoll_wait(events_.get(), events.data(), events.size(), 0);
+            for (const epoll_event &event :
+                 std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
+                moved = true;
+                if (event.data.u32 == newcomer)
+                    admit_all(listener);
+                else if (const Link link = links_[event.data.u32])
+                    attend(link, listener);
+            }
+        }
+        if (chores) {
+            admit_all(listener);
+            for (const Link &link : std::vector(links_))
+                if (link && link->lane_memory_)
+                    attend(link, listener);
+        }
+    } catch (const Error &error) {
+        warn("%s", error.what());
+        chores_ = true;
+    }
+    return moved;
+}
+
+void ShmWire::count_crowd() {
+    std::set<uint64_t> processes{process_token()};
+    CpuSet cpus = topology_.bound_cpus();
+    for (const auto &[address, link] : live_) {
+        if ((link->cpus_ & topology_.bound_cpus()).none())
+            continue;
+        processes.insert(link->process_);
+        cpus |= link->cpus_;
+    }
+    crowded_ = processes.size() > cpus.count();
+}
+
+} // namespace softhfi::wire

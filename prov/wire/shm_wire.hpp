@@ -1,0 +1,90 @@
+#pragma once
+
+#include "wire/shm_link.hpp"
+
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace softhfi::wire {
+
+// Makes and ends the links between an endpoint and the others on its host.
+//
+//   A                                      B
+//   connect, Hello + memfds   -------->    accept; check user, version and job key
+//   write to the lane at once              map; read the lane
+//   map; read the lane        <--------    Hello + memfds
+//
+// If both connect at once, each takes the other's Hello, and the socket that the lower address
+// made is the one kept. A link ends when its socket or its pidfd says that the peer is gone.
+class ShmWire {
+public:
+    using Link = std::shared_ptr<ShmLink>;
+
+    class Listener {
+    public:
+        virtual void greeted(const Link &link) = 0;
+        // `error` is 0 after an orderly close. The link's lanes are still mapped.
+        virtual void ended(ShmLink &link, int error) = 0;
+
+    protected:
+        ~Listener() = default;
+    };
+
+    // `listener` listens at socket_name(name).
+    ShmWire(Address name, Descriptor listener, const JobKey &key, const Topology &topology);
+    ShmWire(const ShmWire &) = delete;
+    ShmWire &operator=(const ShmWire &) = delete;
+    ~ShmWire(); // an orderly close
+
+    [[nodiscard]] Port &port() const noexcept {
+        return *reinterpret_cast<Port *>(port_pages_.data());
+    }
+    [[nodiscard]] int fd() const noexcept { return events_.get(); } // readable when tend() is due
+    [[nodiscard]] bool has_chores() const noexcept { return chores_; } // which no event announces
+    [[nodiscard]] bool owes_hello() const noexcept;
+    // Whether more processes than CPUs share the CPUs that we run on.
+    [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+
+    [[nodiscard]] Link find(Address peer) const;
+    // Null if no endpoint of that name is on this host. Throws on other failures.
+    Link connect(Address peer);
+    // Ends a link from our side. It turns quiet when the peer has noticed.
+    void abandon(ShmLink &link) noexcept;
+    bool tend(Listener &listener) noexcept;
+
+    // Asks that the next peer to ring also makes fd() readable.
+    void fall_asleep() const noexcept;
+
+private:
+    Link make_link(Address peer);
+    void watch(int fd, ShmLink *link);
+    void drop(Descriptor &descriptor) noexcept;
+    void adopt(ShmLink &link, Descriptor socket, pid_t pid);
+    bool dial(ShmLink &link);
+    void introduce(ShmLink &link);
+    [[nodiscard]] bool acceptable(const Hello &hello) const noexcept;
+    void greet(const Link &link, const Letter &letter, Listener &listener);
+    void admit_all(Listener &listener);
+    void admit(Descriptor socket, const Letter &letter, Listener &listener);
+    int listen_to(const Link &link, Listener &listener);
+    void attend(const Link &link, Listener &listener) noexcept;
+    void end(const Link &link, int error, Listener &listener);
+    void count_crowd();
+
+    Address name_;
+    const JobKey &key_;
+    const Topology &topology_;
+    Descriptor port_memory_;
+    Mapping port_pages_;
+    Mapping cookie_page_;
+    Descriptor events_;
+    Descriptor listener_;
+    std::vector<Descriptor> strangers_; // accepted, and yet to say Hello
+    std::vector<Link> links_;           // by bell; those not yet quiet
+    std::map<Address, Link> live_;
+    bool chores_ = false;
+    bool crowded_ = false;
+};
+
+} // namespace softhfi::wire

@@ -1,0 +1,233 @@
+#include "wire/udp_wire.hpp"
+
+#include "base/random.hpp"
+
+#include <algorithm>
+#include <linux/errqueue.h>
+#include <netinet/ip_icmp.h>
+#include <netinet/udp.h>
+#include <poll.h>
+
+namespace softhfi::wire {
+namespace {
+
+constexpr uint32_t ip_and_udp_bytes = 28;
+constexpr uint32_t max_datagram_bytes = 65507;
+constexpr size_t max_segments = 64;
+constexpr int wanted_buffer_bytes = 4 << 20; // net.core.rmem_max and wmem_max may allow less
+
+int udp_socket() noexcept {
+    return socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int with_address(decltype(::connect) call, int fd, Address address) noexcept {
+    const sockaddr_in raw = address.socket_address();
+    return call(fd, reinterpret_cast<const sockaddr *>(&raw), sizeof raw);
+}
+
+bool set_option(int fd, int level, int name, int value) noexcept {
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+uint32_t get_option(int fd, int level, int name) noexcept {
+    uint32_t value = 0;
+    socklen_t size = sizeof value;
+    getsockopt(fd, level, name, &value, &size);
+    return value;
+}
+
+} // namespace
+
+BoundPort::BoundPort(Address wanted, PortRange range) : socket(checked(udp_socket(), "socket")) {
+    if (wanted.port != 0)
+        range = {wanted.port, wanted.port};
+    // Ranks start together, so each begins its search somewhere else.
+    const unsigned count = range.last - range.first + 1U;
+    const uint64_t start = random_token() % count;
+    for (unsigned tried = 0;; ++tried) {
+        if (tried == count)
+            throw Error(EADDRINUSE, wanted.port != 0 ? wanted.text() + " is in use"
+                                                     : "every port of FI_SOFTHFI_PORTS is in use");
+        const Address candidate{wanted.host,
+                                static_cast<uint16_t>(range.first + (start + tried) % count)};
+        if (with_address(bind, socket.get(), candidate) == 0)
+            break;
+        if (const int error = errno; error != EADDRINUSE)
+            throw Error(error, "binding " + candidate.text() + ": " + describe_errno(error));
+    }
+    sockaddr_in bound{};
+    socklen_t size = sizeof bound;
+    checked(getsockname(socket.get(), reinterpret_cast<sockaddr *>(&bound), &size), "getsockname");
+    address = Address::of(bound);
+}
+
+// What one system call sends: datagrams of one size, of which the last may be shorter.
+struct UdpWire::Train {
+    Train(Frames frames, size_t mtu, bool segmenting) noexcept { // NOLINT: `pieces` is set as used
+        while (frame_count < frames.size() && datagrams < (segmenting ? max_segments : 1)) {
+            const size_t frames_that_fit = (pieces.size() - piece_count) / 3;
+            if (frames_that_fit == 0)
+                break;
+            const Frames rest = frames.subspan(frame_count);
+            const Frames next =
+                first_datagram(rest.first(std::min(rest.size(), frames_that_fit)), mtu);
+            size_t size = 0;
+            for (const packet::Frame &frame : next)
+                size += frame.size();
+            if (datagrams > 0 && (size > segment || bytes + size > max_datagram_bytes))
+                break;
+            add(next);
+            bytes += size;
+            if (++datagrams == 1)
+                segment = size;
+            else if (size < segment)
+                break;
+        }
+    }
+
+    void add(Frames frames) noexcept {
+        for (const packet::Frame &frame : frames)
+            for (const Bytes part : frame.parts)
+                add(part);
+        frame_count += frames.size();
+    }
+
+    void add(Bytes part) noexcept {
+        if (part.empty())
+            return;
+        iovec *last = piece_count > 0 ? &pieces[piece_count - 1] : nullptr;
+        if (last != nullptr &&
+            static_cast<std::byte *>(last->iov_base) + last->iov_len == part.data())
+            last->iov_len += part.size();
+        else
+            pieces[piece_count++] = {const_cast<std::byte *>(part.data()), part.size()};
+    }
+
+    size_t frame_count = 0;
+    size_t piece_count = 0;
+    size_t datagrams = 0;
+    size_t segment = 0;
+    size_t bytes = 0;
+    std::array<iovec, 768> pieces;
+};
+
+UdpWire::UdpWire(const BoundPort &port, Counters &counters, bool offload)
+    : fd_(port.socket.get()), address_(port.address), counters_(counters),
+      segmenting_(offload && set_option(fd_, SOL_UDP, UDP_SEGMENT, 0)),
+      buffers_(batch * buffer_bytes) {
+    set_option(fd_, SOL_UDP, UDP_GRO, offload ? 1 : 0);
+    set_option(fd_, SOL_IP, IP_RECVERR, 1);
+    set_option(fd_, SOL_SOCKET, SO_SNDBUF, wanted_buffer_bytes);
+    set_option(fd_, SOL_SOCKET, SO_RCVBUF, wanted_buffer_bytes);
+    capacity_ = get_option(fd_, SOL_SOCKET, SO_RCVBUF) / 2; // the rest is the kernel's overhead
+    for (size_t i = 0; i < batch; ++i) {
+        slots_[i] = {buffers_.data() + i * buffer_bytes, buffer_bytes};
+        messages_[i].msg_hdr = {.msg_name = &sources_[i],
+                                .msg_namelen = sizeof(sockaddr_in),
+                                .msg_iov = &slots_[i],
+                                .msg_iovlen = 1};
+    }
+}
+
+uint32_t UdpWire::mtu(Address to) const noexcept {
+    const Descriptor probe(udp_socket()); // connecting it looks up the route, and sends nothing
+    if (!probe)
+        return 1500 - ip_and_udp_bytes;
+    if (with_address(bind, probe.get(), {address_.host, 0}) != 0 ||
+        with_address(connect, probe.get(), to) != 0)
+        return 0;
+    return std::min(get_option(probe.get(), SOL_IP, IP_MTU) - ip_and_udp_bytes, max_datagram_bytes);
+}
+
+int UdpWire::transmit(const Path &path, Train &train) noexcept {
+    sockaddr_in to = path.to.socket_address();
+    if (train.piece_count == 1 && train.datagrams == 1) // cheaper than sendmsg()
+        return sendto(fd_, train.pieces[0].iov_base, train.bytes, 0,
+                      reinterpret_cast<sockaddr *>(&to), sizeof to) < 0
+                   ? errno
+                   : 0;
+    msghdr message{.msg_name = &to,
+                   .msg_namelen = sizeof to,
+                   .msg_iov = train.pieces.data(),
+                   .msg_iovlen = train.piece_count};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(uint16_t))> control{};
+    if (train.datagrams > 1) {
+        message.msg_control = control.data();
+        message.msg_controllen = control.size();
+        cmsghdr *option = CMSG_FIRSTHDR(&message);
+        *option = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)),
+                   .cmsg_level = SOL_UDP,
+                   .cmsg_type = UDP_SEGMENT};
+        const auto segment = static_cast<uint16_t>(train.segment);
+        std::memcpy(CMSG_DATA(option), &segment, sizeof segment);
+    }
+    return sendmsg(fd_, &message, 0) < 0 ? errno : 0;
+}
+
+size_t UdpWire::send(const Path &path, Frames frames) noexcept {
+    size_t taken = 0;
+    while (taken < frames.size()) {
+        Train train(frames.subspan(taken), path.mtu, segmenting_);
+        int error = transmit(path, train);
+        if (error != 0 && error != EAGAIN) { // perhaps only news of an earlier datagram
+            errors_queued_ = true;
+            error = transmit(path, train);
+        }
+        if (error == EAGAIN)
+            break;
+        if (train.datagrams > 1 && (error == EIO || error == EINVAL || error == EMSGSIZE)) {
+            segmenting_ = false; // the device cannot, or the path has narrowed
+            continue;
+        }
+        // Any other failure, such as a firewall's, is a loss like those further on.
+        taken += train.frame_count;
+        counters_.datagrams_sent += train.datagrams;
+    }
+    return taken;
+}
+
+bool UdpWire::receive(Listener &listener) noexcept {
+    const int count = recvmmsg(fd_, messages_.data(), batch, 0, nullptr);
+    const bool errors = std::exchange(errors_queued_, false) || (count < 0 && errno != EAGAIN);
+    for (size_t i = 0; static_cast<int>(i) < count; ++i)
+        listener.datagram(Address::of(sources_[i]),
+                          {static_cast<std::byte *>(slots_[i].iov_base), messages_[i].msg_len});
+    if (errors) [[unlikely]] {
+        // What a peer sent before it went comes ahead of the news that it has gone.
+        pollfd waiting{fd_, POLLIN, 0};
+        if (poll(&waiting, 1, 0) > 0 && (waiting.revents & POLLIN) != 0)
+            errors_queued_ = true;
+        else
+            read_errors(listener);
+    }
+    return count > 0 || errors;
+}
+
+void UdpWire::read_errors(Listener &listener) noexcept {
+    for (;;) {
+        sockaddr_in to{};
+        alignas(cmsghdr) std::array<char, 256> control{};
+        msghdr message{.msg_name = &to,
+                       .msg_namelen = sizeof to,
+                       .msg_iov = slots_.data(),
+                       .msg_iovlen = 1,
+                       .msg_control = control.data(),
+                       .msg_controllen = control.size()};
+        const ssize_t size = recvmsg(fd_, &message, MSG_ERRQUEUE);
+        if (size < 0)
+            return;
+        for (cmsghdr *item = CMSG_FIRSTHDR(&message); item != nullptr;
+             item = CMSG_NXTHDR(&message, item)) {
+            if (item->cmsg_level != SOL_IP || item->cmsg_type != IP_RECVERR)
+                continue;
+            sock_extended_err error{};
+            std::memcpy(&error, CMSG_DATA(item), sizeof error);
+            // An unreachable host or network may come back; a closed port has spoken for itself.
+            if (error.ee_origin == SO_EE_ORIGIN_ICMP && error.ee_type == ICMP_DEST_UNREACH &&
+                error.ee_code == ICMP_PORT_UNREACH)
+                listener.unreachable(Address::of(to), {buffers_.data(), static_cast<size_t>(size)});
+        }
+    }
+}
+
+} // namespace softhfi::wire

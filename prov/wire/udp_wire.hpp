@@ -1,0 +1,56 @@
+#pragma once
+
+#include "base/counters.hpp"
+#include "base/descriptor.hpp"
+#include "base/mapping.hpp"
+#include "base/parameters.hpp"
+#include "wire/packet_wire.hpp"
+
+#include <sys/socket.h>
+
+namespace softhfi::wire {
+
+// The UDP port that is an endpoint's name, whichever wires it uses.
+struct BoundPort {
+    // Takes `wanted.port`, or if that is 0, a free port of the range. Throws if there is none.
+    BoundPort(Address wanted, PortRange range);
+
+    Descriptor socket;
+    Address address;
+};
+
+// Packets in UDP datagrams. Datagrams of one size leave in one call (GSO) and may arrive in one
+// (GRO); packets carry their own lengths, so the boundaries between them do not matter.
+class UdpWire final : public PacketWire {
+public:
+    // `offload` false does without GSO and GRO, as happens where the kernel or the device lacks
+    // them.
+    UdpWire(const BoundPort &port, Counters &counters, bool offload = true);
+
+    size_t send(const Path &path, Frames frames) noexcept override;
+    bool receive(Listener &listener) noexcept override;
+    [[nodiscard]] uint32_t mtu(Address to) const noexcept override;
+    [[nodiscard]] size_t capacity() const noexcept override { return capacity_; }
+    [[nodiscard]] int fd() const noexcept override { return fd_; }
+
+private:
+    static constexpr size_t batch = 4;
+    static constexpr size_t buffer_bytes = 65536;
+    struct Train;
+
+    int transmit(const Path &path, Train &train) noexcept;
+    void read_errors(Listener &listener) noexcept;
+
+    int fd_;
+    Address address_;
+    Counters &counters_;
+    bool segmenting_;
+    bool errors_queued_ = false;
+    size_t capacity_ = 0;
+    Mapping buffers_;
+    std::array<iovec, batch> slots_{};
+    std::array<sockaddr_in, batch> sources_{};
+    std::array<mmsghdr, batch> messages_{};
+};
+
+} // namespace softhfi::wire

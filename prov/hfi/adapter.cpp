@@ -1,0 +1,98 @@
+#include "hfi/adapter.hpp"
+
+#include "hfi/lane_wire.hpp"
+#include "wire/faulty_wire.hpp"
+
+namespace softhfi::hfi {
+namespace {
+
+using namespace packet;
+
+// No manager hands out LIDs here, so an endpoint's LID is its port.
+Header blank_header(const Plug &plug) noexcept {
+    Header header{};
+    header.set<lrh::NextHeader>(lrh::bth_follows);
+    header.set<lrh::Slid>(plug.address.port);
+    header.set<bth::PKey>(plug.config.pkey);
+    header.set<bth::Prefix>(bth::kdeth_follows);
+    header.set<kdeth::Version>(kdeth::version);
+    header.set<kdeth::JKey>(plug.key.jkey());
+    header.set_payload_size(0);
+    return header;
+}
+
+} // namespace
+
+Adapter::Adapter(Plug &plug, Client &client)
+    : counters_(plug.counters), address_(plug.address), blank_(blank_header(plug)),
+      attendant_(plug.attendant), wire_(with_faults(std::move(plug.wire), plug.parameters.faults)),
+      egress_(std::max(plug.config.pio_blocks, fewest_pio_blocks), counters_),
+      ingress_(blank_, plug.config, client, egress_, counters_) {
+    for (std::unique_ptr<SdmaEngine> &engine : engines_)
+        engine = std::make_unique<SdmaEngine>(plug.config, egress_, plug.clock, counters_);
+    if (!plug.parameters.capture_directory.empty())
+        egress_.capture.emplace(plug.parameters.capture_directory, address_);
+    if (plug.listener) {
+        lanes_ = std::make_unique<Lanes>(address_, std::move(plug.listener), plug.key,
+                                         *plug.topology, client, ingress_, counters_);
+        if (egress_.capture || plug.parameters.faults.any())
+            tapped_wire_ =
+                with_faults(std::make_unique<LaneWire>(
+                                [this](Address peer) { return lanes_->find(peer); }, counters_),
+                            plug.parameters.faults);
+        attendant_.watch(lanes_->wire().fd());
+    }
+    watch_wire();
+}
+
+Adapter::~Adapter() {
+    if (lanes_)
+        attendant_.forget(lanes_->wire().fd());
+    if (wire_ && wire_->fd() >= 0)
+        attendant_.forget(wire_->fd());
+}
+
+std::unique_ptr<wire::PacketWire> Adapter::with_faults(std::unique_ptr<wire::PacketWire> wire,
+                                                       const FaultRates &rates) {
+    if (!wire || !rates.any())
+        return wire;
+    return std::make_unique<wire::FaultyWire>(std::move(wire), rates, address_.key(), counters_);
+}
+
+Header Adapter::blank_for(Address peer) const noexcept {
+    Header header = blank_;
+    header.set<lrh::Dlid>(peer.port);
+    return header;
+}
+
+bool Adapter::send(Channel &channel, const Header &header, Bytes payload) noexcept {
+    if (!may_send(pbc::of(payload.size()), header, channel.blank)) [[unlikely]] {
+        ++counters_.send_errors;
+        return true;
+    }
+    const unsigned blocks = channel.lossless() ? channel.put(header, payload, rhf::eager, counters_)
+                                               : egress_.put(channel, header, payload);
+    if (blocks == 0) {
+        ++counters_.credit_stalls;
+        return false;
+    }
+    ++counters_.pio_packets;
+    counters_.pio_blocks += blocks;
+    return true;
+}
+
+bool Adapter::poll_wires() noexcept {
+    if (tapped_wire_) [[unlikely]]
+        tapped_wire_->receive(ingress_); // lets delayed packets go
+    if (!wire_ || !wire_->receive(ingress_))
+        return false;
+    wire_watched_ = false;
+    return true;
+}
+
+void Adapter::watch_wire() noexcept {
+    if (wire_ && wire_->fd() >= 0 && !std::exchange(wire_watched_, true))
+        attendant_.watch_once(wire_->fd());
+}
+
+} // namespace softhfi::hfi

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "base/attendant.hpp"
+#include "base/parameters.hpp"
+#include "hfi/lanes.hpp"
+#include "hfi/sdma.hpp"
+
+namespace softhfi::hfi {
+
+// What an adapter is plugged into. All of it must outlive the adapter.
+struct Plug {
+    Address address;
+    const Parameters &parameters;
+    const JobKey &key;
+    const Clock &clock;
+    Attendant &attendant;
+    Counters &counters;
+    Descriptor listener;                    // for the shm wire; empty: there is none
+    const Topology *topology = nullptr;     // for the shm wire
+    std::unique_ptr<wire::PacketWire> wire; // null: no peers beyond the host
+    Config config;
+};
+
+// The emulated host fabric interface: one port, with its send side, receive side and SDMA engines.
+// Every packet passes through it, whatever the wire.
+class Adapter {
+public:
+    Adapter(Plug &plug, Client &client); // takes the wires out of the plug
+    Adapter(const Adapter &) = delete;
+    Adapter &operator=(const Adapter &) = delete;
+    ~Adapter();
+
+    [[nodiscard]] Address address() const noexcept { return address_; }
+    // A header with the fields that every packet to this peer has.
+    [[nodiscard]] packet::Header blank_for(Address peer) const noexcept;
+
+    Lanes *lanes() noexcept { return lanes_.get(); }
+    wire::PacketWire *wire() noexcept { return wire_.get(); }
+    // What carries packets over the lanes, if they are to be faulted or captured.
+    wire::PacketWire *tapped_wire() noexcept { return tapped_wire_.get(); }
+    Egress &egress() noexcept { return egress_; }
+    Rsm &rsm() noexcept { return ingress_.rsm; }
+    TidArray &tids() noexcept { return ingress_.tids; }
+
+    // PIO of a packet that is all header, on a lane that is known to have a credit.
+    void send_header(Channel &channel, const packet::Header &header) noexcept {
+        constexpr uint64_t pbc = packet::pbc::of(0);
+        if (!may_send(pbc, header, channel.blank)) [[unlikely]] {
+            ++counters_.send_errors;
+            return;
+        }
+        channel.pio.put(pbc, header);
+        ++counters_.pio_packets;
+        ++counters_.pio_blocks;
+        channel.announce(counters_);
+    }
+
+    // PIO of any packet. False if it must wait for credits. On a packet wire it leaves at the
+    // next Egress::launch().
+    bool send(Channel &channel, const packet::Header &header, Bytes payload) noexcept;
+    [[nodiscard]] size_t max_pio_payload(const Channel &channel) const noexcept {
+        return channel.lossless() ? channel.max_payload()
+                                  : std::min(channel.max_payload(), egress_.max_pio_payload());
+    }
+
+    void submit(SdmaRequest &request, bool spare) noexcept {
+        engines_[request.channel->address().port % sdma_engines]->submit(request, spare);
+        sdma_busy_ = true;
+    }
+    [[nodiscard]] bool sdma_busy() const noexcept { return sdma_busy_; }
+
+    // Gives each engine a step, and calls done(completion) for each request that ended.
+    bool run_sdma(auto &&done) noexcept {
+        bool moved = false;
+        sdma_busy_ = false;
+        for (const std::unique_ptr<SdmaEngine> &engine : engines_) {
+            if (engine->idle())
+                continue;
+            moved |= engine->step();
+            sdma_busy_ |= !engine->idle();
+            while (!engine->completions.empty())
+                done(engine->completions.pop());
+        }
+        return moved;
+    }
+
+    bool poll_lanes() noexcept { return lanes_ && lanes_->poll(); }
+    bool poll_wires() noexcept;
+    // Has the attendant called when the next datagram comes.
+    void watch_wire() noexcept;
+
+private:
+    std::unique_ptr<wire::PacketWire> with_faults(std::unique_ptr<wire::PacketWire> wire,
+                                                  const FaultRates &rates);
+
+    std::unique_ptr<Lanes> lanes_;
+    Counters &counters_;
+    bool sdma_busy_ = false;
+    bool wire_watched_ = false;
+    Address address_;
+    packet::Header blank_;
+    Attendant &attendant_;
+    std::unique_ptr<wire::PacketWire> wire_;
+    std::unique_ptr<wire::PacketWire> tapped_wire_;
+    Egress egress_;
+    Ingress ingress_;
+    std::array<std::unique_ptr<SdmaEngine>, sdma_engines> engines_;
+};
+
+} // namespace softhfi::hfi

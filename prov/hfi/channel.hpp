@@ -1,0 +1,59 @@
+#pragma once
+
+#include "hfi/header_queue.hpp"
+#include "wire/packet_wire.hpp"
+#include "wire/shm_link.hpp"
+
+#include <memory>
+
+namespace softhfi::hfi {
+
+// What the adapter keeps for one peer. Packets go out by a lane or by a packet wire; a peer on
+// this host has both when its packets are captured or faulted, and the wire then runs over the
+// lane.
+struct Channel {
+    SendContext pio;
+    HeaderQueue queue;
+    packet::Header blank{}; // with the LIDs and keys that each packet to this peer carries
+    std::shared_ptr<wire::ShmLink> link;
+
+    wire::PacketWire *wire = nullptr;
+    wire::Path path;
+    Time pace{};       // the least time between two bursts of SDMA packets
+    Time not_before{}; // when the next burst may go
+
+    bool hot = false;     // its header queue is polled directly
+    bool ignored = false; // software has given it up, so nothing more is delivered
+
+    [[nodiscard]] Address address() const noexcept { return path.to; }
+    [[nodiscard]] bool lossless() const noexcept { return wire == nullptr; }
+
+    // The largest payload, in whole blocks.
+    [[nodiscard]] size_t max_payload() const noexcept {
+        return lossless() ? packet::max_payload_bytes
+                          : std::min(packet::max_payload_bytes,
+                                     (path.mtu - packet::overhead_bytes) & -wire::block_bytes);
+    }
+
+    // Puts a packet in the lane, and sees that the peer will look. Returns the blocks taken, or 0.
+    unsigned put(const packet::Header &header, Bytes payload, uint64_t type,
+                 Counters &counters) noexcept {
+        const unsigned blocks = pio.put(packet::pbc::of(payload.size()), header, payload, type);
+        if (blocks > 0)
+            announce(counters);
+        return blocks;
+    }
+
+    void announce(Counters &counters) const noexcept {
+        if (!pio.watched()) [[unlikely]]
+            ring(counters);
+    }
+
+private:
+    [[gnu::noinline]] void ring(Counters &counters) const noexcept {
+        ++counters.doorbells;
+        counters.wakeups += link->ring() ? 1 : 0;
+    }
+};
+
+} // namespace softhfi::hfi

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "wire/lane.hpp"
+
+// The sizes of the emulated adapter. Those of shared memory are in wire/lane.hpp.
+namespace softhfi::hfi {
+
+constexpr unsigned message_contexts = 17;               // the last is for collectives
+constexpr unsigned protocol_context = message_contexts; // it owns the TID array
+constexpr unsigned receive_contexts = message_contexts + 1;
+
+constexpr unsigned rsm_rules = 4;
+constexpr unsigned rsm_map_entries = 256;
+
+constexpr unsigned sdma_engines = 4;
+constexpr unsigned sdma_descriptors = 256; // in each engine's ring
+constexpr unsigned sdma_completions = 128;
+
+constexpr unsigned tid_flows = wire::lane_claims;
+constexpr size_t tid_entry_bytes = size_t{128} << 10;
+constexpr unsigned window_entries = 4; // the most that one window takes
+
+constexpr unsigned fewest_pio_blocks = 8;
+
+// What tests starve, and what a fabric's manager would set.
+struct Config {
+    unsigned tid_entries = tid_flows * window_entries;
+    unsigned pio_blocks = 1024; // in the send context that the packet wires share
+    bool ahg = true;
+    uint16_t pkey = 0x8001;
+};
+
+} // namespace softhfi::hfi

@@ -1,0 +1,78 @@
+#include "hfi/ingress.hpp"
+
+namespace softhfi::hfi {
+
+using namespace packet;
+
+unsigned Ingress::map(const Packet &packet, unsigned context) noexcept {
+    const std::optional<uint8_t> mapped = rsm.context_for(packet.header, rhf::Type::in(packet.rhf));
+    counters_.rsm_hits += mapped ? 1 : 0;
+    return mapped.value_or(context);
+}
+
+bool Ingress::has_our_keys(const Header &header) noexcept {
+    const uint32_t theirs = header.get<bth::PKey>();
+    const uint32_t ours = blank_.get<bth::PKey>();
+    if (!header.same<kdeth::Version>(blank_))
+        ++counters_.header_errors;
+    else if (((theirs ^ ours) & ~membership_bit) != 0 || ((theirs | ours) & membership_bit) == 0)
+        ++counters_.pkey_errors; // another partition, or two limited members
+    else if (!header.same<kdeth::JKey>(blank_))
+        ++counters_.jkey_errors;
+    else
+        return true;
+    return false;
+}
+
+bool Ingress::unusual_entry(Channel &from, Packet &packet) noexcept {
+    if (!has_our_keys(packet.header))
+        return false;
+    if (rhf::Type::in(packet.rhf) == rhf::bypass)
+        unpack(from.address(), &from, packet.payload);
+    else
+        accept(from, packet);
+    return true;
+}
+
+void Ingress::accept(Channel &from, Packet &packet) noexcept {
+    const bool expected = packet.header.expected();
+    packet.rhf = rhf::Length::of(packet.header.get<lrh::Length>()) |
+                 rhf::Type::of(expected ? rhf::expected : rhf::eager);
+    if (expected) {
+        const TidArray::Outcome outcome = tids.place(from, packet.header, packet.payload);
+        if (outcome == TidArray::Outcome::dropped || outcome == TidArray::Outcome::suppressed)
+            return;
+        if (outcome == TidArray::Outcome::out_of_sequence)
+            packet.rhf |= rhf::ErrorCode::of(rhf::sequence_error);
+    }
+    dispatch(from, packet);
+}
+
+void Ingress::unpack(Address from, Channel *known, Bytes datagram) noexcept {
+    do {
+        const Bytes before = datagram;
+        Packet packet{};
+        const Damage damage = unseal(datagram, packet.header, packet.payload);
+        if (damage != Damage::none) {
+            ++(damage == Damage::cut_short ? counters_.short_packets
+               : damage == Damage::icrc    ? counters_.icrc_errors
+                                           : counters_.hcrc_errors);
+            continue;
+        }
+        ++counters_.packets_received;
+        if (egress_.capture) [[unlikely]] {
+            const Frame frame{{before.first(before.size() - datagram.size())}};
+            egress_.capture->record({&frame, 1});
+        }
+        const bool keyed = has_our_keys(packet.header);
+        Channel *sender = !keyed             ? nullptr
+                          : known != nullptr ? known
+                                             : client_.sender_of(from, packet.header);
+        if (sender != nullptr && !sender->ignored)
+            accept(*sender, packet);
+        else if (sender == nullptr && known == nullptr)
+            client_.receive_stray(from, packet, keyed);
+    } while (!datagram.empty());
+}
+
+} // namespace softhfi::hfi

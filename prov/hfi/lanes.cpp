@@ -1,0 +1,169 @@
+#include "hfi/lanes.hpp"
+
+#include <algorithm>
+
+namespace softhfi::hfi {
+
+Lanes::Lanes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
+             Client &client, Ingress &ingress, Counters &counters)
+    : wire_(name, std::move(listener), key, topology), port_(wire_.port()), client_(client),
+      ingress_(ingress), counters_(counters), pool_(port_) {}
+
+Channel *Lanes::find(Address peer) const noexcept {
+    const wire::ShmWire::Link link = wire_.find(peer);
+    return link && link->bell() < channels_.size() ? channels_[link->bell()] : nullptr;
+}
+
+bool Lanes::connect(Channel &channel) {
+    const wire::ShmWire::Link link = wire_.connect(channel.address());
+    if (!link)
+        return false;
+    attach(channel, link);
+    if (link->greeted())
+        greeted(link);
+    return true;
+}
+
+void Lanes::attach(Channel &channel, const wire::ShmWire::Link &link) {
+    channels_.resize(std::max<size_t>(channels_.size(), link->bell() + 1));
+    channels_[link->bell()] = &channel;
+    channel.link = link;
+    channel.pio.attach(link->outgoing(), pool_, counters_);
+    client_.link_up(channel);
+}
+
+void Lanes::greeted(const wire::ShmWire::Link &link) {
+    Channel &channel = client_.channel(link->address());
+    if (channel.link != link) {
+        client_.link_replaced(channel);
+        attach(channel, link);
+    }
+    channel.queue.attach(link->incoming(), link->port());
+    ring_own_bell(channel);
+    ++counters_.peers_connected;
+}
+
+// What a peer wrote before it went is still delivered.
+void Lanes::ended(wire::ShmLink &link, int error) {
+    Channel *channel = link.bell() < channels_.size() ? channels_[link.bell()] : nullptr;
+    if (channel == nullptr)
+        return;
+    if (channel->queue.attached())
+        drain(*channel, wire::lane_blocks);
+    client_.link_down(*channel, error);
+}
+
+void Lanes::disconnect(Channel &channel) noexcept {
+    for (unsigned i = 0; i < hot_count_; ++i)
+        if (hot_[i].channel == &channel)
+            cool(i);
+    channels_[channel.link->bell()] = nullptr;
+    wire_.abandon(*channel.link);
+    channel.queue.detach();
+    debts_.push_back({std::move(channel.link), channel.pio.detach()});
+}
+
+void Lanes::reject(Channel &channel) noexcept {
+    ++counters_.header_errors;
+    client_.garbled(channel);
+}
+
+bool Lanes::drain(Channel &channel, unsigned budget) noexcept {
+    Packet packet; // NOLINT: pop() fills it
+    unsigned count = 0;
+    for (uint64_t rhf = 0; count < budget && !channel.ignored && (rhf = channel.queue.peek()) != 0;
+         ++count) {
+        if (!channel.queue.pop(rhf, packet, scratch_.data()) || !ingress_.entry(channel, packet))
+            [[unlikely]]
+            reject(channel);
+        if (channel.queue.return_credits(rhf)) {
+            ++counters_.credit_returns;
+            counters_.wakeups += channel.link->wake() ? 1 : 0; // it may be waiting for them
+        }
+    }
+    return count > 0;
+}
+
+void Lanes::ring_own_bell(const Channel &channel) noexcept {
+    port_.bells[channel.link->bell()].store(1, std::memory_order_relaxed);
+    port_.rung.store(1, std::memory_order_relaxed);
+}
+
+bool Lanes::answer_doorbells() noexcept {
+    // The exchanges pair with ShmLink::ring(): either we see its entry, or its ring comes after.
+    port_.rung.exchange(0);
+    bool moved = false;
+    for (size_t bell = 0; bell < channels_.size(); ++bell)
+        if (port_.bells[bell].load(std::memory_order_relaxed) != 0 &&
+            port_.bells[bell].exchange(0) != 0 && channels_[bell] != nullptr)
+            moved |= look_at(*channels_[bell]);
+    return moved;
+}
+
+bool Lanes::look_at(Channel &channel) noexcept {
+    if (!channel.queue.attached() || channel.hot || channel.queue.peek() == 0)
+        return false;
+    if (hot_count_ < most_hot) {
+        hot_[hot_count_++] = {&channel, channel.queue.position()};
+        channel.hot = true;
+        channel.queue.set_watched(true);
+    }
+    const bool moved = drain(channel, poll_budget);
+    if (!channel.hot && channel.queue.peek() != 0)
+        ring_own_bell(channel);
+    return moved;
+}
+
+void Lanes::cool(unsigned index) noexcept {
+    Channel &channel = *hot_[index].channel;
+    channel.hot = false;
+    channel.queue.set_watched(false);
+    ring_own_bell(channel); // for one more look now, and one at the next sweep
+    if (just_cooled_.size() < 2 * most_hot)
+        just_cooled_.push_back(channel.link->bell());
+    hot_[index] = hot_[--hot_count_];
+}
+
+bool Lanes::sweep(size_t queues) noexcept {
+    for (const unsigned bell : just_cooled_)
+        if (channels_[bell] != nullptr)
+            ring_own_bell(*channels_[bell]);
+    just_cooled_.clear();
+    for (unsigned i = hot_count_; i-- > 0;) {
+        const uint32_t position = hot_[i].channel->queue.position();
+        if (std::exchange(hot_[i].position, position) == position)
+            cool(i);
+    }
+    bool moved = false;
+    for (size_t left = std::min(queues, channels_.size()); left > 0; --left) {
+        Channel *channel = channels_[swept_++ % channels_.size()];
+        if (channel == nullptr || channel->ignored)
+            continue;
+        channel->pio.refresh();
+        if (channel->pio.halted() || (channel->queue.attached() && !channel->queue.sane()))
+            reject(*channel);
+        else
+            moved |= look_at(*channel);
+    }
+    return moved;
+}
+
+bool Lanes::tend() noexcept {
+    const bool moved = wire_.tend(*this);
+    std::erase_if(debts_, [&](const Debt &debt) {
+        if (debt.link->quiet())
+            for (const uint8_t buffer : debt.buffers)
+                pool_.give_back(buffer);
+        return debt.link->quiet();
+    });
+    return moved;
+}
+
+bool Lanes::fall_asleep() noexcept {
+    while (hot_count_ > 0)
+        cool(0);
+    wire_.fall_asleep();
+    return !answer_doorbells();
+}
+
+} // namespace softhfi::hfi

@@ -1,0 +1,219 @@
+#include "hfi/sdma.hpp"
+
+#include <algorithm>
+
+namespace softhfi::hfi {
+namespace {
+
+using namespace packet;
+using Kind = SdmaRequest::Kind;
+using Status = SdmaCompletion::Status;
+using Claimed = wire::Claim::State;
+
+constexpr size_t burst_bytes = 65507; // what UDP takes in one call
+constexpr size_t paced_burst_packets = 2;
+
+Header expected_header(const SdmaRequest &request, uint32_t offset, uint32_t sequence,
+                       size_t size) noexcept {
+    const TidWindow &window = request.window;
+    const uint16_t entry = window.entries[offset / tid_entry_bytes];
+    const bool last = size == 0 || offset + size == window.size;
+    Header header = request.channel->blank;
+    header.set_opcode(Opcode::expected);
+    header.set_payload_size(size);
+    header.set<bth::Context>(protocol_context);
+    header.set<bth::Flow>(window.flow);
+    header.set<bth::AckRequest>(last);
+    header.set<bth::Generation>(window.generation);
+    header.set<bth::Sequence>(sequence);
+    header.set<kdeth::SuppressHeader>(!last);
+    header.set<kdeth::Tid>(entry / 2);
+    header.set<kdeth::TidControl>(entry % 2 + 1);
+    header.set<kdeth::Offset>(offset % tid_entry_bytes / 4);
+    header.set<software::RunningOffset>(offset);
+    return header;
+}
+
+} // namespace
+
+void SdmaEngine::submit(SdmaRequest &request, bool spare) noexcept {
+    request.queued = true;
+    (spare ? spares_ : work_).push_back(request);
+    ++counters_.sdma_requests;
+}
+
+void SdmaEngine::cancel(SdmaRequest &request) noexcept {
+    if (std::exchange(request.queued, false))
+        List<SdmaRequest>::remove(request);
+}
+
+void SdmaEngine::complete(SdmaRequest &request, Status status) noexcept {
+    cancel(request);
+    completions.push({&request, status});
+}
+
+bool SdmaEngine::step() noexcept {
+    const Channel *blocked = nullptr; // a channel's windows go in order
+    for (SdmaRequest &request : work_) {
+        if (completions.room() == 0)
+            return true;
+        if (request.channel == blocked && request.kind != Kind::pull)
+            continue;
+        const Step step = attempt(request);
+        if (step == Step::moved)
+            return true;
+        if (step == Step::blocked)
+            blocked = request.channel;
+    }
+    // From the back, since the other side works from the front.
+    while (!spares_.empty() && completions.room() > 0) {
+        SdmaRequest &request = spares_.back();
+        List<SdmaRequest>::remove(request);
+        work_.push_back(request);
+        if (attempt(request) == Step::moved)
+            return true;
+    }
+    return !completions.empty();
+}
+
+SdmaEngine::Step SdmaEngine::attempt(SdmaRequest &request) noexcept {
+    switch (request.kind) {
+    case Kind::push:
+        return push(request);
+    case Kind::announce:
+        return announce(request);
+    case Kind::pull:
+        return pull(request);
+    case Kind::stream:
+        break;
+    }
+    return stream(request);
+}
+
+SdmaEngine::Step SdmaEngine::push(SdmaRequest &request) noexcept {
+    wire::ShmLink &link = *request.channel->link;
+    const TidWindow &window = request.window;
+    wire::Claim &claim = link.outgoing().claims[window.flow];
+    if (!claim.take(window.generation, Claimed::pushing)) {
+        complete(request, Status::taken);
+        return Step::skipped;
+    }
+    descriptors_.write_payload(request.local);
+    const bool pushed = link.memory().push(descriptors_.read_payload(), request.remote);
+    claim.set(window.generation, pushed ? Claimed::pushed : Claimed::streaming);
+    request.kind = pushed ? Kind::announce : Kind::stream;
+    if (pushed) {
+        ++counters_.windows_pushed;
+        announce(request);
+    }
+    return Step::moved;
+}
+
+SdmaEngine::Step SdmaEngine::announce(SdmaRequest &request) noexcept {
+    if (request.channel->put(expected_header(request, 0, 0, 0), {}, rhf::expected, counters_) == 0)
+        return Step::blocked;
+    complete(request, Status::moved);
+    return Step::moved;
+}
+
+SdmaEngine::Step SdmaEngine::pull(SdmaRequest &request) noexcept {
+    wire::ShmLink &link = *request.channel->link;
+    const TidWindow &window = request.window;
+    if (!link.incoming().claims[window.flow].take(window.generation, Claimed::pulling)) {
+        complete(request, Status::taken);
+        return Step::skipped;
+    }
+    descriptors_.write_payload(request.local);
+    const bool pulled = link.memory().pull(descriptors_.read_payload(), request.remote);
+    // A sender says that it is leaving before its application may reuse the buffer.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    if (!pulled || link.incoming().parting.load() != wire::Parting::none) {
+        complete(request, Status::failed);
+        return Step::moved;
+    }
+    ++counters_.windows_pulled;
+    complete(request, Status::moved);
+    return Step::moved;
+}
+
+SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
+    Channel &channel = *request.channel;
+    if (channel.pace > Time{} && clock_.now() < channel.not_before)
+        return Step::blocked;
+    describe_burst(request);
+    const size_t sent = launch_burst(channel);
+    if (sent == 0)
+        return Step::blocked;
+    if (channel.pace > Time{})
+        channel.not_before = clock_.now() + channel.pace;
+    counters_.sdma_packets += sent;
+    request.offset = ends_[sent - 1];
+    request.sequence += static_cast<uint32_t>(sent);
+    if (request.offset == request.window.size)
+        complete(request, Status::moved);
+    return Step::moved;
+}
+
+// The driver's half. A packet never spans two TID entries.
+void SdmaEngine::describe_burst(const SdmaRequest &request) noexcept {
+    const size_t fragment = request.channel->max_payload();
+    const size_t most =
+        request.channel->pace > Time{}
+            ? paced_burst_packets
+            : std::min(most_burst_packets, burst_bytes / (fragment + overhead_bytes));
+    uint32_t offset = request.offset;
+    for (uint32_t i = 0; i < most && offset < request.window.size &&
+                         descriptors_.room() >= DescriptorRing::most_per_packet;
+         ++i) {
+        const size_t size = std::min({fragment, size_t{request.window.size - offset},
+                                      tid_entry_bytes - offset % tid_entry_bytes});
+        const Header wanted = expected_header(request, offset, request.sequence + i, size);
+        if (i == 0 || !ahg_) {
+            descriptors_.write_header(templates_[i] = wanted, ahg_);
+        } else {
+            ahg::Edits edits{};
+            unsigned count = 0;
+            ahg::edit<lrh::Length>(templates_[0], wanted, edits, count);
+            ahg::edit<bth::PadCount>(templates_[0], wanted, edits, count);
+            ahg::edit<bth::Psn>(templates_[0], wanted, edits, count);
+            ahg::edit<kdeth::Offset>(templates_[0], wanted, edits, count);
+            ahg::edit<software::RunningOffset>(templates_[0], wanted, edits, count);
+            descriptors_.write_edits(edits, count);
+        }
+        const IoList payload = request.local.slice(offset, size);
+        descriptors_.write_payload(payload);
+        ends_[i] = offset += static_cast<uint32_t>(size);
+        if (payload.pieces().size() > 1)
+            break; // there is room to join the pieces of one packet
+    }
+}
+
+// The engine's half. Returns how many packets went; the rest will be described again.
+size_t SdmaEngine::launch_burst(Channel &channel) noexcept {
+    // Each trailer lies just before the next header, so that the wire sees one piece for the two.
+    std::array<std::byte, (header_bytes + max_trailer_bytes) * most_burst_packets> framing;
+    std::array<std::byte, max_payload_bytes> joined;
+    std::array<Frame, most_burst_packets> frames;
+    std::byte *next = framing.data();
+    size_t count = 0;
+    for (bool room = true; !descriptors_.empty();) {
+        Header header = descriptors_.read_header();
+        const IoList pieces = descriptors_.read_payload();
+        const Bytes payload = pieces.gather(0, pieces.size(), joined.data());
+        if (channel.lossless()) {
+            room = room && channel.put(header, payload, rhf::expected, counters_) > 0;
+            count += room ? 1 : 0;
+            continue;
+        }
+        const size_t trailer = seal(header, payload, next + header_bytes);
+        std::memcpy(next, &header, header_bytes);
+        frames[count++] = {
+            {Bytes(next, header_bytes), payload, Bytes(next + header_bytes, trailer)}};
+        next += header_bytes + trailer;
+    }
+    return channel.lossless()
+               ? count
+               : egress_.send(*channel.wire, channel.path, std::span(frames).first(count));
+}
+
+} // namespace softhfi::hfi

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "hfi/descriptor_ring.hpp"
+#include "hfi/egress.hpp"
+#include "hfi/tid_array.hpp"
+
+namespace softhfi::hfi {
+
+// One TID window to move. Its owner keeps it alive until it completes or is cancelled.
+struct SdmaRequest : Hook<> {
+    enum class Kind : uint8_t {
+        stream,   // as expected packets
+        push,     // by one copy into the receiver, if we win the window's claim
+        announce, // a push that has only its last, empty packet to go
+        pull,     // by one copy from the sender, if we win the claim
+    };
+
+    Channel *channel = nullptr;
+    Kind kind = Kind::stream;
+    bool queued = false;
+    TidWindow window{};
+    IoList local;
+    IoList remote;         // for a push or a pull
+    uint32_t offset = 0;   // how far a stream has come
+    uint32_t sequence = 0; // of its next packet
+};
+
+struct SdmaCompletion {
+    enum class Status : uint8_t {
+        moved,
+        taken,  // the other side claimed the window
+        failed, // a pull that the kernel refused, or whose sender has left
+    };
+
+    SdmaRequest *request;
+    Status status;
+};
+
+// One SDMA engine. It runs in the caller's thread, a bounded step at a time.
+class SdmaEngine {
+public:
+    SdmaEngine(const Config &config, Egress &egress, const Clock &clock,
+               Counters &counters) noexcept
+        : descriptors_(counters), ahg_(config.ahg), egress_(egress), clock_(clock),
+          counters_(counters) {}
+
+    // Both sides hold each direct window. One holds it as a spare, to move only when idle, so that
+    // a busy peer costs nothing and each part of a buffer tends to stay in one core's cache.
+    void submit(SdmaRequest &request, bool spare) noexcept;
+    static void cancel(SdmaRequest &request) noexcept;
+
+    [[nodiscard]] bool idle() const noexcept { return work_.empty() && spares_.empty(); }
+    // Moves one window or one burst. False if nothing could move.
+    bool step() noexcept;
+
+    Ring<SdmaCompletion, sdma_completions> completions;
+
+private:
+    static constexpr size_t most_burst_packets = 48;
+
+    enum class Step : uint8_t { blocked, skipped, moved };
+
+    Step attempt(SdmaRequest &request) noexcept;
+    Step push(SdmaRequest &request) noexcept;
+    Step announce(SdmaRequest &request) noexcept;
+    Step pull(SdmaRequest &request) noexcept;
+    Step stream(SdmaRequest &request) noexcept;
+    void describe_burst(const SdmaRequest &request) noexcept;
+    size_t launch_burst(Channel &channel) noexcept;
+    void complete(SdmaRequest &request, SdmaCompletion::Status status) noexcept;
+
+    List<SdmaRequest> work_;
+    List<SdmaRequest> spares_;
+    DescriptorRing descriptors_;
+    bool ahg_;
+    Egress &egress_;
+    const Clock &clock_;
+    Counters &counters_;
+    std::array<packet::Header, most_burst_packets> templates_; // what header descriptors point at
+    std::array<uint32_t, most_burst_packets> ends_;            // of each packet, in the window
+};
+
+} // namespace softhfi::hfi

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "base/counters.hpp"
+#include "base/io_list.hpp"
+#include "base/ring.hpp"
+#include "hfi/eager_pool.hpp"
+#include "packet/control.hpp"
+
+namespace softhfi::hfi {
+
+constexpr unsigned credit_modulus = 2048;
+constexpr size_t inline_block_bytes = sizeof(wire::Block::words);
+
+// Whether a send context lets a packet out. `blank` has the keys and the LID that it was given.
+constexpr bool may_send(uint64_t pbc, const packet::Header &header,
+                        const packet::Header &blank) noexcept {
+    using namespace packet;
+    return header.same<lrh::Slid, bth::PKey, kdeth::JKey>(blank) &&
+           pbc::Length::in(pbc) == header.get<lrh::Length>() + 1;
+}
+
+// Sends by PIO to a peer on this host. The ring of blocks is the peer's header queue, so launching
+// a packet is turning its PBC into an RHF; one block is one credit.
+//
+// A short payload follows its header in the ring, 56 bytes to a block. A longer one goes in an
+// eager buffer, unless stalled peers hold them all.
+class SendContext : public Hook<> {
+public:
+    SendContext() noexcept : Hook{} {}
+    SendContext(const SendContext &) = delete;
+    SendContext &operator=(const SendContext &) = delete;
+
+    void attach(wire::Lane &lane, EagerPool &pool, Counters &counters) noexcept;
+    // Returns the eager buffers that the peer may still be reading.
+    std::vector<uint8_t> detach();
+
+    // As last read from the peer: there may be more.
+    [[nodiscard]] unsigned credits() const noexcept { return credits_; }
+    // Whether the peer's credit word has ever made no sense.
+    [[nodiscard]] bool halted() const noexcept { return halted_; }
+    [[nodiscard]] bool watched() const noexcept {
+        return lane_->watched.load(std::memory_order_relaxed) != 0;
+    }
+
+    // A packet that is all header. There must be a credit.
+    void put(uint64_t pbc, const packet::Header &header) noexcept {
+        --credits_;
+        publish(header.words,
+                packet::rhf::Length::of(pbc - 1) | packet::rhf::Type::of(packet::rhf::eager));
+    }
+
+    // Returns the blocks that it took, or 0 if it must wait for credits.
+    unsigned put(uint64_t pbc, const packet::Header &header, Bytes payload, uint64_t type) noexcept;
+
+    void refresh() noexcept;
+
+private:
+    struct Loan {
+        uint8_t buffer;
+        uint32_t until; // it is free once this many blocks are
+    };
+    static constexpr uint32_t most_loans = 16;
+
+    void publish(const decltype(wire::Block::words) &words, uint64_t rhf) noexcept {
+        wire::Block &block = lane_->blocks[fill_++ % wire::lane_blocks];
+        const unsigned sequence = sequence_;
+        sequence_ = packet::rhf::next_sequence(sequence);
+        block.words = words;
+        // Release pairs with HeaderQueue::peek(). If we die before this store, the block keeps
+        // an old sequence number and is never read.
+        block.rhf.store(rhf | packet::rhf::Sequence::of(sequence), std::memory_order_release);
+    }
+
+    bool has_credits(unsigned blocks) noexcept;
+    bool borrow() noexcept;
+    void repay() noexcept;
+    unsigned put_inline(uint64_t rhf, const packet::Header &header, Bytes payload) noexcept;
+
+    wire::Lane *lane_ = nullptr;
+    uint32_t fill_ = 0;
+    uint16_t credits_ = 0;
+    uint8_t sequence_ = 1;
+    bool halted_ = false;
+
+    uint32_t freed_ = 0;
+    uint32_t buffer_used_ = 0; // bytes, of the newest loan
+    EagerPool *pool_ = nullptr;
+    Counters *counters_ = nullptr;
+    Ring<Loan, most_loans> loans_;
+};
+
+} // namespace softhfi::hfi

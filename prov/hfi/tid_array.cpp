@@ -1,0 +1,87 @@
+#include "hfi/tid_array.hpp"
+
+namespace softhfi::hfi {
+
+using namespace packet;
+
+TidArray::TidArray(unsigned entries, Counters &counters) : entries_(entries), counters_(counters) {
+    while (entries-- > 0)
+        free_entries_.push_back(static_cast<uint16_t>(entries));
+    for (uint16_t flow = 0; flow < uint16_t{tid_flows}; ++flow)
+        free_flows_.push(flow);
+}
+
+TidWindow TidArray::open(const Channel &sender, MutableBytes range) noexcept {
+    TidWindow window{.flow = free_flows_.pop()};
+    Flow &flow = flows_[window.flow];
+    // The highest generation is never used: the hardware parks idle flows there.
+    flow = {.sender = &sender, .generation = (flow.generation + 1) % bth::Generation::max};
+    window.generation = flow.generation;
+    for (uint16_t &index : window.entries) {
+        if (range.empty() || free_entries_.empty())
+            break;
+        index = free_entries_.back();
+        free_entries_.pop_back();
+        const size_t size = std::min(range.size(), tid_entry_bytes);
+        entries_[index] = {range.first(size), window.flow, window.size};
+        window.size += static_cast<uint32_t>(size);
+        range = range.subspan(size);
+        ++counters_.tid_entries;
+    }
+    ++counters_.tid_windows;
+    return window;
+}
+
+void TidArray::close(const TidWindow &window) noexcept {
+    for (size_t i = 0; i * tid_entry_bytes < window.size; ++i) {
+        entries_[window.entries[i]] = {};
+        free_entries_.push_back(window.entries[i]);
+    }
+    park(window);
+    free_flows_.push(window.flow);
+}
+
+TidArray::Outcome TidArray::place(const Channel &sender, const Header &header,
+                                  Bytes payload) noexcept {
+    const uint32_t flow_index = header.get<bth::Flow>();
+    Flow &flow = flows_[flow_index];
+    if (flow.sender != &sender || flow.generation != header.get<bth::Generation>()) {
+        ++counters_.generation_errors;
+        return Outcome::dropped;
+    }
+
+    // A TID names a pair of entries, and its control bits choose one.
+    const uint32_t control = header.get<kdeth::TidControl>();
+    const size_t index = size_t{header.get<kdeth::Tid>()} * 2 + control - 1;
+    const size_t offset = size_t{header.get<kdeth::Offset>()} * 4;
+    if (control > 2 || index >= entries_.size() || entries_[index].memory.empty() ||
+        entries_[index].flow != flow_index ||
+        offset + payload.size() > entries_[index].memory.size() ||
+        entries_[index].window_offset + offset != header.get<software::RunningOffset>()) {
+        ++counters_.tid_errors;
+        return Outcome::dropped;
+    }
+    if (!payload.empty())
+        std::memcpy(entries_[index].memory.data() + offset, payload.data(), payload.size());
+    counters_.tid_bytes += payload.size();
+
+    if (header.get<bth::Sequence>() != flow.sequence ||
+        header.get<software::RunningOffset>() != flow.reached) {
+        ++counters_.sequence_errors;
+        return Outcome::out_of_sequence;
+    }
+    resume(header);
+    if (header.get<kdeth::SuppressHeader>() == 0 || header.get<bth::Fecn>() != 0)
+        return Outcome::delivered;
+    ++counters_.headers_suppressed;
+    return Outcome::suppressed;
+}
+
+void TidArray::resume(const Header &header) noexcept {
+    Flow &flow = flows_[header.get<bth::Flow>()];
+    flow.sequence = (header.get<bth::Sequence>() + 1) & bth::Sequence::max;
+    flow.reached =
+        header.get<software::RunningOffset>() + static_cast<uint32_t>(header.payload_size());
+}
+
+} // namespace softhfi::hfi

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "hfi/channel.hpp"
+#include "hfi/config.hpp"
+
+#include <optional>
+
+namespace softhfi::hfi {
+
+// A range of a receive buffer that is open to one sender. It travels in a grant.
+struct TidWindow {
+    uint32_t generation;
+    uint32_t size;
+    uint16_t flow;
+    std::array<uint16_t, window_entries> entries; // each but the last covers tid_entry_bytes
+    uint16_t unused;
+
+    // Whether the fields agree, in one that a peer sent.
+    [[nodiscard]] bool plausible() const noexcept {
+        return flow < tid_flows && size > 0 && size <= window_entries * tid_entry_bytes &&
+               generation <= packet::bth::Generation::max;
+    }
+};
+static_assert(sizeof(TidWindow) == 20);
+
+// Expected receive: the TID array, whose entries name memory, and the TID flows, which check each
+// packet's generation and sequence before any byte of it is placed.
+class TidArray {
+public:
+    enum class Outcome : uint8_t {
+        dropped,
+        suppressed,      // placed; software hears nothing
+        delivered,       // placed, and software gets the header
+        out_of_sequence, // placed too; software must call resume()
+    };
+
+    TidArray(unsigned entries, Counters &counters);
+
+    [[nodiscard]] size_t free_flows() const noexcept {
+        return free_entries_.empty() ? 0 : free_flows_.size();
+    }
+
+    // Opens as much of the range's start as the free entries cover. A flow must be free.
+    TidWindow open(const Channel &sender, MutableBytes range) noexcept;
+    // Drops all further packets of a window, but keeps its flow and entries taken.
+    void park(const TidWindow &window) noexcept { flows_[window.flow].sender = nullptr; }
+    void close(const TidWindow &window) noexcept;
+
+    Outcome place(const Channel &sender, const packet::Header &header, Bytes payload) noexcept;
+
+    // Counts a window that came in one copy, and the headers that its packets would have had.
+    void placed_directly(const TidWindow &window) noexcept {
+        counters_.tid_bytes += window.size;
+        counters_.headers_suppressed += (window.size - 1) / packet::max_payload_bytes;
+    }
+
+    // The end of the last packet that came in sequence, from the window's start.
+    [[nodiscard]] uint32_t reached(unsigned flow) const noexcept { return flows_[flow].reached; }
+    // Takes a packet that came out of sequence as the flow's new position.
+    void resume(const packet::Header &header) noexcept;
+
+private:
+    struct Entry {
+        MutableBytes memory; // empty: invalid
+        uint16_t flow = 0;
+        uint32_t window_offset = 0;
+    };
+    struct Flow {
+        const Channel *sender = nullptr; // null: parked
+        uint32_t generation = 0;
+        uint32_t sequence = 0;
+        uint32_t reached = 0;
+    };
+
+    std::vector<Entry> entries_;
+    std::array<Flow, tid_flows> flows_;
+    std::vector<uint16_t> free_entries_;
+    Ring<uint16_t, tid_flows> free_flows_; // oldest first, so that generations wrap late
+    Counters &counters_;
+};
+
+} // namespace softhfi::hfi

@@ -1,0 +1,70 @@
+#include "coll/runner.hpp"
+
+namespace softhfi::coll {
+
+Group Runner::join(std::vector<Address> members, size_t rank) {
+    uint64_t tag = ++joins_[members];
+    for (const Address member : members)
+        tag = Nonces(tag ^ member.key()).next();
+    return {std::move(members), rank, tag};
+}
+
+void Runner::start(Group &group, const Call &call, Done done) {
+    jobs_.emplace_back(group, call, std::move(done));
+}
+
+bool Runner::progress(psm::Engine &engine) {
+    bool moved = false;
+    for (auto job = jobs_.begin(); job != jobs_.end();) {
+        moved |= job->advance(engine);
+        if (job->pending > 0 || (job->error == 0 && job->round < job->schedule.rounds.size())) {
+            ++job;
+            continue;
+        }
+        job->done(job->error);
+        job = jobs_.erase(job);
+        moved = true;
+    }
+    return moved;
+}
+
+// False if it must be tried again.
+bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer) {
+    psm::Peer &peer = engine.peer(members[transfer.member]);
+    const psm::Completion entry{.context = this,
+                                .size = transfer.bytes.size(),
+                                .buffer = transfer.bytes.data(),
+                                .tag = tag};
+    ++pending;
+    if (transfer.sends) {
+        const bool taken =
+            engine.sender.send(peer, {entry, &sink, psm::option::tagged, collective_context},
+                               {entry.buffer, entry.size}) == 0;
+        pending -= taken ? 0 : 1;
+        return taken;
+    }
+    psm::Request &request = engine.stock.requests.make(entry, &sink, psm::option::tagged);
+    request.peer = peer.key;
+    request.ignore = 0;
+    engine.receiver.inbox(collective_context).post(request);
+    engine.expect(peer);
+    return true;
+}
+
+bool Runner::Job::advance(psm::Engine &engine) {
+    bool moved = false;
+    for (; error == 0 && round < schedule.rounds.size(); ++round, issued = 0, moved = true) {
+        const Schedule::Round &now = schedule.rounds[round];
+        for (; issued < now.transfers.size() && issue(engine, now.transfers[issued]); ++issued)
+            moved = true;
+        if (issued < now.transfers.size() || pending > 0 || error != 0)
+            break;
+        for (const Schedule::Step &step : now.steps)
+            schedule.perform(step);
+    }
+    while (error != 0 && engine.receiver.inbox(collective_context).cancel(this))
+        moved = true;
+    return moved;
+}
+
+} // namespace softhfi::coll

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "coll/schedule.hpp"
+#include "psm/engine.hpp"
+
+#include <map>
+
+namespace softhfi::coll {
+
+constexpr uint8_t collective_context = hfi::message_contexts - 1;
+
+// The members of a collective, in an order on which they all agree.
+struct Group {
+    std::vector<Address> members;
+    size_t rank = 0;
+    uint64_t next_tag = 0;
+};
+
+// Runs one endpoint's collectives as tagged messages in a receive context of their own. Members
+// must join groups, and call each group's collectives, in the same order.
+class Runner {
+public:
+    using Done = std::function<void(int error)>;
+
+    // A tag comes from the members and from how often they have been joined, so no agreement is
+    // needed.
+    Group join(std::vector<Address> members, size_t rank);
+    void start(Group &group, const Call &call, Done done);
+
+    [[nodiscard]] bool busy() const noexcept { return !jobs_.empty(); }
+    bool progress(psm::Engine &engine);
+
+private:
+    struct Job final : psm::Tally {
+        Job(Group &group, const Call &call, Done when_done)
+            : members(group.members), tag(group.next_tag++),
+              schedule(call, group.rank, members.size()), done(std::move(when_done)) {}
+
+        void count(psm::Request &ended) noexcept override {
+            --pending;
+            error = error != 0 ? error : ended.error;
+        }
+        bool issue(psm::Engine &engine, const Schedule::Transfer &transfer);
+        bool advance(psm::Engine &engine);
+
+        std::vector<Address> members;
+        uint64_t tag;
+        Schedule schedule;
+        Done done;
+        psm::Sink sink{nullptr, this};
+        size_t round = 0;
+        size_t issued = 0; // of the round's transfers
+        size_t pending = 0;
+        int error = 0;
+    };
+
+    std::list<Job> jobs_;
+    std::map<std::vector<Address>, uint64_t> joins_;
+};
+
+} // namespace softhfi::coll

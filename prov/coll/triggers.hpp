@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+
+namespace softhfi::coll {
+
+// An operation that waits for a counter.
+struct Work {
+    const void *owner;           // the endpoint or counter that it acts on
+    const void *name;            // by which it can be cancelled
+    std::function<bool()> start; // false: try again later
+};
+
+// The triggered work of one domain. Work that falls due starts at the next run(), by threshold
+// and then in the order of queueing, so that none starts in the middle of handling a packet.
+class Triggers {
+public:
+    void add(const void *counter, uint64_t threshold, Work work) {
+        waiting_.emplace(std::pair(counter, threshold), std::move(work));
+    }
+
+    void reached(const void *counter, uint64_t value) {
+        if (waiting_.empty())
+            return;
+        const auto first = waiting_.lower_bound({counter, 0});
+        const auto last = waiting_.upper_bound({counter, value});
+        for (auto at = first; at != last; ++at)
+            due_.push_back(std::move(at->second));
+        waiting_.erase(first, last);
+    }
+
+    [[nodiscard]] bool any_due() const noexcept { return !due_.empty(); }
+
+    bool run() {
+        bool moved = false;
+        for (; !due_.empty() && due_.front().start(); moved = true)
+            due_.pop_front();
+        return moved;
+    }
+
+    // Drops the work for which doomed(counter, work) holds, and says how much that was. Work that
+    // is due has no counter.
+    size_t drop(auto &&doomed) {
+        return std::erase_if(
+                   waiting_,
+                   [&](const auto &entry) { return doomed(entry.first.first, entry.second); }) +
+               std::erase_if(due_, [&](const Work &work) { return doomed(nullptr, work); });
+    }
+
+private:
+    std::multimap<std::pair<const void *, uint64_t>, Work> waiting_;
+    std::list<Work> due_;
+};
+
+} // namespace softhfi::coll

@@ -1,0 +1,287 @@
+#include "psm/connector.hpp"
+
+#include "base/log.hpp"
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+namespace {
+
+using namespace std::chrono_literals;
+using packet::software::Connection;
+
+constexpr Time first_retry = 4ms;
+constexpr Time longest_retry = 250ms;
+
+// What UDP leaves of Ethernet's frame, and of the least that IPv6 asks of a tunnel.
+constexpr std::array<uint32_t, 2> common_mtus{1472, 1252};
+constexpr uint32_t least_mtu = 512;
+// Routes this wide have no routers, so they need no probe.
+constexpr uint32_t trusted_route_mtu = 16384;
+
+uint32_t connection_of(uint64_t nonce) noexcept {
+    return nonce & Connection::max;
+}
+
+uint32_t first_psn_of(uint64_t nonce) noexcept {
+    return static_cast<uint32_t>(nonce >> 32) & packet::bth::Psn::max;
+}
+
+} // namespace
+
+struct Connector::Greeting {
+    uint32_t version;
+    uint32_t connected; // its sender needs no answer
+    uint64_t from;
+    uint64_t to;
+    uint64_t nonce;
+    uint64_t echo;
+    uint32_t size; // of the packets that this exchange tries
+    uint32_t route_mtu;
+    uint32_t window;
+    uint32_t unused;
+};
+
+uint64_t Connector::offered(Peer &peer) noexcept {
+    uint64_t &nonce = peer.handshake.offered;
+    if (nonce != 0)
+        return nonce;
+    nonce = nonces_.next();
+    if (const std::optional<uint32_t> psn = engine_.tuning.first_psn)
+        nonce = uint64_t{*psn} << 32 | (nonce & UINT32_MAX);
+    return nonce;
+}
+
+void Connector::connect(Peer &peer) {
+    peer.state = Peer::State::connecting;
+    peer.handshake.tries = 0;
+    peer.handshake.waited = {};
+    calling_.push_back(&peer);
+    call(peer);
+}
+
+void Connector::leave(Peer &peer) {
+    peer.state = Peer::State::leaving;
+    peer.handshake.tries = 0;
+    calling_.push_back(&peer);
+    call(peer);
+}
+
+void Connector::forget(Peer &peer) noexcept {
+    std::erase(calling_, &peer);
+    // A peer that is calling may already have our next nonce. One that we called must not use it.
+    const uint64_t offered = peer.state == Peer::State::connecting ? 0 : peer.handshake.offered;
+    peer.handshake = {.offered = offered};
+}
+
+void Connector::call(Peer &peer) noexcept {
+    Peer::Handshake &handshake = peer.handshake;
+    const Time wait = std::min({longest_retry, engine_.peer_timeout / 8,
+                                first_retry * (1 << std::min(handshake.tries++ / 2, 8U))});
+    handshake.retry_at = engine_.clock.now() + wait;
+    handshake.waited += wait;
+    engine_.attendant.hurry();
+
+    if (peer.state == Peer::State::leaving) {
+        Header farewell =
+            Engine::header(peer, Opcode::disconnect, static_cast<uint64_t>(Farewell::closing));
+        farewell.set<field::AckPsn>(peer.reliability->received.next_psn());
+        return engine_.adapter.egress().send(*peer.wire, peer.path, farewell, {});
+    }
+    handshake.route_mtu = engine_.adapter.wire()->mtu(peer.address());
+    if (handshake.route_mtu < least_mtu)
+        return; // no route, for now
+    const uint32_t largest =
+        std::min<uint32_t>(handshake.route_mtu, packet::max_packet_bytes) & ~3U;
+    // Twice, since its loss would leave the path narrow for good.
+    greet(peer, offered(peer), 0, largest, false);
+    greet(peer, offered(peer), 0, largest, false);
+    for (const uint32_t size : common_mtus)
+        if (size < largest && (handshake.route_mtu < trusted_route_mtu || handshake.tries > 8))
+            greet(peer, offered(peer), 0, size, false);
+}
+
+void Connector::run_timers(Time now) noexcept {
+    for (Peer *peer : calling_) {
+        if (now < peer->handshake.retry_at || peer->ignored)
+            continue;
+        if (peer->handshake.waited > engine_.peer_timeout)
+            engine_.condemn(*peer, EHOSTUNREACH, "does not answer");
+        else if (peer->handshake.route_mtu < least_mtu && peer->handshake.waited > 1s)
+            engine_.condemn(*peer, EHOSTUNREACH, "has no route from this endpoint's address");
+        else
+            call(*peer);
+    }
+}
+
+void Connector::confirm(Peer &peer) noexcept {
+    greet(peer, peer.handshake.ours, peer.handshake.theirs, peer.handshake.probed_mtu, true);
+}
+
+void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
+                      bool connected) noexcept {
+    wire::PacketWire &wire = *engine_.adapter.wire();
+    const Greeting greeting{.version = protocol_version,
+                            .connected = connected ? 1U : 0U,
+                            .from = engine_.adapter.address().key(),
+                            .to = peer.key,
+                            .nonce = nonce,
+                            .echo = echo,
+                            .size = size,
+                            .route_mtu = peer.handshake.route_mtu,
+                            .window = engine_.recovery.first_window(wire)};
+    const JobKey::Proof proof = key_.prove(bytes_of(greeting));
+    std::vector<std::byte> payload;
+    packet::Frame{{bytes_of(greeting), bytes_of(proof)}}.append_to(payload);
+    // A third step need not be padded, but an answer to a crossed call is also a second.
+    if (!connected || !peer.handshake.confirmed)
+        payload.resize(size - packet::overhead_bytes);
+
+    Header header = engine_.adapter.blank_for(peer.address());
+    header.set_opcode(Opcode::connect);
+    header.set<Connection>(connection_of(nonce));
+    engine_.adapter.egress().send(wire, {peer.address(), size}, header, payload);
+}
+
+void Connector::on_greeting(Address from, const hfi::Packet &packet) {
+    Greeting greeting{};
+    JobKey::Proof proof{};
+    Bytes payload = packet.payload;
+    if (!take(payload, greeting) || !take(payload, proof) ||
+        !key_.verify(bytes_of(greeting), proof) || greeting.version != protocol_version)
+        return refuse(from, packet.header, Farewell::wrong_key);
+    if (greeting.from != from.key() || greeting.to != engine_.adapter.address().key() ||
+        greeting.nonce == 0 || greeting.size < least_mtu ||
+        greeting.size > packet::max_packet_bytes || engine_.closing()) {
+        ++engine_.counters.stray_packets;
+        return;
+    }
+
+    Peer &peer = engine_.peer(from);
+    Peer::Handshake &handshake = peer.handshake;
+    if (handshake.route_mtu == 0)
+        handshake.route_mtu = engine_.adapter.wire()->mtu(from);
+    if (greeting.size > handshake.route_mtu || peer.ignored)
+        return;
+    if (greeting.echo != 0 && greeting.echo == handshake.offered)
+        establish(peer, greeting);
+
+    if (handshake.ours != 0 && greeting.nonce == handshake.theirs) {
+        if (greeting.echo == handshake.ours)
+            widen(peer, greeting);
+        handshake.confirmed |= greeting.connected != 0;
+        if (greeting.connected == 0)
+            confirm(peer);
+    } else if (greeting.echo == 0) {
+        greet(peer, offered(peer), greeting.nonce, greeting.size, false);
+    } else {
+        ++engine_.counters.stray_packets;
+    }
+}
+
+void Connector::establish(Peer &peer, const Greeting &greeting) {
+    const Peer::Handshake before = peer.handshake;
+    if (peer.state == Peer::State::live)
+        engine_.lose(peer, 0, "has been replaced by a new endpoint");
+    std::erase(calling_, &peer);
+    peer.handshake = {
+        .ours = before.offered, .theirs = greeting.nonce, .route_mtu = before.route_mtu};
+    peer.wire = engine_.adapter.wire();
+    peer.path.mtu = 0;
+    widen(peer, greeting);
+    engine_.recovery.start(peer, first_psn_of(peer.handshake.ours), first_psn_of(greeting.nonce),
+                           greeting.window);
+    engine_.open(peer);
+    peer.blank.set<Connection>(connection_of(greeting.nonce));
+    ++engine_.counters.peers_connected;
+}
+
+void Connector::widen(Peer &peer, const Greeting &greeting) noexcept {
+    Peer::Handshake &handshake = peer.handshake;
+    const uint32_t route = std::min(handshake.route_mtu, greeting.route_mtu);
+    handshake.probed_mtu = std::max(handshake.probed_mtu, greeting.size);
+    peer.path.mtu = handshake.probed_mtu == packet::max_packet_bytes && route >= trusted_route_mtu
+                        ? route
+                        : handshake.probed_mtu;
+}
+
+bool Connector::belongs(const Peer &peer, const Header &header) noexcept {
+    const Opcode opcode = header.opcode();
+    return peer.handshake.ours != 0 &&
+           header.get<Connection>() == connection_of(peer.handshake.ours) &&
+           opcode != Opcode::connect &&
+           (opcode != Opcode::disconnect ||
+            header.words[field::subject] == static_cast<uint64_t>(Farewell::closing));
+}
+
+void Connector::on_stray(Address from, const hfi::Packet &packet, bool keyed) {
+    const Header &header = packet.header;
+    if (header.opcode() == Opcode::connect)
+        return keyed ? on_greeting(from, packet) : refuse(from, header, Farewell::wrong_key);
+    if (!keyed)
+        return;
+    const bool farewell = header.opcode() == Opcode::disconnect;
+    if (farewell && header.words[field::subject] != static_cast<uint64_t>(Farewell::closing))
+        return on_refusal(from, header);
+
+    ++engine_.counters.stray_packets;
+    const Peer *peer = engine_.find(from);
+    const bool overtook_greeting =
+        peer != nullptr && peer->handshake.offered != 0 &&
+        header.get<Connection>() == connection_of(peer->handshake.offered);
+    // Whoever awaits an answer sends one of these two before long.
+    if (farewell || (header.opcode() == Opcode::error_check && !overtook_greeting))
+        refuse(from, header, Farewell::no_such_connection);
+}
+
+// The answer is no larger than what it answers, and has its keys and connection number.
+void Connector::refuse(Address to, const Header &about, Farewell why) noexcept {
+    if (why == Farewell::wrong_key && engine_.counters.peers_refused++ == 0)
+        warn("refused %s: it has another job key, partition or version", to.text().c_str());
+    Header header = engine_.adapter.blank_for(to);
+    header.set_opcode(Opcode::disconnect);
+    header.set<packet::bth::PKey>(about.get<packet::bth::PKey>());
+    header.set<packet::kdeth::JKey>(about.get<packet::kdeth::JKey>());
+    header.set<Connection>(about.get<Connection>());
+    header.words[field::subject] = static_cast<uint64_t>(why);
+    engine_.adapter.egress().send(*engine_.adapter.wire(), {to, least_mtu}, header, {});
+}
+
+void Connector::on_refusal(Address from, const Header &header) noexcept {
+    Peer *peer = engine_.find(from);
+    const bool wrong_key =
+        header.words[field::subject] == static_cast<uint64_t>(Farewell::wrong_key);
+    const uint64_t nonce = peer == nullptr ? 0
+                           : wrong_key     ? peer->handshake.offered
+                                           : peer->handshake.theirs;
+    if (nonce == 0 || header.get<Connection>() != connection_of(nonce) ||
+        (wrong_key && peer->state != Peer::State::connecting))
+        ++engine_.counters.stray_packets;
+    else if (wrong_key)
+        engine_.condemn(*peer, EACCES, "has another job key, partition or version");
+    else
+        engine_.condemn(*peer, ECONNRESET, "no longer knows this connection");
+}
+
+void Connector::on_farewell(Peer &peer, const hfi::Packet &packet) noexcept {
+    if (peer.link)
+        return;
+    engine_.recovery.on_ack(peer, packet);
+    refuse(peer.address(), packet.header, Farewell::no_such_connection);
+    engine_.condemn(peer, 0, "has closed");
+}
+
+void Connector::on_unreachable(Address to, Bytes quote) noexcept {
+    Peer *peer = engine_.find(to);
+    if (peer == nullptr || peer->link || peer->state == Peer::State::idle)
+        return;
+    const bool connecting = peer->state == Peer::State::connecting;
+    // Only news of a packet of this very connection counts.
+    if (Header header{};
+        take(quote, header) &&
+        header.get<Connection>() !=
+            connection_of(connecting ? peer->handshake.offered : peer->handshake.theirs))
+        return;
+    engine_.condemn(*peer, connecting ? EHOSTUNREACH : ECONNRESET, "has no endpoint");
+}
+
+} // namespace softhfi::psm

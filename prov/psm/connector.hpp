@@ -1,0 +1,60 @@
+#pragma once
+
+#include "base/job_key.hpp"
+#include "psm/peer.hpp"
+
+namespace softhfi::psm {
+
+// Makes and ends connections over a packet wire. Each greeting carries a proof of the job key.
+//
+//   A                                            B
+//   nonce a                      ------------>   keeps nothing but its own next nonce
+//   connected                    <------------   nonce b, echo a
+//   nonce a, echo b; data        ------------>   connected
+//
+// A side connects only when its own fresh nonce comes back, so an old or replayed greeting changes
+// nothing, and crossed calls meet in one connection. The nonces give the first PSNs and the
+// connection numbers that each later packet carries; that is how a new endpoint on an old address
+// is told from the old one. Greetings are repeated until answered.
+//
+// The first two are padded and sent in several sizes. The largest that makes the round trip is the
+// path's MTU, even where a router drops larger ones in silence.
+class Connector {
+public:
+    Connector(Engine &engine, const JobKey &key, uint64_t seed) noexcept
+        : engine_(engine), key_(key), nonces_(seed) {}
+
+    [[nodiscard]] bool busy() const noexcept { return !calling_.empty(); }
+
+    void connect(Peer &peer);
+    void confirm(Peer &peer) noexcept; // repeats the third step
+    // Tells a peer that we are closing, until it answers.
+    void leave(Peer &peer);
+    void forget(Peer &peer) noexcept;
+
+    [[nodiscard]] static bool belongs(const Peer &peer, const Header &header) noexcept;
+    void on_stray(Address from, const hfi::Packet &packet, bool keyed);
+    void on_farewell(Peer &peer, const hfi::Packet &packet) noexcept;
+    void on_unreachable(Address to, Bytes quote) noexcept;
+    void run_timers(Time now) noexcept;
+
+private:
+    struct Greeting;
+
+    uint64_t offered(Peer &peer) noexcept;
+    void call(Peer &peer) noexcept;
+    void greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
+               bool connected) noexcept;
+    void on_greeting(Address from, const hfi::Packet &packet);
+    void establish(Peer &peer, const Greeting &greeting);
+    static void widen(Peer &peer, const Greeting &greeting) noexcept;
+    void refuse(Address to, const Header &about, Farewell why) noexcept;
+    void on_refusal(Address from, const Header &header) noexcept;
+
+    Engine &engine_;
+    const JobKey &key_;
+    Nonces nonces_;
+    std::vector<Peer *> calling_; // connecting or leaving
+};
+
+} // namespace softhfi::psm

@@ -1,0 +1,218 @@
+// The engine's life: progress, rest and closing.
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr unsigned polls_between_clock_reads = 2048;
+constexpr Time sweep_interval = 1ms;
+constexpr size_t queues_a_sweep = 8;
+
+// While local peers are active and the packet wire is not, its system call is made seldom.
+constexpr unsigned polls_until_quiet = 1024;
+constexpr unsigned quiet_poll_interval = 64;
+
+// Sends to one peer, this close together and with no poll between, are a burst. Its first few go
+// at once, and the rest share datagrams.
+constexpr Time burst_gap = 20us;
+constexpr unsigned sent_at_once = 2;
+
+} // namespace
+
+Engine::Engine(hfi::Plug plug, Stock &domain_stock, const Regions &regions, const Tuning &settings)
+    : counters(plug.counters), stock(domain_stock), clock(plug.clock), attendant(plug.attendant),
+      tuning(settings), peer_timeout(plug.parameters.peer_timeout), adapter(plug, *this),
+      connector(*this, plug.key, settings.seed), responder(*this, regions) {
+    route_protocol_packets();
+}
+
+Engine::~Engine() {
+    closing_ = true;
+    observer = nullptr;
+    for (auto &[key, peer] : peers_) {
+        if (peer.link)
+            peer.link->outgoing().parting.store(wire::Parting::closed);
+        peer.state = Peer::State::idle; // so that nothing more is sent
+    }
+    for (auto &[key, peer] : peers_) {
+        importer.fail_all(peer, ECANCELED);
+        exporter.fail_all(peer, ECANCELED);
+        recovery.stop(peer, ECANCELED);
+        sender.fail_all(peer, ECANCELED);
+        receiver.fail_all(peer, 0);
+    }
+    importer.abandon_all();
+    while (!withdrawn_.empty())
+        stock.discard(withdrawn_.pop_front());
+}
+
+bool Engine::do_chores() noexcept {
+    bool moved = false;
+    if (countdown_ == 0)
+        moved |= keep_house(false);
+    const bool timed = recovery.has_peers() || connector.busy();
+    if (timed || adapter.lanes() == nullptr) {
+        launch();
+        moved |= poll_wire();
+    }
+    if (sender.busy())
+        moved |= sender.flush();
+    if (timed) {
+        const Time now = recovery.now();
+        recovery.run_timers();
+        connector.run_timers(now);
+        if (importer.busy())
+            importer.run_timers(now);
+    }
+    if (adapter.sdma_busy()) {
+        launch(); // grants and ACKs must not wait behind data
+        moved |= adapter.run_sdma([&](const hfi::SdmaCompletion &completion) {
+            if (completion.request->kind == hfi::SdmaRequest::Kind::pull)
+                importer.on_sdma(completion);
+            else
+                exporter.on_sdma(completion);
+        });
+    }
+    launch();
+    burst_.length = 0;
+    if (!condemned_.empty()) {
+        bury();
+        moved = true;
+    }
+    busy_ = connector.busy() || adapter.lanes() == nullptr;
+    return moved;
+}
+
+bool Engine::poll_wire() noexcept {
+    const bool quiet = ++quiet_polls_ > polls_until_quiet && !recovery.has_timers() &&
+                       adapter.lanes() != nullptr && adapter.lanes()->any_hot();
+    if (quiet && quiet_polls_ % quiet_poll_interval != 0)
+        return false;
+    recovery.read_clock();
+    if (!adapter.poll_wires())
+        return false;
+    quiet_polls_ = 0;
+    return true;
+}
+
+bool Engine::keep_house(bool thoroughly) noexcept {
+    countdown_ = polls_between_clock_reads;
+    hfi::Lanes *lanes = adapter.lanes();
+    const Time now = clock.now();
+    if (lanes == nullptr || now < next_sweep_)
+        return false;
+    next_sweep_ = now + sweep_interval;
+    if (importer.busy())
+        importer.run_timers(now);
+    const bool moved = lanes->wire().has_chores() && lanes->tend();
+    return lanes->sweep(thoroughly ? wire::max_local_peers : queues_a_sweep) || moved;
+}
+
+bool Engine::tend() noexcept {
+    bool moved = adapter.lanes() != nullptr && adapter.lanes()->tend();
+    moved |= keep_house(true);
+    recovery.read_clock();
+    moved |= adapter.poll_wires();
+    moved |= adapter.poll_lanes();
+    moved |= do_chores();
+    if (!recovery.has_peers() && !busy_)
+        adapter.watch_wire(); // since progress() will not look
+    return moved;
+}
+
+void Engine::rest(bool wholly) noexcept {
+    adapter.watch_wire();
+    hfi::Lanes *lanes = adapter.lanes();
+    const bool asleep = !wholly || lanes == nullptr || lanes->fall_asleep();
+    // Credits that came back just before we slept woke nobody.
+    const bool moved = (wholly || !asleep) && has_chores() && do_chores();
+    if (!asleep || moved || recovery.soon_due() || connector.busy() || adapter.egress().holding() ||
+        (importer.busy() && recovery.has_peers()) ||
+        (adapter.sdma_busy() && recovery.has_peers()) ||
+        (lanes != nullptr && lanes->wire().has_chores()))
+        attendant.hurry();
+}
+
+void Engine::poll_while_sending() noexcept {
+    adapter.poll_lanes();
+    if (has_chores())
+        do_chores();
+}
+
+void Engine::launch_held() noexcept {
+    if (last_sent_ != nullptr)
+        recovery.acknowledge_early(*std::exchange(last_sent_, nullptr));
+    adapter.egress().launch();
+    if (adapter.egress().holding())
+        attendant.hurry();
+}
+
+void Engine::launch_or_hold(Peer &peer) noexcept {
+    const Time now = recovery.now();
+    burst_.length = burst_.peer == &peer && now - burst_.at < burst_gap ? burst_.length + 1 : 1;
+    burst_.peer = &peer;
+    burst_.at = now;
+    sent_to(peer);
+    if (burst_.length > sent_at_once)
+        attendant.hurry();
+    else
+        launch_held();
+}
+
+void Engine::conclude(Peer &peer, Request &request, int error) noexcept {
+    if (request.has(option::underway)) {
+        request.options &= ~option::underway;
+        --peer.unfinished;
+        if (peer.barrier == &request) {
+            peer.barrier = nullptr;
+            peer.update_express();
+        }
+    }
+    if (error != 0) {
+        request.error = error;
+        request.peer = peer.key;
+        request.entry.size = request.excess = 0;
+        if (closing_)
+            return withdrawn_.push_back(request);
+    }
+    stock.finish(request);
+}
+
+void Engine::stop_receiving() noexcept {
+    closing_ = true;
+    for (auto &[key, peer] : peers_)
+        if (peer.transfers > 0)
+            importer.fail_all(peer, ECANCELED);
+    launch();
+}
+
+void Engine::resume_receiving() noexcept {
+    closing_ = false;
+    while (!withdrawn_.empty())
+        stock.finish(withdrawn_.pop_front());
+}
+
+bool Engine::drained() noexcept {
+    return !sender.busy() && !adapter.egress().holding() &&
+           (adapter.lanes() == nullptr || !adapter.lanes()->wire().owes_hello()) &&
+           std::ranges::all_of(peers_, [](const auto &entry) {
+               const Peer &peer = entry.second;
+               return !peer.reliability || peer.reliability->sent.empty();
+           });
+}
+
+void Engine::say_farewell() {
+    for (auto &[key, peer] : peers_) {
+        recovery.acknowledge_early(peer);
+        if (peer.state == Peer::State::connecting)
+            lose(peer, 0, "is no longer wanted");
+        else if (peer.state == Peer::State::live && !peer.link)
+            connector.leave(peer);
+    }
+    launch();
+    busy_ = true;
+}
+
+} // namespace softhfi::psm

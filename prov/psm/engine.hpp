@@ -1,0 +1,189 @@
+#pragma once
+
+#include "base/copy.hpp"
+#include "hfi/adapter.hpp"
+#include "psm/connector.hpp"
+#include "psm/exporter.hpp"
+#include "psm/importer.hpp"
+#include "psm/initiator.hpp"
+#include "psm/receiver.hpp"
+#include "psm/recovery.hpp"
+#include "psm/responder.hpp"
+#include "psm/sender.hpp"
+
+namespace softhfi::psm {
+
+struct Tuning {
+    uint64_t seed = 0; // of the nonces: secret, except in a simulation
+    size_t most_unexpected = size_t{1} << 20;
+    size_t most_unexpected_bytes = size_t{64} << 20;
+    std::optional<uint32_t> first_psn; // for tests of its wrap
+};
+
+// For the layer that makes connected endpoints of peers. Neither may call into the engine.
+class Observer {
+public:
+    virtual void on_note(Peer &from, Bytes text) noexcept = 0;
+    virtual void on_loss(Peer &peer, int error) noexcept = 0;
+
+protected:
+    ~Observer() = default;
+};
+
+// PSM for one address: its peers, and the parts of the protocol, over one adapter.
+//
+// One thread at a time uses it. Nothing moves but in a call, and no call waits for a peer.
+class Engine final : hfi::Client {
+public:
+    Engine(hfi::Plug plug, Stock &domain_stock, const Regions &regions, const Tuning &settings);
+    Engine(const Engine &) = delete;
+    Engine &operator=(const Engine &) = delete;
+    ~Engine(); // drops what is unfinished, without completions
+
+    Peer &peer(Address address); // made if it is new
+    Peer *find(Address address) noexcept;
+    void for_each_peer(const std::function<void(Peer &)> &visit);
+
+    // Sends a message of up to tiny_bytes, with up to 32 bits of CQ data, if that takes no more
+    // than one store to a lane. It is then done, and the caller reports it.
+    bool send_express(Peer &peer, const Operation &operation, const void *data,
+                      size_t size) noexcept {
+        if (!peer.express || peer.pio.credits() == 0) [[unlikely]]
+            return false;
+        Header tiny = Sender::envelope(peer, Opcode::tiny, operation);
+        tiny.set<field::TinyLength>(size);
+        tiny.words[field::tiny_data] = load_small(data, size);
+        ++peer.send_sequence;
+        ++counters.tiny_sent;
+        adapter.send_header(peer, tiny);
+        return true;
+    }
+
+    // A receive that names this peer has been posted, so its death must come to our notice.
+    void expect(Peer &peer);
+
+    // Each of these returns whether anything moved.
+    bool progress() noexcept {
+        const bool moved = adapter.poll_lanes();
+        if (--countdown_ == 0 || has_chores()) [[unlikely]]
+            return do_chores() || moved;
+        return moved;
+    }
+    bool tend() noexcept; // also looks at sockets
+    // Arranges that news wakes the attendant: from other hosts, and if `wholly`, from this one.
+    void rest(bool wholly) noexcept;
+
+    // Closing: stop_receiving(), and progress until not pinned(); then until drained(); then
+    // say_farewell(), and progress until parted(). The caller bounds each wait.
+    void stop_receiving() noexcept;
+    void resume_receiving() noexcept; // the close has failed, so report what was cancelled
+    [[nodiscard]] bool pinned() const noexcept { return importer.busy(); }
+    [[nodiscard]] bool drained() noexcept;
+    void say_farewell();
+    [[nodiscard]] bool parted() const noexcept { return !connector.busy(); }
+    [[nodiscard]] bool closing() const noexcept { return closing_; }
+
+    [[nodiscard]] bool crowded() noexcept {
+        return adapter.lanes() != nullptr && adapter.lanes()->wire().crowded();
+    }
+
+    // The rest is for the parts.
+
+    static Header header(const Peer &peer, Opcode opcode, uint64_t subject = 0,
+                         uint64_t argument = 0) noexcept {
+        Header result = peer.blank;
+        result.set_opcode(opcode);
+        result.words[field::subject] = subject;
+        result.words[field::argument] = argument;
+        return result;
+    }
+
+    int connect(Peer &peer); // returns 0 or an errno value
+    void open(Peer &peer) noexcept;
+    // Gives a connection up: now, or once the packet in hand is done with. 0 is an orderly close.
+    void lose(Peer &peer, int error, const char *why) noexcept;
+    void condemn(Peer &peer, int error, const char *why) noexcept;
+    void garbled(hfi::Channel &channel) noexcept override;
+
+    void handle(Peer &peer, unsigned context, const hfi::Packet &packet); // in its turn
+    void conclude(Peer &peer, Request &request, int error) noexcept;
+
+    void poll_while_sending() noexcept;
+    void sent_to(Peer &peer) noexcept {
+        if (!peer.lossless())
+            last_sent_ = &peer;
+    }
+    void launch() noexcept {
+        if (adapter.egress().holding())
+            launch_held();
+    }
+    void launch_after_send(Peer &peer) noexcept {
+        if (adapter.egress().holding())
+            launch_or_hold(peer);
+    }
+
+    Counters &counters;
+    Stock &stock;
+    const Clock &clock;
+    Attendant &attendant;
+    const Tuning tuning;
+    const Time peer_timeout;
+    Observer *observer = nullptr;
+
+private:
+    [[nodiscard]] bool has_chores() const noexcept {
+        return busy_ || sender.busy() || adapter.sdma_busy() || recovery.has_peers();
+    }
+    bool do_chores() noexcept;
+    bool poll_wire() noexcept;
+    bool keep_house(bool thoroughly) noexcept;
+    void bury() noexcept;
+    void launch_held() noexcept;
+    void launch_or_hold(Peer &peer) noexcept;
+    void route_protocol_packets();
+    void handle_protocol(Peer &peer, const hfi::Packet &packet);
+    void handle_notice(Peer &peer, const Header &header);
+    void handle_active(Peer &peer, const hfi::Packet &packet);
+
+    hfi::Channel &channel(Address address) override { return peer(address); }
+    hfi::Channel *sender_of(Address from, const Header &header) noexcept override;
+    void receive(hfi::Channel &from, unsigned context, const hfi::Packet &packet) noexcept override;
+    void receive_stray(Address from, const hfi::Packet &packet, bool keyed) noexcept override;
+    void link_replaced(hfi::Channel &channel) noexcept override;
+    void link_up(hfi::Channel &channel) noexcept override;
+    void link_down(hfi::Channel &channel, int error) noexcept override;
+    void unreachable(Address to, Bytes quote) noexcept override {
+        connector.on_unreachable(to, quote);
+    }
+    void wire_failed() noexcept override;
+
+    unsigned countdown_ = 1; // polls until the next housekeeping
+    bool busy_ = false;      // a peer is condemned or being called, or there is only a packet wire
+    bool closing_ = false;
+    bool wire_failed_ = false;
+    unsigned quiet_polls_ = 0; // of the packet wire
+    Time next_sweep_{};
+    std::unordered_map<uint64_t, Peer> peers_;
+    Peer *last_found_ = nullptr;
+    Peer *last_sent_ = nullptr; // on a packet wire
+    struct {
+        const Peer *peer = nullptr;
+        unsigned length = 0;
+        Time at{};
+    } burst_; // the application's latest sends in a row
+    std::vector<std::pair<Peer *, const char *>> condemned_;
+    List<Request> withdrawn_; // what failed while closing
+
+public:
+    hfi::Adapter adapter;
+    Recovery recovery{*this};
+    Receiver receiver{*this};
+    Sender sender{*this};
+    Connector connector;
+    Importer importer{*this};
+    Exporter exporter{*this};
+    Initiator initiator{*this};
+    Responder responder;
+};
+
+} // namespace softhfi::psm

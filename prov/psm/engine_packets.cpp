@@ -1,0 +1,108 @@
+// The engine's switchboard: which part each packet goes to.
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+
+// Every packet names the context of the messages that it concerns. RSM turns those of the
+// protocols aside, by their opcodes, to the context that owns the TID array.
+void Engine::route_protocol_packets() {
+    constexpr std::array<std::array<uint8_t, 2>, 3> masks_and_values{
+        {{0xFF, 0xC6}, {0xF8, 0xC8}, {0xF0, 0xD0}}};
+    unsigned index = 0;
+    for (const auto &[mask, value] : masks_and_values)
+        adapter.rsm().set_rule(index++,
+                               hfi::RsmRule{.matches = {{{hfi::Rsm::opcode_offset, mask, value}}}});
+    adapter.rsm().set_map(0, hfi::protocol_context);
+}
+
+hfi::Channel *Engine::sender_of(Address from, const Header &header) noexcept {
+    Peer *peer = find(from);
+    if (peer == nullptr || !Connector::belongs(*peer, header))
+        return nullptr;
+    peer->handshake.confirmed = true;
+    peer->reliability->heard = true;
+    return peer;
+}
+
+void Engine::receive_stray(Address from, const hfi::Packet &packet, bool keyed) noexcept {
+    connector.on_stray(from, packet, keyed);
+}
+
+void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &packet) noexcept {
+    auto &peer = static_cast<Peer &>(from);
+    const Header &header = packet.header;
+    if (header.get<packet::bth::Fecn>() != 0) [[unlikely]]
+        recovery.on_congestion(peer);
+    if (header.get<field::Sequenced>() == 0 || header.expected()) [[likely]]
+        handle(peer, context, packet);
+    else if (peer.state == Peer::State::live)
+        recovery.receive(peer, context, packet);
+}
+
+void Engine::handle(Peer &peer, unsigned context, const hfi::Packet &packet) {
+    if (context < hfi::message_contexts) [[likely]]
+        receiver.receive(peer, context, packet);
+    else if (context == hfi::protocol_context)
+        handle_protocol(peer, packet);
+    else
+        garbled(peer);
+}
+
+void Engine::handle_protocol(Peer &peer, const hfi::Packet &packet) {
+    if (packet.header.expected())
+        return importer.on_expected(peer, packet);
+    switch (packet.header.opcode()) {
+    case Opcode::cts:
+    case Opcode::tid_grant:
+        return exporter.on_grant(peer, packet);
+    case Opcode::release:
+        return exporter.on_release(peer, packet.header);
+    case Opcode::flow_check:
+        return exporter.on_flow_check(peer, packet.header);
+    case Opcode::ack:
+        return recovery.on_ack(peer, packet);
+    case Opcode::error_check:
+        return recovery.on_error_check(peer, packet.header);
+    case Opcode::disconnect:
+        return connector.on_farewell(peer, packet);
+    case Opcode::notice:
+        return handle_notice(peer, packet.header);
+    case Opcode::am_request:
+    case Opcode::am_reply:
+        return handle_active(peer, packet);
+    default:
+        return garbled(peer);
+    }
+}
+
+void Engine::handle_notice(Peer &peer, const Header &header) {
+    const uint64_t subject = header.words[field::subject];
+    const uint64_t argument = header.words[field::argument];
+    if (subject == static_cast<uint64_t>(Notice::flows_checked))
+        return importer.on_flows_checked(peer, argument);
+    if (subject != static_cast<uint64_t>(Notice::pressure) ||
+        argument > static_cast<uint64_t>(Pressure::envelopes))
+        return garbled(peer);
+    peer.pressure = static_cast<Pressure>(argument);
+    peer.update_express();
+}
+
+void Engine::handle_active(Peer &peer, const hfi::Packet &packet) {
+    std::vector<std::byte> whole;
+    Bytes payload = packet.payload;
+    const bool more = packet.header.get<field::More>() != 0;
+    if (more || !peer.active_message.empty()) {
+        if (peer.active_message.size() + payload.size() > am::most_bytes)
+            return garbled(peer);
+        peer.active_message.insert(peer.active_message.end(), payload.begin(), payload.end());
+        if (more)
+            return;
+        payload = whole = std::exchange(peer.active_message, {});
+    }
+    if (packet.header.opcode() == Opcode::am_request)
+        responder.on_request(peer, packet.header, payload);
+    else
+        initiator.on_reply(peer, packet.header, payload);
+}
+
+} // namespace softhfi::psm

@@ -1,0 +1,151 @@
+// The engine's peers: how their connections begin and end.
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+
+Peer &Engine::peer(Address address) {
+    const auto [found, is_new] = peers_.try_emplace(address.key(), *this, address);
+    if (is_new)
+        found->second.blank = adapter.blank_for(address);
+    return found->second;
+}
+
+Peer *Engine::find(Address address) noexcept {
+    if (last_found_ == nullptr || last_found_->key != address.key()) {
+        const auto found = peers_.find(address.key());
+        if (found == peers_.end())
+            return nullptr;
+        last_found_ = &found->second;
+    }
+    return last_found_;
+}
+
+void Engine::for_each_peer(const std::function<void(Peer &)> &visit) {
+    for (auto &[key, peer] : peers_)
+        visit(peer);
+}
+
+int Engine::connect(Peer &peer) {
+    if (hfi::Lanes *lanes = adapter.lanes()) {
+        try {
+            if (lanes->connect(peer))
+                return 0;
+        } catch (const Error &error) {
+            warn("cannot reach %s: %s", peer.address().text().c_str(), error.what());
+            return error.code();
+        }
+        // It may have called us, written and gone, and what it wrote comes before this news.
+        const uint32_t connections = peer.connections;
+        lanes->tend();
+        if (peer.state != Peer::State::idle)
+            return 0;
+        if (peer.connections != connections)
+            return ECONNRESET;
+    }
+    if (adapter.wire() == nullptr || wire_failed_) {
+        warn("cannot reach %s: no wire leads to such an endpoint", peer.address().text().c_str());
+        return EHOSTUNREACH;
+    }
+    connector.connect(peer);
+    busy_ = true;
+    return 0;
+}
+
+void Engine::expect(Peer &peer) {
+    if (peer.state != Peer::State::idle || peer.departed)
+        return;
+    if (const int error = connect(peer); error != 0 && !peer.departed)
+        receiver.fail_all(peer, error);
+}
+
+void Engine::open(Peer &peer) noexcept {
+    peer.state = Peer::State::live;
+    peer.departed = peer.inject_waits = false;
+    peer.inject_error = 0;
+    sender.wake(peer);
+}
+
+void Engine::link_replaced(hfi::Channel &channel) noexcept {
+    auto &peer = static_cast<Peer &>(channel);
+    if (peer.state == Peer::State::connecting && !peer.ignored)
+        connector.forget(peer); // what waited for that call can go by the lane
+    else if (peer.state != Peer::State::idle)
+        lose(peer, 0, "has been replaced by a new endpoint");
+}
+
+void Engine::link_up(hfi::Channel &channel) noexcept {
+    auto &peer = static_cast<Peer &>(channel);
+    if ((peer.wire = adapter.tapped_wire()) != nullptr) {
+        peer.path.mtu = peer.wire->mtu(peer.address());
+        recovery.start_on_lane(peer);
+    }
+    open(peer);
+}
+
+void Engine::link_down(hfi::Channel &channel, int error) noexcept {
+    auto &peer = static_cast<Peer &>(channel);
+    lose(peer, peer.ignored ? peer.verdict : error,
+         error == EACCES         ? "has another job key or version"
+         : error == EHOSTUNREACH ? "went without answering"
+                                 : "has gone");
+}
+
+void Engine::garbled(hfi::Channel &channel) noexcept {
+    condemn(static_cast<Peer &>(channel), EIO, "sent what makes no sense");
+}
+
+void Engine::wire_failed() noexcept {
+    wire_failed_ = true;
+    for (auto &[key, peer] : peers_)
+        if (!peer.link && peer.state != Peer::State::idle)
+            condemn(peer, ENETDOWN, "is beyond a wire that has failed");
+}
+
+void Engine::condemn(Peer &peer, int error, const char *why) noexcept {
+    if (std::exchange(peer.ignored, true))
+        return;
+    peer.verdict = error;
+    peer.express = false;
+    condemned_.emplace_back(&peer, why);
+    busy_ = true;
+}
+
+void Engine::bury() noexcept {
+    while (!condemned_.empty()) {
+        const auto [peer, why] = condemned_.back();
+        lose(*peer, peer->verdict, why);
+    }
+}
+
+void Engine::lose(Peer &peer, int error, const char *why) noexcept {
+    if (peer.state == Peer::State::leaving)
+        error = 0;
+    if (error != 0) {
+        warn("%s %s", peer.address().text().c_str(), why);
+        ++counters.peers_failed;
+    }
+    std::erase_if(condemned_, [&](const auto &entry) { return entry.first == &peer; });
+    const int failure = error != 0 ? error : ECONNRESET;
+    connector.forget(peer);
+    sender.fail_all(peer, failure);
+    peer.state = Peer::State::idle;
+    if (peer.link)
+        adapter.lanes()->disconnect(peer);
+    exporter.fail_all(peer, failure);
+    importer.fail_all(peer, failure);
+    recovery.stop(peer, failure);
+    receiver.fail_all(peer, closing_ ? 0 : error);
+
+    peer.active_message = {};
+    peer.blank = adapter.blank_for(peer.address());
+    peer.wire = nullptr;
+    peer.ignored = peer.express = false;
+    peer.departed = error == 0;
+    ++peer.connections;
+    if (observer != nullptr)
+        observer->on_loss(peer, error);
+}
+
+} // namespace softhfi::psm

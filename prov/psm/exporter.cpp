@@ -1,0 +1,102 @@
+#include "psm/exporter.hpp"
+
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+namespace {
+constexpr uint64_t most_streams = 32 * hfi::tid_flows; // far more than an honest peer asks for
+constexpr uint64_t highest_error = 4095;
+} // namespace
+
+Bytes Exporter::describe(const Peer &peer, uint64_t id, const IoList &data,
+                         MutableBytes room) noexcept {
+    const Offer offer{data.size(), id};
+    std::memcpy(room.data(), &offer, sizeof offer);
+    const Bytes pieces = peer.link && peer.lossless() ? std::as_bytes(data.pieces()) : Bytes{};
+    std::ranges::copy(pieces, room.begin() + sizeof offer);
+    return room.first(sizeof offer + pieces.size());
+}
+
+void Exporter::offer(Peer &peer, uint64_t id, Request &request) {
+    transfers_.try_emplace(id, peer, request);
+    ++peer.transfers;
+}
+
+void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
+    const auto found = transfers_.find(packet.header.words[field::subject]);
+    Grant grant{};
+    if (Bytes payload = packet.payload;
+        found == transfers_.end() || &found->second.peer != &peer || !take(payload, grant))
+        return engine_.garbled(peer);
+    Outbound &transfer = found->second;
+    const IoList local = transfer.data.slice(grant.offset, grant.window.size);
+    if (!grant.window.plausible() || local.size() != grant.window.size ||
+        (grant.target != 0 && !peer.link) ||
+        peer.streams.started - peer.streams.ended >= most_streams)
+        return engine_.garbled(peer);
+
+    Stream &stream = transfer.streams.emplace_back();
+    stream.transfer = &transfer;
+    stream.channel = &peer;
+    stream.window = grant.window;
+    stream.local = local;
+    if (grant.target != 0) {
+        stream.kind = hfi::SdmaRequest::Kind::push;
+        stream.remote = IoList(reinterpret_cast<void *>(grant.target), local.size());
+    }
+    ++peer.streams.started;
+    engine_.adapter.submit(stream, grant.target != 0 && grant.spare != 0);
+}
+
+void Exporter::on_sdma(const hfi::SdmaCompletion &completion) {
+    const auto *stream = static_cast<const Stream *>(completion.request);
+    Outbound &transfer = *stream->transfer;
+    transfer.streams.remove_if([&](const Stream &each) { return &each == stream; });
+    ++transfer.peer.streams.ended;
+    answer_flow_check(transfer.peer);
+}
+
+void Exporter::on_release(Peer &peer, const Header &header) {
+    const auto found = transfers_.find(header.words[field::subject]);
+    if (found == transfers_.end() || &found->second.peer != &peer ||
+        header.words[field::argument] > highest_error)
+        return engine_.garbled(peer);
+    end(found, static_cast<int>(header.words[field::argument]));
+    answer_flow_check(peer);
+}
+
+Exporter::Transfers::iterator Exporter::end(Transfers::iterator transfer, int error) {
+    Peer &peer = transfer->second.peer;
+    Request &request = transfer->second.request;
+    for (Stream &stream : transfer->second.streams) {
+        hfi::SdmaEngine::cancel(stream);
+        ++peer.streams.ended;
+    }
+    --peer.transfers;
+    const auto next = transfers_.erase(transfer);
+    engine_.conclude(peer, request, error);
+    return next;
+}
+
+void Exporter::on_flow_check(Peer &peer, const Header &header) {
+    peer.streams.check = header.words[field::argument];
+    peer.streams.check_after = peer.streams.started;
+    answer_flow_check(peer);
+}
+
+// The answer follows all that was granted before the question.
+void Exporter::answer_flow_check(Peer &peer) {
+    Peer::Streams &streams = peer.streams;
+    if (streams.check != 0 && streams.ended >= streams.check_after)
+        engine_.sender.post(peer, Engine::header(peer, Opcode::notice,
+                                                 static_cast<uint64_t>(Notice::flows_checked),
+                                                 std::exchange(streams.check, 0)));
+}
+
+void Exporter::fail_all(Peer &peer, int error) {
+    for (auto transfer = transfers_.begin(); peer.transfers > 0 && transfer != transfers_.end();)
+        transfer = &transfer->second.peer == &peer ? end(transfer, error) : std::next(transfer);
+    peer.streams = {};
+}
+
+} // namespace softhfi::psm

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/pin.hpp"
+#include "hfi/sdma.hpp"
+#include "psm/peer.hpp"
+
+#include <unordered_map>
+
+namespace softhfi::psm {
+
+// The sending side of rendezvous: buffers on offer to peers, and the windows that move them.
+// Importer has the picture.
+class Exporter {
+public:
+    explicit Exporter(Engine &engine) noexcept : engine_(engine) {}
+
+    uint64_t new_id() noexcept { return ++last_id_; }
+    // Writes the offer of a buffer in `room`, which holds max_offer_bytes.
+    static Bytes describe(const Peer &peer, uint64_t id, const IoList &data,
+                          MutableBytes room) noexcept;
+    // Keeps the request's buffer on offer. The request ends when the peer releases it.
+    void offer(Peer &peer, uint64_t id, Request &request);
+
+    void on_grant(Peer &peer, const hfi::Packet &packet);
+    void on_release(Peer &peer, const Header &header);
+    void on_flow_check(Peer &peer, const Header &header);
+    void on_sdma(const hfi::SdmaCompletion &completion);
+
+    void fail_all(Peer &peer, int error);
+
+private:
+    struct Outbound;
+
+    struct Stream : hfi::SdmaRequest {
+        Outbound *transfer = nullptr;
+    };
+
+    struct Outbound {
+        Outbound(Peer &to, Request &of) noexcept
+            : peer(to), request(of), data(of.pieces()), pin(data, false) {}
+
+        Peer &peer;
+        Request &request;
+        IoList data;
+        Pin pin;
+        std::list<Stream> streams;
+    };
+    using Transfers = std::unordered_map<uint64_t, Outbound>;
+
+    Transfers::iterator end(Transfers::iterator transfer, int error);
+    void answer_flow_check(Peer &peer);
+
+    Engine &engine_;
+    uint64_t last_id_ = 0;
+    Transfers transfers_;
+};
+
+} // namespace softhfi::psm

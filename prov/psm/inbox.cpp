@@ -1,0 +1,183 @@
+#include "psm/inbox.hpp"
+
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+namespace {
+
+Pattern pattern_of(const Request &request) noexcept {
+    return {request.entry.tag, request.ignore, request.peer};
+}
+
+Receiver &receiver_of(const Message &message) noexcept {
+    return message.peer->engine.receiver;
+}
+
+} // namespace
+
+Inbox::~Inbox() {
+    discard_posted();
+}
+
+void Inbox::discard_posted() noexcept {
+    for (Queues &queues : queues_) {
+        for (Request &request : queues.posted.all()) {
+            queues.posted.remove(request);
+            request.options |= option::retired;
+            if (!request.has(option::multi) || request.parts == 0)
+                stock_.discard(request);
+        }
+    }
+}
+
+void Inbox::post_after_search(Queues &queues, Request &request) {
+    const Pattern pattern = pattern_of(request);
+    while (Message *message = queues.unexpected.find(pattern)) {
+        const bool multi = request.has(option::multi);
+        if (multi && too_full_for(request, message->envelope.size))
+            return withdraw(request, 0);
+        queues.unexpected.remove(*message);
+        Request &receive = multi ? carve(request, message->envelope.size) : request;
+        const bool last = !multi || request.has(option::retired);
+        receiver_of(*message).accept(*message, receive);
+        if (last)
+            return;
+    }
+    queues.posted.push(request);
+}
+
+// A message is cut short only by a buffer that has all its room.
+bool Inbox::too_full_for(Request &whole, size_t size) const noexcept {
+    return size > whole.entry.size && whole.entry.data != 0;
+}
+
+// A multi-receive buffer's entry.data counts the messages that it has taken.
+Request &Inbox::carve(Request &whole, size_t size) {
+    Request &part = stock_.requests.make(whole.entry, whole.sink,
+                                         (whole.options & ~option::multi) | option::carved);
+    part.whole = &whole;
+    part.entry.size = std::min(size, whole.entry.size);
+    whole.entry.buffer = static_cast<std::byte *>(whole.entry.buffer) + part.entry.size;
+    whole.entry.size -= part.entry.size;
+    ++whole.entry.data;
+    ++whole.parts;
+    if (whole.entry.size < std::max<size_t>(least_multi_room, 1))
+        whole.options |= option::retired;
+    return part;
+}
+
+Request *Inbox::match_multi(PostedQueue &posted, Request &whole, bool tagged, uint64_t tag,
+                            uint64_t source, size_t size) {
+    if (too_full_for(whole, size)) {
+        posted.remove(whole);
+        withdraw(whole, 0);
+        return match(tagged, tag, source, size);
+    }
+    Request &part = carve(whole, size);
+    if (whole.has(option::retired))
+        posted.remove(whole);
+    return &part;
+}
+
+// Ends a receive that has no message. A multi-receive buffer's parts may still be filling, and
+// the last of them then gives it back.
+void Inbox::withdraw(Request &request, int error) noexcept {
+    if (request.has(option::multi) && request.parts > 0) {
+        request.options |= option::retired;
+        return;
+    }
+    request.error = error;
+    request.excess = 0;
+    request.entry.size = request.entry.data = 0;
+    if (!request.has(option::multi))
+        return stock_.finish(request);
+    request.entry.flags = flag::multi_recv | (error != 0 ? request.entry.flags : 0);
+    request.options |= option::report | option::uncounted;
+    stock_.finish(request);
+}
+
+void Inbox::peek(Request &request, Peek how) {
+    UnexpectedQueue &unexpected = queues_[1].unexpected;
+    Message *message = unexpected.find(pattern_of(request));
+    request.options |= option::uncounted;
+    request.entry.buffer = nullptr;
+    if (message == nullptr)
+        return withdraw(request, ENOMSG);
+    if (how.claim && !how.discard)
+        claimed_.emplace(request.entry.context, message);
+    describe(request, message->envelope);
+    stock_.finish(request);
+    if (how.claim || how.discard)
+        unexpected.remove(*message);
+    if (how.discard)
+        receiver_of(*message).discard(*message);
+}
+
+bool Inbox::claim(Request &request, bool discard) {
+    const auto found = claimed_.find(request.entry.context);
+    if (found == claimed_.end())
+        return false;
+    Message &message = *found->second;
+    claimed_.erase(found);
+    if (!discard) {
+        receiver_of(message).accept(message, request);
+        return true;
+    }
+    describe(request, message.envelope);
+    request.entry.buffer = nullptr;
+    stock_.finish(request);
+    receiver_of(message).discard(message);
+    return true;
+}
+
+bool Inbox::cancel(void *context) noexcept {
+    for (Queues &queues : queues_) {
+        for (Request &request : queues.posted.all()) {
+            if (request.entry.context != context)
+                continue;
+            queues.posted.remove(request);
+            withdraw(request, ECANCELED);
+            return true;
+        }
+    }
+    return false;
+}
+
+void Inbox::for_each_source(const std::function<void(uint64_t)> &visit) {
+    uint64_t last = 0;
+    for (Queues &queues : queues_)
+        for (const Request &request : queues.posted.all())
+            if (request.peer != 0 && request.peer != last)
+                visit(last = request.peer);
+}
+
+void Inbox::fail_from(uint64_t source, int error) noexcept {
+    for (Queues &queues : queues_) {
+        for (Request &request : queues.posted.all()) {
+            if (request.peer != source)
+                continue;
+            queues.posted.remove(request);
+            withdraw(request, error);
+        }
+    }
+}
+
+void Inbox::purge(const std::function<bool(const Message &)> &mine,
+                  const std::function<void(Message &)> &drop) {
+    for (Queues &queues : queues_) {
+        for (Message &message : queues.unexpected.all()) {
+            if (!mine(message))
+                continue;
+            queues.unexpected.remove(message);
+            drop(message);
+        }
+    }
+    std::erase_if(claimed_, [&](const auto &claim) {
+        const bool doomed = mine(*claim.second);
+        if (doomed)
+            drop(*claim.second);
+        return doomed;
+    });
+}
+
+} // namespace softhfi::psm

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "psm/posted_queue.hpp"
+#include "psm/stock.hpp"
+#include "psm/unexpected_queue.hpp"
+
+#include <functional>
+#include <unordered_map>
+
+namespace softhfi::psm {
+
+// The matched queues of one receive context, which several endpoints may share. Tagged and
+// untagged messages never meet; an untagged one has the tag 0.
+class Inbox {
+public:
+    explicit Inbox(Stock &stock) noexcept : stock_(stock) {}
+    Inbox(const Inbox &) = delete;
+    Inbox &operator=(const Inbox &) = delete;
+    ~Inbox(); // the engines that feed it must have gone
+
+    // The application's side. A request has its pattern in entry.tag, ignore and peer.
+    void post(Request &request) {
+        Queues &queues = queues_[request.has(option::tagged) ? 1 : 0];
+        if (queues.unexpected.empty()) [[likely]]
+            queues.posted.push(request);
+        else
+            post_after_search(queues, request);
+    }
+
+    struct Peek {
+        bool claim = false; // keep it for claim(), under the request's context
+        bool discard = false;
+    };
+    // Ends the request at once: with the envelope of the first match, or with ENOMSG.
+    void peek(Request &request, Peek how);
+    // Receives or discards what was claimed under the request's context. False if nothing was.
+    bool claim(Request &request, bool discard);
+    bool cancel(void *context) noexcept;
+    void discard_posted() noexcept; // without completions
+
+    // A multi-receive buffer with less room than this is given back.
+    size_t least_multi_room = 64;
+
+    // The engine's side. Takes the receive that a new message is for, or returns null.
+    Request *match(bool tagged, uint64_t tag, uint64_t source, size_t size) {
+        PostedQueue &posted = queues_[tagged ? 1 : 0].posted;
+        Request *request = posted.find(tag, source);
+        if (request == nullptr)
+            return nullptr;
+        if (request->has(option::multi)) [[unlikely]]
+            return match_multi(posted, *request, tagged, tag, source, size);
+        posted.remove(*request);
+        return request;
+    }
+    void keep(bool tagged, Message &message) noexcept {
+        queues_[tagged ? 1 : 0].unexpected.push(message);
+    }
+
+    void for_each_source(const std::function<void(uint64_t source)> &visit);
+    // Ends the receives that name this source.
+    void fail_from(uint64_t source, int error) noexcept;
+    // Takes out the messages for which `mine` holds, and hands each to `drop`.
+    void purge(const std::function<bool(const Message &)> &mine,
+               const std::function<void(Message &)> &drop);
+
+private:
+    struct Queues {
+        PostedQueue posted;
+        UnexpectedQueue unexpected;
+    };
+
+    void post_after_search(Queues &queues, Request &request);
+    Request *match_multi(PostedQueue &posted, Request &whole, bool tagged, uint64_t tag,
+                         uint64_t source, size_t size);
+    Request &carve(Request &whole, size_t size);
+    bool too_full_for(Request &whole, size_t size) const noexcept;
+    void withdraw(Request &request, int error) noexcept;
+
+    std::array<Queues, 2> queues_;
+    Stock &stock_;
+    std::unordered_multimap<void *, Message *> claimed_;
+};
+
+} // namespace softhfi::psm

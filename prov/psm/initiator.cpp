@@ -1,0 +1,109 @@
+#include "psm/initiator.hpp"
+
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+
+struct Initiator::Call {
+    am::Handler handler;
+    Targets targets;
+    uint64_t argument = 0;
+    std::array<const IoList *, 2> data{}; // copied into the message
+    const IoList *buffer = nullptr;       // on offer, or for the answer
+};
+
+int Initiator::write(Peer &peer, const Operation &operation, const IoList &data, Targets targets) {
+    const int status =
+        start(peer, operation,
+              data.size() > am::most_data_bytes
+                  ? Call{.handler = am::Handler::long_write, .targets = targets, .buffer = &data}
+                  : Call{.handler = am::Handler::write, .targets = targets, .data = {&data}});
+    engine_.counters.rma_writes += status == 0 ? 1 : 0;
+    return status;
+}
+
+int Initiator::read(Peer &peer, const Operation &operation, const IoList &into, Targets targets) {
+    const int status =
+        start(peer, operation, {.handler = am::Handler::read, .targets = targets, .buffer = &into});
+    engine_.counters.rma_reads += status == 0 ? 1 : 0;
+    return status;
+}
+
+int Initiator::atomic(Peer &peer, const Operation &operation, const AtomicBuffers &buffers,
+                      Targets targets) {
+    const int status = start(peer, operation,
+                             {.handler = buffers.fetches ? am::Handler::fetch : am::Handler::atomic,
+                              .targets = targets,
+                              .argument = am::Op::of(static_cast<uint64_t>(buffers.op)) |
+                                          am::Type::of(static_cast<uint64_t>(buffers.type)),
+                              .data = {&buffers.operand, &buffers.compare},
+                              .buffer = &buffers.result});
+    engine_.counters.atomics += status == 0 ? 1 : 0;
+    return status;
+}
+
+int Initiator::note(Peer &peer, const Operation &operation, Bytes text) {
+    const IoList data(text.data(), text.size());
+    return start(peer, operation, {.handler = am::Handler::note, .data = {&data}});
+}
+
+int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
+    const int refusal = engine_.sender.admit(peer, operation.options);
+    if (refusal < 0)
+        return refusal;
+    Request &request =
+        engine_.stock.requests.make(operation.entry, operation.sink, operation.options);
+    if (refusal > 0) {
+        engine_.conclude(peer, request, refusal);
+        return 0;
+    }
+    request.set_pieces(call.buffer != nullptr ? *call.buffer : IoList{});
+    if (request.entry.size <= am::most_data_bytes)
+        request.options &= ~option::barrier; // it keeps its place in line anyway
+
+    MutableBytes room = payload_;
+    room = {std::ranges::copy(std::as_bytes(call.targets), room.begin()).out, room.end()};
+    for (const IoList *data : call.data) {
+        if (data == nullptr)
+            break;
+        data->copy_out(0, room.first(data->size()));
+        room = room.subspan(data->size());
+    }
+    if (call.handler == am::Handler::long_write) {
+        request.more().offer = engine_.exporter.new_id();
+        room =
+            room.subspan(Exporter::describe(peer, request.extra->offer, *call.buffer, room).size());
+    }
+
+    Header header = Engine::header(peer, Opcode::am_request, operation.entry.data,
+                                   call.argument | am::TargetCount::of(call.targets.size()));
+    header.set<packet::bth::Context>(operation.context);
+    header.set<field::Handler>(static_cast<uint8_t>(call.handler));
+    header.set<field::HasData>(request.has(option::has_data));
+    engine_.sender.send_active(peer, request, header,
+                               Bytes(payload_).first(payload_.size() - room.size()));
+    return 0;
+}
+
+void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
+    constexpr uint64_t highest_errno = 4095;
+    const uint64_t error = header.words[field::argument];
+    if (peer.awaiting.empty() || error > highest_errno)
+        return engine_.garbled(peer);
+    Request &request = peer.awaiting.front();
+    std::optional<RemoteBuffer> offer;
+    if (header.get<field::Handler>() == static_cast<uint8_t>(am::Handler::offer))
+        offer = RemoteBuffer::parse(payload);
+    if (error == 0 && (offer ? offer->size : payload.size()) != request.entry.size)
+        return engine_.garbled(peer);
+
+    peer.awaiting.pop_front();
+    --peer.awaiting_size;
+    if (offer && error == 0)
+        return engine_.importer.start(peer, *offer, request);
+    if (error == 0)
+        request.pieces().scatter(0, payload);
+    engine_.conclude(peer, request, static_cast<int>(error));
+}
+
+} // namespace softhfi::psm

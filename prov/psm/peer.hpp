@@ -1,0 +1,143 @@
+#pragma once
+
+#include "psm/message.hpp"
+#include "psm/receive_window.hpp"
+
+#include <list>
+
+namespace softhfi::psm {
+
+class Engine;
+struct Inbound;
+
+// The lists of peers that an engine keeps.
+struct HasOutput;
+struct HasTimer;
+struct WantsWindow;
+
+// For a peer whose packets may be lost.
+struct Reliability {
+    Reliability(uint32_t send_psn, uint32_t receive_psn, uint32_t window) noexcept
+        : sent(send_psn, window), received(receive_psn) {}
+
+    SendWindow sent;
+    ReceiveWindow received;
+
+    Time check_at = Time::max(); // when to send an error check
+    unsigned checks = 0;         // since the last answer
+    Time ack_at = Time::max();   // when the ACK that we owe must go
+    Time newest_arrival{};
+    uint64_t check_to_answer = 0;
+    bool congested = false; // a packet came with FECN, and the next ACK says so
+    uint64_t epoch = 0;     // the last in which it sent data
+    bool timed = false;     // in the HasTimer list
+    bool heard = true;      // since the last roll call
+    bool needed = false;
+    Time silence{};
+};
+
+// One other endpoint. It lasts as long as the engine, through any number of connections.
+struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
+    enum class State : uint8_t { idle, connecting, live, leaving };
+
+    // A packet that waits for credits.
+    struct Parcel {
+        Header header;
+        std::vector<std::byte> payload;
+    };
+
+    // The eager message whose packets are coming in. It goes to a receive, to an unexpected
+    // message, or, once discarded, nowhere.
+    struct Assembly {
+        Request *request = nullptr;
+        Message *message = nullptr;
+        size_t done = 0;
+        size_t size = 0;
+    };
+
+    // Connecting over a packet wire.
+    struct Handshake {
+        uint64_t offered = 0; // our nonce for the next connection
+        uint64_t ours = 0;    // the two of the present one
+        uint64_t theirs = 0;
+        uint32_t route_mtu = 0;
+        uint32_t probed_mtu = 0;
+        bool confirmed = false; // we know that it is connected too
+        unsigned tries = 0;
+        Time retry_at{};
+        Time waited{};
+    };
+
+    // The TID windows that we have opened to it.
+    struct Grants {
+        List<Inbound> queue; // transfers that want more
+        bool listed = false; // in the WantsWindow list
+        bool stalled = false;
+        bool checking = false;
+        unsigned windows = 0;
+        size_t bytes = 0;
+        size_t limit = 0; // a congestion window, where packets may be lost
+        uint64_t backed_off_at = 0;
+    };
+
+    // The windows that it has opened to us.
+    struct Streams {
+        uint64_t started = 0;
+        uint64_t ended = 0;
+        uint64_t check = 0; // to answer once `check_after` have ended
+        uint64_t check_after = 0;
+    };
+
+    Peer(Engine &owner, Address at) noexcept
+        : Hook<HasOutput>{}, Hook<HasTimer>{}, Hook<WantsWindow>{}, key(at.key()), engine(owner) {
+        path.to = at;
+    }
+
+    // Whether a new operation may go out ahead of nothing.
+    [[nodiscard]] bool clear() const noexcept {
+        return state == State::live && !has_output && barrier == nullptr;
+    }
+    void update_express() noexcept {
+        express = clear() && lossless() && !ignored && pressure != Pressure::envelopes;
+    }
+
+    bool express = false; // a tiny message needs only a credit
+    State state = State::idle;
+    uint16_t send_sequence = 0;
+    uint16_t receive_sequence = 0;
+    uint64_t key;
+    Engine &engine;
+
+    // Sending.
+    bool has_output = false; // in the HasOutput list
+    bool inject_waits = false;
+    bool departed = false; // it closed in good order
+    Pressure pressure = Pressure::none;
+    int inject_error = 0;
+    std::list<Parcel> outbox; // goes first
+    List<Request> backlog;
+    size_t backlog_size = 0;
+    List<Request> awaiting; // the replies to active messages, which come in order
+    size_t awaiting_size = 0;
+    size_t unfinished = 0; // operations that have started and not ended
+    const Request *barrier = nullptr;
+    Streams streams;
+
+    // Receiving.
+    Assembly assembly;
+    std::vector<std::byte> active_message; // its packets so far
+    size_t held_messages = 0;
+    size_t held_bytes = 0;
+    Pressure told = Pressure::none;
+    Grants grants;
+    size_t transfers = 0; // rendezvous, both ways
+
+    // The connection.
+    uint32_t connections = 0; // that have ended
+    int verdict = 0;          // why it is to be given up, once `ignored`
+    bool bound = false;       // a connected endpoint depends on it
+    Handshake handshake;
+    std::unique_ptr<Reliability> reliability;
+};
+
+} // namespace softhfi::psm

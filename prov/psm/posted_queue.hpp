@@ -1,0 +1,56 @@
+#pragma once
+
+#include "psm/buckets.hpp"
+#include "psm/request.hpp"
+
+namespace softhfi::psm {
+
+// Receives that await a message, in the order of posting.
+//
+// When a search goes deep, all of them are hashed by the bits that they care about. A message is
+// then looked up once for each shape of pattern in use, and the oldest candidate wins.
+class PostedQueue {
+public:
+    void push(Request &request) noexcept {
+        request.stamp = next_stamp_++;
+        order_.push_back(request);
+    }
+
+    Request *find(uint64_t tag, uint64_t source) {
+        if (order_.empty())
+            return nullptr;
+        Request &first = order_.front();
+        return pattern(first).matches(tag, source) ? &first : search(tag, source);
+    }
+
+    void remove(Request &request) noexcept {
+        List<Request>::remove(request);
+        if (request.stamp < hashed_until_) [[unlikely]]
+            unhash(request);
+    }
+
+    List<Request> &all() noexcept { return order_; }
+
+private:
+    struct Use {
+        Shape shape;
+        size_t count;
+    };
+
+    static Pattern pattern(const Request &request) noexcept {
+        return {request.entry.tag, request.ignore, request.peer};
+    }
+
+    Request *search(uint64_t tag, uint64_t source);
+    void hash_newcomers();
+    void unhash(Request &request) noexcept;
+
+    List<Request> order_;
+    uint64_t next_stamp_ = 0;
+    uint64_t hashed_until_ = 0;
+    size_t hashed_ = 0;
+    std::vector<Use> shapes_;
+    Buckets<Request, InBucket> buckets_;
+};
+
+} // namespace softhfi::psm

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "base/io_list.hpp"
+#include "hfi/tid_array.hpp"
+
+// PSM's part of each packet. Wireshark's dissector fixes the places of the first three rows.
+//
+//   bytes     28-31        32-35               36-39              40-47        48-55
+//   tiny      CQ data      connection, flags   sequence, length   tag          data
+//   short,    CQ data      connection, flags   sequence           tag          length, more CQ data
+//   eager, RTS
+//   ACK       next PSN     connection, flags                      window, delay   check answered
+//   AM                     connection, flags   handler            CQ data      argument
+//   others                 connection, flags                      subject      argument
+namespace softhfi::psm {
+
+using packet::Header;
+using packet::Opcode;
+
+constexpr uint32_t protocol_version = 1;
+
+constexpr size_t tiny_bytes = 8;
+constexpr size_t inject_bytes = 128;
+
+namespace field {
+using packet::LittleField;
+using DataLow = LittleField<28>;
+using AckPsn = LittleField<28, 30, 0>;
+using HasData = LittleField<32, 24, 24>;
+using Tagged = LittleField<32, 25, 25>;
+using Sequenced = LittleField<32, 26, 26>; // its PSN counts, and it is resent until acknowledged
+using More = LittleField<32, 27, 27>;      // an active message goes on in the next packet
+using MessageSequence = LittleField<36, 15, 0>;
+using TinyLength = LittleField<36, 23, 16>;
+using Handler = LittleField<36, 23, 16>;
+using AckWindow = LittleField<40>;
+using AckDelayNs = LittleField<44>;
+using Length = LittleField<48>;
+using DataHigh = LittleField<52>;
+constexpr size_t tag = 5, subject = 5, tiny_data = 6, argument = 6; // in Header::words
+} // namespace field
+
+// The start of an RTS's payload. The pieces of the sender's buffer follow, if they may be pulled.
+struct Offer {
+    uint64_t size;
+    uint64_t id;
+};
+constexpr size_t max_offer_bytes = sizeof(Offer) + IoList::max_pieces * sizeof(iovec);
+
+// The payload of a CTS or a later TID grant. The subject is the offer's id.
+struct Grant {
+    uint64_t offset; // in the message
+    uint64_t target; // the window's address, if it may be pushed; else 0
+    hfi::TidWindow window;
+    uint32_t spare; // the receiver means to pull this one
+};
+static_assert(sizeof(Grant) == 40);
+
+// What a receiver asks of a sender whose messages are piling up unexpected.
+enum class Pressure : uint8_t {
+    none,
+    payload,   // send messages above inject size as rendezvous
+    envelopes, // send none
+};
+
+// The subject of a notice.
+enum class Notice : uint8_t { pressure, flows_checked };
+
+// The subject of a disconnect.
+enum class Farewell : uint8_t { closing, no_such_connection, wrong_key };
+
+} // namespace softhfi::psm

@@ -1,0 +1,282 @@
+#include "psm/receiver.hpp"
+
+#include "base/copy.hpp"
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+namespace {
+
+constexpr size_t most_eager_bytes = 65536;
+
+// A peer that holds less than this fraction of a cap is never pressed.
+constexpr size_t share_spared = 1024;
+
+Envelope envelope_of(const Peer &peer, const Header &header, uint64_t size,
+                     uint64_t data_high) noexcept {
+    return {header.words[field::tag], peer.key, size,
+            data_high << 32 | header.get<field::DataLow>(), header.get<field::HasData>() != 0};
+}
+
+// Settles how much of a message its receive takes.
+void settle(Request &request, const Envelope &envelope) noexcept {
+    const size_t room = request.entry.size;
+    describe(request, envelope);
+    if (envelope.size > room) [[unlikely]] {
+        request.entry.size = room;
+        request.excess = envelope.size - room;
+        request.error = error_truncated;
+    }
+}
+
+// Bytes past the end of the receive are left out.
+void store(Request &request, size_t offset, Bytes bytes) noexcept {
+    if (request.scattered()) [[unlikely]]
+        request.extra->pieces.scatter(offset, bytes);
+    else if (offset < request.entry.size && !bytes.empty())
+        std::memcpy(static_cast<std::byte *>(request.entry.buffer) + offset, bytes.data(),
+                    std::min(bytes.size(), request.entry.size - offset));
+}
+
+} // namespace
+
+Receiver::~Receiver() {
+    for (const Context &context : contexts_)
+        if (context.inbox != nullptr)
+            context.inbox->purge(
+                [&](const Message &message) { return &message.peer->engine == &engine_; },
+                [&](Message &message) { engine_.stock.messages.destroy(message); });
+}
+
+Inbox &Receiver::inbox(unsigned context) {
+    Inbox *&inbox = contexts_[context].inbox;
+    if (inbox == nullptr) [[unlikely]]
+        inbox = own_.emplace_back(std::make_unique<Inbox>(engine_.stock)).get();
+    return *inbox;
+}
+
+inline Request *Receiver::match(unsigned context, bool tagged, const Envelope &envelope) {
+    ++engine_.counters.messages_received;
+    Request *request = inbox(context).match(tagged, envelope.tag, envelope.source, envelope.size);
+    if (request != nullptr && request->has(option::shared)) [[unlikely]]
+        request->sink = &contexts_[context].sink;
+    return request;
+}
+
+inline void Receiver::receive_tiny(Peer &peer, unsigned context, const Header &header) {
+    const bool tagged = header.get<field::Tagged>() != 0;
+    const size_t size = std::min<size_t>(header.get<field::TinyLength>(), tiny_bytes);
+    const Envelope envelope = envelope_of(peer, header, size, 0);
+    const Bytes payload = bytes_of(header.words[field::tiny_data]).first(size);
+    Request *request = match(context, tagged, envelope);
+    if (request == nullptr) {
+        keep(peer, context, tagged, envelope, size, payload);
+        return;
+    }
+    settle(*request, envelope);
+    if (request->extra) [[unlikely]]
+        store(*request, 0, payload);
+    else
+        store_small(request->entry.buffer, header.words[field::tiny_data], request->entry.size);
+    engine_.stock.finish(*request);
+}
+
+void Receiver::receive(Peer &peer, unsigned context, const hfi::Packet &packet) {
+    const Header &header = packet.header;
+    if (header.opcode() == Opcode::eager_data)
+        return receive_more(peer, packet);
+    if (header.get<field::MessageSequence>() != peer.receive_sequence++ || peer.assembly.size != 0)
+        [[unlikely]]
+        return engine_.garbled(peer);
+    if (header.opcode() == Opcode::tiny) [[likely]]
+        receive_tiny(peer, context, header);
+    else
+        receive_first(peer, context, packet);
+}
+
+void Receiver::receive_first(Peer &peer, unsigned context, const hfi::Packet &packet) {
+    const Header &header = packet.header;
+    const bool tagged = header.get<field::Tagged>() != 0;
+    Envelope envelope =
+        envelope_of(peer, header, header.get<field::Length>(), header.get<field::DataHigh>());
+    if (header.opcode() == Opcode::rts) {
+        const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(packet.payload);
+        if (!offer)
+            return engine_.garbled(peer);
+        envelope.size = offer->size;
+        if (Request *request = match(context, tagged, envelope)) {
+            settle(*request, envelope);
+            engine_.importer.start(peer, *offer, *request);
+        } else {
+            keep(peer, context, tagged, envelope, packet.payload.size(), packet.payload).offered =
+                true;
+        }
+        return;
+    }
+
+    const bool whole = header.opcode() == Opcode::short_message;
+    if (whole ? envelope.size != packet.payload.size()
+              : header.opcode() != Opcode::eager || envelope.size <= packet.payload.size() ||
+                    envelope.size > most_eager_bytes)
+        return engine_.garbled(peer);
+    Peer::Assembly assembly{.request = match(context, tagged, envelope),
+                            .done = packet.payload.size(),
+                            .size = envelope.size};
+    if (assembly.request != nullptr)
+        fill(*assembly.request, envelope, packet.payload);
+    else
+        assembly.message = &keep(peer, context, tagged, envelope, envelope.size, packet.payload);
+    if (!whole)
+        peer.assembly = assembly;
+    else if (assembly.request != nullptr)
+        engine_.stock.finish(*assembly.request);
+}
+
+void Receiver::receive_more(Peer &peer, const hfi::Packet &packet) {
+    Peer::Assembly &assembly = peer.assembly;
+    const Bytes payload = packet.payload;
+    if (payload.empty() || packet.header.get<field::Length>() != assembly.done ||
+        payload.size() > assembly.size - assembly.done)
+        return engine_.garbled(peer);
+    if (assembly.request != nullptr)
+        store(*assembly.request, assembly.done, payload);
+    else if (assembly.message != nullptr)
+        std::memcpy(assembly.message->bytes().data() + assembly.done, payload.data(),
+                    payload.size());
+    assembly.done += payload.size();
+    if (assembly.done < assembly.size)
+        return;
+    if (Request *request = std::exchange(assembly, {}).request)
+        engine_.stock.finish(*request);
+}
+
+void Receiver::fill(Request &request, const Envelope &envelope, Bytes start) noexcept {
+    settle(request, envelope);
+    store(request, 0, start);
+}
+
+Message &Receiver::keep(Peer &peer, unsigned context, bool tagged, const Envelope &envelope,
+                        size_t room, Bytes start) {
+    Message &message = engine_.stock.messages.make(envelope, peer, static_cast<uint8_t>(context));
+    message.connection = peer.connections;
+    message.held = static_cast<uint32_t>(room);
+    if (room > message.small.size())
+        message.large = std::make_unique_for_overwrite<std::byte[]>(room);
+    if (!start.empty())
+        std::memcpy(message.bytes().data(), start.data(), start.size());
+    inbox(context).keep(tagged, message);
+
+    ++engine_.counters.messages_unexpected;
+    ++peer.held_messages;
+    peer.held_bytes += room;
+    ++held_messages_;
+    held_bytes_ += room;
+    if (held_messages_ >= engine_.tuning.most_unexpected)
+        level_ = Pressure::envelopes;
+    else if (held_bytes_ >= engine_.tuning.most_unexpected_bytes)
+        level_ = std::max(level_, Pressure::payload);
+    if (level_ != Pressure::none) [[unlikely]]
+        press(peer);
+    return message;
+}
+
+void Receiver::accept(Message &message, Request &request) {
+    Peer &peer = *message.peer;
+    if (request.has(option::shared))
+        request.sink = &contexts_[message.context].sink;
+    if (message.offered) {
+        settle(request, message.envelope);
+        // The copy may differ from what was checked, since its source was the peer's to change.
+        const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(message.bytes());
+        if (offer && offer->size == message.envelope.size && message.connection == peer.connections)
+            engine_.importer.start(peer, *offer, request);
+        else
+            engine_.conclude(peer, request, ECONNRESET);
+    } else if (peer.assembly.message == &message) {
+        fill(request, message.envelope, message.bytes().first(peer.assembly.done));
+        peer.assembly.message = nullptr;
+        peer.assembly.request = &request;
+    } else {
+        fill(request, message.envelope, message.error == 0 ? message.bytes() : Bytes{});
+        engine_.conclude(peer, request, message.error);
+    }
+    release(message);
+}
+
+void Receiver::discard(Message &message) {
+    Peer &peer = *message.peer;
+    if (peer.assembly.message == &message)
+        peer.assembly.message = nullptr;
+    if (message.offered && message.connection == peer.connections)
+        if (const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(message.bytes()))
+            engine_.importer.release(peer, offer->id, 0);
+    release(message);
+}
+
+void Receiver::release(Message &message) {
+    Peer &peer = *message.peer;
+    --peer.held_messages;
+    peer.held_bytes -= message.held;
+    --held_messages_;
+    held_bytes_ -= message.held;
+    engine_.stock.messages.destroy(message);
+    if (level_ != Pressure::none) [[unlikely]] {
+        // Pressure lifts a little below each cap, so that it does not flicker.
+        const auto near = [](size_t held, size_t cap) { return held > cap - cap / 8 - 1; };
+        const Pressure level =
+            level_ == Pressure::envelopes && near(held_messages_, engine_.tuning.most_unexpected)
+                ? Pressure::envelopes
+            : near(held_bytes_, engine_.tuning.most_unexpected_bytes) ? Pressure::payload
+                                                                      : Pressure::none;
+        if (std::exchange(level_, level) != level)
+            for (Peer *pressed : std::vector(pressed_))
+                press(*pressed);
+        press(peer);
+    }
+    engine_.launch();
+}
+
+Pressure Receiver::pressure_on(const Peer &peer) const noexcept {
+    const Tuning &tuning = engine_.tuning;
+    if (level_ == Pressure::envelopes && peer.held_messages > tuning.most_unexpected / share_spared)
+        return Pressure::envelopes;
+    if (level_ != Pressure::none && peer.held_bytes > tuning.most_unexpected_bytes / share_spared)
+        return Pressure::payload;
+    return Pressure::none;
+}
+
+void Receiver::press(Peer &peer) {
+    const Pressure pressure = peer.state == Peer::State::live ? pressure_on(peer) : Pressure::none;
+    if (pressure == peer.told)
+        return;
+    if (peer.told == Pressure::none)
+        pressed_.push_back(&peer);
+    else if (pressure == Pressure::none)
+        std::erase(pressed_, &peer);
+    peer.told = pressure;
+    ++engine_.counters.pressure_notices;
+    engine_.sender.post(peer, Engine::header(peer, Opcode::notice,
+                                             static_cast<uint64_t>(Notice::pressure),
+                                             static_cast<uint64_t>(pressure)));
+}
+
+void Receiver::fail_all(Peer &peer, int error) noexcept {
+    const Peer::Assembly assembly = std::exchange(peer.assembly, {});
+    if (assembly.request != nullptr)
+        engine_.conclude(peer, *assembly.request, error != 0 ? error : ECONNRESET);
+    if (assembly.message != nullptr)
+        assembly.message->error = error != 0 ? error : ECONNRESET;
+    for (const Context &context : contexts_)
+        if (context.inbox != nullptr && error != 0)
+            context.inbox->fail_from(peer.key, error);
+    std::erase(pressed_, &peer);
+    peer.told = Pressure::none;
+    peer.receive_sequence = 0;
+}
+
+void Receiver::for_each_source(const std::function<void(uint64_t)> &visit) {
+    for (const Context &context : contexts_)
+        if (context.inbox != nullptr)
+            context.inbox->for_each_source(visit);
+}
+
+} // namespace softhfi::psm

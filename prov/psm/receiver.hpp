@@ -1,0 +1,71 @@
+#pragma once
+
+#include "psm/inbox.hpp"
+#include "psm/peer.hpp"
+
+namespace softhfi::psm {
+
+// Writes a message's envelope into a request's completion.
+inline void describe(Request &request, const Envelope &envelope) noexcept {
+    request.entry.flags |= envelope.has_data ? flag::remote_data : 0;
+    request.entry.size = envelope.size;
+    request.entry.data = envelope.data;
+    request.entry.tag = envelope.tag;
+    request.peer = envelope.source;
+}
+
+// Takes in messages: each goes to the receive that it matches, or is kept.
+//
+// Every message is taken, so that any of them can be matched. What bounds the memory held is
+// pressure: past each cap, the peers that hold more than a small share are asked to send less.
+class Receiver {
+public:
+    // A receive context that carries messages.
+    struct Context {
+        Inbox *inbox = nullptr;
+        Sink sink; // for receives that were posted to a shared inbox
+    };
+
+    explicit Receiver(Engine &engine) noexcept : engine_(engine) {}
+    Receiver(const Receiver &) = delete;
+    Receiver &operator=(const Receiver &) = delete;
+    ~Receiver();
+
+    // Made on first use, unless share() came first.
+    Inbox &inbox(unsigned context);
+    void share(unsigned context, Inbox &inbox, const Sink &sink) noexcept {
+        contexts_[context] = {&inbox, sink};
+    }
+
+    void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
+
+    // Each gives up a kept message, which is in no queue any more.
+    void accept(Message &message, Request &request);
+    void discard(Message &message);
+
+    // An orderly close, `error` 0, leaves directed receives posted.
+    void fail_all(Peer &peer, int error) noexcept;
+    void for_each_source(const std::function<void(uint64_t source)> &visit);
+
+private:
+    Request *match(unsigned context, bool tagged, const Envelope &envelope);
+    void receive_tiny(Peer &peer, unsigned context, const Header &header);
+    void receive_first(Peer &peer, unsigned context, const hfi::Packet &packet);
+    void receive_more(Peer &peer, const hfi::Packet &packet);
+    Message &keep(Peer &peer, unsigned context, bool tagged, const Envelope &envelope, size_t room,
+                  Bytes start);
+    void release(Message &message);
+    void fill(Request &request, const Envelope &envelope, Bytes start) noexcept;
+    void press(Peer &peer);
+    [[nodiscard]] Pressure pressure_on(const Peer &peer) const noexcept;
+
+    Engine &engine_;
+    std::array<Context, hfi::message_contexts> contexts_;
+    std::vector<std::unique_ptr<Inbox>> own_;
+    size_t held_messages_ = 0;
+    size_t held_bytes_ = 0;
+    Pressure level_ = Pressure::none;
+    std::vector<Peer *> pressed_;
+};
+
+} // namespace softhfi::psm

@@ -1,0 +1,264 @@
+#include "psm/recovery.hpp"
+
+#include "psm/engine.hpp"
+
+namespace softhfi::psm {
+namespace {
+
+using namespace std::chrono_literals;
+namespace bth = packet::bth;
+
+constexpr Time ack_delay = 100us; // in the hope of company
+constexpr Time longest_check_interval = 250ms;
+constexpr Time roll_call_interval = 250ms;
+constexpr Time epoch_length = 10ms;
+
+constexpr size_t lane_capacity = 256 << 10;
+constexpr size_t most_window = 1 << 20;
+constexpr size_t most_first_window = 64 << 10;
+constexpr size_t senders_assumed = 16; // who may all start at once
+
+// BECN spaces out a path's SDMA bursts, and each clean ACK takes a little of that back.
+constexpr Time pace_step = 500ns;
+constexpr Time slowest_pace = 64us;
+
+} // namespace
+
+Time Recovery::read_clock() noexcept {
+    return now_ = engine_.clock.now();
+}
+
+uint32_t Recovery::first_window(const wire::PacketWire &wire) const noexcept {
+    return static_cast<uint32_t>(
+        std::min(most_first_window, wire.capacity() / 2 / senders_assumed));
+}
+
+size_t Recovery::capacity(const Peer &peer) const noexcept {
+    return (peer.link ? lane_capacity : peer.wire->capacity()) / 2;
+}
+
+Time Recovery::timeout(const Peer &peer) noexcept {
+    return peer.reliability->sent.patience() + ack_delay;
+}
+
+void Recovery::start(Peer &peer, uint32_t send_psn, uint32_t receive_psn, uint32_t window) {
+    peer.reliability = std::make_unique<Reliability>(send_psn, receive_psn, window);
+    ++peers_;
+    read_clock();
+}
+
+void Recovery::start_on_lane(Peer &peer) {
+    if (!peer.reliability)
+        start(peer, 0, 0, most_first_window);
+}
+
+void Recovery::stop(Peer &peer, int error) noexcept {
+    if (!peer.reliability)
+        return;
+    List<Request> ended;
+    peer.reliability->sent.give_up(ended);
+    while (!ended.empty())
+        engine_.conclude(peer, ended.pop_front(), error);
+    if (peer.reliability->timed)
+        List<Peer, HasTimer>::remove(peer);
+    peer.reliability = nullptr;
+    peer.pace = {};
+    --peers_;
+}
+
+void Recovery::set_timer(Peer &peer, Time &timer, Time at) noexcept {
+    timer = at;
+    next_timer_ = std::min(next_timer_, at);
+    if (!std::exchange(peer.reliability->timed, true))
+        timed_.push_back(peer);
+    engine_.attendant.hurry();
+}
+
+bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request) {
+    Reliability &state = *peer.reliability;
+    if (!state.sent.has_room(payload.size(), read_clock()))
+        return false;
+    header.set<field::Sequenced>(1);
+    header.set<bth::Psn>(state.sent.next_psn());
+    header.set<bth::AckRequest>(request != nullptr || state.sent.filling(payload.size()));
+    if (!engine_.adapter.send(peer, header, payload))
+        return false;
+    if (state.sent.empty())
+        set_timer(peer, state.check_at, now_ + timeout(peer));
+    state.sent.add(header, payload, request, now_);
+    return true;
+}
+
+void Recovery::count_sender(Reliability &state) noexcept {
+    const auto epoch = static_cast<uint64_t>(now_ / epoch_length) + 1;
+    if (epoch != epoch_) {
+        senders_before_ = epoch == epoch_ + 1 ? senders_ : 0;
+        senders_ = 0;
+        epoch_ = epoch;
+    }
+    senders_ += std::exchange(state.epoch, epoch) != epoch ? 1 : 0;
+}
+
+void Recovery::receive(Peer &peer, unsigned context, const hfi::Packet &packet) {
+    start_on_lane(peer); // a local peer may have chosen this for its own direction
+    Reliability &state = *peer.reliability;
+    count_sender(state);
+    const bool had_gap = state.received.has_gap();
+    const ReceiveWindow::Arrival arrival = state.received.arrive(packet, context, most_window);
+    const bool in_turn = arrival == ReceiveWindow::Arrival::in_turn;
+    state.newest_arrival = now_;
+    owe_ack(peer,
+            in_turn && !had_gap && packet.header.get<bth::AckRequest>() == 0 ? ack_delay : 0ns);
+    if (!in_turn) {
+        ++(arrival == ReceiveWindow::Arrival::early ? engine_.counters.out_of_order
+                                                    : engine_.counters.duplicates);
+        return;
+    }
+    engine_.handle(peer, context, packet);
+    while (const std::optional<ReceiveWindow::Early> next = state.received.take_next())
+        if (!peer.ignored)
+            engine_.handle(peer, next->context, {next->header, 0, next->payload});
+}
+
+void Recovery::owe_ack(Peer &peer, Time within) noexcept {
+    Reliability &state = *peer.reliability;
+    if (now_ + within < state.ack_at)
+        set_timer(peer, state.ack_at, now_ + within);
+}
+
+void Recovery::acknowledge_early(Peer &peer) noexcept {
+    if (peer.reliability && peer.reliability->ack_at != Time::max())
+        send_ack(peer);
+}
+
+void Recovery::send_ack(Peer &peer) noexcept {
+    Reliability &state = *peer.reliability;
+    ReceiveWindow::Bitmap bitmap; // NOLINT: selective() fills it
+    const Bytes selective = state.received.selective(bitmap);
+    Header header = Engine::header(peer, Opcode::ack, 0, state.check_to_answer);
+    header.set_payload_size(selective.size());
+    header.set<bth::Becn>(state.congested);
+    header.set<field::AckPsn>(state.received.next_psn());
+    header.set<field::AckWindow>(
+        std::min(most_window, capacity(peer) / std::max({senders_, senders_before_, size_t{1}})));
+    header.set<field::AckDelayNs>(
+        static_cast<uint64_t>(std::min<Time>(now_ - state.newest_arrival, 4s).count()));
+    if (!engine_.adapter.send(peer, header, selective))
+        return; // it stays due
+    state.ack_at = Time::max();
+    state.check_to_answer = 0;
+    state.congested = false;
+    ++engine_.counters.acks_sent;
+}
+
+void Recovery::on_ack(Peer &peer, const hfi::Packet &packet) noexcept {
+    if (!peer.reliability)
+        return;
+    Reliability &state = *peer.reliability;
+    const Header &header = packet.header;
+    const Ack ack{.next_psn = header.get<field::AckPsn>(),
+                  .window = header.get<field::AckWindow>(),
+                  .delay = Time(header.get<field::AckDelayNs>()),
+                  .check = header.words[field::argument],
+                  .congested = header.get<bth::Becn>() != 0,
+                  .selective = packet.payload};
+    engine_.counters.becn_received += ack.congested ? 1 : 0;
+    peer.pace = ack.congested ? std::min(slowest_pace, peer.pace + pace_step)
+                              : std::max<Time>(0ns, peer.pace - peer.pace / 8 - pace_step / 8);
+
+    List<Request> ended;
+    state.sent.acknowledge(ack, now_, ended);
+    while (!ended.empty())
+        engine_.conclude(peer, ended.pop_front(), 0);
+    resend(peer);
+    state.checks = 0;
+    if (state.sent.empty())
+        state.check_at = Time::max();
+    else
+        set_timer(peer, state.check_at, now_ + timeout(peer));
+}
+
+void Recovery::resend(Peer &peer) noexcept {
+    SendWindow &sent = peer.reliability->sent;
+    while (SendWindow::Record *record = sent.to_resend()) {
+        record->header.set<bth::AckRequest>(1);
+        if (!engine_.adapter.send(peer, record->header, record->payload))
+            return;
+        sent.resent(*record, now_);
+        ++engine_.counters.retransmits;
+    }
+}
+
+void Recovery::on_error_check(Peer &peer, const Header &header) {
+    start_on_lane(peer);
+    Reliability &state = *peer.reliability;
+    state.check_to_answer = std::max(state.check_to_answer, header.words[field::argument]);
+    owe_ack(peer, 0ns);
+}
+
+void Recovery::on_congestion(Peer &peer) noexcept {
+    ++engine_.counters.fecn_received;
+    if (!peer.reliability)
+        return;
+    peer.reliability->congested = true;
+    owe_ack(peer, 0ns);
+}
+
+void Recovery::send_check(Peer &peer) noexcept {
+    if (!peer.link && !peer.handshake.confirmed)
+        engine_.connector.confirm(peer);
+    if (engine_.adapter.send(
+            peer, Engine::header(peer, Opcode::error_check, 0, peer.reliability->sent.new_check()),
+            {}))
+        ++engine_.counters.error_checks;
+}
+
+void Recovery::expire() noexcept {
+    next_timer_ = Time::max();
+    for (Peer &peer : timed_) {
+        Reliability &state = *peer.reliability;
+        if (now_ >= state.ack_at)
+            send_ack(peer);
+        if (now_ >= state.check_at) {
+            send_check(peer);
+            state.checks = std::min(state.checks + 1, 24U);
+            state.check_at =
+                now_ + std::min(longest_check_interval, timeout(peer) * (1 << state.checks / 2));
+        }
+        const Time next = std::min(state.ack_at, state.check_at);
+        next_timer_ = std::min(next_timer_, next);
+        if (next == Time::max()) {
+            state.timed = false;
+            List<Peer, HasTimer>::remove(peer);
+        }
+    }
+}
+
+// Silence is counted in roll calls, so that time in which we ourselves were stopped does not count.
+void Recovery::call_roll() noexcept {
+    const Time interval = std::min(roll_call_interval, engine_.peer_timeout / 8);
+    next_roll_call_ = now_ + interval;
+    engine_.receiver.for_each_source([&](uint64_t source) {
+        if (Peer *peer = engine_.find(Address::of_key(source));
+            peer != nullptr && peer->reliability)
+            peer->reliability->needed = true;
+    });
+    engine_.for_each_peer([&](Peer &peer) {
+        if (!peer.reliability || peer.link || peer.state != Peer::State::live)
+            return; // a local peer's socket says when it dies
+        Reliability &state = *peer.reliability;
+        const bool needed = std::exchange(state.needed, false) || !state.sent.empty() ||
+                            peer.transfers > 0 || peer.awaiting_size > 0 ||
+                            peer.assembly.size > 0 || peer.bound ||
+                            peer.pressure == Pressure::envelopes;
+        state.silence =
+            std::exchange(state.heard, false) || !needed ? 0ns : state.silence + interval;
+        if (state.silence > engine_.peer_timeout)
+            engine_.condemn(peer, ETIMEDOUT,
+                            "has been silent for longer than FI_SOFTHFI_PEER_TIMEOUT");
+        else if (state.silence > 0ns)
+            send_check(peer);
+    });
+}
+
+} // namespace softhfi::psm

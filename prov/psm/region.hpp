@@ -1,0 +1,31 @@
+#pragma once
+
+#include "psm/request.hpp"
+
+#include <unordered_map>
+
+namespace softhfi::psm {
+
+// Memory that peers may reach. A transfer holds a share of it while it lasts.
+struct Region {
+    uintptr_t base = 0;
+    size_t size = 0;
+    uint64_t origin = 0; // what peers call its first byte
+    bool readable = false;
+    bool writable = false;
+    Tally *writes = nullptr; // told of each remote write or atomic
+};
+
+// A domain's regions, by key.
+using Regions = std::unordered_map<uint64_t, std::shared_ptr<Region>>;
+
+// A range of a peer's region.
+struct Target {
+    uint64_t address;
+    uint64_t size;
+    uint64_t key;
+};
+constexpr size_t max_targets = 4;
+using Targets = std::span<const Target>;
+
+} // namespace softhfi::psm

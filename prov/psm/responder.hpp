@@ -1,0 +1,52 @@
+#pragma once
+
+#include "psm/active_message.hpp"
+#include "psm/peer.hpp"
+
+namespace softhfi::psm {
+
+// Carries out the one-sided operations of peers.
+class Responder final : Tally {
+public:
+    // Who hears of the accesses that come to one receive context.
+    struct Events {
+        CompletionQueue *queue = nullptr; // of writes that have CQ data
+        Tally *locator = nullptr;         // told of those first
+        Tally *writes = nullptr;
+        Tally *reads = nullptr;
+    };
+
+    Responder(Engine &engine, const Regions &regions) noexcept
+        : engine_(engine), regions_(regions) {}
+
+    std::array<Events, hfi::message_contexts> events;
+
+    void on_request(Peer &peer, const Header &header, Bytes payload);
+
+private:
+    struct Access {
+        std::array<const std::shared_ptr<Region> *, max_targets> regions{};
+        std::array<MutableBytes, max_targets> ranges;
+        size_t count = 0;
+        size_t size = 0;
+
+        [[nodiscard]] IoList memory() const noexcept;
+    };
+
+    int resolve(Targets targets, bool reads, bool writes, Access &access) const noexcept;
+    void write(Peer &peer, const Header &header, Targets targets, Bytes data);
+    void long_write(Peer &peer, const Header &header, Targets targets, Bytes offer);
+    void read(Peer &peer, const Header &header, Targets targets);
+    void atomic(Peer &peer, const Header &header, Targets targets, Bytes operands, bool fetches);
+    void reply(Peer &peer, int error, Bytes data = {}, am::Handler handler = am::Handler::done);
+    Request &event(const Peer &peer, const Header &header, const Access &access, uint64_t flags);
+    void report(const Peer &peer, const Header &header, const Access &access, uint64_t flags);
+    void count(Request &ended) noexcept override;
+
+    Engine &engine_;
+    const Regions &regions_;
+    std::array<Sink, hfi::message_contexts> sinks_;
+    std::array<std::byte, am::most_data_bytes> scratch_;
+};
+
+} // namespace softhfi::psm

@@ -1,0 +1,141 @@
+#include "psm/send_window.hpp"
+
+#include <algorithm>
+
+namespace softhfi::psm {
+namespace {
+
+using State = SendWindow::Record::State;
+
+constexpr uint64_t reordering_tolerated = 3;
+constexpr size_t least_congestion_window = 4096;
+constexpr size_t growth_a_round_trip = 4096;
+constexpr Time idle_restart = std::chrono::milliseconds(20); // the receiver forgets its senders
+
+} // namespace
+
+bool SendWindow::has_room(size_t payload, Time now) noexcept {
+    if (records_.empty()) {
+        if (now - last_sent_ > idle_restart)
+            advertised_ = std::min<size_t>(advertised_, first_window_);
+        return true;
+    }
+    const size_t cost = window_cost(payload);
+    return lost_ == 0 && records_.size() < window_packets && flying_ + cost <= congestion_ &&
+           unacknowledged_ + cost <= advertised_;
+}
+
+bool SendWindow::filling(size_t payload) const noexcept {
+    return 2 * (unacknowledged_ + window_cost(payload)) > std::min(congestion_, advertised_) ||
+           2 * records_.size() > window_packets;
+}
+
+void SendWindow::add(const Header &header, Bytes payload, Request *request, Time now) {
+    records_.push_back({header, {payload.begin(), payload.end()}, request, now, ++serial_});
+    unacknowledged_ += window_cost(payload.size());
+    flying_ += window_cost(payload.size());
+    last_sent_ = now;
+}
+
+SendWindow::Record *SendWindow::to_resend() noexcept {
+    if (lost_ == 0)
+        return nullptr;
+    Record &record = *std::ranges::find(records_, State::lost, &Record::state);
+    const bool blocks_all = &record == &records_.front();
+    return blocks_all || flying_ + window_cost(record.payload.size()) <= congestion_ || flying_ == 0
+               ? &record
+               : nullptr;
+}
+
+void SendWindow::resent(Record &record, Time now) noexcept {
+    --lost_;
+    flying_ += window_cost(record.payload.size());
+    record.state = State::flying;
+    record.resent = true;
+    record.serial = ++serial_;
+    last_sent_ = record.sent_at = now;
+}
+
+void SendWindow::arrived(Record &record, Time now, std::optional<Time> &sample) noexcept {
+    const State was = std::exchange(record.state, State::arrived);
+    const size_t cost = window_cost(record.payload.size());
+    if (was == State::lost)
+        --lost_;
+    if (was != State::flying)
+        return;
+    flying_ -= cost;
+    newest_arrived_ = std::max(newest_arrived_, record.serial);
+    sample = record.resent ? std::nullopt : std::optional(now - record.sent_at); // Karn's rule
+    if (congestion_ < advertised_ && record.serial > backed_off_at_)
+        congestion_ += congestion_ < threshold_
+                           ? cost
+                           : std::max<size_t>(1, growth_a_round_trip * cost / congestion_);
+}
+
+void SendWindow::acknowledge(const Ack &ack, Time now, List<Request> &ended) noexcept {
+    const uint32_t count = psn_distance(first_psn_, ack.next_psn);
+    if (count > records_.size())
+        return; // overtaken by a later one
+    advertised_ = ack.window;
+    std::optional<Time> sample;
+    for (uint32_t i = 0; i < count; ++i) {
+        Record &record = records_.front();
+        arrived(record, now, sample);
+        unacknowledged_ -= window_cost(record.payload.size());
+        if (record.request != nullptr)
+            ended.push_back(*record.request);
+        records_.pop_front();
+    }
+    first_psn_ = ack.next_psn;
+    for (size_t bit = 0; bit < ack.selective.size() * 8 && bit + 1 < records_.size(); ++bit)
+        if ((ack.selective[bit / 8] >> bit % 8 & std::byte{1}) != std::byte{})
+            arrived(records_[bit + 1], now, sample);
+
+    if (sample && ack.check == 0)
+        measure(std::max(*sample - ack.delay, Time{}));
+    if (ack.congested)
+        back_off(newest_arrived_);
+    if (ack.check != 0 || !ack.selective.empty())
+        find_losses(std::max(ack.check, newest_arrived_ -
+                                            std::min(newest_arrived_, reordering_tolerated - 1)));
+}
+
+void SendWindow::find_losses(uint64_t before) noexcept {
+    for (Record &record : records_) {
+        if (record.state != State::flying || record.serial >= before)
+            continue;
+        record.state = State::lost;
+        flying_ -= window_cost(record.payload.size());
+        ++lost_;
+        back_off(record.serial);
+    }
+}
+
+// Once for each round trip.
+void SendWindow::back_off(uint64_t serial) noexcept {
+    if (serial <= backed_off_at_)
+        return;
+    backed_off_at_ = serial_;
+    threshold_ = congestion_ =
+        std::max(least_congestion_window, std::min(congestion_, advertised_) * 7 / 10);
+}
+
+// As TCP does, but a peer that was away for a while must not make us slow to notice losses.
+void SendWindow::measure(Time round_trip) noexcept {
+    if (!std::exchange(measured_, true)) {
+        smoothed_ = std::min(round_trip, smoothed_);
+        variation_ = smoothed_ / 2;
+    }
+    round_trip = std::min(round_trip, 2 * patience() + std::chrono::microseconds(10));
+    variation_ += (abs(round_trip - smoothed_) - variation_) / 4;
+    smoothed_ += (round_trip - smoothed_) / 8;
+}
+
+void SendWindow::give_up(List<Request> &ended) noexcept {
+    for (const Record &record : records_)
+        if (record.request != nullptr)
+            ended.push_back(*record.request);
+    records_.clear();
+}
+
+} // namespace softhfi::psm

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "psm/peer.hpp"
+
+namespace softhfi::psm {
+
+// What the application says of any operation that it starts.
+struct Operation {
+    Completion entry; // its context and flags; and its tag and CQ data, if the options say so
+    const Sink *sink;
+    uint32_t options;
+    uint8_t context; // the peer's receive context
+};
+
+// Sends messages, in the order in which they were given.
+//
+//   tiny        up to 8 bytes, in the header
+//   short       one packet
+//   eager       several packets in a row, without asking
+//   rendezvous  an RTS; the data moves when the receiver has matched it (see Importer)
+//
+// What cannot go at once waits in the peer's backlog. The protocol's own packets wait in its
+// outbox, which goes first, so that no message can hold up an answer.
+class Sender {
+public:
+    static constexpr size_t most_backlog = 16384;
+    static constexpr size_t most_awaiting = 256;
+
+    explicit Sender(Engine &engine) noexcept : engine_(engine) {}
+
+    // Returns 0, or a negative errno value if nothing happened.
+    int send(Peer &peer, const Operation &operation, const IoList &data);
+
+    // Gets a peer ready for an operation. Returns 0; a negative errno value for the caller to
+    // return; or a positive one with which the operation is to end.
+    int admit(Peer &peer, uint32_t options);
+    // Sends an active message in its turn. It ends with its answer, or with its offer.
+    void send_active(Peer &peer, Request &request, const Header &header, Bytes payload);
+    // Sends one of the protocol's packets, at once if it can.
+    void post(Peer &peer, Header header, Bytes payload = {});
+    // The same for an active message, in as many packets as it needs.
+    void post_active(Peer &peer, Header header, Bytes payload);
+
+    [[nodiscard]] bool busy() const noexcept { return !waiting_.empty(); }
+    bool flush() noexcept;
+    void wake(Peer &peer) noexcept; // its backlog may be able to move
+    void fail_all(Peer &peer, int error) noexcept;
+
+    static Header envelope(Peer &peer, Opcode opcode, const Operation &operation) noexcept {
+        Header header = peer.blank;
+        header.set_opcode(opcode);
+        header.set<packet::bth::Context>(operation.context);
+        header.set<field::Tagged>((operation.options & option::tagged) != 0);
+        header.set<field::HasData>((operation.options & option::has_data) != 0);
+        header.set<field::DataLow>(operation.entry.data);
+        header.set<field::MessageSequence>(peer.send_sequence);
+        header.words[field::tag] = operation.entry.tag;
+        return header;
+    }
+
+private:
+    enum class Protocol : uint8_t { one_packet, eager, rendezvous };
+
+    Protocol choose(Peer &peer, size_t size, uint32_t options) const noexcept;
+    bool transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack = nullptr);
+    bool send_packet(Peer &peer, const Operation &operation, const IoList &data, Request *on_ack);
+    bool send_eager(Peer &peer, Request &request, const Operation &operation, Request *on_ack);
+    bool send_rts(Peer &peer, Request &request, const Operation &operation);
+    void start_active(Peer &peer, Request &request, const Header &header, Bytes payload);
+    [[nodiscard]] static bool may_start(const Peer &peer, uint32_t options) noexcept;
+    bool advance(Peer &peer, Request &request);
+    bool flush(Peer &peer);
+    void enqueue(Peer &peer, Request &request);
+    static void count(Peer &peer, Request &request) noexcept;
+
+    Engine &engine_;
+    List<Peer, HasOutput> waiting_;
+    std::array<std::byte, packet::max_payload_bytes> scratch_;
+};
+
+} // namespace softhfi::psm

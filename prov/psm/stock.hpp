@@ -1,0 +1,63 @@
+#pragma once
+
+#include "base/pool.hpp"
+#include "psm/message.hpp"
+#include "psm/request.hpp"
+
+namespace softhfi::psm {
+
+// The requests and unexpected messages of one domain.
+class Stock {
+public:
+    Pool<Request> requests;
+    Pool<Message> messages;
+
+    // Reports a request that has ended, and gives it up.
+    void finish(Request &request) noexcept {
+        if (request.sink->tally != nullptr || request.has(option::carved)) [[unlikely]]
+            account_for(request);
+        if (request.has(option::report) || (request.error != 0 && !request.has(option::mute)))
+            enqueue(request);
+        else
+            requests.destroy(request);
+    }
+
+    // Gives up a request without a word.
+    void discard(Request &request) noexcept {
+        if (request.has(option::carved))
+            end_part(request);
+        requests.destroy(request);
+    }
+
+private:
+    void enqueue(Request &request) noexcept {
+        CompletionQueue *queue = request.sink->queue;
+        if (queue == nullptr) [[unlikely]] {
+            requests.destroy(request);
+            return;
+        }
+        queue->entries.push_back(request);
+        if (queue->waiter != nullptr) [[unlikely]]
+            queue->waiter->wake();
+    }
+
+    [[gnu::noinline]] void account_for(Request &request) noexcept {
+        if (request.has(option::carved))
+            end_part(request);
+        if (request.sink->tally != nullptr)
+            request.sink->tally->count(request);
+    }
+
+    // Whichever part ends last tells the application that the buffer is its own again.
+    void end_part(Request &part) noexcept {
+        Request &whole = *part.whole;
+        part.options &= ~option::carved;
+        if (--whole.parts > 0 || !whole.has(option::retired))
+            return;
+        part.entry.flags |= flag::multi_recv;
+        part.options |= option::report;
+        requests.destroy(whole);
+    }
+};
+
+} // namespace softhfi::psm

@@ -1,11 +1,13 @@
 # libcore is the whole stack below libfabric's objects, so that tests and tools can link it.
 noinst_LTLIBRARIES += prov/libcore.la
-prov_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
-prov_libcore_la_LIBADD = $(HWLOC_LIBS)
+prov_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) $(ISAL_CFLAGS) $(SODIUM_CFLAGS)
+prov_libcore_la_LIBADD = $(HWLOC_LIBS) $(ISAL_LIBS) $(SODIUM_LIBS)
 prov_libcore_la_SOURCES = \
 	prov/base/address.cpp \
 	prov/base/address.hpp \
+	prov/base/attendant.hpp \
 	prov/base/clock.hpp \
+	prov/base/copy.hpp \
 	prov/base/counters.hpp \
 	prov/base/descriptor.cpp \
 	prov/base/descriptor.hpp \
@@ -14,6 +16,8 @@ prov_libcore_la_SOURCES = \
 	prov/base/gate.hpp \
 	prov/base/io_list.cpp \
 	prov/base/io_list.hpp \
+	prov/base/job_key.cpp \
+	prov/base/job_key.hpp \
 	prov/base/list.hpp \
 	prov/base/log.cpp \
 	prov/base/log.hpp \
@@ -21,6 +25,7 @@ prov_libcore_la_SOURCES = \
 	prov/base/mapping.hpp \
 	prov/base/parameters.cpp \
 	prov/base/parameters.hpp \
+	prov/base/pin.hpp \
 	prov/base/pool.hpp \
 	prov/base/random.hpp \
 	prov/base/ring.hpp \
@@ -30,5 +35,151 @@ prov_libcore_la_SOURCES = \
 	prov/base/statistics.hpp \
 	prov/base/topology.cpp \
 	prov/base/topology.hpp \
+	prov/coll/runner.cpp \
+	prov/coll/runner.hpp \
+	prov/coll/schedule.cpp \
+	prov/coll/schedule.hpp \
+	prov/coll/triggers.hpp \
+	prov/hfi/adapter.cpp \
+	prov/hfi/adapter.hpp \
+	prov/hfi/ahg.hpp \
+	prov/hfi/channel.hpp \
+	prov/hfi/config.hpp \
+	prov/hfi/descriptor_ring.cpp \
+	prov/hfi/descriptor_ring.hpp \
+	prov/hfi/eager_pool.hpp \
+	prov/hfi/egress.cpp \
+	prov/hfi/egress.hpp \
+	prov/hfi/header_queue.cpp \
+	prov/hfi/header_queue.hpp \
+	prov/hfi/ingress.cpp \
+	prov/hfi/ingress.hpp \
+	prov/hfi/lane_wire.hpp \
+	prov/hfi/lanes.cpp \
+	prov/hfi/lanes.hpp \
+	prov/hfi/rsm.cpp \
+	prov/hfi/rsm.hpp \
+	prov/hfi/sdma.cpp \
+	prov/hfi/sdma.hpp \
+	prov/hfi/send_context.cpp \
+	prov/hfi/send_context.hpp \
+	prov/hfi/tid_array.cpp \
+	prov/hfi/tid_array.hpp \
 	prov/packet/bits.hpp \
-	prov/packet/header.hpp
+	prov/packet/control.hpp \
+	prov/packet/frame.cpp \
+	prov/packet/frame.hpp \
+	prov/packet/header.hpp \
+	prov/psm/active_message.hpp \
+	prov/psm/atomic.cpp \
+	prov/psm/atomic.hpp \
+	prov/psm/buckets.hpp \
+	prov/psm/connector.cpp \
+	prov/psm/connector.hpp \
+	prov/psm/engine.cpp \
+	prov/psm/engine.hpp \
+	prov/psm/engine_packets.cpp \
+	prov/psm/engine_peers.cpp \
+	prov/psm/exporter.cpp \
+	prov/psm/exporter.hpp \
+	prov/psm/gaps.hpp \
+	prov/psm/importer.cpp \
+	prov/psm/importer.hpp \
+	prov/psm/inbox.cpp \
+	prov/psm/inbox.hpp \
+	prov/psm/initiator.cpp \
+	prov/psm/initiator.hpp \
+	prov/psm/message.hpp \
+	prov/psm/peer.hpp \
+	prov/psm/posted_queue.cpp \
+	prov/psm/posted_queue.hpp \
+	prov/psm/protocol.hpp \
+	prov/psm/receive_window.hpp \
+	prov/psm/receiver.cpp \
+	prov/psm/receiver.hpp \
+	prov/psm/recovery.cpp \
+	prov/psm/recovery.hpp \
+	prov/psm/region.hpp \
+	prov/psm/request.hpp \
+	prov/psm/responder.cpp \
+	prov/psm/responder.hpp \
+	prov/psm/send_window.cpp \
+	prov/psm/send_window.hpp \
+	prov/psm/sender.cpp \
+	prov/psm/sender.hpp \
+	prov/psm/stock.hpp \
+	prov/psm/unexpected_queue.cpp \
+	prov/psm/unexpected_queue.hpp \
+	prov/wire/capture.cpp \
+	prov/wire/capture.hpp \
+	prov/wire/cross_memory.cpp \
+	prov/wire/cross_memory.hpp \
+	prov/wire/faulty_wire.cpp \
+	prov/wire/faulty_wire.hpp \
+	prov/wire/hello.cpp \
+	prov/wire/hello.hpp \
+	prov/wire/lane.hpp \
+	prov/wire/packet_wire.hpp \
+	prov/wire/shm_link.hpp \
+	prov/wire/shm_wire.cpp \
+	prov/wire/shm_wire.hpp \
+	prov/wire/sim_wire.cpp \
+	prov/wire/sim_wire.hpp \
+	prov/wire/udp_wire.cpp \
+	prov/wire/udp_wire.hpp
+
+# The provider. It is never unloaded, since its fork handlers cannot be taken back.
+providerdir = $(libdir)/libfabric
+provider_LTLIBRARIES = prov/libsofthfi-fi.la
+prov_libsofthfi_fi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
+prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,nodelete \
+	-Wl,--version-script=$(top_srcdir)/prov/ofi/exports.map
+prov_libsofthfi_fi_la_LIBADD = prov/libcore.la $(FABRIC_LIBS)
+EXTRA_DIST += prov/ofi/exports.map
+prov_libsofthfi_fi_la_SOURCES = \
+	prov/ofi/address_set.cpp \
+	prov/ofi/address_set.hpp \
+	prov/ofi/address_table.cpp \
+	prov/ofi/address_table.hpp \
+	prov/ofi/address_vector.cpp \
+	prov/ofi/address_vector.hpp \
+	prov/ofi/atomics.cpp \
+	prov/ofi/bell.cpp \
+	prov/ofi/bell.hpp \
+	prov/ofi/calls.cpp \
+	prov/ofi/calls.hpp \
+	prov/ofi/collectives.cpp \
+	prov/ofi/completion_queue.cpp \
+	prov/ofi/completion_queue.hpp \
+	prov/ofi/connection.cpp \
+	prov/ofi/connection.hpp \
+	prov/ofi/counter.cpp \
+	prov/ofi/counter.hpp \
+	prov/ofi/deferred_work.cpp \
+	prov/ofi/domain.cpp \
+	prov/ofi/domain.hpp \
+	prov/ofi/endpoint.cpp \
+	prov/ofi/endpoint.hpp \
+	prov/ofi/event_queue.cpp \
+	prov/ofi/event_queue.hpp \
+	prov/ofi/fabric.cpp \
+	prov/ofi/fabric.hpp \
+	prov/ofi/info.cpp \
+	prov/ofi/info.hpp \
+	prov/ofi/limits.hpp \
+	prov/ofi/memory_region.cpp \
+	prov/ofi/memory_region.hpp \
+	prov/ofi/messages.cpp \
+	prov/ofi/naming.cpp \
+	prov/ofi/naming.hpp \
+	prov/ofi/object.cpp \
+	prov/ofi/object.hpp \
+	prov/ofi/passive_endpoint.cpp \
+	prov/ofi/passive_endpoint.hpp \
+	prov/ofi/provider.cpp \
+	prov/ofi/provider.hpp \
+	prov/ofi/rma.cpp \
+	prov/ofi/station.cpp \
+	prov/ofi/station.hpp \
+	prov/ofi/waitable.cpp \
+	prov/ofi/waitable.hpp

@@ -1,0 +1,118 @@
+#include "ofi/address_table.hpp"
+
+#include "ofi/limits.hpp"
+#include "ofi/object.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace softhfi::ofi {
+namespace {
+
+constexpr size_t longest_table_name = 64;
+
+// A process's memfd, by its label.
+Descriptor borrow_memory(pid_t pid, const std::string &label) {
+    const std::unique_ptr<DIR, int (*)(DIR *)> descriptors(
+        opendir(("/proc/" + std::to_string(pid) + "/fd").c_str()), closedir);
+    const std::string wanted = "/memfd:" + label + " (deleted)";
+    while (const dirent *entry = descriptors ? readdir(descriptors.get()) : nullptr) {
+        std::string target(wanted.size() + 1, '\0');
+        target.resize(static_cast<size_t>(std::max<ssize_t>(
+            0, readlinkat(dirfd(descriptors.get()), entry->d_name, target.data(), target.size()))));
+        if (target == wanted)
+            return Descriptor(
+                checked(openat(dirfd(descriptors.get()), entry->d_name, O_RDWR | O_CLOEXEC),
+                        "opening a shared address vector"));
+    }
+    throw Error(FI_EACCES, "the process that made the shared address vector cannot be read");
+}
+
+} // namespace
+
+struct AddressTable::Layout {
+    std::atomic<uint64_t> end;
+    std::array<std::atomic<uint64_t>, max_addresses> keys; // 0: free
+    std::array<uint64_t, max_addresses> index_list;        // only in a shared table
+};
+
+AddressTable::AddressTable(const char *name, bool read_only) : shared_(name != nullptr) {
+    if (shared_)
+        open_shared(name, read_only);
+    else
+        pages_ = Mapping(offsetof(Layout, index_list));
+}
+
+void AddressTable::open_shared(const std::string &name, bool read_only) {
+    require(name.size() <= longest_table_name, FI_EINVAL,
+            "the name of an address vector has at most 64 bytes");
+    const std::string label = "softhfi-av-" + std::to_string(geteuid()) + '-' + name;
+    Descriptor maker = wire::connect_locally(label);
+    if (!maker) {
+        require(!read_only, FI_ENOENT, "no process has an address vector of that name");
+        memory_ = create_shared_memory(label.c_str(), sizeof(Layout));
+        try {
+            beacon_ = wire::listen_locally(label);
+        } catch (const Error &) { // another process was just ahead of us
+            maker = wire::connect_locally(label);
+            if (!maker)
+                throw;
+            memory_ = {};
+        }
+    }
+    if (maker) {
+        const std::optional<pid_t> pid = wire::same_user_pid(maker);
+        require(pid.has_value(), FI_EACCES, "another user has an address vector of that name");
+        memory_ = borrow_memory(*pid, label);
+    }
+    pages_ = Mapping(memory_, sizeof(Layout));
+}
+
+uint64_t *AddressTable::index_list() const noexcept {
+    return layout().index_list.data();
+}
+
+uint64_t AddressTable::end() const noexcept {
+    return std::min<uint64_t>(layout().end, max_addresses);
+}
+
+std::optional<uint64_t> AddressTable::insert(Address address) {
+    const uint64_t index = freed_.empty() ? layout().end++ : freed_.extract(freed_.begin()).value();
+    if (index >= max_addresses)
+        return std::nullopt;
+    layout().keys[index] = address.key();
+    if (shared_)
+        layout().index_list[index] = index;
+    indexes_.emplace(address.key(), index);
+    return index;
+}
+
+bool AddressTable::remove(uint64_t index) {
+    if (!at(index))
+        return false;
+    layout().keys[index] = 0;
+    freed_.insert(index);
+    return true;
+}
+
+std::optional<Address> AddressTable::at(uint64_t index) const noexcept {
+    const uint64_t key = index < max_addresses ? layout().keys[index].load() : 0;
+    return key != 0 ? std::optional(Address::of_key(key)) : std::nullopt;
+}
+
+std::optional<uint64_t> AddressTable::find(Address address) {
+    const auto seen = indexes_.find(address.key());
+    if (seen != indexes_.end() && at(seen->second) == address)
+        return seen->second;
+    if (seen == indexes_.end() && !shared_)
+        return std::nullopt;
+    // It has moved, or another process may have inserted it.
+    for (uint64_t index = 0; index < end(); ++index)
+        if (at(index) == address)
+            return indexes_[address.key()] = index;
+    indexes_.erase(address.key());
+    return std::nullopt;
+}
+
+} // namespace softhfi::ofi

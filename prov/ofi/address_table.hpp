@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/address.hpp"
+#include "base/mapping.hpp"
+
+#include <atomic>
+#include <optional>
+#include <set>
+#include <unordered_map>
+
+namespace softhfi::ofi {
+
+// The entries of an address vector. A new one takes the lowest free index.
+//
+// A named table is shared by one user's processes on a host, with no file: its maker holds an
+// abstract socket of that name, from which the others learn whose memfd to open.
+class AddressTable {
+public:
+    AddressTable(const char *name, bool read_only); // a null name makes it private
+
+    [[nodiscard]] bool shared() const noexcept { return shared_; }
+    [[nodiscard]] uint64_t *index_list() const noexcept; // for fi_av_attr::map_addr
+
+    std::optional<uint64_t> insert(Address address); // nothing if it is full
+    bool remove(uint64_t index);
+    [[nodiscard]] std::optional<Address> at(uint64_t index) const noexcept;
+    [[nodiscard]] uint64_t end() const noexcept; // no index in use is this high
+    std::optional<uint64_t> find(Address address);
+
+private:
+    struct Layout;
+
+    [[nodiscard]] Layout &layout() const noexcept {
+        return *reinterpret_cast<Layout *>(pages_.data());
+    }
+    void open_shared(const std::string &name, bool read_only);
+
+    bool shared_;
+    Mapping pages_;
+    Descriptor memory_;
+    Descriptor beacon_;
+    std::set<uint64_t> freed_;
+    std::unordered_map<uint64_t, uint64_t> indexes_; // by Address::key(), as last seen
+};
+
+} // namespace softhfi::ofi

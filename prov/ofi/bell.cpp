@@ -1,0 +1,85 @@
+#include "ofi/bell.hpp"
+
+#include "ofi/object.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+namespace softhfi::ofi {
+
+Deadline deadline_in(int timeout_ms) noexcept {
+    return timeout_ms < 0 ? Deadline{}
+                          : SteadyClock().now() + std::chrono::milliseconds(timeout_ms);
+}
+
+bool has_passed(const Deadline &deadline) noexcept {
+    return deadline && SteadyClock().now() >= *deadline;
+}
+
+// One of no particular kind has a descriptor too, but uses it only once somebody has asked for it.
+Bell::Bell(fi_wait_obj kind)
+    : kind_(kind), has_event_(kind == FI_WAIT_FD || kind == FI_WAIT_POLLFD) {
+    require(kind != FI_WAIT_NONE && kind != FI_WAIT_SET && kind <= FI_WAIT_POLLFD, FI_EINVAL,
+            "there is no such wait object");
+    if (has_event_ || kind == FI_WAIT_UNSPEC)
+        event_ = Descriptor(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"));
+}
+
+Bell::~Bell() {
+    pthread_cond_destroy(&condition_);
+    pthread_mutex_destroy(&mutex_);
+}
+
+void Bell::describe(void *argument) {
+    require(kind_ != FI_WAIT_YIELD, FI_ENODATA, "");
+    if (kind_ == FI_WAIT_MUTEX_COND) {
+        *static_cast<fi_mutex_cond *>(argument) = {&mutex_, &condition_};
+    } else if (kind_ == FI_WAIT_POLLFD) {
+        auto &set = *static_cast<fi_wait_pollfd *>(argument);
+        set.change_index = 1;
+        require(std::exchange(set.nfds, 1) >= 1, FI_ETOOSMALL, "");
+        set.fd[0] = {event_.get(), POLLIN, 0};
+    } else {
+        has_event_ = true;
+        *static_cast<int *>(argument) = event_.get();
+    }
+}
+
+void Bell::wake() noexcept {
+    // Either sleep() sees the new count, or we see the sleeper.
+    ++rings_;
+    if (sleepers_ > 0 || kind_ == FI_WAIT_MUTEX_COND) {
+        pthread_mutex_lock(&mutex_);
+        pthread_mutex_unlock(&mutex_);
+        pthread_cond_broadcast(&condition_);
+    }
+    if (has_event_ && !readable_.exchange(true))
+        eventfd_write(event_.get(), 1);
+}
+
+void Bell::reset() noexcept {
+    eventfd_t ignored = 0;
+    if (has_event_)
+        eventfd_read(event_.get(), &ignored);
+    readable_ = false;
+}
+
+void Bell::sleep(uint64_t rings_seen, const Deadline &deadline) noexcept {
+    if (kind_ == FI_WAIT_YIELD) {
+        sched_yield();
+        return;
+    }
+    pthread_mutex_lock(&mutex_);
+    ++sleepers_;
+    if (rings_ == rings_seen && !deadline) {
+        pthread_cond_wait(&condition_,
+                          &mutex_); // NOLINT(bugprone-spuriously-wake-up-functions): callers loop
+    } else if (rings_ == rings_seen) {
+        const timespec until{deadline->count() / 1'000'000'000, deadline->count() % 1'000'000'000};
+        pthread_cond_clockwait(&condition_, &mutex_, CLOCK_MONOTONIC, &until);
+    }
+    --sleepers_;
+    pthread_mutex_unlock(&mutex_);
+}
+
+} // namespace softhfi::ofi

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
+#include "psm/request.hpp"
+
+#include <atomic>
+#include <optional>
+#include <pthread.h>
+#include <rdma/fi_eq.h>
+
+namespace softhfi::ofi {
+
+using Deadline = std::optional<Time>; // on the steady clock; nothing: never
+
+Deadline deadline_in(int timeout_ms) noexcept; // a negative timeout is for ever
+bool has_passed(const Deadline &deadline) noexcept;
+
+// A wait object: wakes those who sleep in our calls, or on its descriptor or condition variable.
+// Any thread may use it at any time.
+class Bell final : public psm::CompletionQueue::Waiter {
+public:
+    explicit Bell(fi_wait_obj kind); // throws if there is no such kind
+    Bell(const Bell &) = delete;
+    Bell &operator=(const Bell &) = delete;
+    ~Bell();
+
+    [[nodiscard]] fi_wait_obj kind() const noexcept { return kind_; }
+    // Whether the application can wait on it without calling us.
+    [[nodiscard]] bool is_native() const noexcept {
+        return kind_ != FI_WAIT_UNSPEC && kind_ != FI_WAIT_YIELD;
+    }
+    void describe(void *argument); // for FI_GETWAIT
+
+    void wake() noexcept override;
+    void reset() noexcept; // makes the descriptor unreadable until the next wake()
+
+    // Read this, look for news, and then sleep with it: a wake() in between is not lost.
+    [[nodiscard]] uint64_t rings() const noexcept { return rings_.load(); }
+    void sleep(uint64_t rings_seen, const Deadline &deadline) noexcept;
+
+private:
+    fi_wait_obj kind_;
+    std::atomic<uint64_t> rings_{0};
+    std::atomic<unsigned> sleepers_{0};
+    std::atomic<bool> readable_{false};
+    std::atomic<bool> has_event_{false};
+    Descriptor event_;
+    pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+    pthread_cond_t condition_ = PTHREAD_COND_INITIALIZER;
+};
+
+} // namespace softhfi::ofi

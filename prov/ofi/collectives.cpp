@@ -1,0 +1,247 @@
+#include "ofi/address_set.hpp"
+#include "ofi/calls.hpp"
+
+namespace softhfi::ofi {
+
+// A collective group that an endpoint has joined. Its fi_addr_t is its own address.
+class Multicast final : public Object {
+public:
+    Multicast(Endpoint &member, const AddressSet &set, void *context);
+    ~Multicast() override;
+
+    Handle<fid_mc> handle;
+    const Held<Endpoint> endpoint;
+    const std::vector<fi_addr_t> indexes;
+    std::optional<coll::Group> group; // nothing if the endpoint is not in the set
+
+private:
+    Held<EventQueue> events_;
+    std::shared_ptr<bool> open_ = std::make_shared<bool>(true); // for a join that ends later
+};
+
+Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
+    : handle(*this, FI_CLASS_MC, context), endpoint(member), indexes(set.members) {
+    const Visit visit(member.domain->gate);
+    events_ = member.events ? member.events : member.domain->events;
+    require(member.sinks[Endpoint::send] != nullptr, FI_EOPBADSTATE, "the endpoint is not enabled");
+    require(member.station->vector() == set.vector.get(), FI_EINVAL,
+            "the set is not of the endpoint's address vector");
+    require(bool(events_), FI_ENOEQ, "joining needs an event queue");
+    std::vector<Address> members;
+    for (const fi_addr_t index : indexes)
+        members.push_back(member.station->peer(index).address());
+    handle.fid.fi_addr = reinterpret_cast<uintptr_t>(this);
+
+    const auto announce = [this, open = open_](int error) {
+        const fi_eq_entry entry{&handle.fid.fid, *open ? handle.fid.fid.context : nullptr};
+        if (*open && error == 0)
+            events_->post(FI_JOIN_COMPLETE, entry);
+        else if (*open)
+            events_->post_error(entry, error);
+    };
+    const auto rank = static_cast<size_t>(std::ranges::find(members, member.station->address()) -
+                                          members.begin());
+    member.groups.push_back(this);
+    if (rank == members.size()) {
+        announce(0);
+        return;
+    }
+    group = member.station->collectives.join(std::move(members), rank);
+    member.station->collectives.start(*group, {}, announce);
+    member.domain->errand_due();
+    member.domain->attend(); // since the application may only read its event queue
+}
+
+Multicast::~Multicast() {
+    const Visit visit(endpoint->domain->gate);
+    *open_ = false;
+    std::erase(endpoint->groups, this);
+    events_->forget(handle.fid.fid);
+}
+
+namespace {
+
+using coll::Kind;
+
+struct Arguments {
+    Kind kind;
+    fi_addr_t group;
+    uint64_t flags;
+    void *context;
+    const void *data = nullptr;
+    void *result = nullptr;
+    size_t count = 0;
+    fi_datatype type = FI_UINT8;
+    fi_op op = FI_NOOP;
+    fi_addr_t root = FI_ADDR_NOTAVAIL;
+};
+
+// The size of an element, or 0 if the collective cannot do that to that type.
+size_t collective_element(Kind kind, fi_datatype type, fi_op op) noexcept {
+    if (kind == Kind::barrier)
+        return 1;
+    if (kind > Kind::gather || static_cast<unsigned>(type) > FI_UINT128)
+        return 0;
+    const auto our_type = static_cast<psm::Datatype>(type);
+    const bool possible =
+        !coll::reduces(kind) || (static_cast<unsigned>(op) <= FI_BXOR &&
+                                 psm::is_defined(static_cast<psm::AtomicOp>(op), our_type));
+    return possible ? psm::size_of(our_type) : 0;
+}
+
+int begin_collective(Endpoint &endpoint, const Call &call, const Arguments &arguments) {
+    const psm::Sink &sink =
+        endpoint.domain->sink_for(sink_of(endpoint, call).queue, sink_of(endpoint, call).tally);
+    const auto joined =
+        std::ranges::find(endpoint.groups, arguments.group,
+                          [](const Multicast *each) { return each->handle.fid.fi_addr; });
+    require(joined != endpoint.groups.end() && (*joined)->group, FI_EINVAL,
+            "the endpoint is not in such a group");
+    Multicast &multicast = **joined;
+    const size_t members = multicast.indexes.size();
+    const auto root = static_cast<size_t>(std::ranges::find(multicast.indexes, arguments.root) -
+                                          multicast.indexes.begin());
+    require(!coll::has_root(arguments.kind) || root < members, FI_EINVAL,
+            "the root is not in the group");
+    require(arguments.count <=
+                max_message_bytes /
+                    collective_element(arguments.kind, arguments.type, arguments.op) / members,
+            FI_EMSGSIZE, "the collective is too large");
+
+    psm::Stock &stock = endpoint.domain->stock;
+    const auto report = [&stock, &sink, call,
+                         options = endpoint.options_for(call.role, call.flags) &
+                                   psm::option::report](int error) {
+        psm::Request &request =
+            stock.requests.make(psm::Completion{call.context, call.kind}, &sink, options);
+        request.error = error;
+        stock.finish(request);
+    };
+    const coll::Call what{arguments.kind,
+                          arguments.data,
+                          arguments.result,
+                          arguments.count,
+                          static_cast<psm::Datatype>(arguments.type),
+                          static_cast<psm::AtomicOp>(arguments.op),
+                          root};
+    endpoint.station->collectives.start(*multicast.group, what, report);
+    endpoint.domain->errand_due();
+    endpoint.station->collectives.progress(*endpoint.engine);
+    return 0;
+}
+
+ssize_t collect(fid_ep *ep, const Arguments &arguments, bool with_defaults = true) noexcept {
+    auto &endpoint = owner<Endpoint>(ep);
+    return guarded([&] {
+        check_flags(arguments.flags, completion_levels | FI_SEND | FI_RECV);
+        require(collective_element(arguments.kind, arguments.type, arguments.op) != 0,
+                FI_EOPNOTSUPP, "that collective cannot do that operation on that datatype");
+        const uint64_t flags =
+            arguments.flags | (with_defaults ? endpoint.tx_flags & FI_COMPLETION : 0);
+        return start(endpoint,
+                     {Endpoint::send, FI_COLLECTIVE, flags, arguments.group, arguments.context},
+                     nullptr, [arguments](Endpoint &from, const Call &now) {
+                         return begin_collective(from, now, arguments);
+                     });
+    });
+}
+
+ssize_t collect_by_message(fid_ep *ep, const fi_msg_collective *message, fi_ioc *results,
+                           void ** /*descriptors*/, size_t result_count, uint64_t flags) noexcept {
+    if (message->iov_count > 1 || result_count > 1 ||
+        static_cast<unsigned>(message->coll) > FI_GATHER)
+        return -FI_EINVAL;
+    const auto kind = static_cast<Kind>(message->coll);
+    const fi_ioc data = message->iov_count > 0 ? *message->msg_iov : fi_ioc{};
+    const fi_ioc result =
+        result_count > 0 && (kind != Kind::broadcast || data.addr == nullptr) ? *results : data;
+    return collect(ep,
+                   {kind, message->coll_addr, flags, message->context, data.addr, result.addr,
+                    message->iov_count > 0 ? data.count : result.count,
+                    kind == Kind::barrier ? FI_UINT8 : message->datatype, message->op,
+                    message->root_addr},
+                   false);
+}
+
+template <Kind Which>
+ssize_t move_among_all(fid_ep *ep, const void *data, size_t count, void * /*descriptor*/,
+                       void *result, void * /*descriptor*/, fi_addr_t group, fi_datatype type,
+                       uint64_t flags, void *context) noexcept {
+    return collect(ep, {Which, group, flags, context, data, result, count, type});
+}
+
+template <Kind Which>
+ssize_t reduce_among_all(fid_ep *ep, const void *data, size_t count, void * /*descriptor*/,
+                         void *result, void * /*descriptor*/, fi_addr_t group, fi_datatype type,
+                         fi_op op, uint64_t flags, void *context) noexcept {
+    return collect(ep, {Which, group, flags, context, data, result, count, type, op});
+}
+
+template <Kind Which>
+ssize_t move_with_root(fid_ep *ep, const void *data, size_t count, void * /*descriptor*/,
+                       void *result, void * /*descriptor*/, fi_addr_t group, fi_addr_t root,
+                       fi_datatype type, uint64_t flags, void *context) noexcept {
+    return collect(ep, {Which, group, flags, context, data, result, count, type, FI_NOOP, root});
+}
+
+constinit fi_ops_collective collective_ops{
+    .size = sizeof(fi_ops_collective),
+    .barrier = [](fid_ep *ep, fi_addr_t group,
+                  void *context) { return collect(ep, {Kind::barrier, group, 0, context}); },
+    .broadcast =
+        [](fid_ep *ep, void *buffer, size_t count, void *, fi_addr_t group, fi_addr_t root,
+           fi_datatype type, uint64_t flags, void *context) {
+            return collect(ep, {Kind::broadcast, group, flags, context, buffer, buffer, count, type,
+                                FI_NOOP, root});
+        },
+    .alltoall = move_among_all<Kind::alltoall>,
+    .allreduce = reduce_among_all<Kind::allreduce>,
+    .allgather = move_among_all<Kind::allgather>,
+    .reduce_scatter = reduce_among_all<Kind::reduce_scatter>,
+    .reduce =
+        [](fid_ep *ep, const void *data, size_t count, void *, void *result, void *,
+           fi_addr_t group, fi_addr_t root, fi_datatype type, fi_op op, uint64_t flags,
+           void *context) {
+            return collect(
+                ep, {Kind::reduce, group, flags, context, data, result, count, type, op, root});
+        },
+    .scatter = move_with_root<Kind::scatter>,
+    .gather = move_with_root<Kind::gather>,
+    .msg = collect_by_message,
+    .barrier2 = [](fid_ep *ep, fi_addr_t group, uint64_t flags,
+                   void *context) { return collect(ep, {Kind::barrier, group, flags, context}); },
+};
+
+} // namespace
+
+int join_group(fid_ep *ep, const void *address, uint64_t flags, fid_mc **group,
+               void *context) noexcept {
+    if ((flags & FI_COLLECTIVE) == 0)
+        return -FI_ENOSYS; // there is no multicast
+    const auto *wanted = static_cast<const fi_collective_addr *>(address);
+    const AddressSet *set =
+        wanted != nullptr && wanted->set != nullptr ? as<AddressSet>(&wanted->set->fid) : nullptr;
+    return set == nullptr ? -FI_EINVAL : open<Multicast>(group, owner<Endpoint>(ep), *set, context);
+}
+
+int query_collective(fid_domain * /*domain*/, fi_collective_op kind, fi_collective_attr *attributes,
+                     uint64_t flags) noexcept {
+    if (attributes == nullptr || flags != 0)
+        return attributes == nullptr ? -FI_EINVAL : -FI_EBADFLAGS;
+    const size_t element =
+        static_cast<unsigned>(kind) > FI_GATHER
+            ? 0
+            : collective_element(static_cast<Kind>(kind), attributes->datatype, attributes->op);
+    if (element == 0)
+        return -FI_EOPNOTSUPP;
+    attributes->datatype_attr = {max_message_bytes / element, element};
+    attributes->max_members = max_addresses;
+    attributes->mode = 0;
+    return 0;
+}
+
+void install_collective_ops(fid_ep &endpoint) noexcept {
+    endpoint.collective = &collective_ops;
+}
+
+} // namespace softhfi::ofi

@@ -1,0 +1,204 @@
+#include "ofi/completion_queue.hpp"
+
+#include "ofi/limits.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+static_assert(offsetof(psm::Completion, tag) == offsetof(fi_cq_tagged_entry, tag) &&
+              offsetof(psm::Completion, data) == offsetof(fi_cq_data_entry, data) &&
+              offsetof(psm::Completion, size) == offsetof(fi_cq_msg_entry, len));
+
+template <Locking Mode, class Entry> [[gnu::always_inline]] inline ssize_t
+read_from(fid_cq *cq, void *buffer, size_t count, fi_addr_t *sources) noexcept {
+    auto &queue = owner<CompletionQueue>(cq);
+    Domain &domain = *queue.domain;
+    if (!domain.gate.try_enter<Mode>() && !domain.gate.enter()) [[unlikely]]
+        return -FI_EOPBADSTATE;
+    const bool moved = domain.progress();
+    const ssize_t result = queue.take<Entry>(buffer, count, sources);
+    const bool idle = domain.should_yield(moved || result > 0);
+    domain.gate.leave<Mode>();
+    if (idle) [[unlikely]]
+        domain.yield();
+    return result;
+}
+
+template <class Entry> ssize_t await_from(fid_cq *cq, void *buffer, size_t count,
+                                          fi_addr_t *sources, const void *condition,
+                                          int timeout) noexcept {
+    return guarded([&] {
+        return owner<CompletionQueue>(cq).wait_and_take<Entry>(buffer, count, sources, condition,
+                                                               timeout);
+    });
+}
+
+ssize_t read_error(fid_cq *cq, fi_cq_err_entry *into, uint64_t /*flags*/) noexcept {
+    auto &queue = owner<CompletionQueue>(cq);
+    return guarded([&] {
+        const Visit visit(queue.domain->gate);
+        return queue.take_error(*into);
+    });
+}
+
+const char *explain(fid_cq * /*cq*/, int error, const void *data, char *buffer,
+                    size_t size) noexcept {
+    const auto *text = static_cast<const char *>(data);
+    return give_text(text != nullptr && *text != '\0' ? text : fi_strerror(error), buffer, size);
+}
+
+template <Locking Mode, class Entry> constinit fi_ops_cq cq_ops{
+    .size = sizeof(fi_ops_cq),
+    .read = [](fid_cq *cq, void *buffer,
+               size_t count) { return read_from<Mode, Entry>(cq, buffer, count, nullptr); },
+    .readfrom =
+        [](fid_cq *cq, void *buffer, size_t count, fi_addr_t *sources) {
+            return read_from<Mode, Entry>(cq, buffer, count, sources);
+        },
+    .readerr = read_error,
+    .sread =
+        [](fid_cq *cq, void *buffer, size_t count, const void *condition, int timeout) {
+            return await_from<Entry>(cq, buffer, count, nullptr, condition, timeout);
+        },
+    .sreadfrom = await_from<Entry>,
+    .signal = [](fid_cq *cq) { return guarded([&] { owner<CompletionQueue>(cq).signal(); }); },
+    .strerror = explain,
+};
+
+template <Locking Mode> fi_ops_cq *ops_for(fi_cq_format format) {
+    switch (format) {
+    case FI_CQ_FORMAT_CONTEXT:
+        return &cq_ops<Mode, fi_cq_entry>;
+    case FI_CQ_FORMAT_MSG:
+        return &cq_ops<Mode, fi_cq_msg_entry>;
+    case FI_CQ_FORMAT_DATA:
+        return &cq_ops<Mode, fi_cq_data_entry>;
+    case FI_CQ_FORMAT_TAGGED:
+        return &cq_ops<Mode, fi_cq_tagged_entry>;
+    default:
+        throw Error(FI_EINVAL, "there is no such completion format");
+    }
+}
+
+std::string explanation(const psm::Request &request) {
+    if (request.sink == nullptr && request.extra)
+        return {reinterpret_cast<const char *>(request.extra->bytes.data()),
+                request.extra->bytes.size()};
+    const std::string cause = fi_strerror(request.error);
+    return request.peer == 0 ? cause
+                             : cause + " (peer " + Address::of_key(request.peer).text() + ")";
+}
+
+} // namespace
+
+CompletionQueue::CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *context)
+    : handle(*this, FI_CLASS_CQ, context), domain(parent),
+      has_threshold_(attributes != nullptr && attributes->wait_cond == FI_CQ_COND_THRESHOLD) {
+    require(attributes != nullptr, FI_EINVAL, "a completion queue needs attributes");
+    require((attributes->flags & ~FI_AFFINITY) == 0, FI_EBADFLAGS,
+            "unknown completion queue flags");
+    if (attributes->format == FI_CQ_FORMAT_UNSPEC)
+        attributes->format = FI_CQ_FORMAT_CONTEXT;
+    handle.fid.ops = parent.gate.locking() == Locking::none
+                         ? ops_for<Locking::none>(attributes->format)
+                         : ops_for<Locking::spin>(attributes->format);
+    open_bell(attributes->wait_obj, attributes->wait_set);
+    queue.waiter = bell();
+    if (bell() != nullptr && bell()->is_native())
+        parent.attend();
+}
+
+CompletionQueue::~CompletionQueue() {
+    leave_set();
+    const Visit visit(domain->gate);
+    domain->forget(&queue);
+    while (!queue.entries.empty())
+        domain->stock.requests.destroy(queue.entries.pop_front());
+}
+
+void CompletionQueue::post(void *context, uint64_t flags, int error, std::string text) {
+    const std::lock_guard lock(posting_);
+    posted_.push_back({context, flags, error, std::move(text)});
+    has_posted_ = true;
+    ring();
+}
+
+// Such an entry has no sink, and its text is in its Extra.
+void CompletionQueue::take_in_posted() noexcept {
+    const std::lock_guard lock(posting_);
+    for (const Posted &posted : std::exchange(posted_, {})) {
+        psm::Request &request =
+            domain->stock.requests.make(psm::Completion{posted.context, posted.flags}, nullptr, 0U);
+        request.error = posted.error;
+        if (const Bytes text = std::as_bytes(std::span(posted.text)); !text.empty())
+            request.more().bytes.assign(text.begin(), text.end());
+        queue.entries.push_back(request);
+    }
+    has_posted_ = false;
+}
+
+ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {
+    if (!holds(1) || queue.entries.front().error == 0)
+        return -FI_EAGAIN;
+    const psm::Request &request = queue.entries.front();
+    std::memcpy(&into, &request.entry, sizeof request.entry);
+    into.olen = request.error == FI_ETRUNC ? request.excess : 0;
+    into.err = into.prov_errno = request.error;
+
+    error_text_.clear();
+    if (request.error != FI_ENOMSG) { // which is how every fruitless probe ends
+        const std::string text = explanation(request);
+        const Bytes bytes = std::as_bytes(std::span(text.c_str(), text.size() + 1));
+        error_text_.assign(bytes.begin(), bytes.end());
+    }
+    const uint32_t version = domain->fabric->version;
+    if ((version == 0 || version >= FI_VERSION(1, 5)) && into.err_data != nullptr &&
+        into.err_data_size > 0) {
+        error_text_.resize(std::clamp<size_t>(error_text_.size(), 1, into.err_data_size));
+        error_text_.back() = {};
+    }
+    give_error_data(into, error_text_, version);
+    domain->stock.requests.destroy(queue.entries.pop_front());
+    return 1;
+}
+
+// Whether there are this many entries, or an error among fewer.
+bool CompletionQueue::holds(size_t count) noexcept {
+    if (has_posted_)
+        take_in_posted();
+    for (const psm::Request &request : queue.entries)
+        if (--count == 0 || request.error != 0)
+            return true;
+    return false;
+}
+
+template <class Entry>
+ssize_t CompletionQueue::wait_and_take(void *buffer, size_t count, fi_addr_t *sources,
+                                       const void *condition, int timeout_ms) {
+    const size_t enough = has_threshold_ && condition != nullptr
+                              ? std::max<size_t>(*static_cast<const size_t *>(condition), 1)
+                              : 1;
+    ssize_t result = -FI_EAGAIN;
+    const auto take_if_ready = [&] {
+        if (!holds(enough))
+            return signalled_.exchange(false);
+        result = take<Entry>(buffer, count, sources);
+        return true;
+    };
+    if (wait(timeout_ms, [&](bool to_sleep) { return domain->look(to_sleep, take_if_ready); }))
+        return result;
+    const Visit visit(domain->gate);
+    return take<Entry>(buffer, count, sources); // fewer than the threshold will do now
+}
+
+void CompletionQueue::signal() {
+    require(bell() != nullptr, FI_ENOSYS, "only a queue with a wait object can be signalled");
+    signalled_ = true;
+    ring();
+}
+
+Waitable::State CompletionQueue::look(bool to_sleep) {
+    return domain->look(to_sleep, [&] { return holds(1) || signalled_.exchange(false); });
+}
+
+} // namespace softhfi::ofi

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "ofi/domain.hpp"
+
+namespace softhfi::ofi {
+
+// It grows as needed, so its size is only a hint. Errors keep their place among the other entries.
+class CompletionQueue final : public Waitable {
+public:
+    CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *context);
+    ~CompletionQueue() override;
+
+    // Adds an entry from any thread, without the gate. `text` explains an error.
+    void post(void *context, uint64_t flags, int error = 0, std::string text = {});
+
+    // The next two need the gate.
+
+    // Copies out entries of one format, and their sources if wanted.
+    template <class Entry> ssize_t take(void *buffer, size_t count, fi_addr_t *sources) noexcept {
+        static_assert(sizeof(Entry) <= sizeof(psm::Completion)); // each format is a prefix of it
+        if (has_posted_.load(std::memory_order_relaxed)) [[unlikely]]
+            take_in_posted();
+        size_t taken = 0;
+        for (; taken < count && !queue.entries.empty() && queue.entries.front().error == 0;
+             ++taken) {
+            psm::Request &request = queue.entries.pop_front();
+            std::memcpy(static_cast<Entry *>(buffer) + taken, &request.entry, sizeof(Entry));
+            if (sources != nullptr)
+                sources[taken] =
+                    request.has(psm::option::located) ? request.origin : FI_ADDR_NOTAVAIL;
+            domain->stock.requests.destroy(request);
+        }
+        if (taken > 0)
+            return static_cast<ssize_t>(taken);
+        return queue.entries.empty()              ? -FI_EAGAIN
+               : queue.entries.front().error != 0 ? -FI_EAVAIL
+                                                  : 0;
+    }
+    ssize_t take_error(fi_cq_err_entry &into);
+
+    template <class Entry> ssize_t wait_and_take(void *buffer, size_t count, fi_addr_t *sources,
+                                                 const void *condition, int timeout_ms);
+    void signal();
+    State look(bool to_sleep) override;
+
+    Handle<fid_cq> handle;
+    const Held<Domain> domain;
+    psm::CompletionQueue queue;
+
+private:
+    struct Posted {
+        void *context;
+        uint64_t flags;
+        int error;
+        std::string text;
+    };
+
+    void take_in_posted() noexcept;
+    bool holds(size_t count) noexcept;
+
+    std::atomic<bool> has_posted_{false};
+    std::atomic<bool> signalled_{false};
+    bool has_threshold_;
+    std::mutex posting_;
+    std::vector<Posted> posted_;
+    std::vector<std::byte> error_text_; // lent to the application until its next error
+};
+
+} // namespace softhfi::ofi

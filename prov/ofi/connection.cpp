@@ -1,0 +1,217 @@
+#include "ofi/connection.hpp"
+
+#include "base/random.hpp"
+#include "ofi/calls.hpp"
+#include "ofi/limits.hpp"
+#include "ofi/naming.hpp"
+#include "ofi/passive_endpoint.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+Connection &connection_of(fid_ep *endpoint) {
+    const std::unique_ptr<Connection> &connection = owner<Endpoint>(endpoint).connection;
+    require(connection != nullptr, FI_ENOSYS, "only an FI_EP_MSG endpoint has a connection");
+    return *connection;
+}
+
+int set_endpoint_name(fid *self, void *raw, size_t size) noexcept {
+    return guarded([&] {
+        const std::optional<Address> address = address_from(raw, size);
+        auto &endpoint = owner<Endpoint>(self);
+        require(address && self->fclass != FI_CLASS_SRX_CTX, FI_EINVAL,
+                "an endpoint's name is a sockaddr_in");
+        const Visit visit(endpoint.domain->gate);
+        endpoint.station->rename(*address);
+    });
+}
+
+int get_endpoint_name(fid *self, void *buffer, size_t *size) noexcept {
+    const auto &endpoint = owner<Endpoint>(self);
+    if (self->fclass == FI_CLASS_SRX_CTX)
+        return -FI_ENOSYS;
+    const std::optional<Address> name =
+        endpoint.connection ? endpoint.connection->name() : std::nullopt;
+    return give_address(name.value_or(endpoint.station->address()), buffer, size);
+}
+
+constinit fi_ops_cm cm_ops{
+    .size = sizeof(fi_ops_cm),
+    .setname = set_endpoint_name,
+    .getname = get_endpoint_name,
+    .getpeer =
+        [](fid_ep *endpoint, void *buffer, size_t *size) {
+            return guarded(
+                [&] { return give_address(connection_of(endpoint).peer_name(), buffer, size); });
+        },
+    .connect =
+        [](fid_ep *endpoint, const void *to, const void *data, size_t size) {
+            return guarded([&] {
+                const std::optional<Address> listener = address_from(to, sizeof(sockaddr_in));
+                require(listener || to == nullptr, FI_EINVAL,
+                        "the address to connect to is not a sockaddr_in");
+                connection_of(endpoint).connect(listener, connection_data(data, size));
+            });
+        },
+    .listen = unsupported,
+    .accept =
+        [](fid_ep *endpoint, const void *data, size_t size) {
+            return guarded([&] { connection_of(endpoint).accept(connection_data(data, size)); });
+        },
+    .reject = unsupported,
+    .shutdown = [](fid_ep *endpoint,
+                   uint64_t) { return guarded([&] { connection_of(endpoint).shut_down(); }); },
+    .join = join_group,
+};
+
+} // namespace
+
+void install_cm_ops(fid_ep &endpoint) noexcept {
+    endpoint.cm = &cm_ops;
+}
+
+Bytes connection_data(const void *data, size_t size) {
+    require(size <= max_cm_data_bytes && (data != nullptr || size == 0), FI_EINVAL,
+            "connection data has at most 256 bytes");
+    return {static_cast<const std::byte *>(data), size};
+}
+
+void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
+               const psm::Sink &sink) {
+    std::vector<std::byte> text;
+    packet::Frame{{bytes_of(note), data}}.append_to(text);
+    const int status = engine.initiator.note(engine.peer(to), {.sink = &sink}, text);
+    require(status == 0, -status, "too much is queued for that peer");
+    engine.attendant.hurry();
+}
+
+void Connection::inherit(fid &handle) {
+    if (auto *request = as<ConnectionRequest>(&handle)) {
+        near_name_ = request->listener.address();
+        far_name_ = request->client;
+        token_ = request->token;
+        state_ = State::requested;
+        request->listener.hand_over(*request);
+    } else {
+        auto *listener = as<PassiveEndpoint>(&handle);
+        require(listener != nullptr, FI_EINVAL,
+                "the handle is neither a connection request nor a passive endpoint");
+        listener->give_address_to(*endpoint_.station);
+    }
+}
+
+void Connection::listen() noexcept {
+    endpoint_.engine->observer = this;
+    endpoint_.domain->attend();
+}
+
+void Connection::begin(State from, State to) {
+    require(state_ == from, FI_EOPBADSTATE, "an endpoint connects or accepts only once");
+    if (!endpoint_.events)
+        endpoint_.events = endpoint_.domain->events;
+    require(bool(endpoint_.events), FI_ENOEQ, "a connected endpoint needs an event queue");
+    endpoint_.enable();
+    state_ = to;
+}
+
+void Connection::connect(std::optional<Address> listener, Bytes data) {
+    const Visit visit(endpoint_.domain->gate);
+    require(listener || far_name_, FI_EINVAL, "there is no address to connect to");
+    begin(State::fresh, State::connecting);
+    far_name_ = listener ? listener : far_name_;
+    token_ = random_token();
+    endpoint_.engine->peer(*far_name_).bound = true;
+    send_note(*endpoint_.engine, *far_name_, {.kind = Note::Kind::request, .token = token_}, data,
+              sink_);
+}
+
+void Connection::accept(Bytes data) {
+    const Visit visit(endpoint_.domain->gate);
+    begin(State::requested, State::accepting);
+    attach(endpoint_.engine->peer(*far_name_));
+    send_note(*endpoint_.engine, *far_name_, {.kind = Note::Kind::accept, .token = token_}, data,
+              sink_);
+}
+
+void Connection::shut_down() {
+    const Visit visit(endpoint_.domain->gate);
+    require(peer_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
+    if (std::exchange(endpoint_.station->peers, {}).empty() ||
+        peer_->state == psm::Peer::State::idle)
+        return;
+    send_note(*endpoint_.engine, peer_->address(), {.kind = Note::Kind::shutdown, .token = token_},
+              {}, sink_);
+}
+
+void Connection::abandon() {
+    const Visit visit(endpoint_.domain->gate);
+    if (std::exchange(state_, State::over) != State::requested)
+        return;
+    endpoint_.station->enable();
+    send_note(*endpoint_.station->engine(), *far_name_,
+              {.kind = Note::Kind::reject, .token = token_}, {}, sink_);
+}
+
+Address Connection::peer_name() const {
+    const Visit visit(endpoint_.domain->gate);
+    require(far_name_ && state_ != State::fresh, FI_ENOTCONN, "the endpoint is not connected");
+    return *far_name_;
+}
+
+void Connection::attach(psm::Peer &peer) noexcept {
+    peer_ = &peer;
+    peer.bound = true;
+    endpoint_.station->peers = {&peer};
+}
+
+void Connection::fail(int error, Bytes data) noexcept {
+    state_ = State::over;
+    endpoint_.station->peers.clear();
+    fid &self = endpoint_.handle.fid.fid;
+    endpoint_.events->post_error({&self, self.context}, error, data);
+}
+
+void Connection::hang_up() noexcept {
+    if (state_ != State::connected)
+        return;
+    state_ = State::over;
+    endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid);
+}
+
+void Connection::on_note(psm::Peer &from, Bytes text) noexcept {
+    Note note{};
+    if (!take(text, note) || note.token != token_)
+        return;
+    if (note.kind == Note::Kind::shutdown && &from == peer_)
+        return hang_up();
+    if (state_ != State::connecting)
+        return;
+    endpoint_.engine->peer(*far_name_).bound = false;
+    if (note.kind != Note::Kind::accept)
+        return fail(FI_ECONNREFUSED, text);
+    state_ = State::connected;
+    attach(from);
+    endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid, nullptr, text);
+}
+
+// A listener that closes in good order has first answered all its callers.
+void Connection::on_loss(psm::Peer &peer, int error) noexcept {
+    if (&peer == peer_) {
+        endpoint_.station->peers.clear();
+        hang_up();
+    } else if (state_ == State::connecting && peer.address() == far_name_ && error != 0) {
+        fail(FI_ECONNREFUSED);
+    }
+}
+
+void Connection::count(psm::Request &ended) noexcept {
+    if (ended.error != 0 && (state_ == State::connecting || state_ == State::accepting)) {
+        fail(state_ == State::connecting && ended.error != FI_EACCES ? FI_ECONNREFUSED
+                                                                     : ended.error);
+    } else if (state_ == State::accepting) {
+        state_ = State::connected;
+        endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid);
+    }
+}
+
+} // namespace softhfi::ofi

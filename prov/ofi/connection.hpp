@@ -1,0 +1,71 @@
+#pragma once
+
+#include "ofi/station.hpp"
+
+namespace softhfi::ofi {
+
+class Endpoint;
+
+// What connected endpoints say to each other, as active messages.
+//
+//   client                      passive endpoint                  server's new endpoint
+//   request, token   ------->   FI_CONNREQ
+//   FI_ECONNREFUSED  <-------   reject, token
+//   FI_CONNECTED     <-----------------------------------------   accept, token
+//                    ----------------------------------------->   FI_CONNECTED, once it is taken
+//   shutdown         ----------------------------------------->   FI_SHUTDOWN
+//
+// The new endpoint has an address of its own, but both sides go on giving the listener's as its
+// name.
+struct Note {
+    enum class Kind : uint32_t { request, accept, reject, shutdown };
+
+    Kind kind;
+    uint32_t unused = 0;
+    uint64_t token; // the client's
+};
+
+// Sends a note, followed by the application's data. `sink` hears when it is taken or has failed.
+void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
+               const psm::Sink &sink);
+Bytes connection_data(const void *data, size_t size); // throws if it is too long
+
+// The state of an FI_EP_MSG endpoint. Its calls take the gate.
+class Connection final : psm::Observer, psm::Tally {
+public:
+    Connection(Endpoint &endpoint, std::optional<Address> destination) noexcept
+        : endpoint_(endpoint), far_name_(destination) {}
+
+    // Takes over a connection request, or the address of a passive endpoint.
+    void inherit(fid &handle);
+    void listen() noexcept; // with the gate, once there is an engine
+
+    void connect(std::optional<Address> listener, Bytes data);
+    void accept(Bytes data);
+    void shut_down();
+    void abandon(); // before closing
+
+    [[nodiscard]] std::optional<Address> name() const noexcept { return near_name_; }
+    [[nodiscard]] Address peer_name() const;
+
+private:
+    enum class State : uint8_t { fresh, requested, connecting, accepting, connected, over };
+
+    void begin(State from, State to);
+    void attach(psm::Peer &peer) noexcept;
+    void fail(int error, Bytes data = {}) noexcept;
+    void hang_up() noexcept;
+    void on_note(psm::Peer &from, Bytes text) noexcept override;
+    void on_loss(psm::Peer &peer, int error) noexcept override;
+    void count(psm::Request &ended) noexcept override;
+
+    Endpoint &endpoint_;
+    State state_ = State::fresh;
+    uint64_t token_ = 0;
+    std::optional<Address> near_name_;
+    std::optional<Address> far_name_;
+    psm::Peer *peer_ = nullptr;
+    psm::Sink sink_{nullptr, this};
+};
+
+} // namespace softhfi::ofi

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "base/service_thread.hpp"
+#include "base/topology.hpp"
+#include "coll/triggers.hpp"
+#include "ofi/event_queue.hpp"
+#include "ofi/station.hpp"
+
+#include <rdma/fi_domain.h>
+
+namespace softhfi::ofi {
+
+// Everything opened from a domain lies behind its gate, and progresses together.
+class Domain final : public Object, Gate::Tenant {
+public:
+    Domain(Fabric &parent, const fi_info *info, void *context);
+    ~Domain() override;
+
+    // The rest needs the gate.
+
+    // True if anything moved.
+    bool progress() noexcept {
+        bool moved = false;
+        for (psm::Engine *engine : engines_)
+            moved |= engine->progress();
+        if (has_errands_) [[unlikely]]
+            moved |= run_errands();
+        return moved;
+    }
+    void errand_due() noexcept; // a collective has started, or triggered work is due
+
+    // Call after each poll. True if the caller, once out of the gate, should yield().
+    bool should_yield(bool fruitful) noexcept {
+        idle_polls_ = fruitful ? 0 : idle_polls_ + 1;
+        return idle_polls_ >= patience_.load(std::memory_order_relaxed) && count_yield();
+    }
+    void yield() noexcept;
+
+    // For a Waitable's look(). It takes the gate, makes progress, and asks has_news().
+    Waitable::State look(bool to_sleep, const std::function<bool()> &has_news);
+    // Takes the gate and makes progress until done() holds. False if `limit` passes first.
+    bool progress_until(Time limit, const std::function<bool()> &done);
+
+    void add(Station &station);
+    void remove(Station &station) noexcept;
+    const Topology &topology();
+    // Makes progress automatic from now on.
+    void attend() noexcept;
+
+    // A sink that lasts until the domain closes, or forget() empties it.
+    const psm::Sink &sink_for(psm::CompletionQueue *queue, psm::Tally *tally);
+    void forget(const void *queue_or_tally) noexcept;
+
+    Handle<fid_domain> handle;
+    const Held<Fabric> fabric;
+    const Info attributes;
+    Gate gate;
+    psm::Stock stock;
+    psm::Regions regions;
+    uint64_t last_key = 0; // of the regions whose keys we choose
+    coll::Triggers triggers;
+    Held<EventQueue> events;
+    bool announces_regions = false;
+
+private:
+    void bind(fid &other, uint64_t flags) override;
+    void control(int command, void *argument) override;
+    void open_ops(const char *name, uint64_t flags, void **ops) override;
+    bool tend() noexcept override;
+    void rest() noexcept override;
+    bool run_errands() noexcept;
+    bool count_yield() noexcept;
+    void judge_crowding() noexcept;
+
+    std::vector<psm::Engine *> engines_;
+    bool has_errands_ = false;
+    uint64_t idle_polls_ = 0;
+    std::atomic<uint64_t> patience_{UINT64_MAX}; // idle polls before a yield
+    std::vector<Station *> stations_;
+    std::optional<Topology> topology_;
+    std::list<psm::Sink> sinks_;
+
+public:
+    Service service{gate}; // last, since it calls tend()
+};
+
+} // namespace softhfi::ofi

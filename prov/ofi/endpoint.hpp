@@ -1,0 +1,118 @@
+#pragma once
+
+#include "ofi/completion_queue.hpp"
+#include "ofi/connection.hpp"
+#include "ofi/counter.hpp"
+
+#include <rdma/fi_endpoint.h>
+
+namespace softhfi::ofi {
+
+class Multicast;
+
+// A shared transmit context has nothing to share, since no endpoint has a queue of its own to fill.
+class SharedTransmit final : public Object {
+public:
+    SharedTransmit(Domain &parent, void *context);
+
+    Handle<fid_stx> handle;
+    const Held<Domain> domain;
+};
+
+// Whatever has a fid_ep. Its class says which parts it has:
+//
+//   endpoint               a station, and both sides, on receive context 0
+//   scalable endpoint      a station only
+//   transmit context       the sending side, on its parent's station
+//   receive context        the receiving side, on one of that station's contexts
+//   shared receive context the receiving side, with an inbox that several stations feed
+class Endpoint final : public Object {
+public:
+    enum Role : uint8_t { send, write, read, receive, remote_write, remote_read, role_count };
+
+    Endpoint(Domain &parent, size_t fid_class, const fi_info *info, void *context);
+    Endpoint(Endpoint &scalable, size_t fid_class, int index, std::optional<uint64_t> op_flags,
+             void *context);
+    Endpoint(Domain &parent, const fi_rx_attr *attributes, void *context);
+    ~Endpoint() override;
+
+    // A Role's options under the given flags.
+    [[nodiscard]] uint32_t options_for(Role role, uint64_t flags) const noexcept;
+    void enable(); // needs the gate
+    ssize_t cancel(void *context);
+    void get_option(int name, void *value, size_t *size);
+    void set_option(int name, const void *value, size_t size);
+
+    Handle<fid_ep> handle;
+    const Held<Domain> domain;
+
+    // What the data calls read first. `peers` is empty, and `inbox` null, unless they may be used.
+    const std::vector<psm::Peer *> *peers = &no_peers();
+    psm::Engine *engine = nullptr;
+    psm::Inbox *inbox = nullptr;
+    uint64_t address_mask = ~uint64_t{0}; // 0 when connected, which makes every address index 0
+    bool directed = false;
+    uint32_t send_options = 0; // under the default flags
+    uint32_t receive_options = 0;
+    std::array<psm::Sink *, receive + 1> sinks{};
+
+    uint64_t tx_flags = 0;
+    uint64_t rx_flags = 0;
+    Station *station = nullptr;
+    Held<EventQueue> events;
+    std::unique_ptr<Connection> connection; // for FI_EP_MSG
+    std::vector<Multicast *> groups;
+
+private:
+    // Gives receives their source addresses, for FI_SOURCE.
+    struct Locator final : psm::Tally {
+        void count(psm::Request &ended) noexcept override;
+
+        Station *station = nullptr;
+        psm::Tally *next = nullptr;
+    };
+
+    static const std::vector<psm::Peer *> &no_peers() noexcept;
+
+    [[nodiscard]] size_t fid_class() const noexcept { return handle.fid.fid.fclass; }
+    [[nodiscard]] bool transmits() const noexcept {
+        return fid_class() == FI_CLASS_EP || fid_class() == FI_CLASS_TX_CTX;
+    }
+    [[nodiscard]] bool receives() const noexcept {
+        return fid_class() != FI_CLASS_SEP && fid_class() != FI_CLASS_TX_CTX;
+    }
+
+    void set_up(const fi_info &info);
+    void set_default_flags(uint64_t tx, uint64_t rx);
+    void close() override;
+    void bind(fid &other, uint64_t flags) override;
+    void bind_queue(CompletionQueue &queue, uint64_t flags);
+    void bind_counter(Counter &counter, uint64_t flags);
+    void control(int command, void *argument) override;
+    void enable_receiving();
+    void follow_first_sharer() noexcept;
+
+    bool enabled_ = false;
+    uint64_t caps_ = 0;
+    uint64_t orders_ = 0;
+    unsigned index_ = 0;                     // of its context
+    std::array<size_t, 2> context_counts_{}; // a scalable endpoint's: transmit, receive
+    std::array<uint32_t, 2> contexts_open_{};
+    size_t least_multi_room_ = 64;
+    bool tx_selective_ = false;
+    bool rx_selective_ = false;
+    Held<CompletionQueue> tx_queue_;
+    Held<CompletionQueue> rx_queue_;
+    std::array<Held<Counter>, role_count> counters_;
+    Locator receive_locator_;
+    Locator access_locator_;
+    Held<Endpoint> scalable_;
+    Held<SharedTransmit> shared_transmit_;
+    Held<Endpoint> shared_receive_;
+    std::vector<Endpoint *> sharers_; // of a shared receive context
+    psm::Sink shared_sink_;
+    std::unique_ptr<psm::Inbox> shared_inbox_;
+    std::unique_ptr<Station> own_station_;
+};
+
+} // namespace softhfi::ofi

@@ -1,0 +1,144 @@
+#include "ofi/event_queue.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+ssize_t read_event(fid_eq *queue, uint32_t *event, void *buffer, size_t size,
+                   uint64_t flags) noexcept {
+    return guarded([&] { return owner<EventQueue>(queue).read(event, buffer, size, flags); });
+}
+
+ssize_t read_event_error(fid_eq *queue, fi_eq_err_entry *into, uint64_t flags) noexcept {
+    return guarded([&] { return owner<EventQueue>(queue).read_error(*into, flags); });
+}
+
+ssize_t write_event(fid_eq *queue, uint32_t event, const void *entry, size_t size,
+                    uint64_t /*flags*/) noexcept {
+    return guarded([&] {
+        return owner<EventQueue>(queue).write(event, {static_cast<const std::byte *>(entry), size});
+    });
+}
+
+ssize_t await_event(fid_eq *queue, uint32_t *event, void *buffer, size_t size, int timeout,
+                    uint64_t flags) noexcept {
+    return guarded([&] {
+        return owner<EventQueue>(queue).wait_and_read(event, buffer, size, timeout, flags);
+    });
+}
+
+const char *explain_event(fid_eq * /*queue*/, int error, const void * /*data*/, char *buffer,
+                          size_t size) noexcept {
+    return give_text(fi_strerror(error), buffer, size);
+}
+
+constinit fi_ops_eq eq_ops{sizeof(fi_ops_eq), read_event,  read_event_error,
+                           write_event,       await_event, explain_event};
+
+std::vector<std::byte> joined(Bytes first, Bytes second = {}) {
+    std::vector<std::byte> bytes(first.begin(), first.end());
+    bytes.insert(bytes.end(), second.begin(), second.end());
+    return bytes;
+}
+
+} // namespace
+
+EventQueue::EventQueue(Fabric &fabric, const fi_eq_attr *attributes, void *context)
+    : handle(*this, FI_CLASS_EQ, context), fabric_(fabric),
+      writable_(attributes != nullptr && (attributes->flags & FI_WRITE) != 0) {
+    handle.fid.ops = &eq_ops;
+    require(attributes != nullptr, FI_EINVAL, "an event queue needs attributes");
+    require((attributes->flags & ~(FI_WRITE | FI_AFFINITY)) == 0, FI_EBADFLAGS,
+            "unknown event queue flags");
+    open_bell(attributes->wait_obj, attributes->wait_set);
+}
+
+void EventQueue::push(Event event) {
+    const std::lock_guard lock(mutex_);
+    events_.push_back(std::move(event));
+    ring();
+}
+
+void EventQueue::post(uint32_t event, const fi_eq_entry &entry) {
+    push({.type = event,
+          .subject = entry,
+          .least_size = sizeof entry,
+          .bytes = joined(bytes_of(entry))});
+}
+
+void EventQueue::post_connection(uint32_t event, fid &endpoint, Info info, Bytes data) {
+    const std::array<const void *, 2> entry{&endpoint, info.get()};
+    static_assert(sizeof entry == sizeof(fi_eq_cm_entry));
+    push({.type = event,
+          .subject = {&endpoint},
+          .least_size = sizeof entry,
+          .bytes = joined(bytes_of(entry), data),
+          .info = std::move(info)});
+}
+
+void EventQueue::post_error(const fi_eq_entry &entry, int error, Bytes data) {
+    push({.error = error, .subject = entry, .bytes = joined(data)});
+}
+
+ssize_t EventQueue::write(uint32_t event, Bytes entry) {
+    require(writable_, FI_EINVAL, "an event queue can be written only if opened with FI_WRITE");
+    push({.type = event, .least_size = entry.size(), .bytes = joined(entry)});
+    return static_cast<ssize_t>(entry.size());
+}
+
+void EventQueue::forget(const fid &closed) noexcept {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(events_, [&](const Event &event) { return event.subject.fid == &closed; });
+}
+
+ssize_t EventQueue::read(uint32_t *event, void *buffer, size_t size, uint64_t flags) {
+    const std::lock_guard lock(mutex_);
+    if (events_.empty())
+        return -FI_EAGAIN;
+    Event &first = events_.front();
+    if (first.error != 0)
+        return -FI_EAVAIL;
+    if (size < first.least_size)
+        return -FI_ETOOSMALL;
+    size = std::min(size, first.bytes.size());
+    std::copy_n(first.bytes.begin(), size, static_cast<std::byte *>(buffer));
+    if (event != nullptr)
+        *event = first.type;
+    if ((flags & FI_PEEK) == 0) {
+        std::ignore = first.info.release(); // the application frees it
+        events_.pop_front();
+    }
+    return static_cast<ssize_t>(size);
+}
+
+ssize_t EventQueue::read_error(fi_eq_err_entry &into, uint64_t flags) {
+    const std::lock_guard lock(mutex_);
+    if (events_.empty() || events_.front().error == 0)
+        return -FI_EAGAIN;
+    const Event &first = events_.front();
+    into.fid = first.subject.fid;
+    into.context = first.subject.context;
+    into.data = first.subject.data;
+    into.err = into.prov_errno = first.error;
+    error_data_ = first.bytes;
+    give_error_data(into, error_data_, fabric_->version);
+    if ((flags & FI_PEEK) == 0)
+        events_.pop_front();
+    return sizeof into;
+}
+
+ssize_t EventQueue::wait_and_read(uint32_t *event, void *buffer, size_t size, int timeout_ms,
+                                  uint64_t flags) {
+    ssize_t result = -FI_EAGAIN;
+    wait(timeout_ms, [&](bool /*to_sleep*/) {
+        result = read(event, buffer, size, flags);
+        return result == -FI_EAGAIN ? State::still : State::news;
+    });
+    return result;
+}
+
+Waitable::State EventQueue::look(bool /*to_sleep*/) {
+    const std::lock_guard lock(mutex_);
+    return events_.empty() ? State::still : State::news;
+}
+
+} // namespace softhfi::ofi

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "ofi/fabric.hpp"
+#include "ofi/info.hpp"
+#include "ofi/waitable.hpp"
+
+#include <deque>
+
+namespace softhfi::ofi {
+
+// Control events. Any thread may post or read; the domains that post here progress by themselves.
+class EventQueue final : public Waitable {
+public:
+    EventQueue(Fabric &fabric, const fi_eq_attr *attributes, void *context);
+    ~EventQueue() override { leave_set(); }
+
+    void post(uint32_t event, const fi_eq_entry &entry);
+    void post_connection(uint32_t event, fid &endpoint, Info info = nullptr, Bytes data = {});
+    void post_error(const fi_eq_entry &entry, int error, Bytes data = {});
+    void forget(const fid &closed) noexcept; // drops the events that name it
+
+    ssize_t read(uint32_t *event, void *buffer, size_t size, uint64_t flags);
+    ssize_t read_error(fi_eq_err_entry &into, uint64_t flags);
+    ssize_t write(uint32_t event, Bytes entry);
+    ssize_t wait_and_read(uint32_t *event, void *buffer, size_t size, int timeout_ms,
+                          uint64_t flags);
+
+    State look(bool to_sleep) override;
+
+    Handle<fid_eq> handle;
+
+private:
+    struct Event {
+        uint32_t type = 0;
+        int error = 0;
+        fi_eq_entry subject{};
+        size_t least_size = 0;        // what follows this may be cut off
+        std::vector<std::byte> bytes; // the whole entry, or an error's data
+        Info info;                    // ours until it has been read
+    };
+
+    void push(Event event);
+
+    Held<Fabric> fabric_;
+    bool writable_;
+    std::mutex mutex_;
+    std::deque<Event> events_;
+    std::vector<std::byte> error_data_; // lent to the application until its next read
+};
+
+} // namespace softhfi::ofi

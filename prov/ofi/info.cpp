@@ -1,0 +1,283 @@
+#include "ofi/info.hpp"
+
+#include "ofi/domain.hpp"
+#include "ofi/limits.hpp"
+#include "ofi/naming.hpp"
+#include "ofi/provider.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+// libfabric sets this when one of its own layers asks, and nothing should layer over us.
+constexpr uint64_t core_provider_only = uint64_t{1} << 59;
+constexpr uint32_t protocol = FI_PROV_SPECIFIC | 0x4846;
+constexpr uint64_t known_modes =
+    FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_ASYNC_IOV | FI_RX_CQ_DATA | FI_LOCAL_MR;
+
+// Fills in an fi_info from hints. It remembers whether they asked for more than there is.
+class Negotiation {
+public:
+    Negotiation(const fi_info *hints, fi_ep_type type, uint32_t version)
+        : hints_(duplicate(hints)), info_(duplicate(nullptr)), version_(version) {
+        supply_missing_parts();
+        capabilities(type);
+        transmit(*hints_->tx_attr, *info_->tx_attr);
+        receive(*hints_->rx_attr, *info_->rx_attr);
+        endpoint(*hints_->ep_attr, *info_->ep_attr, type);
+        domain(*hints_->domain_attr, *info_->domain_attr);
+        fabric(*hints_->fabric_attr, *info_->fabric_attr);
+    }
+
+    Info result() && { return met_ ? std::move(info_) : nullptr; }
+
+private:
+    void need(bool condition) noexcept { met_ = met_ && condition; }
+
+    // Gives our limit, which must reach what was asked.
+    size_t up_to(size_t ours, size_t asked) noexcept {
+        need(asked <= ours);
+        return ours;
+    }
+
+    // Gives the bits that were asked for, all of which must be ours.
+    uint64_t among(uint64_t ours, uint64_t asked) noexcept {
+        need((asked & ~ours) == 0);
+        return asked;
+    }
+
+    char *name(const char *asked) {
+        need(asked == nullptr || std::string_view(asked) == provider_name);
+        return allocated(strdup(provider_name));
+    }
+
+    template <class T> static T *allocated(T *pointer) {
+        if (pointer == nullptr)
+            throw std::bad_alloc();
+        return pointer;
+    }
+
+    void supply_missing_parts() {
+        const auto supply = []<class T>(T *&part) {
+            if (part == nullptr)
+                part = allocated(static_cast<T *>(std::calloc(1, sizeof(T))));
+        };
+        supply(hints_->tx_attr);
+        supply(hints_->rx_attr);
+        supply(hints_->ep_attr);
+        supply(hints_->domain_attr);
+        supply(hints_->fabric_attr);
+    }
+
+    template <class Attributes> void copy_key(const Attributes &asked, Attributes &given) {
+        need(asked.auth_key_size <= max_job_key_bytes);
+        if (asked.auth_key == nullptr || asked.auth_key_size == 0 || !met_)
+            return;
+        given.auth_key_size = asked.auth_key_size;
+        given.auth_key = allocated(static_cast<uint8_t *>(std::malloc(asked.auth_key_size)));
+        std::memcpy(given.auth_key, asked.auth_key, asked.auth_key_size);
+    }
+
+    void capabilities(fi_ep_type type) {
+        offered_ =
+            (tx_caps | rx_caps | domain_caps) & ~(type == FI_EP_MSG ? connectionless_caps : 0);
+        uint64_t caps = among(offered_, hints_->caps == 0 ? offered_ : hints_->caps);
+        caps |= among(offered_ & tx_caps, hints_->tx_attr->caps & ~domain_caps) |
+                among(offered_ & rx_caps, hints_->rx_attr->caps & ~domain_caps);
+        if ((caps & interface_caps) == 0)
+            caps |= offered_ & interface_caps;
+        if ((caps & (FI_MSG | FI_TAGGED | FI_COLLECTIVE)) != 0 && (caps & (FI_SEND | FI_RECV)) == 0)
+            caps |= FI_SEND | FI_RECV;
+        constexpr uint64_t rma_modifiers = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+        if ((caps & (FI_RMA | FI_ATOMIC)) != 0 && (caps & rma_modifiers) == 0)
+            caps |= rma_modifiers;
+        info_->caps = caps | FI_LOCAL_COMM | FI_REMOTE_COMM;
+        // We need no prefix, so one who plans for a prefix in particular gets an empty one.
+        info_->mode = (hints_->mode & ~known_modes) == 0 ? hints_->mode & FI_MSG_PREFIX : 0;
+        need(hints_->addr_format == FI_FORMAT_UNSPEC || hints_->addr_format == FI_SOCKADDR ||
+             hints_->addr_format == FI_SOCKADDR_IN);
+        info_->addr_format = hints_->addr_format == FI_SOCKADDR ? FI_SOCKADDR : FI_SOCKADDR_IN;
+        info_->handle = hints_->handle;
+    }
+
+    template <class Attributes>
+    void either_way(const Attributes &asked, Attributes &given, uint64_t caps, uint64_t op_flags) {
+        given.caps = info_->caps & caps;
+        given.mode = info_->mode;
+        given.op_flags = among(tx_op_flags | rx_op_flags, asked.op_flags) & op_flags;
+        given.msg_order =
+            free_orders | among(free_orders | orders_after_read | orders_after_write,
+                                hints_->tx_attr->msg_order | hints_->rx_attr->msg_order);
+        given.comp_order = among(0, asked.comp_order);
+        given.iov_limit = up_to(IoList::max_pieces, asked.iov_limit);
+    }
+
+    void transmit(const fi_tx_attr &asked, fi_tx_attr &given) {
+        either_way(asked, given, tx_caps, tx_op_flags);
+        given.inject_size = up_to(psm::inject_bytes, asked.inject_size);
+        given.size = up_to(psm::Sender::most_backlog, asked.size);
+        given.rma_iov_limit = up_to(psm::max_targets, asked.rma_iov_limit);
+        given.tclass = asked.tclass;
+    }
+
+    void receive(const fi_rx_attr &asked, fi_rx_attr &given) {
+        either_way(asked, given, rx_caps, rx_op_flags);
+        given.size = std::max(asked.size, psm::Sender::most_backlog); // there is no limit
+        given.total_buffered_recv = psm::Tuning{}.most_unexpected_bytes;
+    }
+
+    size_t contexts(size_t asked, fi_ep_type type) noexcept {
+        need(asked == FI_SHARED_CONTEXT || asked <= (type == FI_EP_MSG ? 1 : max_contexts));
+        return std::max<size_t>(asked, 1);
+    }
+
+    void endpoint(const fi_ep_attr &asked, fi_ep_attr &given, fi_ep_type type) {
+        need(asked.type == FI_EP_UNSPEC || asked.type == type);
+        need(asked.protocol == FI_PROTO_UNSPEC || asked.protocol == protocol);
+        given.type = type;
+        given.protocol = protocol;
+        given.protocol_version =
+            static_cast<uint32_t>(up_to(psm::protocol_version, asked.protocol_version));
+        given.max_msg_size = up_to(max_message_bytes, asked.max_msg_size);
+        given.max_order_raw_size = up_to(max_message_bytes, asked.max_order_raw_size);
+        given.max_order_war_size = up_to(max_message_bytes, asked.max_order_war_size);
+        given.max_order_waw_size = up_to(max_message_bytes, asked.max_order_waw_size);
+        // Any of the 64 bits may be ignored, so any division of them into fields will do.
+        given.mem_tag_format =
+            asked.mem_tag_format != 0 ? asked.mem_tag_format : 0xAAAAAAAAAAAAAAAA;
+        given.tx_ctx_cnt = contexts(asked.tx_ctx_cnt, type);
+        given.rx_ctx_cnt = contexts(asked.rx_ctx_cnt, type);
+        copy_key(asked, given);
+    }
+
+    template <class Choice> Choice choose(Choice asked, Choice highest, Choice otherwise) noexcept {
+        need(asked <= highest);
+        return asked != Choice{} ? asked : otherwise;
+    }
+
+    void domain(const fi_domain_attr &asked, fi_domain_attr &given) {
+        need(asked.domain == nullptr || as<Domain>(&asked.domain->fid) != nullptr);
+        given.domain = asked.domain;
+        given.name = name(asked.name);
+        given.threading = choose(asked.threading, FI_THREAD_ENDPOINT, FI_THREAD_SAFE);
+        given.control_progress =
+            choose(asked.control_progress, static_cast<fi_progress>(FI_PROGRESS_MANUAL + 1),
+                   FI_PROGRESS_AUTO);
+        given.data_progress = choose(asked.data_progress, FI_PROGRESS_MANUAL, FI_PROGRESS_MANUAL);
+        given.resource_mgmt = choose(asked.resource_mgmt, FI_RM_ENABLED, FI_RM_ENABLED);
+        given.av_type = choose(asked.av_type, FI_AV_TABLE, FI_AV_TABLE);
+        const bool old_modes = asked.mr_mode == FI_MR_BASIC || asked.mr_mode == FI_MR_SCALABLE;
+        given.mr_mode = old_modes                                      ? asked.mr_mode
+                        : version_ != 0 && version_ < FI_VERSION(1, 5) ? FI_MR_SCALABLE
+                                                                       : 0;
+        given.mr_key_size = up_to(sizeof(uint64_t), asked.mr_key_size);
+        given.cq_data_size = up_to(sizeof(uint64_t), asked.cq_data_size);
+        for (const auto count :
+             {&fi_domain_attr::cq_cnt, &fi_domain_attr::ep_cnt, &fi_domain_attr::tx_ctx_cnt,
+              &fi_domain_attr::rx_ctx_cnt, &fi_domain_attr::max_ep_stx_ctx,
+              &fi_domain_attr::max_ep_srx_ctx, &fi_domain_attr::cntr_cnt})
+            given.*count = up_to(max_objects, asked.*count);
+        const size_t per_endpoint = info_->ep_attr->type == FI_EP_MSG ? 1 : max_contexts;
+        given.max_ep_tx_ctx = up_to(per_endpoint, asked.max_ep_tx_ctx);
+        given.max_ep_rx_ctx = up_to(per_endpoint, asked.max_ep_rx_ctx);
+        given.mr_iov_limit = up_to(1, asked.mr_iov_limit);
+        given.mr_cnt = std::max(asked.mr_cnt, max_objects); // there is no limit
+        given.max_err_data = up_to(max_cm_data_bytes, asked.max_err_data);
+        given.caps = (info_->caps & domain_caps) | among(offered_ & domain_caps, asked.caps);
+        given.tclass = asked.tclass;
+        copy_key(asked, given);
+    }
+
+    void fabric(const fi_fabric_attr &asked, fi_fabric_attr &given) {
+        need(asked.fabric == nullptr || as<Fabric>(&asked.fabric->fid) != nullptr);
+        given.fabric = asked.fabric;
+        given.name = name(asked.name);
+    }
+
+    Info hints_;
+    Info info_;
+    uint32_t version_;
+    uint64_t offered_ = 0;
+    bool met_ = true;
+};
+
+struct Route {
+    Address source;
+    std::optional<Address> destination;
+};
+
+Address must_be_address(const std::optional<Address> &address) {
+    require(address.has_value(), FI_ENODATA, "");
+    return *address;
+}
+
+Route find_route(const char *node, const char *service, uint64_t flags, const fi_info *hints,
+                 const Parameters &parameters) {
+    Route route;
+    const bool named = node != nullptr || service != nullptr;
+    const bool names_source = (flags & FI_SOURCE) != 0;
+    if (named && names_source)
+        route.source = must_be_address(resolve(node, service, (flags & FI_NUMERICHOST) != 0));
+    else if (hints != nullptr && hints->src_addr != nullptr)
+        route.source = must_be_address(address_from(hints->src_addr, hints->src_addrlen));
+    if (named && !names_source)
+        route.destination = must_be_address(resolve(node, service, (flags & FI_NUMERICHOST) != 0));
+    else if (hints != nullptr && hints->dest_addr != nullptr)
+        route.destination = must_be_address(address_from(hints->dest_addr, hints->dest_addrlen));
+
+    if (route.source.host == 0 && parameters.interface.empty() && route.destination &&
+        route.destination->host != 0)
+        route.source.host = source_address_for(route.destination->host);
+    if (route.source.host == 0)
+        route.source.host = interface_address(parameters.interface);
+    if (route.destination && route.destination->host == 0)
+        route.destination->host = route.source.host;
+    return route;
+}
+
+} // namespace
+
+Info duplicate(const fi_info *info) {
+    Info copy(fi_dupinfo(info));
+    if (!copy)
+        throw std::bad_alloc();
+    return copy;
+}
+
+int get_info(uint32_t version, const char *node, const char *service, uint64_t flags,
+             const fi_info *hints, fi_info **result) noexcept {
+    if ((flags & core_provider_only) != 0)
+        return -FI_ENODATA;
+    const int status = guarded([&] {
+        const Parameters parameters = read_parameters();
+        std::vector<Info> entries;
+        for (const fi_ep_type type : {FI_EP_RDM, FI_EP_MSG, FI_EP_DGRAM})
+            if (Info entry = Negotiation(hints, type, version).result())
+                entries.push_back(std::move(entry));
+        require(!entries.empty(), FI_ENODATA, "");
+
+        const Route route = find_route(node, service, flags, hints, parameters);
+        Info list;
+        for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+            fi_info &info = **entry;
+            set_address(info.src_addr, info.src_addrlen, route.source);
+            if (route.destination)
+                set_address(info.dest_addr, info.dest_addrlen, *route.destination);
+            info.next = list.release();
+            list = std::move(*entry);
+        }
+        *result = list.release();
+    });
+    return status == 0 || status == -FI_ENOMEM ? status : -FI_ENODATA;
+}
+
+Info accept_info(const fi_info *info, uint32_t version) {
+    require(info != nullptr, FI_EINVAL, "there is no fi_info");
+    const fi_ep_type type = info->ep_attr != nullptr && info->ep_attr->type != FI_EP_UNSPEC
+                                ? info->ep_attr->type
+                                : FI_EP_RDM;
+    Info accepted = type <= FI_EP_RDM ? Negotiation(info, type, version).result() : nullptr;
+    require(accepted != nullptr, FI_EINVAL, "the fi_info asks for what the provider does not have");
+    return accepted;
+}
+
+} // namespace softhfi::ofi

@@ -1,0 +1,104 @@
+#include "ofi/memory_region.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+constexpr Time longest_close = std::chrono::seconds(2);
+
+int register_attributes(fid *domain, const fi_mr_attr *attributes, uint64_t flags,
+                        fid_mr **region) noexcept {
+    return attributes == nullptr
+               ? -FI_EINVAL
+               : open<MemoryRegion>(region, owner<Domain>(domain), *attributes, flags);
+}
+
+int register_vector(fid *domain, const iovec *pieces, size_t count, uint64_t access,
+                    uint64_t offset, uint64_t key, uint64_t flags, fid_mr **region,
+                    void *context) noexcept {
+    const fi_mr_attr attributes{.mr_iov = pieces,
+                                .iov_count = count,
+                                .access = access,
+                                .offset = offset,
+                                .requested_key = key,
+                                .context = context};
+    return register_attributes(domain, &attributes, flags, region);
+}
+
+int register_buffer(fid *domain, const void *buffer, size_t size, uint64_t access, uint64_t offset,
+                    uint64_t key, uint64_t flags, fid_mr **region, void *context) noexcept {
+    const iovec piece{const_cast<void *>(buffer), size};
+    return register_vector(domain, &piece, 1, access, offset, key, flags, region, context);
+}
+
+} // namespace
+
+constinit fi_ops_mr region_ops{sizeof(fi_ops_mr), register_buffer, register_vector,
+                               register_attributes};
+
+MemoryRegion::MemoryRegion(Domain &domain, const fi_mr_attr &attributes, uint64_t flags)
+    : handle(*this, FI_CLASS_MR, attributes.context), domain_(domain) {
+    require((flags & ~FI_RMA_EVENT) == 0, FI_EBADFLAGS, "unknown memory region flags");
+    require(attributes.iov_count <= 1 &&
+                (attributes.iov_count == 0 || attributes.mr_iov != nullptr),
+            FI_EINVAL, "a memory region has one piece");
+    const iovec piece = attributes.iov_count == 1 ? *attributes.mr_iov : iovec{};
+    const auto base = reinterpret_cast<uintptr_t>(piece.iov_base);
+    require(piece.iov_len <= UINTPTR_MAX - base, FI_EINVAL,
+            "the memory region runs past the end of memory");
+
+    const Visit visit(domain.gate);
+    const bool basic = domain.attributes->domain_attr->mr_mode == FI_MR_BASIC;
+    *region_ = {.base = base,
+                .size = piece.iov_len,
+                .origin = basic ? base : attributes.offset,
+                .readable = (attributes.access & FI_REMOTE_READ) != 0,
+                .writable = (attributes.access & FI_REMOTE_WRITE) != 0};
+    handle.fid.key = basic ? ++domain.last_key : attributes.requested_key;
+    handle.fid.mem_desc = this;
+    listed_ = region_->readable || region_->writable;
+    require(!listed_ || domain.regions.emplace(handle.fid.key, region_).second, FI_ENOKEY,
+            "another memory region has that key");
+    if (domain.announces_regions)
+        domain.events->post(FI_MR_COMPLETE, {&handle.fid.fid, attributes.context});
+}
+
+// No new access starts, and those under way must end first.
+void MemoryRegion::close() {
+    const bool idle = domain_->progress_until(longest_close, [&] {
+        if (std::exchange(listed_, false))
+            domain_->regions.erase(handle.fid.key);
+        return region_.use_count() == 1;
+    });
+    require(idle, FI_EBUSY, "a peer is still transferring to or from the memory region");
+}
+
+void MemoryRegion::bind(fid &other, uint64_t flags) {
+    if (other.fclass == FI_CLASS_EP || other.fclass == FI_CLASS_SEP)
+        return; // every endpoint of the domain serves it anyway
+    auto *counter = as<Counter>(&other);
+    require(counter != nullptr && counter->domain.get() == domain_.get(), FI_EINVAL,
+            "only a counter of its domain, or an endpoint, can be bound to a memory region");
+    require(flags == FI_REMOTE_WRITE, FI_EBADFLAGS, "a memory region counts only FI_REMOTE_WRITE");
+    const Visit visit(domain_->gate);
+    counter_ = Held(*counter);
+    region_->writes = counter;
+}
+
+void MemoryRegion::control(int command, void *argument) {
+    if (command == FI_ENABLE || command == FI_REFRESH)
+        return;
+    if (command != FI_GET_RAW_MR)
+        refuse();
+    const auto &raw = *static_cast<struct fi_mr_raw_attr *>(argument);
+    require(std::exchange(*raw.key_size, sizeof handle.fid.key) >= sizeof handle.fid.key,
+            FI_ETOOSMALL, "");
+    std::memcpy(raw.raw_key, &handle.fid.key, sizeof handle.fid.key);
+    *raw.base_addr = region_->origin;
+}
+
+void map_raw_key(const struct fi_mr_map_raw &request) {
+    require(request.key_size == sizeof *request.key, FI_EINVAL, "a raw key has 8 bytes");
+    std::memcpy(request.key, request.raw_key, sizeof *request.key);
+}
+
+} // namespace softhfi::ofi

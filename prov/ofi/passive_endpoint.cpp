@@ -1,0 +1,154 @@
+#include "ofi/passive_endpoint.hpp"
+
+#include "ofi/limits.hpp"
+#include "ofi/naming.hpp"
+
+#include <rdma/fi_cm.h>
+
+namespace softhfi::ofi {
+namespace {
+
+// The application's serialising of its own domains does not cover a listener's.
+Info thread_safe(const Fabric &fabric, const fi_info *info) {
+    Info accepted = accept_info(info, fabric.version);
+    accepted->domain_attr->threading = FI_THREAD_SAFE;
+    return accepted;
+}
+
+int get_listener_option(fid * /*listener*/, int level, int name, void *value,
+                        size_t *size) noexcept {
+    if (level != FI_OPT_ENDPOINT || name != FI_OPT_CM_DATA_SIZE)
+        return -FI_ENOPROTOOPT;
+    return guarded([&] { give_size(max_cm_data_bytes, value, size); });
+}
+
+constinit fi_ops_ep listener_ops{
+    sizeof(fi_ops_ep),   unsupported,
+    get_listener_option, [](fid *, int, int, const void *, size_t) { return -FI_ENOPROTOOPT; },
+    unsupported,         unsupported,
+    unsupported,         unsupported};
+
+constinit fi_ops_cm listener_cm_ops{
+    .size = sizeof(fi_ops_cm),
+    .setname =
+        [](fid *listener, void *raw, size_t size) {
+            const std::optional<Address> address = address_from(raw, size);
+            return address ? guarded([&] { owner<PassiveEndpoint>(listener).rename(*address); })
+                           : -FI_EINVAL;
+        },
+    .getname =
+        [](fid *listener, void *buffer, size_t *size) {
+            return give_address(owner<PassiveEndpoint>(listener).address(), buffer, size);
+        },
+    .getpeer = unsupported,
+    .connect = unsupported,
+    .listen =
+        [](fid_pep *listener) {
+            return guarded([&] { owner<PassiveEndpoint>(listener).listen(); });
+        },
+    .accept = unsupported,
+    .reject =
+        [](fid_pep *listener, fid *request, const void *data, size_t size) {
+            return guarded([&] {
+                owner<PassiveEndpoint>(listener).reject(request, connection_data(data, size));
+            });
+        },
+    .shutdown = unsupported,
+    .join = unsupported,
+};
+
+} // namespace
+
+PassiveEndpoint::PassiveEndpoint(Fabric &fabric, const fi_info *info, void *context)
+    : handle(*this, FI_CLASS_PEP, context),
+      domain_(fabric, thread_safe(fabric, info).get(), nullptr), info_(duplicate(info)),
+      station_(domain_, *domain_.attributes,
+               address_from(info->src_addr, info->src_addrlen).value_or(Address{})),
+      name_(station_.address()) {
+    require(domain_.attributes->ep_attr->type == FI_EP_MSG, FI_EINVAL,
+            "a passive endpoint is for FI_EP_MSG");
+    handle.fid.ops = &listener_ops;
+    handle.fid.cm = &listener_cm_ops;
+}
+
+PassiveEndpoint::~PassiveEndpoint() {
+    const Visit visit(domain_.gate);
+    station_.stop();
+    if (events_)
+        events_->forget(handle.fid.fid);
+}
+
+void PassiveEndpoint::close() {
+    {
+        const Visit visit(domain_.gate);
+        if (psm::Engine *engine = station_.engine()) {
+            engine->observer = nullptr; // later callers are refused
+            for (const ConnectionRequest &request : std::exchange(requests_, {}))
+                send_note(*engine, request.client,
+                          {.kind = Note::Kind::reject, .token = request.token}, {}, unheard_);
+        }
+    }
+    station_.wind_down();
+}
+
+void PassiveEndpoint::bind(fid &other, uint64_t /*flags*/) {
+    auto *queue = as<EventQueue>(&other);
+    require(queue != nullptr, FI_EINVAL, "only an event queue can be bound to a passive endpoint");
+    const Visit visit(domain_.gate);
+    events_ = Held(*queue);
+}
+
+void PassiveEndpoint::control(int command, void * /*argument*/) {
+    if (command != FI_BACKLOG) // there is no limit to set
+        refuse();
+}
+
+void PassiveEndpoint::rename(Address wanted) {
+    const Visit visit(domain_.gate);
+    station_.rename(wanted);
+    name_ = station_.address();
+}
+
+void PassiveEndpoint::give_address_to(Station &station) {
+    const Visit visit(domain_.gate);
+    require(station_.engine() == nullptr, FI_EOPBADSTATE,
+            "a passive endpoint that listens keeps its address");
+    station_.swap_berths(station);
+}
+
+void PassiveEndpoint::listen() {
+    const Visit visit(domain_.gate);
+    require(bool(events_), FI_ENOEQ, "a passive endpoint needs an event queue");
+    station_.enable();
+    name_ = station_.address();
+    station_.engine()->observer = this;
+    domain_.attend();
+}
+
+void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept {
+    Note note{};
+    if (!take(text, note) || note.kind != Note::Kind::request)
+        return;
+    Info info = duplicate(info_.get());
+    set_address(info->src_addr, info->src_addrlen, name_);
+    set_address(info->dest_addr, info->dest_addrlen, from.address());
+    info->handle = &requests_.emplace_back(*this, from.address(), note.token).handle.fid.fid;
+    events_->post_connection(FI_CONNREQ, handle.fid.fid, std::move(info), text);
+}
+
+void PassiveEndpoint::reject(const fid *request, Bytes data) {
+    const Visit visit(domain_.gate);
+    const auto found = std::ranges::find_if(
+        requests_, [&](const ConnectionRequest &each) { return &each.handle.fid.fid == request; });
+    require(found != requests_.end(), FI_EINVAL, "there is no such connection request");
+    send_note(*station_.engine(), found->client,
+              {.kind = Note::Kind::reject, .token = found->token}, data, unheard_);
+    requests_.erase(found);
+}
+
+void PassiveEndpoint::hand_over(const ConnectionRequest &request) {
+    const Visit visit(domain_.gate);
+    requests_.remove_if([&](const ConnectionRequest &each) { return &each == &request; });
+}
+
+} // namespace softhfi::ofi

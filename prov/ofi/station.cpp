@@ -1,0 +1,136 @@
+#include "ofi/station.hpp"
+
+#include "base/random.hpp"
+#include "base/statistics.hpp"
+#include "ofi/address_vector.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Time longest_unpinning = 2s;
+constexpr Time longest_draining = 2s;
+constexpr Time longest_parting = 250ms;
+
+Address with_host(Address wanted, const Parameters &parameters) {
+    return {wanted.host != 0 ? wanted.host : interface_address(parameters.interface), wanted.port};
+}
+
+std::string_view secret_of(const Domain &domain, const fi_info &info) noexcept {
+    const auto key = [](const auto &attributes) {
+        return std::string_view(reinterpret_cast<const char *>(attributes.auth_key),
+                                attributes.auth_key_size);
+    };
+    if (!key(*info.ep_attr).empty())
+        return key(*info.ep_attr);
+    if (!key(*domain.attributes->domain_attr).empty())
+        return key(*domain.attributes->domain_attr);
+    return domain.fabric->parameters.job_key;
+}
+
+} // namespace
+
+Berth::Berth(Address wanted, const Parameters &parameters)
+    : port(with_host(wanted, parameters), parameters.ports) {
+    if (parameters.wire == WireChoice::automatic || parameters.wire == WireChoice::shm)
+        listener = wire::listen_locally(wire::socket_name(port.address));
+}
+
+Station::Station(Domain &domain, const fi_info &info, Address wanted)
+    : domain_(domain), key_(secret_of(domain, info)),
+      berth_(std::in_place, wanted, domain.fabric->parameters) {}
+
+Station::~Station() {
+    stop();
+    if (vector_ == nullptr)
+        return;
+    std::erase(vector_->stations, this);
+    --vector_->holders;
+}
+
+void Station::rename(Address wanted) {
+    require(!engine_, FI_EOPBADSTATE, "an endpoint can be named only before it is enabled");
+    if (with_host(wanted, domain_.fabric->parameters) != address())
+        berth_ = Berth(wanted, domain_.fabric->parameters);
+}
+
+void Station::bind(AddressVector &vector) {
+    require(vector_ == nullptr || vector_ == &vector, FI_EINVAL,
+            "the endpoint already has an address vector");
+    if (std::exchange(vector_, &vector) != nullptr)
+        return;
+    vector.stations.push_back(this);
+    ++vector.holders;
+}
+
+void Station::enable() {
+    if (engine_)
+        return;
+    const Parameters &parameters = domain_.fabric->parameters;
+    hfi::Plug plug{.address = address(),
+                   .parameters = parameters,
+                   .key = key_,
+                   .clock = clock_,
+                   .attendant = domain_.service,
+                   .counters = counters_,
+                   .listener = std::move(berth_->listener),
+                   .topology = &domain_.topology()};
+    if (parameters.wire != WireChoice::shm)
+        plug.wire = std::make_unique<wire::UdpWire>(berth_->port, counters_);
+    engine_ = std::make_unique<psm::Engine>(std::move(plug), domain_.stock, domain_.regions,
+                                            psm::Tuning{.seed = random_token()});
+    domain_.add(*this);
+}
+
+psm::Peer &Station::peer(uint64_t index) {
+    if (index < peers.size() && peers[index] != nullptr)
+        return *peers[index];
+    require(vector_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
+    const std::optional<Address> address = vector_->table.at(index);
+    require(address.has_value(), FI_EINVAL, "that address is not in the address vector");
+    psm::Peer &found = engine_->peer(*address);
+    if (!vector_->table.shared()) { // where another process could change it unseen
+        peers.resize(std::max<size_t>(peers.size(), index + 1));
+        peers[index] = &found;
+    }
+    return found;
+}
+
+void Station::forget_peer(uint64_t index) noexcept {
+    if (index < peers.size())
+        peers[index] = nullptr;
+}
+
+void Station::wind_down() {
+    if (!engine_)
+        return;
+    const auto with_gate = [&](void (psm::Engine::*step)()) {
+        const Visit visit(domain_.gate);
+        (*engine_.*step)();
+    };
+    with_gate(&psm::Engine::stop_receiving);
+    if (!domain_.progress_until(longest_unpinning, [&] { return !engine_->pinned(); })) {
+        with_gate(&psm::Engine::resume_receiving);
+        throw Error(FI_EBUSY, "a peer has stopped while writing to a receive buffer");
+    }
+    if (!domain_.progress_until(longest_draining, [&] { return engine_->drained(); }))
+        warn("closing %s with messages that a peer has not taken", address().text().c_str());
+    with_gate(&psm::Engine::say_farewell);
+    domain_.progress_until(longest_parting, [&] { return engine_->parted(); });
+}
+
+void Station::stop() noexcept {
+    if (!engine_)
+        return;
+    domain_.remove(*this);
+    engine_ = nullptr;
+    peers.clear();
+    try {
+        report_statistics(domain_.fabric->parameters, address(), counters_);
+    } catch (const Error &error) {
+        complain("%s", error.what());
+    }
+}
+
+} // namespace softhfi::ofi

@@ -1,0 +1,112 @@
+#pragma once
+
+#include "ofi/bell.hpp"
+#include "ofi/object.hpp"
+
+#include <mutex>
+#include <vector>
+
+namespace softhfi::ofi {
+
+class WaitSet;
+
+// Something that has news now and then: a completion queue, counter, event queue or wait set.
+//
+// A thread that waits polls for a moment and then sleeps on the bell. The service thread makes
+// progress meanwhile, woken by the peers.
+class Waitable : public Object {
+public:
+    enum class State : uint8_t {
+        news,
+        moving, // none yet, but progress was made
+        still,
+    };
+
+    // Makes progress. With `to_sleep`, a still domain is left to the service thread.
+    virtual State look(bool to_sleep) = 0;
+
+    // For fi_trywait: whether it is safe to sleep on the native wait object.
+    [[nodiscard]] bool may_sleep();
+    void control(int command, void *argument) override;
+
+protected:
+    Waitable() noexcept = default;
+    // The constructor's last step, and the destructor's first, since a wait set calls look().
+    void open_bell(fi_wait_obj kind, fid_wait *set);
+    void leave_set() noexcept;
+
+    [[nodiscard]] Bell *bell() const noexcept { return bell_.get(); }
+    void ring() const noexcept {
+        if (bell_)
+            bell_->wake();
+    }
+
+    // Repeats step(to_sleep), which is like look(), until it has news. False if time ran out.
+    bool wait(int timeout_ms, auto &&step) {
+        using namespace std::chrono_literals;
+        constexpr Time spin = 30us; // about what falling asleep and waking would cost
+        require(bell_ != nullptr, FI_ENOSYS,
+                "only an object opened with a wait object can be waited on");
+        const Deadline deadline = deadline_in(timeout_ms);
+        for (Time moved_at = SteadyClock().now();;) {
+            const Time now = SteadyClock().now();
+            const bool to_sleep = now - moved_at > spin;
+            const uint64_t rings = bell_->rings();
+            const State state = step(to_sleep);
+            if (state == State::news || has_passed(deadline))
+                return state == State::news;
+            if (state == State::moving)
+                moved_at = now;
+            else if (to_sleep)
+                bell_->sleep(rings, deadline);
+        }
+    }
+
+private:
+    friend class WaitSet;
+
+    std::shared_ptr<Bell> bell_;
+    WaitSet *set_ = nullptr;
+};
+
+// Several waitables with one bell.
+class WaitSet final : public Waitable {
+public:
+    WaitSet(Object &fabric, const fi_wait_attr *attributes);
+
+    State look(bool to_sleep) override;
+    int wait_for_any(int timeout_ms);
+
+    Handle<fid_wait> handle;
+
+private:
+    friend class Waitable;
+
+    Held<Object> fabric_;
+    std::mutex mutex_;
+    std::vector<Waitable *> members_;
+};
+
+// Completion queues and counters to be polled together.
+class PollSet final : public Object {
+public:
+    explicit PollSet(Object &domain);
+
+    void add(fid &member);
+    void remove(fid &member);
+    int poll(void **contexts, int count);
+
+    Handle<fid_poll> handle;
+
+private:
+    struct Member {
+        Held<Waitable> waitable;
+        const fid *id;
+    };
+
+    Held<Object> domain_;
+    std::mutex mutex_;
+    std::vector<Member> members_;
+};
+
+} // namespace softhfi::ofi

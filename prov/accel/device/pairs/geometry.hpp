@@ -45,8 +45,9 @@ public:
 
     [[nodiscard]] double squared() const noexcept { return squared_; }
     [[nodiscard]] double chord() const noexcept { return chord_; }
+    [[nodiscard]] double cos_half() const noexcept { return cos_half_; }
 
-    // Squared chords between the centres.
+    // Squared chords between the centres. sort_out() has them again, in vectors.
     [[nodiscard]] double all_below(double radii) const noexcept {
         const double bound = chord_ - slack - radii * (cos_half_ + chord_ / 4 * radii);
         return bound * std::abs(bound);

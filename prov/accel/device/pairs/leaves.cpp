@@ -101,6 +101,45 @@ void bin_pairs(const TreePair &trees, const NodePair &pair, Edges edges, bool an
         slots[slot_of(squared[i], edges, pair)] += {1, weight[i], angles ? angle[i] : 0};
 }
 
+size_t sort_leaves(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
+                   uint32_t *open, Sum &whole) {
+    const hn::Rebind<int32_t, decltype(f64)> i32;
+    const auto all = [](double value) HWY_ATTR { return hn::Set(f64, value); };
+    const Cap cap = own.cap;
+    auto points = hn::Zero(f64);
+    auto weight = hn::Zero(f64);
+    size_t count = 0;
+    for (size_t i = 0; i < list.nodes.size(); i += hn::Lanes(f64)) {
+        const auto x = hn::Sub(all(cap.centre.x), hn::LoadU(f64, &list.x[i]));
+        const auto y = hn::Sub(all(cap.centre.y), hn::LoadU(f64, &list.y[i]));
+        const auto z = hn::Sub(all(cap.centre.z), hn::LoadU(f64, &list.z[i]));
+        const auto apart = hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z)));
+        const auto radii = hn::Add(all(cap.radius), hn::LoadU(f64, &list.radius[i]));
+        const auto inner =
+            hn::NegMulAdd(radii, hn::MulAdd(radii, all(edge.chord() / 4), all(edge.cos_half())),
+                          all(edge.chord() - slack));
+        const auto outer = hn::MulAdd(radii, all(edge.cos_half()), all(edge.chord() + slack));
+        const auto wanted = hn::Lt(hn::LoadU(f64, &list.leaf[i]), all(end_leaf));
+        const auto below = hn::And(wanted, hn::Lt(apart, hn::Mul(inner, hn::Abs(inner))));
+        const auto straddles =
+            hn::AndNot(below, hn::And(wanted, hn::Le(apart, hn::Mul(outer, outer))));
+        points = hn::Add(points, hn::IfThenElseZero(below, hn::LoadU(f64, &list.points[i])));
+        weight = hn::Add(weight, hn::IfThenElseZero(below, hn::LoadU(f64, &list.weight[i])));
+
+        std::array<uint8_t, 8> bits{};
+        hn::StoreMaskBits(f64, straddles, bits.data());
+        hn::StoreU(hn::Add(hn::LoadU(i32, chosen_first[bits[0]].data()),
+                           hn::Set(i32, static_cast<int32_t>(i))),
+                   i32, reinterpret_cast<int32_t *>(open + count));
+        count += hn::CountTrue(f64, straddles);
+    }
+    for (uint32_t &place : std::span(open, count))
+        place = list.nodes[place];
+    whole += {static_cast<uint64_t>(hn::GetLane(hn::SumOfLanes(f64, points))) * own.points,
+              hn::GetLane(hn::SumOfLanes(f64, weight)) * own.weight};
+    return count;
+}
+
 // Counts pairs below one edge in single precision, and decides the doubtful ones again exactly.
 //
 // Points w are measured from the probe's centre. Most are so near it, or so far, that all their
@@ -312,6 +351,7 @@ HWY_AFTER_NAMESPACE();
 namespace softhfi::pairs {
 
 HWY_EXPORT(bin_pairs);
+HWY_EXPORT(sort_leaves);
 HWY_EXPORT(sift);
 
 void bin_leaves(const TreePair &trees, const NodePair &pair, Edges edges, bool angles,
@@ -319,9 +359,33 @@ void bin_leaves(const TreePair &trees, const NodePair &pair, Edges edges, bool a
     HWY_DYNAMIC_DISPATCH(bin_pairs)(trees, pair, edges, angles, slots);
 }
 
+size_t sort_out(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
+                uint32_t *open, Sum &whole) noexcept {
+    return HWY_DYNAMIC_DISPATCH(sort_leaves)(own, edge, list, end_leaf, open, whole);
+}
+
 Sum count_below(const Probe &probe, const Edge &edge, const Tree &tree,
                 std::span<const uint32_t> leaves, bool weighted) noexcept {
     return HWY_DYNAMIC_DISPATCH(sift)(probe, edge, tree, leaves, weighted);
+}
+
+void LeafList::assign(const Tree &tree, std::span<const uint32_t> indices) {
+    nodes.assign(indices.begin(), indices.end());
+    const size_t padded = (nodes.size() + 7) / 8 * 8;
+    for (std::vector<double> *column : {&x, &y, &z, &radius, &points, &weight, &leaf})
+        column->resize(std::max(column->size(), padded));
+    for (size_t i = 0; i < nodes.size(); ++i) {
+        const Node &node = tree.nodes()[nodes[i]];
+        x[i] = node.cap.centre.x;
+        y[i] = node.cap.centre.y;
+        z[i] = node.cap.centre.z;
+        radius[i] = node.cap.radius;
+        points[i] = node.points;
+        weight[i] = node.weight;
+        leaf[i] = node.first_leaf;
+    }
+    for (size_t i = nodes.size(); i < padded; ++i)
+        leaf[i] = UINT32_MAX; // never wanted
 }
 
 void Probe::prepare(const Tree &tree, uint32_t leaf, bool weighted) noexcept {

@@ -10,6 +10,20 @@ namespace softhfi::pairs {
 void bin_leaves(const TreePair &trees, const NodePair &pair, Edges edges, bool angles,
                 std::span<Sum> slots) noexcept;
 
+// Leaves in columns, which are padded to whole vectors.
+struct LeafList {
+    void assign(const Tree &tree, std::span<const uint32_t> indices);
+
+    std::vector<uint32_t> nodes;
+    std::vector<double> x, y, z, radius, points, weight, leaf;
+};
+
+// Looks at the listed leaves whose numbers are below `end_leaf`. Those wholly below the edge from
+// `own` are added to `whole`. Those that straddle it are counted, and their nodes go to `open`,
+// which needs room for the padded list.
+size_t sort_out(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
+                uint32_t *open, Sum &whole) noexcept;
+
 // A leaf, made ready to have many points held against it.
 struct Probe {
     void prepare(const Tree &tree, uint32_t leaf, bool weighted) noexcept;

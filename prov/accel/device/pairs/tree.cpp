@@ -61,6 +61,12 @@ Tree::Tree(const PointSet &set, const Team &team) : size_(set.size()) {
     }
     in_blocks(team, leaves, [&](uint32_t leaf) {
         const Run run = leaf_runs[leaf];
+        // The next leaf's points lie anywhere in the input.
+        const Run next = leaf_runs[std::min<size_t>(leaf + 1, leaves - 1)];
+        for (const uint32_t index : order.indices.all().subspan(next.first, next.count)) {
+            __builtin_prefetch(&set.points[index].x);
+            __builtin_prefetch(&set.points[index].z);
+        }
         fill_leaf(leaf, set, order.indices.all().subspan(run.first, run.count));
     });
     in_blocks(team, nodes_.size(), [&](uint32_t index) {

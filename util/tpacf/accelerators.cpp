@@ -23,6 +23,16 @@ iovec as_iovec(std::span<std::byte> bytes) noexcept {
 
 } // namespace
 
+void SetBuffers::fill(const Catalogue &catalogue) const noexcept {
+    const auto copy = [](std::span<std::byte> to, const void *from) {
+        if (!to.empty())
+            std::memcpy(to.data(), from, to.size());
+    };
+    copy(points, catalogue.points.data());
+    copy(weights, catalogue.weights.data());
+    copy(regions, catalogue.regions.data());
+}
+
 unsigned usable_cpus() {
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)

@@ -11,6 +11,8 @@ namespace softhfi::tpacf {
 // Where a set's arrays lie in the region.
 struct SetBuffers {
     std::span<std::byte> points, weights, regions;
+
+    void fill(const Catalogue &catalogue) const noexcept;
 };
 
 // This process's accelerators, and the CXL region that it shares with them. The region has the

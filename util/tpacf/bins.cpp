@@ -27,8 +27,8 @@ std::vector<double> numbers_in(std::string_view line) {
         Record record(delimiter, delimiter == ';' && line.find(',') < line.size() ? ',' : '.');
         record.read(line);
         std::vector<double> numbers;
-        for (size_t i = 0; i < record.used() && record.number(i); ++i)
-            numbers.push_back(*record.number(i));
+        for (size_t i = 0; i < record.used() && !std::isnan(record.number(i)); ++i)
+            numbers.push_back(record.number(i));
         if (numbers.size() == record.used() && numbers.size() <= 2)
             return numbers;
     }

@@ -195,9 +195,7 @@ void Cluster::load(Role role, const Catalogue &catalogue) {
     const SetSize size{catalogue.points.size(), !catalogue.weights.empty(),
                        !catalogue.regions.empty()};
     own_->load(role, size, [&](const SetBuffers &buffers) {
-        std::ranges::copy(std::as_bytes(std::span(catalogue.points)), buffers.points.data());
-        std::ranges::copy(std::as_bytes(std::span(catalogue.weights)), buffers.weights.data());
-        std::ranges::copy(std::as_bytes(std::span(catalogue.regions)), buffers.regions.data());
+        buffers.fill(catalogue);
         tell_all(load_tag, encode(LoadHead{role, size}));
         share(ranks_, buffers);
     });

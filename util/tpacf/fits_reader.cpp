@@ -57,9 +57,9 @@ public:
         return catalogue;
     }
 
-    [[nodiscard]] std::optional<double> number(size_t column) const override {
+    [[nodiscard]] double number(size_t column) const override {
         const Field &field = fields_[column];
-        return field.type == TSTRING ? parse_number(field.texts[row_]) : field.numbers[row_];
+        return field.type == TSTRING ? number_or_nan(field.texts[row_], '.') : field.numbers[row_];
     }
 
     [[nodiscard]] std::string text(size_t column) const override {

@@ -27,8 +27,8 @@ public:
     }
     [[nodiscard]] size_t lines() const noexcept { return lines_; }
 
-    [[nodiscard]] std::optional<double> number(size_t column) const override {
-        return parse_number(fields_[column], decimal_mark);
+    [[nodiscard]] double number(size_t column) const override {
+        return number_or_nan(fields_[column], decimal_mark);
     }
     [[nodiscard]] std::string text(size_t column) const override;
 

@@ -107,20 +107,20 @@ std::vector<size_t> Selection::columns_used() const {
 }
 
 Selection::Fault Selection::read_finite(const Row &row, size_t column, double &value) const {
-    value = row.number(column).value_or(NAN);
+    value = row.number(column);
     return std::isfinite(value) ? Fault() : blame(row, column, "which is not a finite number");
 }
 
 Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool is_ra,
                                        double &value) const {
     Unit unit = angle.unit;
-    if (const auto number = row.number(angle.column); number && std::isfinite(*number)) [[likely]] {
-        value = *number;
-    } else if (const auto parts = parse_sexagesimal(row.text(angle.column), row.decimal_mark)) {
+    value = row.number(angle.column);
+    if (!std::isfinite(value)) [[unlikely]] {
+        const auto parts = parse_sexagesimal(row.text(angle.column), row.decimal_mark);
+        if (!parts)
+            return blame(row, angle.column, "which is not an angle");
         value = parts->value;
         unit = parts->says_hours || (is_ra && !parts->says_degrees) ? hours : degrees;
-    } else {
-        return blame(row, angle.column, "which is not an angle");
     }
     // In radians, the limits themselves can only be written rounded.
     const double limit = unit.half_turn * (is_ra ? 2 : 0.5) + (unit.half_turn < 4 ? 5e-6 : 0);
@@ -161,7 +161,7 @@ Selection::Fault Selection::apply_cuts(const Row &row, bool &kept) const {
     for (const auto &[column, cut] : cuts_) {
         if (!cut.number)
             kept = cut.keeps(row.text(column) <=> cut.text);
-        else if (const double value = row.number(column).value_or(NAN); !std::isnan(value))
+        else if (const double value = row.number(column); !std::isnan(value))
             kept = cut.keeps(value <=> row.as_stored(column, *cut.number));
         else
             fault = blame(row, column, "which is not a number");
@@ -192,9 +192,10 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     if (!(std::abs(weight) <= 1e100)) // sums of products must stay finite
         return "the weight is past 1e100";
     if (regions_) {
-        const auto number = row.number(*regions_);
-        const std::string label = number ? fmt::format("{}", *number + 0.0) : row.text(*regions_);
-        if (label.empty() || (number && std::isnan(*number)))
+        const double number = row.number(*regions_);
+        const std::string label =
+            std::isnan(number) ? row.text(*regions_) : fmt::format("{}", number + 0.0);
+        if (label.empty() || (std::isnan(number) && parse_number(label)))
             return blame(row, *regions_, "which names no region");
         into.regions.push_back(into.labels.number_of(label));
     }

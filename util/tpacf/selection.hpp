@@ -7,7 +7,7 @@ namespace softhfi::tpacf {
 // One row of a table, in any format.
 class Row {
 public:
-    [[nodiscard]] virtual std::optional<double> number(size_t column) const = 0;
+    [[nodiscard]] virtual double number(size_t column) const = 0; // NaN if it is none
     [[nodiscard]] virtual std::string text(size_t column) const = 0;
     // A limit as this column would store it, so that 0.1 equals a single-precision 0.1.
     [[nodiscard]] virtual double as_stored(size_t /*column*/, double value) const { return value; }

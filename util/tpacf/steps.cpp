@@ -97,9 +97,8 @@ public:
 
     void offloaded(std::string_view name, const char *engine, unsigned threads) {
         Accelerators accelerators({{engine}}, threads, plan_);
-        accelerators.load(data, plan_.largest[data], [&](const SetBuffers &buffers) {
-            std::ranges::copy(std::as_bytes(std::span(points_)), buffers.points.data());
-        });
+        accelerators.load(data, plan_.largest[data],
+                          [&](const SetBuffers &buffers) { buffers.fill({points_}); });
         time(name, accelerators, threads);
     }
 

@@ -142,7 +142,7 @@ std::optional<Columns> numbered_titles(Lines comments, size_t width) {
     for (const Line &line : comments) {
         Record words(' ', '.');
         words.read(line.text.substr(1));
-        const double number = words.used() < 2 ? 0 : words.number(0).value_or(0);
+        const double number = words.used() < 2 ? 0 : words.number(0);
         if (line.is_comment() && number > static_cast<double>(columns.size()) && number <= width) {
             while (static_cast<double>(columns.size()) + 1 < number) // the rest of an array
                 columns.add("");
@@ -189,9 +189,7 @@ void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {
             return line.values < width || line.record.used() != width || holds(line.record);
         });
     };
-    const auto value = [](const Record &row, size_t column) {
-        return row.number(column).value_or(-1);
-    };
+
     const auto whole = [&](const Record &row, size_t column) {
         return row.fields()[column].find_first_not_of("+-0123456789") == std::string_view::npos;
     };
@@ -199,7 +197,7 @@ void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {
         return;
     if (width >= 6 && all_rows([&](const Record &row) {
             return whole(row, 0) && whole(row, 1) && whole(row, 3) && whole(row, 4) &&
-                   value(row, 0) < 24 && value(row, 1) < 60;
+                   row.number(0) < 24 && row.number(1) < 60;
         }))
         fail("the angles seem to be in three columns each: join their parts with colons, or give "
              "--ra and --dec");
@@ -208,7 +206,7 @@ void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {
         }))
         layout.remarks.emplace_back("taking commas as delimiters, not as decimal marks");
     if (width >= 3 && all_rows([&](const Record &row) {
-            return std::abs(std::hypot(value(row, 0), value(row, 1), value(row, 2)) - 1) < 1e-4;
+            return std::abs(std::hypot(row.number(0), row.number(1), row.number(2)) - 1) < 1e-4;
         }))
         layout.remarks.emplace_back("taking the first two columns as RA and declination; if they "
                                     "are x, y and z, add a header that says so");
@@ -226,7 +224,7 @@ public:
         const auto first = std::ranges::find_if(before, &Line::is_row);
         const Line *count = first != before.end() && is_count(*first) ? &*first : nullptr;
         if (count != nullptr)
-            layout_.stated_rows = static_cast<uint64_t>(*count->record.number(0));
+            layout_.stated_rows = static_cast<uint64_t>(count->record.number(0));
 
         const Line *start = after_known_header(before);
         if (start == nullptr) {
@@ -252,8 +250,8 @@ private:
     [[nodiscard]] bool might_be_row(const Line &line) const {
         if (line.values == 0)
             return false;
-        const double first = line.record.number(0).value_or(0);
-        return line.values == line.record.used() || first != std::floor(first) ||
+        const double first = line.record.number(0);
+        return line.values == line.record.used() || first > std::floor(first) ||
                (line.record.fits(width_) && (width_ == 2 || line.record.used() > 2));
     }
 

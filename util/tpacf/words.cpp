@@ -29,14 +29,16 @@ double consume_sign(std::string_view &text) {
     return 1;
 }
 
-std::optional<double> plain_number(std::string_view text, char decimal_mark) noexcept {
-    double value = 0;
+bool read_plain(std::string_view text, char decimal_mark, double &value) noexcept {
     const auto [end, error] = fast_float::from_chars_advanced(
         text.data(), text.data() + text.size(), value,
         fast_float::parse_options(fast_float::general, decimal_mark));
-    if (error != std::errc() || end != text.data() + text.size())
-        return {};
-    return value;
+    return error == std::errc() && end == text.data() + text.size();
+}
+
+std::optional<double> plain_number(std::string_view text, char decimal_mark) noexcept {
+    double value = 0;
+    return read_plain(text, decimal_mark, value) ? std::optional(value) : std::nullopt;
 }
 
 [[gnu::noinline]] std::optional<double> unusual_number(std::string_view text, char decimal_mark) {
@@ -90,6 +92,12 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
     if (const auto value = plain_number(text, decimal_mark)) [[likely]]
         return value;
     return unusual_number(text, decimal_mark);
+}
+
+[[gnu::flatten]] double number_or_nan(std::string_view text, char decimal_mark) {
+    if (double value = 0; read_plain(text, decimal_mark, value)) [[likely]]
+        return value;
+    return unusual_number(text, decimal_mark).value_or(NAN);
 }
 
 std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark) {

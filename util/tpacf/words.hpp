@@ -19,6 +19,9 @@ std::string excerpt(std::string_view text);
 // Takes a plus sign, a typographic minus and Fortran's exponents. NaN and infinity are numbers.
 std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
 
+// The same, but NaN for what is no number. Returning an optional costs as much as parsing.
+double number_or_nan(std::string_view text, char decimal_mark);
+
 // As in 12:30:45.6, -00 30 45, 12h30m45s or 187°30′.
 struct Sexagesimal {
     double value;

@@ -6,6 +6,8 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <sched.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -29,6 +31,13 @@ constexpr std::array settings{
                 set_variable("FI_SOFTHFI_WIRE", "shm");
                 deny_cross_memory_copies();
             }},
+    Setting{udp_wire, "udp", [] { set_variable("FI_SOFTHFI_WIRE", "udp"); }},
+    Setting{lossy_wire, "lossy",
+            [] {
+                set_variable("FI_SOFTHFI_WIRE", "udp");
+                set_variable("FI_SOFTHFI_FAULTS",
+                             "drop=0.02,dup=0.02,reorder=0.02,corrupt=0.02,seed=1");
+            }},
 };
 
 constexpr int body_limit_ms = 6 * patience_ms;
@@ -36,6 +45,13 @@ constexpr int body_limit_ms = 6 * patience_ms;
 Wires &current_wire() {
     static Wires wire = auto_wire;
     return wire;
+}
+
+// As it starts, libfabric 1.17 searches the kernel's symbols, which costs more than most tests do.
+void hide_kernel_symbols() {
+    if (unshare(CLONE_NEWNS) == 0 &&
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0)
+        mount("/dev/null", "/proc/kallsyms", nullptr, MS_BIND, nullptr);
 }
 
 // Starts libfabric, which takes a while, once for all wires and free of the user's settings.
@@ -48,6 +64,7 @@ void start_libfabric() {
         unsetenv(name.c_str());
     set_variable("FI_SOFTHFI_IFACE", "lo");
     set_variable("FI_PROVIDER", "softhfi");
+    hide_kernel_symbols();
     find_info(bare_hints());
 }
 

@@ -7,19 +7,19 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { BLOCK = 4096 };
+enum { block = 4096 };
 
 /* Returns 0 or a negative errno value. */
 static int sum(struct softhfi_device *device, const struct softhfi_device_job *job) {
     if (job->buffer_count != 2 || job->buffers[1].length != sizeof(uint64_t))
         return -EINVAL;
-    uint64_t numbers[BLOCK];
+    uint64_t numbers[block];
     uint64_t total = 0;
     const uint64_t count = job->buffers[0].length / sizeof *numbers;
-    for (uint64_t done = 0; done < count; done += BLOCK) {
+    for (uint64_t done = 0; done < count; done += block) {
         if (softhfi_device_job_cancelled(device, job))
             return -ECANCELED;
-        const uint64_t now = count - done < BLOCK ? count - done : BLOCK;
+        const uint64_t now = count - done < block ? count - done : block;
         const int result = softhfi_device_load(device, SOFTHFI_TARGET_CACHED,
                                                job->buffers[0].offset + done * sizeof *numbers,
                                                numbers, now * sizeof *numbers);

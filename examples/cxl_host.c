@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COUNT = 10000 };
+enum { count = 10000 };
 
-struct shared {
-    uint64_t numbers[COUNT];
+struct Shared {
+    uint64_t numbers[count];
     uint64_t total;
 };
 
@@ -25,7 +25,7 @@ static void check(ssize_t result, const char *what) {
     exit(1);
 }
 
-static void add_up(struct softhfi_accel *accel, struct fid_cq *cq, struct shared *shared) {
+static void add_up(struct softhfi_accel *accel, struct fid_cq *cq, struct Shared *shared) {
     const struct iovec buffers[] = {{shared->numbers, sizeof shared->numbers},
                                     {&shared->total, sizeof shared->total}};
     const struct softhfi_job job = {
@@ -57,13 +57,13 @@ int main(int argc, char **argv) {
 
     struct softhfi_region *region = NULL;
     struct softhfi_accel *accel = NULL;
-    const struct softhfi_region_attr region_attr = {sizeof region_attr, sizeof(struct shared), 0};
+    const struct softhfi_region_attr region_attr = {sizeof region_attr, sizeof(struct Shared), 0};
     const struct softhfi_accel_attr accel_attr = {.size = sizeof accel_attr, .program = argv[1]};
     check(cxl->region_open(domain, &region_attr, &region), "opening the region");
     check(cxl->accel_open(region, &accel_attr, cq, &accel), "starting the device");
 
-    struct shared *shared = region->base;
-    for (int index = 0; index < COUNT; ++index)
+    struct Shared *shared = region->base;
+    for (int index = 0; index < count; ++index)
         shared->numbers[index] = index;
     add_up(accel, cq, shared);
     shared->numbers[0] = 5000; /* this store takes the page's lines out of the device's cache */

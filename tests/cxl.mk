@@ -15,7 +15,8 @@ endif
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/cxl_device.c examples/cxl_host.c
-check_PROGRAMS += examples/cxl_device examples/cxl_host
-examples_cxl_device_LDADD = prov/cxl/libsofthfi-device.la
-examples_cxl_host_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
-examples_cxl_host_LDADD = $(FABRIC_LIBS)
+
+EXTRA_DIST += tests/cxl/command.bats
+if HAVE_BATS
+TESTS += tests/cxl/command.bats
+endif

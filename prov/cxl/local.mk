@@ -7,6 +7,7 @@ prov_cxl_liblink_la_SOURCES = \
 	prov/cxl/link/boundary.hpp \
 	prov/cxl/link/connection.cpp \
 	prov/cxl/link/connection.hpp \
+	prov/cxl/link/doorbells.hpp \
 	prov/cxl/link/driver.cpp \
 	prov/cxl/link/driver.hpp \
 	prov/cxl/link/fifo.hpp \

@@ -166,6 +166,18 @@ Test(device, doorbells_and_registers_go_both_ways) {
     cr_expect_eq(thrown_by([&] { card.write(Space::registers, 4089, 0); }), EFAULT);
 }
 
+Test(device, a_ringer_is_stopped_before_a_doorbell_is_lost) {
+    Region region(test_page, explicitly);
+    Card card(region);
+    uint64_t rung = 0;
+    while (softhfi_device_ring(card, rung) == 0)
+        cr_assert_leq(++rung, 65536);
+    cr_assert_eq(softhfi_device_ring(card, rung), -EAGAIN);
+    for (uint64_t count = 0; count < 65536; ++count)
+        cr_assert_eq(card.port->wait_for_doorbell(never), count);
+    cr_expect(eventually([&] { return softhfi_device_ring(card, 0) == 0; }));
+}
+
 Test(device, the_host_finds_the_dvsec_by_walking_the_capabilities) {
     Region region(test_page, explicitly);
     const Card card(region, {.memory_bytes = size_t{256} << 20}, {.lanes = 8, .rate_gts = 16});
@@ -259,6 +271,7 @@ Test(device, the_host_never_keeps_a_stale_copy_while_the_bias_changes) {
         least = stored;
         cr_assert_geq(card.read(Space::memory, 0), least);
     }
+    writer.get();
 }
 
 Test(device, memory_with_a_file_outlives_the_device_and_other_memory_does_not) {

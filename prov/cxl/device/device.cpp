@@ -47,7 +47,7 @@ void Device::close() {
     const std::lock_guard lock(driver_);
     const bool had_lines = !cache_.empty();
     if (!gone_ && !purge_ && port_.greeting.link.pcie == 0)
-        purge_.emplace();
+        purge_ = Purge{};
     driver_.await([&] { return gone_ || (!purge_ && connection_.link().drained()); });
     if (const int error = memory_.persist(); error != 0 && error != EOPNOTSUPP)
         throw Error(error, "saving the device's memory: " + describe_errno(error));
@@ -147,7 +147,7 @@ IoPacket Device::complete(const IoPacket &request) {
     } else if (request.kind == Kind::config_write) {
         config_.write(request.address, from);
         if (config_.take_write_back_request() && !purge_ && port_.greeting.link.pcie == 0)
-            purge_.emplace();
+            purge_ = Purge{};
     } else if (request.kind == Kind::register_read) {
         std::copy_n(registers_.begin() + request.address, request.length, reply.bytes.begin());
     } else if (request.kind == Kind::register_write) {
@@ -162,15 +162,12 @@ void Device::receive(const IoPacket &packet) {
     using Kind = IoPacket::Kind;
     if (packet.kind < Kind::completion) {
         connection_.link().send(complete(packet));
-    } else if (packet.kind == Kind::doorbell) {
-        if (doorbells_.size() < max_doorbells)
-            doorbells_.push_back(packet.address);
     } else if ((packet.kind == Kind::job || packet.kind == Kind::cancel) &&
                packet.address < cancelled_.size()) {
         cancelled_[packet.address] = packet.kind == Kind::cancel;
         if (packet.kind == Kind::job)
             jobs_.push_back(packet.address);
-    } else {
+    } else if (!doorbells_.receive(packet)) {
         protocol_error("the host sent a CXL.io packet of no known kind");
     }
 }
@@ -322,14 +319,12 @@ void Device::access_registers(bool store, uint64_t offset, std::byte *bytes, uin
 
 void Device::ring(uint64_t value) {
     const std::lock_guard lock(driver_);
-    driver_.await([&] { return gone_ || connection_.link().io_backlog() < max_io_backlog; });
     check_host();
-    connection_.link().send({IoPacket::Kind::doorbell, 0, 0, 0, value});
+    doorbells_.ring(value);
     driver_.step();
 }
 
 template <class Item> Item Device::take(std::deque<Item> &queue, Time timeout) {
-    const std::lock_guard lock(driver_);
     const std::optional<Item> item = driver_.take(queue, gone_, timeout);
     if (!item)
         check_host();
@@ -337,10 +332,14 @@ template <class Item> Item Device::take(std::deque<Item> &queue, Time timeout) {
 }
 
 uint64_t Device::wait_for_doorbell(Time timeout) {
-    return take(doorbells_, timeout);
+    const std::lock_guard lock(driver_);
+    const uint64_t value = take(doorbells_.unread, timeout);
+    doorbells_.note_read();
+    return value;
 }
 
 size_t Device::wait_for_job(Time timeout) {
+    const std::lock_guard lock(driver_);
     return take(jobs_, timeout);
 }
 

@@ -4,6 +4,7 @@
 #include "cxl/device/config_space.hpp"
 #include "cxl/device/memory.hpp"
 #include "cxl/link/connection.hpp"
+#include "cxl/link/doorbells.hpp"
 #include "cxl/link/driver.hpp"
 
 #include <deque>
@@ -94,7 +95,7 @@ private:
     Connection connection_;
     Descriptor lifeline_;
     std::optional<Purge> purge_;
-    std::deque<uint64_t> doorbells_;
+    Doorbells doorbells_{connection_.link()};
     std::deque<size_t> jobs_;
     std::array<std::atomic<bool>, JobRecord::queue_depth> cancelled_{};
     std::atomic<bool> gone_{false};

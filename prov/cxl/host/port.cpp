@@ -102,10 +102,7 @@ void Port::receive(Message message, Data data) {
 
 void Port::receive(const IoPacket &packet) {
     using Kind = IoPacket::Kind;
-    if (packet.kind == Kind::doorbell) {
-        if (doorbells_.size() < max_doorbells)
-            doorbells_.push_back(packet.address);
-    } else if (packet.kind == Kind::job_done && listener_ != nullptr) {
+    if (packet.kind == Kind::job_done && listener_ != nullptr) {
         listener_->job_done(packet.address, packet.error);
     } else if (packet.kind == Kind::completion && io_ != nullptr && io_->pending != 0 &&
                packet.length <= packet.bytes.size() &&
@@ -114,7 +111,7 @@ void Port::receive(const IoPacket &packet) {
                     io_->bytes.data() + (packet.address - io_->offset));
         io_->error = std::max(io_->error, packet.error);
         --io_->pending;
-    } else {
+    } else if (!doorbells_.receive(packet)) {
         protocol_error("it sent a CXL.io packet that makes no sense");
     }
 }
@@ -214,17 +211,16 @@ void Port::write(Space space, uint64_t offset, Bytes from) {
 void Port::ring(uint64_t value) {
     const std::lock_guard lock(driver_);
     check_device();
-    if (connection_.link().io_backlog() >= max_io_backlog)
-        throw Error(EAGAIN, "the device is not taking its doorbells");
-    connection_.link().send({IoPacket::Kind::doorbell, 0, 0, 0, value});
+    doorbells_.ring(value);
     driver_.step();
 }
 
 uint64_t Port::wait_for_doorbell(Time timeout) {
     const std::lock_guard lock(driver_);
-    const std::optional<uint64_t> value = driver_.take(doorbells_, gone_, timeout);
+    const std::optional<uint64_t> value = driver_.take(doorbells_.unread, gone_, timeout);
     if (!value)
         check_device();
+    doorbells_.note_read();
     return *value;
 }
 

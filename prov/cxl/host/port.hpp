@@ -4,9 +4,8 @@
 #include "cxl/host/memory_port.hpp"
 #include "cxl/host/tally.hpp"
 #include "cxl/link/connection.hpp"
+#include "cxl/link/doorbells.hpp"
 #include "cxl/link/driver.hpp"
-
-#include <deque>
 
 namespace softhfi::cxl {
 
@@ -85,7 +84,7 @@ private:
     std::mutex turn_; // for transfers; taken before the region's lock
     std::optional<uint64_t> memory_bytes_;
     IoTransfer *io_ = nullptr;
-    std::deque<uint64_t> doorbells_;
+    Doorbells doorbells_{connection_.link()};
     JobListener *listener_ = nullptr;
     bool greeted_ = false;
     bool gone_ = false;

@@ -5,7 +5,6 @@
 
 #include <shared_mutex>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 namespace softhfi::cxl {
@@ -65,12 +64,11 @@ Region::Region(uint64_t bytes, Mode mode, Rules rules)
 
 Region::Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory)
     : size_(bytes), view_(memory, bytes + all_queues_bytes),
-      home_view_(memory, bytes + all_queues_bytes),
-      claims_(mode == Mode::faults ? std::make_unique<PageGuard>(this->bytes(), home_view_.data())
-                                   : nullptr),
-      home_(home_view_.data(), home_view_.bytes().size() / line_bytes, claims_, max_ports, rules),
+      second_view_(mode == Mode::faults ? Mapping(memory, bytes + all_queues_bytes) : Mapping()),
+      home_view_(second_view_ ? second_view_.data() : view_.data()),
+      claims_(second_view_ ? std::make_unique<PageGuard>(this->bytes(), home_view_) : nullptr),
+      home_(home_view_, view_.bytes().size() / line_bytes, claims_, max_ports, rules),
       events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
-    checked(mprotect(view_.data() + size_, all_queues_bytes, PROT_NONE), "hiding the job queues");
     if (claims_.descriptor() >= 0)
         watch(claims_.descriptor(), faults_tag);
     driver_.start(events_.get());
@@ -219,8 +217,7 @@ uint64_t Region::queue_offset(unsigned port) const noexcept {
 }
 
 std::span<JobRecord> Region::job_queue(unsigned port) noexcept {
-    return {reinterpret_cast<JobRecord *>(home_view_.data() + queue_offset(port)),
-            JobRecord::queue_depth};
+    return {reinterpret_cast<JobRecord *>(home_view_ + queue_offset(port)), JobRecord::queue_depth};
 }
 
 std::shared_ptr<Port> Region::open_port(Descriptor socket, const LinkSettings &link) {

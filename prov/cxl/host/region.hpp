@@ -53,8 +53,9 @@ private:
     void watch(int fd, unsigned tag);
 
     uint64_t size_;
-    Mapping view_; // the application's
-    Mapping home_view_;
+    Mapping view_;        // the application's
+    Mapping second_view_; // for the home agent, where the first is guarded
+    std::byte *home_view_;
     Claims claims_;
     HomeAgent home_;
     Descriptor events_;

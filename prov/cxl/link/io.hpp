@@ -16,6 +16,7 @@ struct IoPacket {
         completion,
         // Posted. The value, or the job's place in the queue, is in `address`.
         doorbell,
+        doorbells_read,
         job,
         cancel,
         job_done,
@@ -30,9 +31,7 @@ struct IoPacket {
 };
 static_assert(sizeof(IoPacket) == sizeof(Slots));
 
-constexpr size_t io_space_bytes = 4096;  // of configuration, and of registers
-constexpr size_t max_doorbells = 65536;  // that may wait unread; later ones are dropped
-constexpr size_t max_io_backlog = 16384; // packets that may wait for the link
+constexpr size_t io_space_bytes = 4096; // of configuration, and of registers
 
 // The CXL device DVSEC, where our devices have it in configuration space.
 namespace dvsec {

@@ -42,7 +42,6 @@ public:
     }
     [[nodiscard]] bool drained() const noexcept { return packing_.drained() && io_.empty(); }
     [[nodiscard]] bool managing() const noexcept { return management_.has_value(); }
-    [[nodiscard]] size_t io_backlog() const noexcept { return io_.size(); }
 
     void observe(Observer *observer) noexcept { packing_.observer = observer; }
     [[nodiscard]] const Packing &packing() const noexcept { return packing_; }

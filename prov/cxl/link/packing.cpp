@@ -87,7 +87,7 @@ inline void Packing::spend(Channel channel, uint32_t count) noexcept {
 }
 
 inline void Packing::note(Traffic &traffic, Direction direction, unsigned channel,
-                          Message message) {
+                          Message message) const {
     ++traffic.messages[channel][message.opcode()];
     if (observer != nullptr) [[unlikely]]
         observer->observe(direction, message);

@@ -64,7 +64,7 @@ private:
     };
 
     [[nodiscard]] unsigned sendable() const noexcept { return outbox_.ready() & credited_; }
-    void note(Traffic &traffic, Direction direction, unsigned channel, Message message);
+    void note(Traffic &traffic, Direction direction, unsigned channel, Message message) const;
 
     uint32_t return_credits() noexcept;
     void spend(Channel channel, uint32_t count) noexcept;

@@ -71,7 +71,8 @@ public:
     [[nodiscard]] unsigned seen() const noexcept { return seen_; }
 
     void step(Rig &rig, Cache *cache) { // with no cache, it is the host
-        if (done() || (delay_ != 0 && delay_-- != 0))
+        delay_ -= delay_ != 0 ? 1 : 0;
+        if (done() || delay_ != 0)
             return;
         const bool store = is_store(left_.front());
         const Piece piece = Piece::first_of(offset_for(left_.front()), sizeof value_);

@@ -134,7 +134,7 @@ provider_LTLIBRARIES = prov/libsofthfi-fi.la
 prov_libsofthfi_fi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
 prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/ofi/exports.map
-prov_libsofthfi_fi_la_LIBADD = prov/libcore.la $(FABRIC_LIBS)
+prov_libsofthfi_fi_la_LIBADD = prov/accel/libhost.la prov/libcore.la $(FABRIC_LIBS)
 EXTRA_DIST += prov/ofi/exports.map
 prov_libsofthfi_fi_la_SOURCES = \
 	prov/ofi/address_set.cpp \
@@ -162,6 +162,8 @@ prov_libsofthfi_fi_la_SOURCES = \
 	prov/ofi/endpoint.hpp \
 	prov/ofi/event_queue.cpp \
 	prov/ofi/event_queue.hpp \
+	prov/ofi/extension.cpp \
+	prov/ofi/extension.hpp \
 	prov/ofi/fabric.cpp \
 	prov/ofi/fabric.hpp \
 	prov/ofi/info.cpp \

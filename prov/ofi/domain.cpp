@@ -2,6 +2,7 @@
 
 #include "ofi/address_vector.hpp"
 #include "ofi/calls.hpp"
+#include "ofi/extension.hpp"
 #include "ofi/memory_region.hpp"
 
 #include <thread>
@@ -92,8 +93,13 @@ void Domain::control(int command, void *argument) {
         refuse();
 }
 
-void Domain::open_ops(const char * /*name*/, uint64_t /*flags*/, void ** /*ops*/) {
-    refuse();
+void Domain::open_ops(const char *name, uint64_t flags, void **ops) {
+    void *extension = extension_named(name);
+    if (extension == nullptr)
+        refuse();
+    require(flags == 0 && ops != nullptr, FI_EINVAL,
+            "fi_open_ops takes no flags, and needs a place");
+    *ops = extension;
 }
 
 void Domain::add(Station &station) {

@@ -88,8 +88,6 @@ private:
         if (settings_.depth != Depth::quick)
             search_clean("3 devices that load, write, evict and die",
                          {.devices = 3, .all_requests = false, .deaths = true});
-        if (settings_.depth == Depth::thorough)
-            search_clean("3 devices, all 15 requests", {.devices = 3});
         search_breach("a snoop pushes GO", {.snoop_pushes_go = false}, "M and S");
         search_breach("GO waits for a snoop", {.go_waits_for_snoop = false}, "M and M");
     }

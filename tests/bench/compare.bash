@@ -62,7 +62,7 @@ take_turns() {
 
 # compare TITLE [ROUNDS]
 compare() {
-    local figures rounds=${2:-${ROUNDS:-7}}
+    local figures rounds=${2:-${ROUNDS:-9}}
     printf '\n%s\n' "$1"
     figures=$(take_turns "$rounds") &&
         awk -F "$tab" -f "$SOURCE_DIR/tests/bench/table.awk" <<<"$goals$figures" || missed=1

@@ -1,11 +1,11 @@
 // Benchmarks for any libfabric provider.
 //
-// usage: bench-fabric PROVIDER pair|bulk|one-sided|idle-peers|memory|death
+// usage: bench-fabric PROVIDER BENCHMARK
 
 #include "bench/patterns.hpp"
 #include "support/endpoint.hpp"
 #include "support/host.hpp"
-#include "support/process.hpp"
+#include "support/network.hpp"
 
 #include <rdma/fi_atomic.h>
 
@@ -103,6 +103,25 @@ void measure_pair(const Options &options) {
         report_headlines(pair);
         meet(other);
     });
+}
+
+// The same between two network namespaces, over veth with an MTU of 1,500.
+void measure_hosts(const Options &options) {
+    need_own_network();
+    on_two_cpus([&](Link &other, bool leads) {
+        if (leads)
+            connect_hosts(static_cast<Process &>(other), 1500);
+        else
+            become_host(other);
+        FabricPair pair(options, other, leads);
+        report_headlines(pair);
+        meet(other);
+    });
+}
+
+void measure_small_buffers(const Options &options) {
+    keep_socket_buffers_small();
+    measure_hosts(options);
 }
 
 void measure_bulk(const Options &options) {
@@ -294,14 +313,19 @@ void measure_death(const Options &plain) {
 }
 
 struct Benchmark {
-    std::string_view name;
+    const char *name;
     void (*measure)(const Options &);
 };
 
 constexpr std::array benchmarks{
-    Benchmark{"pair", measure_pair},           Benchmark{"bulk", measure_bulk},
-    Benchmark{"one-sided", measure_one_sided}, Benchmark{"idle-peers", measure_idle_peers},
-    Benchmark{"memory", measure_memory},       Benchmark{"death", measure_death},
+    Benchmark{"pair", measure_pair},
+    Benchmark{"hosts", measure_hosts},
+    Benchmark{"small-buffers", measure_small_buffers},
+    Benchmark{"bulk", measure_bulk},
+    Benchmark{"one-sided", measure_one_sided},
+    Benchmark{"idle-peers", measure_idle_peers},
+    Benchmark{"memory", measure_memory},
+    Benchmark{"death", measure_death},
 };
 
 } // namespace
@@ -310,15 +334,17 @@ constexpr std::array benchmarks{
 int main(int argc, char **argv) try {
     using namespace softhfi::bench;
     for (const Benchmark &benchmark : benchmarks)
-        if (argc == 3 && benchmark.name == argv[2]) {
+        if (argc == 3 && std::string_view(argv[2]) == benchmark.name) {
             const Options options{.caps = FI_TAGGED, .provider = argv[1]};
             set_variable("FI_PROVIDER", options.provider);
             find_info(hints_for(options)); // once, before the forks
             benchmark.measure(options);
             return 0;
         }
-    std::fputs("usage: bench-fabric PROVIDER pair|bulk|one-sided|idle-peers|memory|death\n",
-               stderr);
+    std::fputs("usage: bench-fabric PROVIDER BENCHMARK, which is one of:", stderr);
+    for (const Benchmark &benchmark : benchmarks)
+        std::fprintf(stderr, " %s", benchmark.name);
+    std::fputs("\n", stderr);
     return 2;
 } catch (const std::exception &error) {
     std::fprintf(stderr, "bench-fabric: %s\n", error.what());

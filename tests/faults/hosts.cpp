@@ -3,11 +3,8 @@
 #include "faults/exercise.hpp"
 #include "support/network.hpp"
 
-#include <seccomp.h>
-
 #include <cerrno>
 #include <netinet/udp.h>
-#include <sys/socket.h>
 
 namespace softhfi::test {
 namespace {
@@ -72,19 +69,6 @@ SCENARIO(hosts, a_path_whose_mtu_falls_in_mid_run_is_followed, auto_wire) {
         shell("ip link set wire0 mtu 1500");
         exercise(self, peer);
     });
-}
-
-// From here on, setting these options does nothing, and gives `error`, which may be 0.
-void disable_socket_options(int level, std::initializer_list<int> options, int error) {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    for (const int option : options) {
-        const std::array<scmp_arg_cmp, 2> is{{{1, SCMP_CMP_EQ, static_cast<scmp_datum_t>(level)},
-                                              {2, SCMP_CMP_EQ, static_cast<scmp_datum_t>(option)}}};
-        ok(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(error), SCMP_SYS(setsockopt), 2,
-                                  is.data()));
-    }
-    ok(seccomp_load(filter));
-    seccomp_release(filter);
 }
 
 SCENARIO(hosts, offloads_may_be_missing_at_either_end, auto_wire) {
@@ -175,7 +159,8 @@ SCENARIO(silence, fails_a_peer_after_the_timeout_and_not_before, udp_wire) {
     const Operation &directed = self.receive({.from = name});
     transfer(self, bystander);
 
-    require(sent.wait().err != 0 && directed.wait().err != 0, "both fail");
+    sent.fails_with(FI_ETIMEDOUT);
+    directed.fails_with(FI_ETIMEDOUT);
     require(now_seconds() - start > 1, "the peer was given its time");
     require_contains(sent.wait().explanation, name.text());
     transfer(self, bystander);
@@ -220,14 +205,13 @@ SCENARIO(silence, holds_up_a_close_only_for_a_while, udp_wire) {
     self.close();
 }
 
-// Asking for a larger buffer has no effect here, so sockets keep the default of 212,992 bytes.
 SCENARIO(incast, sixteen_senders_keep_within_a_small_socket_buffer, udp_wire) {
     constexpr uint64_t senders = 16, each = 60;
     constexpr auto nth = [](uint64_t tag, uint64_t serial) {
         return Message{.size = serial % 20 == 19 ? mib : eager_size, .tag = tag, .serial = serial};
     };
     need_own_network();
-    disable_socket_options(SOL_SOCKET, {SO_RCVBUF, SO_RCVBUFFORCE}, 0);
+    keep_socket_buffers_small();
     Processes children;
     for (uint64_t tag = 0; tag < senders; ++tag)
         children.emplace_back([&](Link &parent) {

@@ -16,8 +16,8 @@ Endpoint endpoint_of_job(std::string_view key) {
 
 void require_kept_apart(const Endpoint &first, const Endpoint &second) {
     const std::array receives{&first.receive({}), &second.receive({})};
-    require(first.send(second, {.flags = FI_DELIVERY_COMPLETE}).wait().err != 0, "a send fails");
-    require(second.send(first, {.flags = FI_DELIVERY_COMPLETE}).wait().err != 0, "one back fails");
+    first.send(second, {.flags = FI_DELIVERY_COMPLETE}).fails_with(FI_EACCES);
+    second.send(first, {.flags = FI_DELIVERY_COMPLETE}).fails_with(FI_EACCES);
     for (Operation *received : receives)
         require(!received->done(), "nothing arrives");
     ok(fi_cancel(first.id(), receives[0]));
@@ -25,7 +25,6 @@ void require_kept_apart(const Endpoint &first, const Endpoint &second) {
 }
 
 SCENARIO(job_keys, admit_the_same_job_and_no_other, plain_wires) {
-    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "2");
     const Endpoint keyless;
     const Endpoint alice = endpoint_of_job("the first job's key, which is long: 1");
     const Endpoint bob = endpoint_of_job("the first job's key, which is long: 1");
@@ -36,7 +35,6 @@ SCENARIO(job_keys, admit_the_same_job_and_no_other, plain_wires) {
 }
 
 SCENARIO(job_keys, an_endpoints_auth_key_takes_their_place, plain_wires) {
-    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "2");
     const Options keyed{.auth_key = std::string("binary\0key number 1", 19)};
     const Endpoint plain = endpoint_of_job("a key in the environment");
     const Endpoint alice(keyed), intruder({.auth_key = std::string("binary\0key number 2", 19)});

@@ -279,9 +279,9 @@ SCENARIO(atomics, a_wrong_key_range_or_permission_changes_nothing, every_wire) {
         for (const Place &place :
              {Place{bob, 99}, Place{bob, fi_mr_key(open), 8},
               Place{bob, fi_mr_key(open), ~uint64_t{7}}, Place{bob, fi_mr_key(read_only)}})
-            require(call.run(alice, place).err != 0, "the access is refused");
+            require_eq(call.run(alice, place).err, FI_EACCES);
         if (form != Form::plain)
-            require(call.run(alice, {bob, fi_mr_key(write_only)}).err != 0, "fetching is refused");
+            require_eq(call.run(alice, {bob, fi_mr_key(write_only)}).err, FI_EACCES);
     }
     require(target == compares && results == std::array<uint64_t, 2>{}, "nothing has changed");
 }

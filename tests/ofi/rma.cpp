@@ -222,7 +222,7 @@ SCENARIO(rma, hundreds_of_operations_are_in_flight_both_ways, every_wire) {
 }
 
 void require_denied(const Operation &operation, Where where = Where()) {
-    require(operation.wait(where).err != 0, "the access is refused", where);
+    operation.fails_with(FI_EACCES, where);
 }
 
 SCENARIO(protection, a_wrong_key_range_or_permission_moves_no_byte, every_wire) {

@@ -27,6 +27,16 @@ std::string read_to_end(int file) {
     return text;
 }
 
+void install_filter(const auto &add_rules) {
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    ok(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
+    add_rules(filter);
+    const int result = seccomp_load(filter);
+    seccomp_release(filter);
+    if (result != 0)
+        skip("needs seccomp, which gives " + describe_error(result));
+}
+
 } // namespace
 
 void set_variable(const char *name, const std::string &value) {
@@ -155,14 +165,26 @@ bool enter_private_network() {
 }
 
 void deny_system_calls(std::initializer_list<int> numbers, int error) {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    ok(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
-    for (const int number : numbers)
-        ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(static_cast<uint32_t>(error)), number, 0));
-    const int result = seccomp_load(filter);
-    seccomp_release(filter);
-    if (result != 0)
-        skip("needs seccomp, which gives " + describe_error(result));
+    install_filter([&](scmp_filter_ctx filter) {
+        for (const int number : numbers)
+            ok(seccomp_rule_add(filter, SCMP_ACT_ERRNO(error), number, 0));
+    });
+}
+
+void disable_socket_options(int level, std::initializer_list<int> options, int error) {
+    install_filter([&](scmp_filter_ctx filter) {
+        for (const int option : options) {
+            const std::array<scmp_arg_cmp, 2> is{
+                {{1, SCMP_CMP_EQ, static_cast<scmp_datum_t>(level)},
+                 {2, SCMP_CMP_EQ, static_cast<scmp_datum_t>(option)}}};
+            ok(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(error), SCMP_SYS(setsockopt), 2,
+                                      is.data()));
+        }
+    });
+}
+
+void keep_socket_buffers_small() {
+    disable_socket_options(SOL_SOCKET, {SO_RCVBUF, SO_RCVBUFFORCE}, 0);
 }
 
 void deny_cross_memory_copies() {

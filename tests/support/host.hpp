@@ -50,5 +50,9 @@ bool enter_private_network();
 // From here on, in this process and its children, these system calls fail with `error`.
 void deny_system_calls(std::initializer_list<int> numbers, int error);
 void deny_cross_memory_copies();
+// The same for setting these options. With an `error` of 0 it seems to work, and does nothing.
+void disable_socket_options(int level, std::initializer_list<int> options, int error);
+// Sockets keep the kernel's default receive buffer, 212,992 bytes, whatever they ask for.
+void keep_socket_buffers_small();
 
 } // namespace softhfi::test

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <rdma/fi_errno.h>
 #include <sched.h>
+#include <sys/mman.h>
 
 namespace softhfi::tpacf {
 namespace {
@@ -25,8 +26,11 @@ iovec as_iovec(std::span<std::byte> bytes) noexcept {
 
 void SetBuffers::fill(const Catalogue &catalogue) const noexcept {
     const auto copy = [](std::span<std::byte> to, const void *from) {
-        if (!to.empty())
-            std::memcpy(to.data(), from, to.size());
+        if (to.empty())
+            return;
+        // One call maps the pages, in place of a fault for each.
+        madvise(to.data(), to.size(), MADV_POPULATE_WRITE);
+        std::memcpy(to.data(), from, to.size());
     };
     copy(points, catalogue.points.data());
     copy(weights, catalogue.weights.data());
@@ -40,9 +44,9 @@ unsigned usable_cpus() {
     return static_cast<unsigned>(CPU_COUNT(&cpus));
 }
 
-Accelerators::Accelerators(const std::vector<AcceleratorChoice> &choices, unsigned threads,
-                           const Plan &plan)
-    : regions_(plan.regions), devices_(choices.size()) {
+Accelerators::Accelerators(Fabric fabric, const std::vector<AcceleratorChoice> &choices,
+                           unsigned threads, const Plan &plan)
+    : fabric_(std::move(fabric)), regions_(plan.regions), devices_(choices.size()) {
     lay_out(plan);
     access(edges_, FI_WRITE, [&] { std::memcpy(edges_.data(), plan.edges.data(), edges_.size()); });
 

@@ -19,7 +19,8 @@ struct SetBuffers {
 // edges, a place for the set in each role, and a result for each accelerator.
 class Accelerators final : public Pool {
 public:
-    Accelerators(const std::vector<AcceleratorChoice> &choices, unsigned threads, const Plan &plan);
+    Accelerators(Fabric fabric, const std::vector<AcceleratorChoice> &choices, unsigned threads,
+                 const Plan &plan);
 
     // Replaces a role's set, while no piece is running. `fill` is given the region's memory.
     void load(Role role, SetSize size, const std::function<void(const SetBuffers &)> &fill);

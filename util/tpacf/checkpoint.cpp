@@ -104,6 +104,7 @@ Tally Checkpoint::load(const Term &term, bool angles) const {
     const size_t sealed = text->size() - std::min(text->size(), seal_of("").size());
     if (!text->starts_with(counts_title) || !text->ends_with(seal_of(text->substr(0, sealed)))) {
         warn("{} is damaged, so its pairs are counted again", path);
+        unlink(path.c_str());
         return {};
     }
     std::istringstream lines(text->substr(counts_title.size()));

@@ -122,7 +122,7 @@ private:
 
     void open(const std::string &bytes) {
         auto [head, edges] = decode<PlanHead, double>(bytes);
-        accelerators_.emplace(settings_.accelerators, threads_of(ranks_, settings_),
+        accelerators_.emplace(Fabric(), settings_.accelerators, threads_of(ranks_, settings_),
                               Plan{std::move(edges), head.regions, head.largest});
         std::vector<WorkerEntry> entries;
         for (const Worker &worker : accelerators_->workers()) {
@@ -169,7 +169,7 @@ void Cluster::tell_all(int tag, std::string_view bytes) const {
 
 void Cluster::open(const Settings &settings, const Plan &plan) {
     tell_all(plan_tag, encode(PlanHead{plan.regions, plan.largest}, plan.edges));
-    own_.emplace(settings.accelerators, threads_of(ranks_, settings), plan);
+    own_.emplace(fabric_.get(), settings.accelerators, threads_of(ranks_, settings), plan);
 
     std::vector<std::vector<Worker>> by_rank(static_cast<size_t>(ranks_.count()));
     by_rank[0] = own_->workers();

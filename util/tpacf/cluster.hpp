@@ -16,12 +16,14 @@
 #include "tpacf/accelerators.hpp"
 #include "tpacf/ranks.hpp"
 
+#include <future>
+
 namespace softhfi::tpacf {
 
 // Every rank's accelerators, as rank 0 sees them. The other ranks serve until this goes.
 class Cluster final : public Pool {
 public:
-    explicit Cluster(const Ranks &ranks) noexcept : ranks_(ranks) {}
+    explicit Cluster(const Ranks &ranks) : ranks_(ranks) {}
     Cluster(const Cluster &) = delete;
     Cluster &operator=(const Cluster &) = delete;
     ~Cluster() override;
@@ -39,6 +41,8 @@ private:
     void tell_all(int tag, std::string_view bytes) const;
 
     const Ranks &ranks_;
+    // libfabric takes a tenth of a second to look for its providers, while the files are read.
+    std::future<Fabric> fabric_ = std::async(std::launch::async, [] { return Fabric(); });
     std::optional<Accelerators> own_;
     std::vector<Worker> workers_;
     std::vector<size_t> first_worker_; // of each rank

@@ -2,8 +2,6 @@
 
 #include "tpacf/failure.hpp"
 
-#include <charconv>
-
 namespace softhfi::tpacf {
 namespace {
 
@@ -65,10 +63,9 @@ std::optional<size_t> Columns::find(std::string_view wanted) const {
         if (found)
             return found;
     }
-    size_t number = 0;
-    const char *const end = wanted.data() + wanted.size();
-    if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= size())
-        return number - 1;
+    if (const double number = number_or_nan(wanted, '.');
+        number >= 1 && number <= size() && number == std::floor(number))
+        return static_cast<size_t>(number) - 1;
     return {};
 }
 

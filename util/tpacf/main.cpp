@@ -49,7 +49,7 @@ int run(int argc, const char *const *argv) {
 } // namespace softhfi::tpacf
 
 int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape): only if stderr fails
-    // Libraries that Debian's libfabric loads take these over, to leave backtrace files behind.
+    // A library that Debian's libfabric loads takes these over, and would turn them into exit(1).
     for (const int number : {SIGINT, SIGTERM})
         std::signal(number, SIG_DFL);
     return softhfi::tpacf::run(argc, argv);

@@ -121,7 +121,7 @@ private:
         load(*term.a);
         load(other);
 
-        auto last_save = std::chrono::steady_clock::now();
+        std::chrono::steady_clock::time_point last_save;
         const auto advanced = [&](unsigned slices) {
             progress.advance(work_in(term, slices),
                              pairing_names[static_cast<size_t>(term.pairing)]);

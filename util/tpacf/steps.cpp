@@ -96,7 +96,7 @@ public:
     }
 
     void offloaded(std::string_view name, const char *engine, unsigned threads) {
-        Accelerators accelerators({{engine}}, threads, plan_);
+        Accelerators accelerators(Fabric(), {{engine}}, threads, plan_);
         accelerators.load(data, plan_.largest[data],
                           [&](const SetBuffers &buffers) { buffers.fill({points_}); });
         time(name, accelerators, threads);

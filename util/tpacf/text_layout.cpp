@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 
 namespace softhfi::tpacf {
@@ -161,16 +162,16 @@ std::optional<Columns> header_in_comments(Lines before, char delimiter, size_t w
     if (auto columns = numbered_titles(before, width))
         return columns;
     const Line *units = nullptr;
-    for (auto line = before.rbegin(); line != before.rend(); ++line) {
+    for (const Line &line : std::views::reverse(before)) {
         Columns scratch;
-        if (!line->is_comment() || line->is_rule())
+        if (!line.is_comment() || line.is_rule())
             continue;
-        if (units == nullptr && take_units(*line, delimiter, scratch)) {
-            units = &*line;
+        if (units == nullptr && take_units(line, delimiter, scratch)) {
+            units = &line;
             continue;
         }
         for (const char parting : {delimiter, ',', ' '}) {
-            Columns columns = titles_in(*line, parting, width);
+            Columns columns = titles_in(line, parting, width);
             if (columns.size() != width || parse_number(columns[0].title))
                 continue;
             if (units != nullptr)
@@ -230,7 +231,7 @@ public:
         if (start == nullptr) {
             const auto doubtful = std::ranges::find_if(
                 before, [&](const Line &line) { return &line != count && might_be_row(line); });
-            start = before.data() + (doubtful - before.begin());
+            start = std::to_address(doubtful);
             choose_other_header({before.data(), start});
             if (!layout_.columns.named() && reading_.ra.empty())
                 doubt_first_columns(lines_, width_, layout_);
@@ -263,20 +264,21 @@ private:
             if (!Selection::recognises(reading_, columns))
                 continue;
             layout_.columns = std::move(columns);
-            while (++i < before.size() &&
-                   (!before[i].is_row() || before[i].is_rule() ||
-                    take_units(before[i], layout_.delimiter, layout_.columns))) {
-            }
-            return before.data() + i;
+            const Lines after = before.subspan(i + 1);
+            const auto first_row = std::ranges::find_if(after, [&](const Line &line) {
+                return line.is_row() && !line.is_rule() &&
+                       !take_units(line, layout_.delimiter, layout_.columns);
+            });
+            return std::to_address(first_row);
         }
         return nullptr;
     }
 
     void choose_other_header(Lines before) {
-        for (auto line = before.rbegin(); line != before.rend(); ++line) {
-            if (line->is_row() && line->values == 0 && !line->is_rule() &&
-                line->record.used() > 1 && line->record.fits(width_)) {
-                layout_.columns = titles_in(*line, layout_.delimiter, width_);
+        for (const Line &line : std::views::reverse(before)) {
+            if (line.is_row() && line.values == 0 && !line.is_rule() && line.record.used() > 1 &&
+                line.record.fits(width_)) {
+                layout_.columns = titles_in(line, layout_.delimiter, width_);
                 return;
             }
         }

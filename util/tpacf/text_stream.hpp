@@ -4,8 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
-
-struct gzFile_s;
+#include <zlib.h>
 
 namespace softhfi::tpacf {
 

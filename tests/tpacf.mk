@@ -1,5 +1,10 @@
 tpacf_tests = tests/tpacf/answers.bats tests/tpacf/command.bats tests/tpacf/running.bats
+EXTRA_DIST += man/tpacf.svg
 EXTRA_DIST += $(tpacf_tests) tests/tpacf/common.bash tests/tpacf/demo tests/tpacf/treecorr.txt
+
+if HAVE_BATS
+TESTS += $(tpacf_tests)
+endif
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/tpacf/units

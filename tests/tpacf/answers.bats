@@ -1,4 +1,5 @@
 # tpacf against answers that came from elsewhere.
+# shellcheck disable=SC2154 # need_data sets $data
 
 setup_file() {
     load common

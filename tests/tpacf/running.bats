@@ -1,4 +1,5 @@
 # Engines, ranks, deaths and checkpoints: none may change a count.
+# shellcheck disable=SC2154 # use_launcher sets $mpirun
 
 setup_file() {
     load common
@@ -7,7 +8,7 @@ setup_file() {
     sky 2 6000 >r.csv
     tpacf "${job[@]}" --engine reference >expected.csv
     # The reference engine takes seconds over this one, which leaves time to kill it.
-    sky 3 30000 >slow.csv
+    sky 3 20000 >slow.csv
     tpacf "${slow[@]}" | column dd >slow.dd
 }
 

@@ -6,6 +6,7 @@ manual += man/softhfi-cxl.1
 manual += man/softhfi.1
 manual += man/softhfi_cxl.7
 manual += man/softhfi_device.3
+manual += man/tpacf.1
 
 EXTRA_DIST += $(manual:=.md)
 CLEANFILES += $(manual)

@@ -37,8 +37,10 @@ tests_mpi_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_ping_pong_LDADD = tests/mpi/libcheck.la
 tests_mpi_ping_pong_SOURCES = tests/mpi/ping_pong.cpp
 
-demo: prov/libsofthfi-fi.la util/softhfi/softhfi tests/mpi/ping_pong
+demo: prov/libsofthfi-fi.la prov/accel/softhfi-accel util/softhfi/softhfi util/tpacf/tpacf \
+		tests/mpi/ping_pong
 	@$(top_srcdir)/tests/mpi/demo $(top_builddir)
+	@$(top_srcdir)/tests/tpacf/demo $(top_builddir)
 else
 demo:
 	@echo 'The demo needs Open MPI, which configure did not find.' >&2; false

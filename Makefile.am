@@ -62,6 +62,7 @@ include prov/local.mk
 include prov/cxl/local.mk
 include prov/accel/local.mk
 include prov/accel/device/pairs/local.mk
+include prov/fabric/local.mk
 include util/local.mk
 include util/tpacf/local.mk
 include man/local.mk
@@ -72,3 +73,4 @@ include tests/command.mk
 include tests/cxl.mk
 include tests/pairs.mk
 include tests/tpacf.mk
+include tests/fabric.mk

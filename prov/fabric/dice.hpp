@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+namespace softhfi::fabric {
+
+// SplitMix64. The standard distributions differ between libraries, and a seed must replay anywhere.
+class Dice {
+public:
+    explicit Dice(uint64_t seed) noexcept : state_(seed) {}
+
+    uint64_t roll() noexcept {
+        uint64_t bits = state_ += 0x9E3779B97F4A7C15;
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+        return bits ^ bits >> 31;
+    }
+    uint32_t below(size_t limit) noexcept {
+        return static_cast<uint32_t>((roll() >> 32) * limit >> 32);
+    }
+    double exponential(double mean) noexcept {
+        return -mean * std::log(static_cast<double>((roll() >> 11) + 1) * 0x1p-53);
+    }
+
+private:
+    uint64_t state_;
+};
+
+} // namespace softhfi::fabric

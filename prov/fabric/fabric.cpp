@@ -1,0 +1,134 @@
+#include "fabric/fabric.hpp"
+
+#include "base/log.hpp"
+#include "fabric/refuse.hpp"
+
+namespace softhfi::fabric {
+namespace {
+
+constexpr Ticks ageing_step = Hardware::head_lifetime / 8;
+
+} // namespace
+
+Fabric::Fabric(Plan plan)
+    : plan_(std::move(plan)), engine_(plan_.hardware, plan_.seed),
+      ageing_(engine_.events, Phase::control, [this] { age_queues(); }) {
+    build();
+    const NodeId home = plan_.policy.manager;
+    manager_ =
+        std::make_unique<Manager>(engine_, adapter(home), plan_.policy, Torus(topology().torus));
+    age_queues();
+    settle();
+    clear_counters();
+}
+
+void Fabric::build() {
+    const Graph &graph = topology().graph();
+    const std::vector<unsigned> distance = graph.distances({plan_.policy.manager});
+    for (NodeId id = 0; id < topology().size(); ++id) {
+        if (!topology().is_switch(id))
+            nodes_.push_back(std::make_unique<Adapter>(engine_, id));
+        else if (distance[id] < max_smp_hops)
+            nodes_.push_back(std::make_unique<Switch>(engine_, id, graph.nodes[id].ports()));
+        else
+            refuse("{} is {} hops from the fabric manager, which reaches switches up to {}",
+                   topology().name(id), distance[id], max_smp_hops - 1);
+        graph.for_each_cable(id, [&](uint8_t number, End peer) {
+            Port &made = node(id).add_port(number);
+            if (peer.node < id)
+                made.connect(port(peer), topology().lanes(peer));
+        });
+    }
+}
+
+Adapter &Fabric::adapter(NodeId id) const noexcept {
+    return static_cast<Adapter &>(node(id));
+}
+
+uint8_t Fabric::route(NodeId switch_id, Lid lid) const noexcept {
+    return static_cast<const Switch &>(node(switch_id)).route(lid);
+}
+
+Route Fabric::route_between(NodeId from, NodeId to, size_t virtual_fabric,
+                            uint32_t path) const noexcept {
+    path %= 1U << plan_.policy.lmc;
+    return {manager_->lid(from) + path, manager_->lid(to) + path,
+            plan_.policy.pkey(virtual_fabric, from), static_cast<uint8_t>(virtual_fabric)};
+}
+
+void Fabric::apply(const Command &command) {
+    switch (command.verb) {
+    case Command::Verb::lane:
+        for (const End end : command.links) {
+            const unsigned lanes = port(end).lanes();
+            port(end).set_lanes(command.restore ? std::min(lanes + 1, full_width)
+                                                : std::max(lanes, 1U) - 1);
+        }
+        break;
+    case Command::Verb::link:
+        for (const End end : command.links) {
+            if (command.restore)
+                port(end).set_lanes(topology().lanes(end));
+            port(end).set_cut(!command.restore);
+        }
+        break;
+    case Command::Verb::power:
+        node(command.node).for_each_port([&](Port &each) { each.set_powered(command.restore); });
+        break;
+    case Command::Verb::error_rate:
+        for (const End end : command.links)
+            port(end).set_bit_error_rate(command.error_rate);
+        break;
+    case Command::Verb::buffers:
+        manager_->set_buffers(command.virtual_fabric, command.buffer);
+        break;
+    case Command::Verb::clear:
+        clear_counters();
+        break;
+    }
+}
+
+void Fabric::start_script() {
+    for (const ScriptedEvent &event : plan_.events)
+        engine_.events.call(now() + event.at, Phase::control, [this, &event] {
+            try {
+                apply(event.command);
+            } catch (const Error &error) { // an operator has given the buffers to others meanwhile
+                warn("a scripted event was left out: %s", error.what());
+            }
+        });
+}
+
+void Fabric::settle() {
+    constexpr Ticks time_for_a_trap = 20us;
+    do {
+        while (!manager_->settled())
+            engine_.events.step();
+        run_until(now() + time_for_a_trap);
+    } while (!manager_->settled());
+}
+
+void Fabric::age_queues() {
+    if (engine_.departures.on_loan() > 0)
+        for (const auto &each : nodes_)
+            each->for_each_port([](Port &port) { port.transmitter.age(ageing_step); });
+    ageing_.set(now() + ageing_step);
+}
+
+void Fabric::clear_counters() {
+    cleared_ = now();
+    for (const auto &each : nodes_)
+        each->for_each_port([](Port &port) {
+            port.counters = {};
+            port.transmitter.clear_counters();
+        });
+}
+
+uint64_t Fabric::total(Counter counter) const noexcept {
+    uint64_t sum = 0;
+    for (const auto &each : nodes_)
+        each->for_each_port([&](const Port &port) { sum += port.counters[counter]; });
+    return sum;
+}
+
+} // namespace softhfi::fabric

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/address.hpp"
+#include "fabric/fabric.hpp"
+
+#include <set>
+
+namespace softhfi::fabric {
+
+// Where the provider's endpoints meet the model. They know each other by address, and this does
+// for them what a driver and path queries would: it gives their packets LIDs, an SL and a P_Key.
+class Gateway final : Traffic {
+public:
+    class Client {
+    public:
+        virtual void deliver(Address from, Bytes packet) = 0;
+        virtual void gone(Address peer) = 0;
+
+    protected:
+        ~Client() = default;
+    };
+
+    explicit Gateway(Fabric &fabric) noexcept : fabric_(fabric) {}
+
+    void attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client);
+    void detach(Address address);
+    [[nodiscard]] size_t attached() const noexcept { return by_address_.size(); }
+
+    // The largest datagram that an endpoint should send. One that holds several packets saves work.
+    [[nodiscard]] uint32_t datagram_bytes() const noexcept;
+    [[nodiscard]] bool has_room(Address from) const; // in its send context
+    // False unless the bytes are whole 9B packets that fit the MTU.
+    bool send(Address from, Address to, Bytes packets);
+
+private:
+    struct Endpoint {
+        Address address;
+        NodeId hfi;
+        uint32_t number;
+        size_t virtual_fabric;
+        Client *client; // null once it has gone
+        size_t queued_bytes = 0;
+        std::set<uint32_t> peers;
+    };
+
+    void left(const Packet &packet) override;
+    void delivered(Adapter &at, Packet &packet, const Marks &marks) override;
+    void report_gone(uint32_t to, Address peer);
+
+    Fabric &fabric_;
+    std::deque<Endpoint> endpoints_; // by number
+    std::map<Address, Endpoint *> by_address_;
+};
+
+} // namespace softhfi::fabric

@@ -1,0 +1,215 @@
+#include "fabric/plan/generators.hpp"
+#include "fabric/plan/text.hpp"
+#include "fabric/refuse.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+// ibnetdiscover prints each node and then its cables, so each cable twice:
+//
+//   Switch  36 "S-0002c90300a1b200"   # "leaf1" enhanced port 0 lid 3 lmc 0
+//   [7]     "H-0002c90300c4d500"[1](2c90300c4d501)   # "node7 mlx5_0" lid 9 4xEDR
+//
+//   Ca      2 "H-0002c90300c4d500"    # "node7 mlx5_0"
+//   [1](2c90300c4d501)   "S-0002c90300a1b200"[7]   # lid 9 lmc 0 "leaf1" lid 3 4xEDR
+namespace softhfi::fabric {
+namespace {
+
+constexpr auto none = std::string_view::npos;
+
+// Takes the text between the next `open` and `close` off the front of `rest`.
+std::optional<std::string_view> take(std::string_view &rest, char open, char close) {
+    const size_t from = rest.find(open);
+    const size_t to = from == none ? none : rest.find(close, from + 1);
+    if (to == none)
+        return std::nullopt;
+    const std::string_view inside = rest.substr(from + 1, to - from - 1);
+    rest.remove_prefix(to + 1);
+    return inside;
+}
+
+unsigned take_port(std::string_view &rest) {
+    const auto port = parse_number<unsigned>(take(rest, '[', ']').value_or(""));
+    if (!port || *port < 1 || *port > max_ports)
+        refuse("expected a port from 1 to {} in brackets", max_ports);
+    return *port;
+}
+
+// A width such as 4xEDR follows the last description. Links here have at most four lanes.
+unsigned lanes_in(std::string_view comment) {
+    for (const std::string_view word : split(comment.substr(comment.rfind('"') + 1), ' '))
+        if (const auto lanes = parse_number<unsigned>(word.substr(0, word.find('x')));
+            lanes && *lanes > 0 && word.find('x') != none)
+            return std::min(*lanes, 4U);
+    return 4;
+}
+
+std::string_view first_word(std::string_view line) {
+    return line.substr(0, line.find_first_of(" \t"));
+}
+
+bool starts_node(std::string_view line) {
+    const std::string_view word = first_word(line);
+    return (word == "Switch" || word == "Ca" || word == "Hca" || word == "Rt") &&
+           line.find('"') != none && line.find('=') > line.find('"');
+}
+
+// Descriptions are free text in any encoding, and names must be printable.
+std::string printable(std::string_view text) {
+    std::string result(trim(text));
+    std::ranges::replace_if(result, is_control, ' ');
+    return result;
+}
+
+class Reader {
+public:
+    Topology read(std::string_view text, const std::string &path) {
+        try {
+            for (const std::string_view line : split(text, '\n')) {
+                ++line_;
+                read_line(line);
+            }
+            return build();
+        } catch (const Error &error) {
+            refuse("{}{}: {}", path, line_ == 0 ? "" : fmt::format(":{}", line_), error.what());
+        }
+    }
+
+private:
+    struct Cable {
+        size_t line;
+        std::string_view peer;
+        unsigned peer_port;
+        unsigned lanes;
+        NodeId hfi = no_node; // each cabled port of a channel adapter is one
+    };
+    struct Entry {
+        size_t line;
+        std::string_view id;
+        std::string description;
+        bool is_switch;
+        unsigned ports;
+        std::map<unsigned, Cable> cables;
+        NodeId node = no_node;
+    };
+
+    void read_line(std::string_view line) {
+        if (starts_node(line))
+            read_node(line);
+        else if (line.starts_with('['))
+            read_cable(line);
+        // All else is GUIDs, comments and headings. A lost cable or node shows at its other end.
+    }
+
+    void read_node(std::string_view rest) {
+        const std::string_view kind = first_word(rest);
+        const auto ports =
+            parse_number<unsigned>(trim(rest.substr(kind.size(), rest.find('"') - kind.size())));
+        const auto id = take(rest, '"', '"');
+        if (!ports || !id)
+            refuse("expected a count of ports and a quoted name after {}", kind);
+        const size_t open = rest.find('"');
+        const size_t close = rest.rfind('"');
+        if (!index_.emplace(*id, entries_.size()).second)
+            refuse("\"{}\" is already on line {}", *id, entries_[index_[*id]].line);
+        entries_.push_back({line_, *id,
+                            open < close ? printable(rest.substr(open + 1, close - open - 1)) : "",
+                            kind == "Switch", *ports});
+    }
+
+    void read_cable(std::string_view rest) {
+        if (entries_.empty())
+            refuse("this cable comes before any Switch or Ca line");
+        Entry &entry = entries_.back();
+        const unsigned port = take_port(rest);
+        const auto peer = take(rest, '"', '"');
+        if (!peer)
+            refuse("expected the quoted name of the node at the other end");
+        const unsigned peer_port = take_port(rest);
+        if (port > entry.ports)
+            refuse("\"{}\" has {} ports, and so no port {}", entry.id, entry.ports, port);
+        if (!entry.cables.emplace(port, Cable{line_, *peer, peer_port, lanes_in(rest)}).second)
+            refuse("port {} of \"{}\" is listed twice", port, entry.id);
+    }
+
+    // "node7 mlx5_0" is an adapter of the host node7. Factory descriptions name no host.
+    static std::string name_in(const Entry &entry) {
+        const std::vector<std::string_view> words = split(entry.description, ' ');
+        if (entry.is_switch || words.size() > 2)
+            return entry.description;
+        return std::string(words.front());
+    }
+
+    void add_nodes(Topology &topology) {
+        std::map<std::string, unsigned> uses;
+        for (const Entry &entry : entries_)
+            ++uses[entry.description];
+        std::vector<std::pair<std::string, Entry *>> named;
+        for (Entry &entry : entries_) {
+            const bool usable = !entry.description.empty() && uses[entry.description] == 1;
+            named.emplace_back(usable ? name_in(entry) : printable(entry.id), &entry);
+        }
+        // Discovery order depends on where it ran. This one puts node2 before node10.
+        std::ranges::stable_sort(named, [](const auto &one, const auto &other) {
+            return strverscmp(one.first.c_str(), other.first.c_str()) < 0;
+        });
+        for (auto &[name, entry] : named) {
+            line_ = entry->line;
+            const auto taken = topology.find(name);
+            if (taken && (entry->is_switch || topology.is_switch(*taken)))
+                name = printable(entry->id);
+            if (entry->is_switch)
+                entry->node = topology.add_switch(name, entry->ports);
+            else
+                for (auto &[port, cable] : entry->cables)
+                    cable.hfi = topology.add_hfi(name);
+        }
+    }
+
+    static End end_of(const Entry &entry, unsigned port) {
+        return entry.is_switch ? End{entry.node, static_cast<uint8_t>(port)}
+                               : End{entry.cables.at(port).hfi, 1};
+    }
+
+    Topology build() {
+        Topology topology;
+        add_nodes(topology);
+        for (const Entry &entry : entries_) {
+            for (const auto &[port, cable] : entry.cables) {
+                line_ = cable.line;
+                const auto found = index_.find(cable.peer);
+                if (found == index_.end())
+                    refuse("\"{}\" is described nowhere; is the file cut short?", cable.peer);
+                const Entry &peer = entries_[found->second];
+                const auto back = peer.cables.find(cable.peer_port);
+                if (back == peer.cables.end() || back->second.peer != entry.id ||
+                    back->second.peer_port != port)
+                    refuse("\"{}\" on line {} does not have this cable on its port {}", peer.id,
+                           peer.line, cable.peer_port);
+                if (&entry < &peer) // and a loopback cable carries nothing
+                    topology.connect(end_of(entry, port), end_of(peer, cable.peer_port),
+                                     std::min(cable.lanes, back->second.lanes));
+            }
+        }
+        line_ = 0;
+        topology.check_complete();
+        return topology;
+    }
+
+    size_t line_ = 0;
+    std::vector<Entry> entries_;
+    std::map<std::string_view, size_t> index_;
+};
+
+} // namespace
+
+bool looks_like_ibnetdiscover(std::string_view text) {
+    return std::ranges::any_of(split(text, '\n'), starts_node);
+}
+
+Topology read_ibnetdiscover(std::string_view text, const std::string &path) {
+    return Reader().read(text, path);
+}
+
+} // namespace softhfi::fabric

@@ -1,0 +1,140 @@
+#include "wire/fabric_socket.hpp"
+
+#include "base/error.hpp"
+#include "packet/fabric_messages.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+namespace softhfi::wire {
+namespace {
+
+constexpr size_t longest_fabric_name = 64;
+
+struct FabricName {
+    explicit FabricName(const std::string &name) {
+        check_fabric_name(name);
+        const std::string text = "softhfi-fabric/" + std::to_string(geteuid()) + "/" + name;
+        std::ranges::copy(text, &address.sun_path[1]);
+        size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + text.size());
+    }
+    [[nodiscard]] const sockaddr *get() const noexcept {
+        return reinterpret_cast<const sockaddr *>(&address);
+    }
+
+    sockaddr_un address{AF_UNIX, {}};
+    socklen_t size;
+};
+
+struct alignas(cmsghdr) RightsBuffer {
+    std::array<std::byte, CMSG_SPACE(sizeof(int))> bytes{};
+};
+
+Descriptor message_socket(int flags) {
+    return Descriptor(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), "socket"));
+}
+
+bool is_own_user(const Descriptor &socket) noexcept {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.uid == geteuid();
+}
+
+size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *attached) {
+    iovec whole{buffer.data(), buffer.size()};
+    RightsBuffer rights;
+    msghdr message{.msg_iov = &whole,
+                   .msg_iovlen = 1,
+                   .msg_control = &rights,
+                   .msg_controllen = attached != nullptr ? sizeof rights : 0};
+    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC));
+    if (size < 0 && errno == EAGAIN)
+        throw Error(ETIMEDOUT, "the fabric model does not answer");
+    if (size <= 0)
+        throw Error(ECONNRESET, "the fabric model has ended");
+    if (const cmsghdr *header = CMSG_FIRSTHDR(&message); header != nullptr && attached != nullptr) {
+        int fd = -1;
+        std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
+        *attached = Descriptor(fd);
+    }
+    return static_cast<size_t>(size);
+}
+
+} // namespace
+
+void check_fabric_name(std::string_view name) {
+    if (name.empty() || name.size() > longest_fabric_name)
+        throw Error(EINVAL,
+                    "a fabric's name has 1 to " + std::to_string(longest_fabric_name) + " bytes");
+}
+
+Descriptor listen_as_fabric(const std::string &name) {
+    const FabricName where(name);
+    Descriptor socket = message_socket(SOCK_NONBLOCK);
+    const int bound = bind(socket.get(), where.get(), where.size);
+    if (bound < 0 && errno == EADDRINUSE)
+        throw Error(EADDRINUSE, "a fabric named \"" + name + "\" is being served already");
+    checked(bound, "bind");
+    checked(listen(socket.get(), SOMAXCONN), "listen");
+    return socket;
+}
+
+Descriptor accept_from_own_user(const Descriptor &listener) {
+    const int fd = accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        checked(fd, "accept");
+    Descriptor socket(fd);
+    return socket && is_own_user(socket) ? std::move(socket) : Descriptor();
+}
+
+Descriptor connect_to_fabric(const std::string &name) {
+    const FabricName where(name);
+    Descriptor socket = message_socket(0);
+    constexpr timeval patience{30, 0};
+    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+        checked(setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience),
+                "setsockopt");
+    if (TEMP_FAILURE_RETRY(connect(socket.get(), where.get(), where.size)) < 0)
+        throw Error(ECONNREFUSED, "no fabric named \"" + name +
+                                      "\" is being served: start one with softhfi fabric, or use "
+                                      "softhfi run --wire fabric");
+    if (!is_own_user(socket))
+        throw Error(EACCES, "the fabric named \"" + name + "\" is served by another user");
+    return socket;
+}
+
+int send_fabric_message(const Descriptor &socket, Bytes head, Bytes rest, int attached) noexcept {
+    std::array parts{iovec{const_cast<std::byte *>(head.data()), head.size()},
+                     iovec{const_cast<std::byte *>(rest.data()), rest.size()}};
+    msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    RightsBuffer rights;
+    if (attached >= 0) {
+        message.msg_control = &rights;
+        message.msg_controllen = sizeof rights;
+        cmsghdr *header = CMSG_FIRSTHDR(&message);
+        *header = {CMSG_LEN(sizeof attached), SOL_SOCKET, SCM_RIGHTS};
+        std::memcpy(CMSG_DATA(header), &attached, sizeof attached);
+    }
+    return sendmsg(socket.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
+}
+
+uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached) {
+    packet::Answer answer;
+    await_message(socket, std::as_writable_bytes(std::span(&answer, 1)), attached);
+    if (answer.error != 0)
+        throw Error(static_cast<int>(answer.error), await_fabric_text(socket, answer.value));
+    return answer.value;
+}
+
+std::string await_fabric_text(const Descriptor &socket, size_t size) {
+    std::string text(size, '\0');
+    for (MutableBytes rest = std::as_writable_bytes(std::span(text)); !rest.empty();)
+        rest = rest.subspan(await_message(socket, rest, nullptr));
+    return text;
+}
+
+} // namespace softhfi::wire

@@ -1,0 +1,172 @@
+#!/usr/bin/env bats
+# softhfi fabric, report and sim, and the files that they read.
+# shellcheck disable=SC2154 # Bats sets stderr, and common sets the rest
+
+load common
+
+setup() {
+    cluster=$BATS_TEST_DIRNAME/cluster.txt
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+    end_serving
+}
+
+# refused FILE MESSAGE
+refused() {
+    run -1 --separate-stderr timeout 60 "$softhfi" report --fabric "$1"
+    [[ $stderr == "softhfi: $2"* ]] || {
+        echo "$stderr"
+        return 1
+    }
+}
+
+# mistake MESSAGE LINE...: the lines start at line 3 of a file for two hosts on a switch.
+mistake() {
+    printf '%s\n' 'version = 1' 'topology = { kind = "switch", hosts = 2 }' "${@:2}" >bad.toml
+    refused bad.toml "bad.toml:$1"
+}
+
+# bad_topology MESSAGE LINE...: the lines start at line 3, within [topology].
+bad_topology() {
+    printf '%s\n' 'version = 1' '[topology]' "${@:2}" >bad.toml
+    refused bad.toml "bad.toml:$1"
+}
+
+@test "generators give the sizes that they promise" {
+    for row in switch:48=48,1,48 director:192=192,16,384 director:768=768,64,1536 \
+        torus:4x4=16,16,48 fat-tree:1024=1024,67,2056; do
+        reports ".summary | [.hfis, .switches, .links] == [${row#*=}]" --fabric "${row%=*}"
+    done
+}
+
+@test "cables can be listed, and a host's second cable is a second HFI" {
+    cat >two.toml <<'END'
+version = 1
+[topology]
+kind = "cables"
+switches = ["left", "right"]
+hosts = "n[08-10]"
+cables = [["n[08-10]", "left"], ["n09", "right:7"], ["left:48", "right"]]
+END
+    reports '[.path[] | .from, .to] == ["n10", "left:3", "left:48", "right:1", "right:7", "n09/2"]' \
+        --fabric two.toml --from n10 --to n09/2
+}
+
+@test "ibnetdiscover's output gives names, ports and widths" {
+    reports '[.nodes[].name] == ["H-0011750100000040", "MF0;rack 1:X/U1", "S-0011750200000002",
+        "S-0011750200000003", "node2", "node2/2", "node10"]
+        and ([.links[] | select(.lanes == 1).from] == ["H-0011750100000040"])
+        and .path[2].from == "S-0011750200000003:65"' \
+        --fabric <(sed 's/<Maker>/Any/' "$cluster" | sed '/^Ca.*Any/s/#.*//') \
+        -o nodes,links --from node10 --to node2/2
+}
+
+@test "ibnetdiscover's output may come from Windows, or be named in a fabric's file" {
+    mkdir site
+    { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$cluster"; } >site/net
+    printf '%s\n' 'version = 1' 'topology = { kind = "ibnetdiscover", file = "net" }' >site/f.toml
+    [[ $("$softhfi" report --fabric site/f.toml -o links) == "$("$softhfi" report --fabric "$cluster" -o links)" ]]
+}
+
+@test "a mistake in ibnetdiscover's output gets its line and cause" {
+    head -n 41 "$cluster" >short
+    refused short 'short:21: "H-0011750100000030" is described nowhere'
+    sed '30s/\[36\]/[34]/' "$cluster" >crossed
+    refused crossed 'crossed:23: "S-0011750200000003" on line 28 does not have this cable'
+    sed '14s/^\[2\]/[37]/' "$cluster" >port
+    refused port 'port:14: "S-0011750200000001" has 36 ports, and so no port 37'
+    iconv -t UTF-16 "$cluster" >wide
+    refused wide 'wide: this is UTF-16'
+}
+
+@test "a mistake in a fabric's file gets its line and cause" {
+    mistake '4: unknown key "dealy": link takes ber, bit_exact, buffer, delay, mtu' '[link]' 'dealy = "1us"'
+    mistake '3: unknown key "links"' '[links]'
+    mistake '3: delay must be a time in quotes' 'link.delay = 5'
+    mistake '3: "5 parsecs" is not a time' 'link.delay = "5 parsecs"'
+    mistake '3: ber must be a number from 0 to 0.0001' 'link.ber = nan'
+    mistake '3: lmc must be a whole number from 0 to 7' 'manager.lmc = -1'
+    mistake '3: lmc must be a whole number' 'manager.lmc = 1.5'
+    mistake '3: routing must be one of auto, shortest-path' 'manager.routing = "best"'
+    mistake '3: dimension-order routing needs a torus' 'manager.routing = "dimension-order"'
+    mistake '4: no node is named "host2"' '[flow.f]' 'from = "host[0-2]"'
+    mistake '5: there is no link from switch0:9' '[[event]]' 'at = "1us"' 'do = "fail link switch0:9"'
+    mistake '3: event lacks at' '[[event]]' 'do = "clear"'
+    mistake '3: the VLs' '[virtual_fabric.a]' 'dedicated = 139264'
+    mistake '3: Error while parsing' 'seed = = 1'
+    bad_topology '2: topology lacks hosts' 'kind = "switch"'
+    bad_topology '2: one switch holds 48 HFIs, not 49' 'kind = "switch"' 'hosts = 49'
+    bad_topology '7: s:1 already has a cable, to a' 'kind = "cables"' 'switches = "s"' \
+        'hosts = ["a", "b"]' 'cables = [["a", "s:1"],' '["b", "s:1"]]'
+    bad_topology '2: no cables lead from a to t' 'kind = "cables"' 'switches = ["s", "t"]' \
+        'hosts = ["a", "b"]' 'cables = [["a", "s"], ["b", "t"]]'
+    echo 'version = 2' >new.toml
+    refused new.toml 'new.toml:1: expected version = 1'
+    refused absent.toml 'absent.toml: No such file'
+}
+
+@test "an absurd size is refused" {
+    refused fat-tree:1000000000 'fat-tree:1000000000:1: hosts must be a whole number from 1 to 32768'
+    refused torus:4000x4000 'torus:4000x4000:1: a torus has at least 2 switches each way, and at most 4096'
+    refused torus:200 'switch62 is 63 hops from the fabric manager'
+    refused /dev/zero "/dev/zero: a fabric's file may have at most 64 MiB"
+    bad_topology '4: "n[0-4000000000]" names more than' 'kind = "cables"' 'hosts = "n[0-4000000000]"'
+    bad_topology '5: the forwarding tables would have over' 'kind = "fat-tree"' 'hosts = 20000' \
+        '[manager]' 'lmc = 7'
+}
+
+@test "names stay text in JSON and SVG" {
+    LC_ALL=C sed 's/node10/caf\xe9/' "$cluster" >latin
+    "$softhfi" sim latin --json -o nodes --svg load.svg >result
+    holds result '[.nodes[].name] | any(. == "<Maker> & \"Sons\" adapter") and any(. == "caf\ufffd")'
+    xmllint --xpath '//*[local-name() = "text"]/text()' load.svg | grep -q '&lt;Maker&gt; &amp;'
+}
+
+@test "the drawing colours links by load" {
+    "$softhfi" sim routing --variant static --svg load.svg -o busiest --json >result
+    holds result '.busiest[0].from == "leaf0:5" and .busiest[0].load > 0.99'
+    colour() {
+        xmllint --xpath "string(//*[starts-with(*[1], '$1 to')][@stroke]/@stroke)" load.svg
+    }
+    [[ $(colour leaf0:5) == '#c'[89a][12]* && $(colour leaf0:6) == '#c8cdd4' ]]
+}
+
+@test "a served fabric takes commands, and reports what became of them" {
+    serve
+    "$softhfi" fabric fail lane host3
+    "$softhfi" fabric fail link leaf0 spine0
+    "$softhfi" fabric ber 1e-6 leaf1:5
+    reports '(.summary | .links_down == 1 and .links_narrowed == 1 and .sweeps == 2)
+        and ([.links[] | select(.ber > 0).from] == ["leaf1:5"])
+        and all(.routes[]; .from != "leaf0:5") and .path[1].to == "spine1:1"
+        and any(.errors[]; . == {port: "spine0:1", counter: "LinkDowned", count: 1})' \
+        -o summary,links,routes,errors --from host0 --to host4
+    "$softhfi" fabric fail switch spine1
+    run -1 "$softhfi" report --from host0 --to host4
+    [[ $output == 'softhfi: no route leads from host0 to host4' ]]
+    "$softhfi" fabric restore switch spine1
+    "$softhfi" fabric restore link leaf0:5
+    "$softhfi" fabric restore lane host3
+    "$softhfi" fabric clear
+    reports '.errors == [] and all(.links[]; .state == "Active" and .lanes == 4)' -o errors,links
+    "$softhfi" fabric stop
+    wait "$server"
+    run -1 "$softhfi" report
+    [[ $output == *'is being served: start one with softhfi fabric'* ]]
+}
+
+@test "a served fabric refuses bad commands and a second server, and goes on" {
+    serve --fabric fat-tree:1024
+    run -1 "$softhfi" fabric fail link leaf0
+    [[ $output == 'softhfi: there are 48 links from leaf0: name one by its port, such as leaf0:1' ]]
+    run -1 "$softhfi" fabric ber 0.5
+    [[ $output == *'a rate from 0 to 0.0001'* ]]
+    run -1 "$softhfi" fabric explode
+    run -1 "$softhfi" report -o gossip
+    run -2 "$softhfi" report --seed 1
+    run -1 "$softhfi" fabric
+    [[ $output == *'is being served already' ]]
+    reports '.ports | length == 4112' -o ports
+}

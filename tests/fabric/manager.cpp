@@ -1,0 +1,208 @@
+#include "fabric/harness.hpp"
+
+#include <set>
+
+namespace softhfi::fabric::test {
+namespace {
+
+constexpr const char *small_tree =
+    "topology = {kind = 'fat-tree', hosts = 8, hosts_per_leaf = 2, uplinks = 2, spines = 2}\n";
+constexpr const char *ring =
+    "[topology]\nkind = 'cables'\nswitches = 's[0-4]'\nhosts = 'h[0-4]'\n"
+    "cables = [['s0', 's1'], ['s1', 's2'], ['s2', 's3'], ['s3', 's4'],\n"
+    "['s4', 's0'], ['h0', 's0'], ['h1', 's1'], ['h2', 's2'], ['h3', 's3'],\n"
+    "['h4', 's4']]\n";
+
+std::vector<End> path_of(const Fabric &fabric, NodeId from, NodeId to, Lid offset = 0) {
+    const Graph &graph = fabric.topology().graph();
+    std::vector<End> path{{from, 1}};
+    while (graph.is_switch(graph.peer(path.back())) && path.size() < 20) {
+        const NodeId at = graph.peer(path.back()).node;
+        path.push_back({at, fabric.route(at, fabric.node(to).settings().lid + offset)});
+    }
+    cr_assert_eq(graph.peer(path.back()).node, to);
+    return path;
+}
+
+} // namespace
+
+Test(manager, finds_every_cable_by_asking_on_vl15) {
+    Fabric fabric(plan_from(small_tree));
+    for (NodeId node = 0; node < fabric.topology().size(); ++node)
+        cr_expect(fabric.manager().subnet().nodes[node].peers ==
+                  fabric.topology().graph().nodes[node].peers);
+    obey(fabric, {"fail", "link", "leaf3", "spine1"});
+    cr_expect(fabric.manager().settled(), "it cannot know before a trap has crossed the fabric");
+    fabric.settle();
+    cr_expect_eq(fabric.manager().sweeps(), 2U);
+    cr_expect_not(fabric.manager().subnet().peer(fabric.topology().end("leaf3:4")));
+    const Port &own = fabric.adapter(fabric.topology().node("host0")).link();
+    cr_expect_gt(own.counters[Counter::PortXmitData], 0U);
+    cr_expect_eq(own.transmitter.flits_sent(management_vl), own.counters[Counter::PortXmitData]);
+}
+
+Test(manager, every_generator_gives_a_fabric_that_works) {
+    for (const char *topology :
+         {"kind = 'switch', hosts = 24, hfis = 2", "kind = 'director', ports = 192, hosts = 40",
+          "kind = 'director', ports = 768, hosts = 20, hfis = 2",
+          "kind = 'torus', size = [2, 3, 4]",
+          "kind = 'torus', size = [5], hosts_per_switch = 2, hfis = 2",
+          "kind = 'fat-tree', hosts = 50, hosts_per_leaf = 1, uplinks = 2"}) {
+        Fabric fabric(plan_from(std::string("topology = {") + topology + "}"));
+        cr_expect_eq(Probe(fabric).unreachable_pairs(), 0U, "%s", topology);
+        cr_expect(fabric.manager().routes().credit_loop.empty(), "%s", topology);
+    }
+}
+
+Test(manager, fat_tree_routes_give_a_shift_no_contention) {
+    for (const char *shape : {"hosts = 96", "hosts = 288, hosts_per_leaf = 4"}) {
+        const Fabric fabric(
+            plan_from(std::string("topology = {kind = 'fat-tree', ") + shape + "}"));
+        const std::vector<NodeId> &hosts = fabric.topology().hfis();
+        for (const size_t shift : {1, 7, 24, 95}) {
+            std::set<End> used;
+            for (size_t index = 0; index < hosts.size(); ++index)
+                for (const End end :
+                     path_of(fabric, hosts[index], hosts[(index + shift) % hosts.size()]))
+                    cr_assert(used.insert(end).second, "%s, shift %zu", shape, shift);
+        }
+    }
+}
+
+Test(manager, a_hosts_lids_take_different_spines) {
+    for (const char *routing : {"fat-tree", "shortest-path"}) {
+        const Fabric fabric(plan_from(small_tree + std::string("manager = {lmc = 1, routing = '") +
+                                      routing + "'}"));
+        const std::vector<NodeId> &hosts = fabric.topology().hfis();
+        cr_expect(path_of(fabric, hosts[0], hosts[7], 0) != path_of(fabric, hosts[0], hosts[7], 1));
+    }
+}
+
+Test(manager, sees_a_credit_loop_and_avoids_it_unless_told_otherwise) {
+    const Fabric told(plan_from(ring + std::string("[manager]\nrouting = 'shortest-path'")));
+    cr_expect_eq(told.manager().routes().credit_loop.size(), 5U);
+    Fabric free(plan_from(ring));
+    cr_expect(free.manager().routes().credit_loop.empty());
+    cr_expect(free.manager().routes().routing == Routing::up_down);
+    cr_expect_eq(Probe(free).unreachable_pairs(), 0U);
+}
+
+Test(manager, falls_back_to_up_down_when_two_leaves_share_no_spine) {
+    Fabric fabric(plan_from(small_tree));
+    obey(fabric, {"fail", "link", "leaf1", "spine0"});
+    obey(fabric, {"fail", "link", "leaf2", "spine1"});
+    fabric.settle();
+    cr_expect(fabric.manager().routes().routing == Routing::up_down);
+    cr_expect_eq(Probe(fabric).unreachable_pairs(), 0U);
+}
+
+// Failures come at any moment of a sweep.
+Test(manager, reaches_all_that_cables_reach_after_any_failures) {
+    for (uint64_t seed = 0; seed < 24; ++seed) {
+        const char *torus = "topology = {kind = 'torus', size = [4, 3]}\n";
+        Fabric fabric(
+            plan_from((seed % 2 == 0 ? small_tree : torus) +
+                      std::string(seed % 4 < 2 ? "" : "manager.adaptive_routing = true")));
+        const Topology &topology = fabric.topology();
+        Probe probe(fabric);
+        Dice dice(seed);
+        std::vector<Command> done;
+        while (done.size() < 4) {
+            const End end{dice.below(topology.size()), static_cast<uint8_t>(1 + dice.below(4))};
+            if (!topology.is_switch(end.node) || !topology.graph().peer(end))
+                continue;
+            const auto verb = dice.below(4) == 0 ? Command::Verb::power : Command::Verb::link;
+            fabric.apply(
+                done.emplace_back(Command{.verb = verb, .links = {end}, .node = end.node}));
+            probe.wait(1us * dice.below(20));
+        }
+        probe.wait(5ms);
+
+        Graph alive = topology.graph();
+        for (NodeId node = 0; node < topology.size(); ++node)
+            fabric.node(node).for_each_port([&](const Port &port) {
+                if (port.state() == PortState::down)
+                    alive.nodes[node].peers[port.number()] = {};
+            });
+        const std::vector<unsigned> distance = alive.distances({topology.hfis().front()});
+        std::vector<NodeId> managed;
+        for (const NodeId hfi : topology.hfis())
+            if (alive.peer({hfi, 1}) && distance[alive.peer({hfi, 1}).node] != Graph::unreachable)
+                managed.push_back(hfi);
+        for (const NodeId from : managed)
+            for (const NodeId to : managed)
+                probe.send(from, to, 0);
+        probe.wait(100us);
+        cr_expect_eq(probe.arrivals.size(), probe.sent, "seed %lu", seed);
+        cr_expect(fabric.manager().routes().credit_loop.empty(), "seed %lu", seed);
+
+        for (Command &command : done) {
+            command.restore = true;
+            fabric.apply(command);
+            probe.wait(1us * dice.below(20));
+        }
+        probe.wait(5ms);
+        cr_expect_eq(probe.unreachable_pairs(), 0U, "seed %lu", seed);
+    }
+}
+
+Test(manager, a_multicast_reaches_each_other_member_once_before_and_after_a_failure) {
+    Fabric fabric(plan_from(small_tree + std::string("multicast.g.members = 'host[0-1,4,7]'")));
+    const std::vector<NodeId> &hosts = fabric.topology().hfis();
+    for (int round = 0; round < 2; ++round) {
+        Probe probe(fabric);
+        Route route = fabric.route_between(hosts[4], hosts[4], 0);
+        route.destination = first_multicast_lid;
+        probe.send(hosts[4], route, 5000);
+        probe.wait(10us);
+        std::multiset<NodeId> reached;
+        for (const Probe::Arrival &arrival : probe.arrivals)
+            reached.insert(arrival.at);
+        cr_expect(reached == (std::multiset{hosts[0], hosts[1], hosts[7]}));
+        obey(fabric, {"fail", "switch", "spine0"});
+        fabric.settle();
+    }
+}
+
+Test(partitions, the_switch_port_checks_the_key_and_the_source) {
+    Fabric fabric(plan_from("topology = {kind = 'switch', hosts = 3}\n"
+                            "virtual_fabric.v = {full = 'host0', limited = 'host[1-2]'}"));
+    Probe probe(fabric);
+    Route as_full = fabric.route_between(2, 3, 0);
+    as_full.pkey |= full_member;
+    probe.send(2, as_full, 0);
+    Route as_another = fabric.route_between(2, 1, 0);
+    as_another.source = fabric.node(3).settings().lid;
+    probe.send(2, as_another, 0);
+    probe.wait(10us);
+    cr_expect(probe.arrivals.empty());
+    cr_expect_eq(fabric.port({0, 2}).counters[Counter::PortRcvConstraintErrors], 2U);
+}
+
+Test(partitions, only_the_managers_host_can_manage) {
+    Fabric fabric(plan_from("topology = {kind = 'switch', hosts = 2}"));
+    Smp wipe{{.method = Method::set, .attribute = Attribute::forwarding},
+             std::vector<std::byte>(2)};
+    wipe.out.push(1);
+    fabric.node(2).submit(wipe, 0xFFFF);
+    fabric.node(2).submit(wipe, 0x7FFF);
+    fabric.settle();
+    cr_expect_eq(fabric.total(Counter::PortRcvConstraintErrors), 2U);
+    cr_expect_eq(Probe(fabric).unreachable_pairs(), 0U);
+    fabric.node(1).submit(wipe, 0xFFFF);
+    fabric.settle();
+    cr_expect_eq(Probe(fabric).unreachable_pairs(), 4U);
+}
+
+Test(policy, an_endpoint_gets_the_virtual_fabric_of_its_traffic_class) {
+    const Plan plan = plan_from("topology = {kind = 'switch', hosts = 2}\n[virtual_fabric]\n"
+                                "own = {full = 'host0'}\nall = {}\n"
+                                "bulk = {full = 'host0', traffic_class = 'bulk-data'}");
+    using enum packet::TrafficClass;
+    cr_expect_eq(plan.policy.virtual_fabric_for(1, unspecified), 0U);
+    cr_expect_eq(plan.policy.virtual_fabric_for(1, bulk_data), 2U);
+    cr_expect_eq(plan.policy.virtual_fabric_for(1, low_latency), 0U);
+    cr_expect_eq(plan.policy.virtual_fabric_for(2, bulk_data), 1U);
+}
+
+} // namespace softhfi::fabric::test

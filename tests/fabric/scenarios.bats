@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# Every shipped scenario shows what its first line says. All figures are modelled, so exact.
+# shellcheck disable=SC2016,SC2154 # jq has variables too, and common sets ours
+
+load common
+
+# Runs a scenario, and checks a jq condition in which f(VARIANT; FLOW) and r(VARIANT) are rows.
+shows() {
+    "$softhfi" sim "$1" --json "${@:3}" >"$BATS_TEST_TMPDIR/result"
+    holds "$BATS_TEST_TMPDIR/result" '
+        def f($variant; $flow): first(.flows[] | select(.variant == $variant and .flow == $flow));
+        def r($variant): first(.runs[] | select(.variant == $variant));
+        def near($wanted): . > $wanted * 0.995 and . < $wanted * 1.005;
+        def lossless: all(.flows[]; .sent > 0 and .sent == .delivered and .damaged == 0);
+        all(.runs[]; .ExcessiveBufferOverruns == 0) and '"$2"
+}
+
+@test "a link carries 100 Gb/s and 12.4 GB/s, and 75% on three lanes with no loss" {
+    shows bandwidth 'lossless
+        and (f("four-lanes"; "stream") | (.link_Gbps | near(100)) and (.payload_GBps | near(12.4)))
+        and (f("lane-fails"; "stream").link_Gbps | near(75)) and r("lane-fails").LinkDowned == 0
+        and (f("small-packets"; "stream").million_ps | near(160))'
+}
+
+@test "preemption cuts the 99th-percentile wait at least 5 times" {
+    shows preemption 'lossless and r("off").Preemptions == 0 and r("on").Preemptions > 1000
+        and f("off"; "small").wait_p99_ns > 5 * f("on"; "small").wait_p99_ns
+        and f("on"; "bulk").payload_GBps > 12'
+}
+
+@test "adaptive and dispersive routing beat static routing on an adverse permutation" {
+    shows routing 'lossless and (f("static"; "permutation").link_Gbps | near(100))
+        and f("adaptive"; "permutation").link_Gbps > 300 and r("adaptive").AdaptiveReroutes > 0
+        and f("dispersive"; "permutation").link_Gbps > 390'
+}
+
+@test "two limited members cannot talk" {
+    shows partitions '(f("limited"; "client-to-server") | .delivered == .sent)
+        and f("limited"; "client-to-client").delivered == 0
+        and f("limited"; "client-to-client").sent == r("limited").PortXmitConstraintErrors
+        and f("limited"; "stranger-to-server").delivered == 0
+        and f("limited"; "stranger-to-server").sent == r("limited").PortRcvConstraintErrors
+        and (.flows |= map(select(.variant == "all-full")) | lossless)'
+}
+
+@test "bandwidth follows the virtual fabrics' weights" {
+    shows shares 'lossless and [.flows[].link_Gbps | round] == [33, 33, 33, 60, 30, 10]'
+}
+
+@test "a multicast reaches seven receivers at the full rate of each" {
+    shows multicast 'lossless and (f("unicast"; "news").link_Gbps | near(100))
+        and (f("multicast"; "news").link_Gbps | near(700))'
+}
+
+@test "LIDs above 65,535 work, with the longer header" {
+    shows wide-lids 'lossless and (f("9B"; "across").payload_GBps | near(12.5 * 256 / 328))
+        and (f("16B"; "across").payload_GBps | near(12.5 * 256 / 336))'
+    shows wide-lids 'lossless and all(.nodes[]; .lid >= 1200000)' --variant 16B -o nodes
+}
+
+@test "a torus deadlocks without SC changes, as the manager foresaw, and not with them" {
+    shows torus '(r("one-sc") | .deadlocked and .credit_loop != null)
+        and (r("sc-changes") | .deadlocked == false and .credit_loop == null)
+        and (f("sc-changes"; "tornado") | .sent == .delivered and .link_Gbps > 100)'
+}
+
+@test "buffers reallocated under load fill a long cable" {
+    shows buffers 'lossless and f("fixed"; "stream").link_Gbps < 30
+        and (f("reallocated"; "stream").link_Gbps | near(100))'
+}
+
+@test "the manager routes round a failed spine" {
+    shows reroute 'r("spine-fails").sweeps == 2
+        and (f("spine-fails"; "shift") | .delivered < .sent and .delivered > 0.98 * .sent)
+        and f("spine-fails"; "shift").link_Gbps > 0.95 * f("whole"; "shift").link_Gbps'
+}
+
+@test "a seed replays, and another seed differs" {
+    first=$("$softhfi" sim reroute --seed 7)
+    [[ $first == "$("$softhfi" sim reroute --seed 7)" ]]
+    [[ $first != "$("$softhfi" sim reroute --seed 8)" ]]
+}

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <span>
 
 namespace softhfi::fabric {
 
@@ -21,6 +24,12 @@ public:
     }
     double exponential(double mean) noexcept {
         return -mean * std::log(static_cast<double>((roll() >> 11) + 1) * 0x1p-53);
+    }
+    void fill(std::span<std::byte> bytes) noexcept {
+        for (size_t at = 0; at < bytes.size(); at += sizeof(uint64_t)) {
+            const uint64_t word = roll();
+            std::memcpy(&bytes[at], &word, std::min(sizeof word, bytes.size() - at));
+        }
     }
 
 private:

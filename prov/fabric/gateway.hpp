@@ -13,11 +13,9 @@ class Gateway final : Traffic {
 public:
     class Client {
     public:
+        virtual ~Client() = default;
         virtual void deliver(Address from, Bytes packet) = 0;
         virtual void gone(Address peer) = 0;
-
-    protected:
-        ~Client() = default;
     };
 
     explicit Gateway(Fabric &fabric) noexcept : fabric_(fabric) {}

@@ -91,12 +91,7 @@ private:
         packet->traffic = this;
         packet->stream = sender;
         if (filled_) {
-            Dice contents(++packets_made_);
-            const MutableBytes payload = packet->content().last(size);
-            for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-                const uint64_t word = contents.roll();
-                std::memcpy(&payload[at], &word, std::min(sizeof word, size - at));
-            }
+            Dice(++packets_made_).fill(packet->content().last(size));
             packet->seal();
         }
         return packet;

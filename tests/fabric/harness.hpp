@@ -44,9 +44,7 @@ public:
         PacketRef packet = Packet::synthetic(route, payload);
         packet->traffic = this;
         packet->stream = sent++;
-        Dice dice(packet->stream);
-        for (std::byte &byte : packet->content().last(payload))
-            byte = static_cast<std::byte>(dice.roll());
+        Dice(packet->stream).fill(packet->content().last(payload));
         packet->seal();
         fabric_.adapter(from).send(std::move(packet));
     }

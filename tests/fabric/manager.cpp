@@ -24,6 +24,23 @@ std::vector<End> path_of(const Fabric &fabric, NodeId from, NodeId to, Lid offse
     return path;
 }
 
+// Those that working cables join to the first.
+std::vector<NodeId> hosts_with_manager(const Fabric &fabric) {
+    const Topology &topology = fabric.topology();
+    Graph alive = topology.graph();
+    for (NodeId node = 0; node < topology.size(); ++node)
+        fabric.node(node).for_each_port([&](const Port &port) {
+            if (port.state() == PortState::down)
+                alive.nodes[node].peers[port.number()] = {};
+        });
+    const std::vector<unsigned> distance = alive.distances({topology.hfis().front()});
+    std::vector<NodeId> hosts;
+    for (const NodeId hfi : topology.hfis())
+        if (alive.peer({hfi, 1}) && distance[alive.peer({hfi, 1}).node] != Graph::unreachable)
+            hosts.push_back(hfi);
+    return hosts;
+}
+
 } // namespace
 
 Test(manager, finds_every_cable_by_asking_on_vl15) {
@@ -118,17 +135,7 @@ Test(manager, reaches_all_that_cables_reach_after_any_failures) {
         }
         probe.wait(5ms);
 
-        Graph alive = topology.graph();
-        for (NodeId node = 0; node < topology.size(); ++node)
-            fabric.node(node).for_each_port([&](const Port &port) {
-                if (port.state() == PortState::down)
-                    alive.nodes[node].peers[port.number()] = {};
-            });
-        const std::vector<unsigned> distance = alive.distances({topology.hfis().front()});
-        std::vector<NodeId> managed;
-        for (const NodeId hfi : topology.hfis())
-            if (alive.peer({hfi, 1}) && distance[alive.peer({hfi, 1}).node] != Graph::unreachable)
-                managed.push_back(hfi);
+        const std::vector<NodeId> managed = hosts_with_manager(fabric);
         for (const NodeId from : managed)
             for (const NodeId to : managed)
                 probe.send(from, to, 0);

@@ -140,11 +140,11 @@ private:
                     if (height_[trunk.to] > height_[node])
                         distance_[trunk.to] = std::min(distance_[trunk.to], distance_[node] + 1);
         }
-        for (auto node = upward_.rbegin(); node != upward_.rend(); ++node)
-            if (!descends_[*node])
-                for (const Trunk trunk : trunks_[*node])
-                    if (height_[trunk.to] > height_[*node])
-                        distance_[*node] = std::min(distance_[*node], distance_[trunk.to] + 1);
+        for (size_t height = upward_.size(); height-- > 0;)
+            if (const NodeId node = upward_[height]; !descends_[node])
+                for (const Trunk trunk : trunks_[node])
+                    if (height_[trunk.to] > height)
+                        distance_[node] = std::min(distance_[node], distance_[trunk.to] + 1);
     }
 
     void find_ports(Routing routing, NodeId node, NodeId target, Ports &ports) const {

@@ -7,11 +7,11 @@
 namespace softhfi::fabric {
 namespace {
 
-using Words = std::span<const std::string>;
+using Phrase = std::span<const std::string>;
 using Verb = Command::Verb;
 
 // A link is named by a host, by a port, or by the nodes at its ends.
-End parse_link(Words words, const Topology &topology) {
+End parse_link(Phrase words, const Topology &topology) {
     if (words.empty() || words.size() > 2)
         refuse("name a link as HOST, as SWITCH:PORT or as NODE NODE");
     const End one = topology.end(words.front());
@@ -31,7 +31,7 @@ End parse_link(Words words, const Topology &topology) {
     return found.front();
 }
 
-Command parse_failure(Words words, const Topology &topology) {
+Command parse_failure(Phrase words, const Topology &topology) {
     Command command{.restore = words.front() == "restore"};
     const std::string what = words.size() > 1 ? words[1] : "";
     if (what == "lane" || what == "link") {
@@ -48,7 +48,7 @@ Command parse_failure(Words words, const Topology &topology) {
     return command;
 }
 
-Command parse_error_rate(Words words, const Topology &topology) {
+Command parse_error_rate(Phrase words, const Topology &topology) {
     const auto rate = words.empty() ? std::nullopt : parse_number<double>(words.front());
     if (const bool valid = rate && *rate >= 0 && *rate <= max_bit_error_rate; !valid)
         refuse("after ber comes a rate from 0 to {}, and perhaps a link", max_bit_error_rate);
@@ -65,7 +65,7 @@ Command parse_error_rate(Words words, const Topology &topology) {
     return command;
 }
 
-Command parse_buffers(Words words, const Plan &plan) {
+Command parse_buffers(Phrase words, const Plan &plan) {
     const auto dedicated = words.size() == 3 ? parse_number<int64_t>(words[1]) : std::nullopt;
     const auto shared = words.size() == 3 ? parse_number<int64_t>(words[2]) : std::nullopt;
     if (!dedicated || !shared)
@@ -83,9 +83,9 @@ Command parse_command(const std::vector<std::string> &words, const Plan &plan) {
     if (verb == "fail" || verb == "restore")
         return parse_failure(words, plan.topology);
     if (verb == "ber")
-        return parse_error_rate(Words(words).subspan(1), plan.topology);
+        return parse_error_rate(Phrase(words).subspan(1), plan.topology);
     if (verb == "buffers")
-        return parse_buffers(Words(words).subspan(1), plan);
+        return parse_buffers(Phrase(words).subspan(1), plan);
     if (verb == "clear" && words.size() == 1)
         return {};
     refuse("\"{}\" is no command: expected fail, restore, ber, buffers, or clear alone", verb);

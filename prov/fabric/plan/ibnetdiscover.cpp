@@ -62,7 +62,7 @@ std::string printable(std::string_view text) {
     return result;
 }
 
-class Reader {
+class Listing {
 public:
     Topology read(std::string_view text, const std::string &path) {
         try {
@@ -209,7 +209,7 @@ bool looks_like_ibnetdiscover(std::string_view text) {
 }
 
 Topology read_ibnetdiscover(std::string_view text, const std::string &path) {
-    return Reader().read(text, path);
+    return Listing().read(text, path);
 }
 
 } // namespace softhfi::fabric

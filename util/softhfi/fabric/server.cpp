@@ -57,6 +57,15 @@ public:
     }
     [[nodiscard]] bool flushed() const noexcept { return unsent_.empty(); }
 
+    // An endpoint whose send context is full is left unread, and so comes to wait.
+    [[nodiscard]] bool welcome(const Gateway &gateway) const {
+        return !closing && (!address || gateway.has_room(*address));
+    }
+    [[nodiscard]] pollfd interest(const Gateway &gateway) const {
+        const int events = (welcome(gateway) ? POLLIN : 0) | (flushed() ? 0 : POLLOUT);
+        return {events != 0 ? socket.get() : -1, static_cast<short>(events), 0};
+    }
+
     Descriptor socket;
     std::optional<Address> address; // of an endpoint
     bool closing = false;
@@ -97,13 +106,8 @@ void Server::run(const Descriptor &until) {
     std::vector<pollfd> watched;
     while (!stopping_) {
         watched = {{until.get(), POLLIN, 0}, {accepting_ ? listener_.get() : -1, POLLIN, 0}};
-        for (const Connection &each : connections_) {
-            const bool listening =
-                !each.closing && (!each.address || gateway_.has_room(*each.address));
-            const auto events =
-                static_cast<short>((listening ? POLLIN : 0) | (each.flushed() ? 0 : POLLOUT));
-            watched.push_back({events != 0 ? each.socket.get() : -1, events, 0});
-        }
+        for (const Connection &each : connections_)
+            watched.push_back(each.interest(gateway_));
         const auto sleep = time_to_sleep();
         const timespec limit{0, sleep.value_or(0ns).count()};
         if (ppoll(watched.data(), watched.size(), sleep ? &limit : nullptr, nullptr) < 0 &&
@@ -165,9 +169,7 @@ void Server::accept() {
 
 void Server::read(Connection &connection) {
     constexpr unsigned most_messages = 32;
-    for (unsigned count = 0; count < most_messages && !connection.closing; ++count) {
-        if (connection.address && !gateway_.has_room(*connection.address))
-            return;
+    for (unsigned count = 0; count < most_messages && connection.welcome(gateway_); ++count) {
         const ssize_t size = recv(connection.socket.get(), buffer_.data(), buffer_.size(), 0);
         // A reset only says that the peer left something unread. What it sent is still there.
         if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))

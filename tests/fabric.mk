@@ -10,8 +10,19 @@ tests_fabric_unit_SOURCES = \
 endif
 
 fabric_bats = tests/fabric/command.bats tests/fabric/scenarios.bats
-EXTRA_DIST += $(fabric_bats) tests/fabric/cluster.txt tests/fabric/common.bash
+EXTRA_DIST += $(fabric_bats) tests/fabric/cluster.txt tests/fabric/common.bash \
+	tests/fabric/jobs.bats
+
+if HAVE_MPI
+check_PROGRAMS += tests/fabric/incast
+tests_fabric_incast_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_fabric_incast_LDADD = $(MPI_LIBS)
+tests_fabric_incast_SOURCES = tests/fabric/incast.cpp
+endif
 
 if HAVE_BATS
+if HAVE_MPI
+TESTS += tests/fabric/jobs.bats
+endif
 TESTS += $(fabric_bats)
 endif

@@ -27,8 +27,10 @@ void parse_wire(Parameters &into, std::string_view text) {
         into.wire = WireChoice::shm;
     else if (text == "udp")
         into.wire = WireChoice::udp;
+    else if (text == "fabric")
+        into.wire = WireChoice::fabric;
     else
-        throw Error(EINVAL, "expected auto, shm or udp");
+        throw Error(EINVAL, "expected auto, shm, udp or fabric");
 }
 
 void parse_interface(Parameters &into, std::string_view text) {
@@ -99,8 +101,8 @@ using Definition = Parameters::Definition;
 
 constexpr std::array table{
     Definition{"wire",
-               "What carries the packets: shm, udp, or auto for shm within a host and udp between "
-               "hosts (default: auto)",
+               "What carries the packets: shm, udp, fabric for a modelled one, or auto for shm "
+               "within a host and udp between hosts (default: auto)",
                parse_wire},
     Definition{"iface",
                "The network interface whose IPv4 address names endpoints (default: that of the "
@@ -114,6 +116,13 @@ constexpr std::array table{
     Definition{"peer_timeout",
                "Seconds of silence after which a peer on another host has failed (default: 30)",
                parse_peer_timeout},
+    Definition{"fabric",
+               "The name of the served model that the fabric wire joins (default: default)",
+               [](Parameters &into, std::string_view text) { into.fabric = text; }},
+    Definition{"vfabric",
+               "The virtual fabric to send in, on the fabric wire (default: the first that serves "
+               "the endpoint's traffic class)",
+               [](Parameters &into, std::string_view text) { into.virtual_fabric = text; }},
     Definition{"faults",
                "Faults to inject, such as drop=0.01,dup=0.01,reorder=0.01,corrupt=0.001,seed=1 "
                "(default: none)",

@@ -10,7 +10,7 @@
 
 namespace softhfi {
 
-enum class WireChoice : uint8_t { automatic, shm, udp };
+enum class WireChoice : uint8_t { automatic, shm, udp, fabric };
 
 // The chance of each fault, for each packet sent.
 struct FaultRates {
@@ -37,6 +37,8 @@ struct Parameters {
     PortRange ports;
     std::string job_key;
     Time peer_timeout = std::chrono::seconds(30);
+    std::string fabric = "default"; // the name under which a model is served
+    std::string virtual_fabric;     // empty: go by the traffic class
     FaultRates faults;
     std::string capture_directory; // empty: no capture
     bool stats = false;

@@ -42,8 +42,7 @@ void Gateway::report_gone(uint32_t to, Address peer) {
 
 uint32_t Gateway::datagram_bytes() const noexcept {
     const uint32_t mtu = fabric_.plan().policy.mtu;
-    return mtu >= packet::max_payload_bytes ? send_context_bytes
-                                            : mtu + packet::header_bytes + packet::icrc_bytes;
+    return mtu >= packet::max_payload_bytes ? send_context_bytes : mtu + packet::overhead_bytes;
 }
 
 bool Gateway::has_room(Address from) const {

@@ -3,7 +3,9 @@ prov_libcore_la_SOURCES += \
 	prov/packet/fabric_messages.hpp \
 	prov/packet/header16.hpp \
 	prov/wire/fabric_socket.cpp \
-	prov/wire/fabric_socket.hpp
+	prov/wire/fabric_socket.hpp \
+	prov/wire/fabric_wire.cpp \
+	prov/wire/fabric_wire.hpp
 
 noinst_LTLIBRARIES += prov/fabric/libfabricmodel.la
 prov_fabric_libfabricmodel_la_CPPFLAGS = $(AM_CPPFLAGS) $(FMT_CFLAGS) $(ISAL_CFLAGS) $(TOML_CFLAGS)
@@ -63,7 +65,9 @@ prov_fabric_libfabricmodel_la_SOURCES = \
 scenariodir = $(pkgdatadir)/scenarios
 dist_scenario_DATA = \
 	scenarios/bandwidth.toml \
+	scenarios/bit-errors.toml \
 	scenarios/buffers.toml \
+	scenarios/congestion.toml \
 	scenarios/multicast.toml \
 	scenarios/partitions.toml \
 	scenarios/preemption.toml \

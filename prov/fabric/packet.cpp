@@ -13,10 +13,6 @@ namespace lrh = packet::lrh;
 namespace bth = packet::bth;
 namespace l16 = packet::l16;
 
-using Sc = packet::BigField<0, 31, 28>;
-using Sl = packet::BigField<0, 23, 20>;
-using Fecn = packet::BigField<12, 31, 31>;
-using Becn = packet::BigField<12, 30, 30>;
 constexpr size_t lrh_bytes = 8;
 
 // No packet of the model is shorter than this.
@@ -67,7 +63,7 @@ PacketRef Packet::management(PKey pkey, Bytes content) {
 
 PacketRef Packet::carrying(const Route &route, Bytes packet_9b) {
     PacketRef packet = make(route, packet_9b.size(), false);
-    packet->route.becn = header_of(packet_9b).get<Becn>() != 0;
+    packet->route.becn = header_of(packet_9b).get<bth::Becn>() != 0;
     packet->bytes_.assign(packet_9b.begin(), packet_9b.end());
     return packet;
 }
@@ -98,13 +94,13 @@ void Packet::write_header(uint32_t transport) {
             header.set<l16::Becn>(route.becn ? 1 : 0);
             header.set<l16::Transport>(transport);
         } else {
-            header.set<Sl>(route.sl);
+            header.set<lrh::ServiceLevel>(route.sl);
             header.set<lrh::NextHeader>(lrh::bth_follows);
             header.set<lrh::Length>(size / 4);
             header.set<lrh::Slid>(route.source);
             header.set<lrh::Dlid>(narrow(route.destination));
             header.set<bth::PKey>(route.pkey);
-            header.set<Becn>(route.becn ? 1 : 0);
+            header.set<bth::Becn>(route.becn ? 1 : 0);
         }
     });
 }
@@ -116,8 +112,8 @@ void Packet::write_marks(const Marks &marks) {
             header.set<l16::Sc>(marks.sc);
             header.set<l16::Fecn>(fecn);
         } else {
-            header.set<Sc>(marks.sc);
-            header.set<Fecn>(fecn);
+            header.set<lrh::ServiceChannel>(marks.sc);
+            header.set<bth::Fecn>(fecn);
         }
     });
 }
@@ -132,7 +128,7 @@ uint32_t Packet::icrc() {
     if (wide) {
         header.words[0] |= l16::Sc::mask | l16::Fecn::mask | l16::Becn::mask;
     } else {
-        header.words[0] |= Sc::mask;
+        header.words[0] |= lrh::ServiceChannel::mask;
         header.words[1] |= packet::BigField<12, 31, 24>::mask;
     }
     return crc32(crc32(0, bytes_of(header)), image().first(icrc_offset()).subspan(sizeof header));
@@ -149,11 +145,10 @@ bool Packet::intact() {
 }
 
 size_t size_of_9b(Bytes bytes) noexcept {
-    constexpr size_t least = packet::header_bytes + packet::icrc_bytes;
-    if (bytes.size() < least)
+    if (bytes.size() < packet::overhead_bytes)
         return 0;
     const size_t size = size_t{header_of(bytes).get<lrh::Length>()} * 4;
-    return size >= least && size <= bytes.size() ? size : 0;
+    return size >= packet::overhead_bytes && size <= bytes.size() ? size : 0;
 }
 
 } // namespace softhfi::fabric

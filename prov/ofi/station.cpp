@@ -3,6 +3,7 @@
 #include "base/random.hpp"
 #include "base/statistics.hpp"
 #include "ofi/address_vector.hpp"
+#include "wire/fabric_wire.hpp"
 
 namespace softhfi::ofi {
 namespace {
@@ -29,6 +30,26 @@ std::string_view secret_of(const Domain &domain, const fi_info &info) noexcept {
     return domain.fabric->parameters.job_key;
 }
 
+// libfabric's labels come in the same order as ours. A DSCP value picks no virtual fabric.
+packet::TrafficClass traffic_class_of(uint32_t tclass) noexcept {
+    static_assert(FI_TC_NETWORK_CTRL - FI_TC_BEST_EFFORT + 1 ==
+                  static_cast<int>(packet::TrafficClass::network_control));
+    const bool labelled = tclass >= FI_TC_BEST_EFFORT && tclass <= FI_TC_NETWORK_CTRL;
+    return static_cast<packet::TrafficClass>(labelled ? tclass - FI_TC_BEST_EFFORT + 1 : 0);
+}
+
+// The application has asked for this wire, so it is told why it cannot have it.
+std::unique_ptr<wire::FabricWire> join_model(const Parameters &parameters, Address address,
+                                             uint32_t tclass) {
+    try {
+        return std::make_unique<wire::FabricWire>(
+            parameters.fabric, address, parameters.virtual_fabric, traffic_class_of(tclass));
+    } catch (const Error &error) {
+        complain("%s", error.what());
+        throw;
+    }
+}
+
 } // namespace
 
 Berth::Berth(Address wanted, const Parameters &parameters)
@@ -38,8 +59,10 @@ Berth::Berth(Address wanted, const Parameters &parameters)
 }
 
 Station::Station(Domain &domain, const fi_info &info, Address wanted)
-    : domain_(domain), key_(secret_of(domain, info)),
-      berth_(std::in_place, wanted, domain.fabric->parameters) {}
+    : domain_(domain), parameters_(domain.fabric->parameters),
+      traffic_class_(info.tx_attr->tclass != FI_TC_UNSPEC ? info.tx_attr->tclass
+                                                          : domain.attributes->domain_attr->tclass),
+      key_(secret_of(domain, info)), berth_(std::in_place, wanted, domain.fabric->parameters) {}
 
 Station::~Station() {
     stop();
@@ -67,17 +90,25 @@ void Station::bind(AddressVector &vector) {
 void Station::enable() {
     if (engine_)
         return;
-    const Parameters &parameters = domain_.fabric->parameters;
+    std::unique_ptr<wire::PacketWire> packet_wire;
+    const Clock *clock = &clock_;
+    if (parameters_.wire == WireChoice::fabric) {
+        auto port = join_model(parameters_, address(), traffic_class_);
+        parameters_.peer_timeout = port->patience(domain_.fabric->parameters.peer_timeout);
+        clock = port.get();
+        packet_wire = std::move(port);
+    } else if (parameters_.wire != WireChoice::shm) {
+        packet_wire = std::make_unique<wire::UdpWire>(berth_->port, counters_);
+    }
     hfi::Plug plug{.address = address(),
-                   .parameters = parameters,
+                   .parameters = parameters_,
                    .key = key_,
-                   .clock = clock_,
+                   .clock = *clock,
                    .attendant = domain_.service,
                    .counters = counters_,
                    .listener = std::move(berth_->listener),
-                   .topology = &domain_.topology()};
-    if (parameters.wire != WireChoice::shm)
-        plug.wire = std::make_unique<wire::UdpWire>(berth_->port, counters_);
+                   .topology = &domain_.topology(),
+                   .wire = std::move(packet_wire)};
     engine_ = std::make_unique<psm::Engine>(std::move(plug), domain_.stock, domain_.regions,
                                             psm::Tuning{.seed = random_token()});
     domain_.add(*this);

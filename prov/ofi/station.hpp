@@ -52,6 +52,8 @@ public:
 
 private:
     Domain &domain_;
+    Parameters parameters_; // the fabric's, but for the timeout on a modelled clock
+    uint32_t traffic_class_;
     JobKey key_;
     std::optional<Berth> berth_;
     AddressVector *vector_ = nullptr;

@@ -2,11 +2,11 @@
 
 #include "base/error.hpp"
 #include "packet/fabric_messages.hpp"
+#include "wire/hello.hpp"
 
-#include <algorithm>
 #include <cstring>
+#include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 namespace softhfi::wire {
@@ -14,35 +14,16 @@ namespace {
 
 constexpr size_t longest_fabric_name = 64;
 
-struct FabricName {
-    explicit FabricName(const std::string &name) {
-        check_fabric_name(name);
-        const std::string text = "softhfi-fabric/" + std::to_string(geteuid()) + "/" + name;
-        std::ranges::copy(text, &address.sun_path[1]);
-        size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + text.size());
-    }
-    [[nodiscard]] const sockaddr *get() const noexcept {
-        return reinterpret_cast<const sockaddr *>(&address);
-    }
-
-    sockaddr_un address{AF_UNIX, {}};
-    socklen_t size;
-};
+std::string socket_of(const std::string &fabric) {
+    if (fabric.empty() || fabric.size() > longest_fabric_name)
+        throw Error(EINVAL,
+                    "a fabric's name has 1 to " + std::to_string(longest_fabric_name) + " bytes");
+    return "softhfi-fabric/" + std::to_string(geteuid()) + "/" + fabric;
+}
 
 struct alignas(cmsghdr) RightsBuffer {
     std::array<std::byte, CMSG_SPACE(sizeof(int))> bytes{};
 };
-
-Descriptor message_socket(int flags) {
-    return Descriptor(checked(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), "socket"));
-}
-
-bool is_own_user(const Descriptor &socket) noexcept {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid();
-}
 
 size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *attached) {
     iovec whole{buffer.data(), buffer.size()};
@@ -51,9 +32,10 @@ size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *
                    .msg_iovlen = 1,
                    .msg_control = &rights,
                    .msg_controllen = attached != nullptr ? sizeof rights : 0};
-    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC));
-    if (size < 0 && errno == EAGAIN)
+    constexpr int patience_ms = 60'000;
+    if (pollfd news{socket.get(), POLLIN, 0}; TEMP_FAILURE_RETRY(poll(&news, 1, patience_ms)) == 0)
         throw Error(ETIMEDOUT, "the fabric model does not answer");
+    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC));
     if (size <= 0)
         throw Error(ECONNRESET, "the fabric model has ended");
     if (const cmsghdr *header = CMSG_FIRSTHDR(&message); header != nullptr && attached != nullptr) {
@@ -66,21 +48,14 @@ size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *
 
 } // namespace
 
-void check_fabric_name(std::string_view name) {
-    if (name.empty() || name.size() > longest_fabric_name)
-        throw Error(EINVAL,
-                    "a fabric's name has 1 to " + std::to_string(longest_fabric_name) + " bytes");
-}
-
 Descriptor listen_as_fabric(const std::string &name) {
-    const FabricName where(name);
-    Descriptor socket = message_socket(SOCK_NONBLOCK);
-    const int bound = bind(socket.get(), where.get(), where.size);
-    if (bound < 0 && errno == EADDRINUSE)
+    try {
+        return listen_locally(socket_of(name));
+    } catch (const Error &error) {
+        if (error.code() != EADDRINUSE)
+            throw;
         throw Error(EADDRINUSE, "a fabric named \"" + name + "\" is being served already");
-    checked(bound, "bind");
-    checked(listen(socket.get(), SOMAXCONN), "listen");
-    return socket;
+    }
 }
 
 Descriptor accept_from_own_user(const Descriptor &listener) {
@@ -88,21 +63,16 @@ Descriptor accept_from_own_user(const Descriptor &listener) {
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
         checked(fd, "accept");
     Descriptor socket(fd);
-    return socket && is_own_user(socket) ? std::move(socket) : Descriptor();
+    return socket && same_user_pid(socket) ? std::move(socket) : Descriptor();
 }
 
 Descriptor connect_to_fabric(const std::string &name) {
-    const FabricName where(name);
-    Descriptor socket = message_socket(0);
-    constexpr timeval patience{30, 0};
-    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-        checked(setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience),
-                "setsockopt");
-    if (TEMP_FAILURE_RETRY(connect(socket.get(), where.get(), where.size)) < 0)
+    Descriptor socket = connect_locally(socket_of(name));
+    if (!socket)
         throw Error(ECONNREFUSED, "no fabric named \"" + name +
                                       "\" is being served: start one with softhfi fabric, or use "
                                       "softhfi run --wire fabric");
-    if (!is_own_user(socket))
+    if (!same_user_pid(socket))
         throw Error(EACCES, "the fabric named \"" + name + "\" is served by another user");
     return socket;
 }

@@ -9,11 +9,9 @@
 // user has names of their own. All of these throw on failure.
 namespace softhfi::wire {
 
-void check_fabric_name(std::string_view name);
-
 Descriptor listen_as_fabric(const std::string &name);
 Descriptor accept_from_own_user(const Descriptor &listener); // empty if nobody waits, or a stranger
-Descriptor connect_to_fabric(const std::string &name);       // which blocks, up to a limit
+Descriptor connect_to_fabric(const std::string &name);
 
 // One message in two parts, perhaps with a descriptor. Gives an errno value or 0, and never waits.
 int send_fabric_message(const Descriptor &socket, Bytes head, Bytes rest,

@@ -4,18 +4,11 @@
 
 load common
 
-setup() {
-    cluster=$BATS_TEST_DIRNAME/cluster.txt
-    cd "$BATS_TEST_TMPDIR" || return
-}
-
-teardown() {
-    end_serving
-}
+cluster=$BATS_TEST_DIRNAME/cluster.txt
 
 # refused FILE MESSAGE
 refused() {
-    run -1 --separate-stderr timeout 60 "$softhfi" report --fabric "$1"
+    run -1 --separate-stderr timeout 60 softhfi report --fabric "$1"
     [[ $stderr == "softhfi: $2"* ]] || {
         echo "$stderr"
         return 1
@@ -67,7 +60,7 @@ END
     mkdir site
     { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$cluster"; } >site/net
     printf '%s\n' 'version = 1' 'topology = { kind = "ibnetdiscover", file = "net" }' >site/f.toml
-    [[ $("$softhfi" report --fabric site/f.toml -o links) == "$("$softhfi" report --fabric "$cluster" -o links)" ]]
+    [[ $(softhfi report --fabric site/f.toml -o links) == "$(softhfi report --fabric "$cluster" -o links)" ]]
 }
 
 @test "a mistake in ibnetdiscover's output gets its line and cause" {
@@ -119,13 +112,13 @@ END
 
 @test "names stay text in JSON and SVG" {
     LC_ALL=C sed 's/node10/caf\xe9/' "$cluster" >latin
-    "$softhfi" sim latin --json -o nodes --svg load.svg >result
+    softhfi sim latin --json -o nodes --svg load.svg >result
     holds result '[.nodes[].name] | any(. == "<Maker> & \"Sons\" adapter") and any(. == "caf\ufffd")'
     xmllint --xpath '//*[local-name() = "text"]/text()' load.svg | grep -q '&lt;Maker&gt; &amp;'
 }
 
 @test "the drawing colours links by load" {
-    "$softhfi" sim routing --variant static --svg load.svg -o busiest --json >result
+    softhfi sim routing --variant static --svg load.svg -o busiest --json >result
     holds result '.busiest[0].from == "leaf0:5" and .busiest[0].load > 0.99'
     colour() {
         xmllint --xpath "string(//*[starts-with(*[1], '$1 to')][@stroke]/@stroke)" load.svg
@@ -135,38 +128,38 @@ END
 
 @test "a served fabric takes commands, and reports what became of them" {
     serve
-    "$softhfi" fabric fail lane host3
-    "$softhfi" fabric fail link leaf0 spine0
-    "$softhfi" fabric ber 1e-6 leaf1:5
+    softhfi fabric fail lane host3
+    softhfi fabric fail link leaf0 spine0
+    softhfi fabric ber 1e-6 leaf1:5
     reports '(.summary | .links_down == 1 and .links_narrowed == 1 and .sweeps == 2)
         and ([.links[] | select(.ber > 0).from] == ["leaf1:5"])
         and all(.routes[]; .from != "leaf0:5") and .path[1].to == "spine1:1"
         and any(.errors[]; . == {port: "spine0:1", counter: "LinkDowned", count: 1})' \
         -o summary,links,routes,errors --from host0 --to host4
-    "$softhfi" fabric fail switch spine1
-    run -1 "$softhfi" report --from host0 --to host4
+    softhfi fabric fail switch spine1
+    run -1 softhfi report --from host0 --to host4
     [[ $output == 'softhfi: no route leads from host0 to host4' ]]
-    "$softhfi" fabric restore switch spine1
-    "$softhfi" fabric restore link leaf0:5
-    "$softhfi" fabric restore lane host3
-    "$softhfi" fabric clear
+    softhfi fabric restore switch spine1
+    softhfi fabric restore link leaf0:5
+    softhfi fabric restore lane host3
+    softhfi fabric clear
     reports '.errors == [] and all(.links[]; .state == "Active" and .lanes == 4)' -o errors,links
-    "$softhfi" fabric stop
+    softhfi fabric stop
     wait "$server"
-    run -1 "$softhfi" report
+    run -1 softhfi report
     [[ $output == *'is being served: start one with softhfi fabric'* ]]
 }
 
 @test "a served fabric refuses bad commands and a second server, and goes on" {
     serve --fabric fat-tree:1024
-    run -1 "$softhfi" fabric fail link leaf0
+    run -1 softhfi fabric fail link leaf0
     [[ $output == 'softhfi: there are 48 links from leaf0: name one by its port, such as leaf0:1' ]]
-    run -1 "$softhfi" fabric ber 0.5
+    run -1 softhfi fabric ber 0.5
     [[ $output == *'a rate from 0 to 0.0001'* ]]
-    run -1 "$softhfi" fabric explode
-    run -1 "$softhfi" report -o gossip
-    run -2 "$softhfi" report --seed 1
-    run -1 "$softhfi" fabric
+    run -1 softhfi fabric explode
+    run -1 softhfi report -o gossip
+    run -2 softhfi report --seed 1
+    run -1 softhfi fabric
     [[ $output == *'is being served already' ]]
     reports '.ports | length == 4112' -o ports
 }

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
 # Every shipped scenario shows what its first line says. All figures are modelled, so exact.
-# shellcheck disable=SC2016,SC2154 # jq has variables too, and common sets ours
+# shellcheck disable=SC2016 # jq has variables too
 
 load common
 
 # Runs a scenario, and checks a jq condition in which f(VARIANT; FLOW) and r(VARIANT) are rows.
 shows() {
-    "$softhfi" sim "$1" --json "${@:3}" >"$BATS_TEST_TMPDIR/result"
+    softhfi sim "$1" --json "${@:3}" >"$BATS_TEST_TMPDIR/result"
     holds "$BATS_TEST_TMPDIR/result" '
         def f($variant; $flow): first(.flows[] | select(.variant == $variant and .flow == $flow));
         def r($variant): first(.runs[] | select(.variant == $variant));
@@ -20,6 +20,18 @@ shows() {
         and (f("four-lanes"; "stream") | (.link_Gbps | near(100)) and (.payload_GBps | near(12.4)))
         and (f("lane-fails"; "stream").link_Gbps | near(75)) and r("lane-fails").LinkDowned == 0
         and (f("small-packets"; "stream").million_ps | near(160))'
+}
+
+@test "at a bit error rate of 1e-6 the links replay, and PSM resends nothing" {
+    shows bit-errors 'lossless and all(.flows[]; .resent == 0 and .payload_GBps > 10)
+        and r("clean").ReplayedLTPs == 0 and r("noisy").LocalLinkIntegrityErrors > 100
+        and r("noisy").ReplayedLTPs > 100 and r("noisy").PortXmitDiscards == 0'
+}
+
+@test "congestion control protects a bystander from PSM's incast" {
+    shows congestion 'lossless and f("off"; "incast").becns == 0 and f("on"; "incast").becns > 0
+        and f("on"; "bystander").payload_GBps > 2 * f("off"; "bystander").payload_GBps
+        and f("on"; "incast").payload_GBps > 10'
 }
 
 @test "preemption cuts the 99th-percentile wait at least 5 times" {
@@ -76,7 +88,7 @@ shows() {
 }
 
 @test "a seed replays, and another seed differs" {
-    first=$("$softhfi" sim reroute --seed 7)
-    [[ $first == "$("$softhfi" sim reroute --seed 7)" ]]
-    [[ $first != "$("$softhfi" sim reroute --seed 8)" ]]
+    first=$(softhfi sim reroute --seed 7)
+    [[ $first == "$(softhfi sim reroute --seed 7)" ]]
+    [[ $first != "$(softhfi sim reroute --seed 8)" ]]
 }

@@ -43,13 +43,17 @@ CLI::App *describe_run(CLI::App &app, RunOptions &options) {
     run->add_option("--wire", options.wire, "What carries the packets, as FI_SOFTHFI_WIRE")
         ->type_name("WIRE")
         ->check(wire_complaint);
+    CLI::Option *fabric =
+        run->add_option("--fabric", options.fabric, "The fabric to model for --wire fabric")
+            ->type_name("FILE");
     CLI::Option *stats =
         run->add_option("--stats", options.stats,
                         "Write the job's counters as JSON, and fail if no rank used SoftHFI")
             ->type_name("FILE");
     run->add_flag("--print-env", options.print_env,
                   "Run nothing, and print the environment as shell commands")
-        ->excludes(stats);
+        ->excludes(stats)
+        ->excludes(fabric);
     return run;
 }
 

@@ -5,6 +5,7 @@
 #include "softhfi/environment.hpp"
 #include "softhfi/job_key.hpp"
 #include "softhfi/job_statistics.hpp"
+#include "softhfi/subcommands.hpp"
 
 #include <cstdio>
 #include <unistd.h>
@@ -26,6 +27,25 @@ namespace {
     end_as(status);
 }
 
+std::string value_of(const char *variable) {
+    const char *value = std::getenv(variable);
+    return value != nullptr ? value : "";
+}
+
+// A job on the fabric wire gets a model of its own, unless it names one that is being served.
+Arguments with_model(const Installation &installation, const RunOptions &options) {
+    if (value_of("FI_SOFTHFI_WIRE") != "fabric" ||
+        (!options.fabric && !value_of("FI_SOFTHFI_FABRIC").empty()))
+        return options.command;
+    if (started_per_rank())
+        throw Error(EINVAL, "all ranks must share one model: put softhfi run before the launcher, "
+                            "or serve one with softhfi fabric and name it in FI_SOFTHFI_FABRIC");
+    Arguments command{installation.program(fabric_program), "run", "--fabric",
+                      options.fabric.value_or(""), "--"};
+    command.insert(command.end(), options.command.begin(), options.command.end());
+    return command;
+}
+
 } // namespace
 
 void check_wire(const std::string &wire) {
@@ -42,8 +62,10 @@ void run(const RunOptions &options) {
     checked(access(provider.c_str(), R_OK), ("cannot read the provider " + provider).c_str());
 
     Environment choices;
-    if (options.wire)
-        choices["FI_SOFTHFI_WIRE"] = *options.wire;
+    if (options.wire || options.fabric)
+        choices["FI_SOFTHFI_WIRE"] = options.wire.value_or("fabric");
+    if (options.fabric && choices["FI_SOFTHFI_WIRE"] != "fabric")
+        throw Error(EINVAL, "--fabric is for --wire fabric");
     std::optional<JobStatistics> statistics;
     if (options.stats) {
         if (started_per_rank())
@@ -58,9 +80,10 @@ void run(const RunOptions &options) {
         return;
     }
     apply(environment);
+    const Arguments command = with_model(installation, options);
     if (statistics)
-        run_counted(options.command, *statistics);
-    become(options.command);
+        run_counted(command, *statistics);
+    become(command);
 }
 
 } // namespace softhfi::command

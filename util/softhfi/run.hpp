@@ -9,6 +9,7 @@ namespace softhfi::command {
 
 struct RunOptions {
     std::optional<std::string> wire;
+    std::optional<std::string> fabric;
     std::optional<std::string> stats;
     bool print_env = false;
     Arguments command;

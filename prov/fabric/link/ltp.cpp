@@ -15,7 +15,7 @@ constexpr unsigned shift_in(unsigned crc, unsigned bits, unsigned count) noexcep
 }
 
 // What each value of each byte of a flit adds to the CRC after that flit.
-constexpr auto tables = [] {
+constexpr auto crc_steps = [] {
     std::array<std::array<uint16_t, 256>, 8> result{};
     for (unsigned value = 0; value < 256; ++value) {
         unsigned crc = shift_in(0, value, 8);
@@ -34,10 +34,10 @@ unsigned Ltp::crc() const noexcept {
         crc = 0;
 #pragma GCC unroll 8
         for (unsigned byte = 0; byte < 8; ++byte)
-            crc ^= tables[byte][word >> 8 * byte & 0xFF];
+            crc ^= crc_steps[byte][word >> 8 * byte & 0xFF];
     }
     crc ^= types_;
-    return shift_in(tables[6][crc & 0xFF] ^ tables[7][crc >> 8], credit_bits(), 2);
+    return shift_in(crc_steps[6][crc & 0xFF] ^ crc_steps[7][crc >> 8], credit_bits(), 2);
 }
 
 void Ltp::seal(unsigned credit_bits) noexcept {

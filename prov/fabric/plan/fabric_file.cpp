@@ -216,7 +216,7 @@ private:
         const Ticks interval = section.time("adaptive_interval", 10us, "100ns");
         policy_.adaptive_interval = section.flag("adaptive_routing", false) ? interval : never;
         const uint32_t threshold = credits_for(
-            section.number<size_t>("marking_threshold", 32768, 1, UINT16_MAX * credit_bytes));
+            section.number<size_t>("marking_threshold", 65536, 1, UINT16_MAX * credit_bytes));
         policy_.marking_threshold = section.flag("congestion_control", true) ? threshold : 0;
     }
 

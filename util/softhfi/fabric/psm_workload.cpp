@@ -1,9 +1,247 @@
 #include "softhfi/fabric/psm_workload.hpp"
 
+#include "fabric/gateway.hpp"
 #include "fabric/refuse.hpp"
+#include "psm/engine.hpp"
 
 namespace softhfi::fabric {
-std::unique_ptr<Workload> psm_workload(Fabric & /*fabric*/, const Flow & /*flow*/) {
-    refuse("this build cannot simulate PSM");
+namespace {
+
+// A process on a host, with the provider's whole stack below libfabric. It makes progress when a
+// packet has come or its HFI has room, and now and then for its timers.
+class Process final : Gateway::Client, Clock {
+public:
+    using Step = std::function<void(Process &)>;
+
+    Process(Fabric &fabric, Gateway &gateway, Address name, uint64_t seed, Step step)
+        : address(name), fabric_(fabric), gateway_(gateway), step_(std::move(step)),
+          timer_(fabric.engine().events, Phase::control, [this] { run(); }),
+          engine({name,
+                  parameters_,
+                  key_,
+                  *this,
+                  attendant_,
+                  counters,
+                  {},
+                  nullptr,
+                  std::make_unique<Wire>(*this),
+                  {}},
+                 stock, regions_, {.seed = seed}) {}
+
+    void attach(NodeId hfi, size_t virtual_fabric) {
+        gateway_.attach(address, hfi, virtual_fabric, *this);
+        timer_.set(fabric_.now());
+    }
+
+private:
+    class Wire final : public wire::PacketWire {
+    public:
+        explicit Wire(Process &process) noexcept : process_(process) {}
+
+        size_t send(const wire::Path &path, wire::Frames frames) noexcept override {
+            size_t taken = 0;
+            for (; taken < frames.size() && process_.gateway_.has_room(process_.address); ++taken) {
+                bytes_.clear();
+                frames[taken].append_to(bytes_);
+                process_.gateway_.send(process_.address, path.to, bytes_);
+            }
+            return taken;
+        }
+        bool receive(Listener &listener) noexcept override {
+            const auto arrivals = std::exchange(process_.arrivals_, {});
+            for (const auto &[from, packet] : arrivals)
+                listener.datagram(from, packet);
+            return !arrivals.empty();
+        }
+        [[nodiscard]] uint32_t mtu(Address /*to*/) const noexcept override {
+            return process_.gateway_.datagram_bytes();
+        }
+        [[nodiscard]] size_t capacity() const noexcept override {
+            return packet::fabric_receive_bytes;
+        }
+
+    private:
+        Process &process_;
+        std::vector<std::byte> bytes_;
+    };
+
+    [[nodiscard]] Time now() const noexcept override {
+        return std::chrono::floor<Time>(fabric_.now());
+    }
+    void gone(Address /*peer*/) override {} // nobody leaves
+    void deliver(Address from, Bytes packet) override {
+        arrivals_.emplace_back(from, std::vector(packet.begin(), packet.end()));
+        timer_.set(fabric_.now());
+    }
+
+    void run() {
+        constexpr Ticks poll_interval = 500ns;
+        constexpr unsigned most_polls = 16;
+        for (unsigned poll = 0; poll < most_polls; ++poll) {
+            step_(*this);
+            if (!engine.progress())
+                break;
+        }
+        timer_.set_by(fabric_.now() + poll_interval);
+    }
+
+public:
+    const Address address;
+    Counters counters;
+    psm::Stock stock;
+    psm::CompletionQueue completions;
+    const psm::Sink sink{&completions};
+
+private:
+    Fabric &fabric_;
+    Gateway &gateway_;
+    Step step_;
+    Timer timer_;
+    std::vector<std::pair<Address, std::vector<std::byte>>> arrivals_;
+    Parameters parameters_;
+    JobKey key_{"simulation"};
+    Attendant attendant_;
+    psm::Regions regions_;
+
+public:
+    psm::Engine engine;
+};
+
+// A message's contents follow from its tag.
+void fill_message(std::vector<std::byte> &bytes, size_t size, uint64_t tag) {
+    bytes.resize(size);
+    Dice(tag).fill(bytes);
 }
+
+// Each sender is a process with a few messages under way, and each receiving host has one more.
+// The receive is posted as the send starts.
+class PsmWorkload final : public Workload {
+public:
+    PsmWorkload(Fabric &fabric, const Flow &flow) : Workload(fabric, flow), gateway_(fabric) {
+        constexpr uint64_t most_bytes = 1 << 30;
+        constexpr size_t most_processes = 1024;
+        if (flow.from.size() + flow.to.size() > most_processes ||
+            uint64_t{flow.size} * flow.from.size() * 2 * most_under_way > most_bytes)
+            refuse("the PSM flow {} may have {} senders and receivers, and {} MiB of buffers",
+                   flow.name, most_processes, most_bytes >> 20);
+        for (size_t index = 0; index < flow.from.size(); ++index) {
+            senders_.push_back({fabric.now()});
+            start(flow.from[index], [this, index](Process &process) {
+                reap(process);
+                send(process, index);
+            });
+        }
+        for (const NodeId hfi : flow.to)
+            if (!receivers_.contains(hfi))
+                receivers_[hfi] = &start(hfi, [this](Process &process) { reap(process); });
+    }
+
+    ~PsmWorkload() override {
+        for (Process &process : processes_)
+            while (!process.completions.entries.empty())
+                process.stock.requests.destroy(process.completions.entries.pop_front());
+    }
+
+    [[nodiscard]] bool finished() const override { return messages_.empty(); }
+
+    const FlowResult &result() override {
+        tally().resent = tally().becns = 0;
+        for (const Process &process : processes_) {
+            tally().resent += process.counters.retransmits;
+            tally().becns += process.counters.becn_received;
+        }
+        return tally();
+    }
+
+private:
+    static constexpr unsigned most_under_way = 2;
+
+    struct Sender {
+        Ticks due;
+        unsigned under_way = 0;
+    };
+    struct Message {
+        uint64_t tag;
+        size_t sender;
+        Ticks created;
+        unsigned open_ends = 2;
+        std::vector<std::byte> sent;
+        std::vector<std::byte> received;
+    };
+
+    Process &start(NodeId hfi, Process::Step step) {
+        const Address address{INADDR_LOOPBACK, static_cast<uint16_t>(processes_.size() + 1)};
+        Process &process =
+            processes_.emplace_back(fabric(), gateway_, address, dice().roll(), std::move(step));
+        process.attach(hfi, flow().virtual_fabric);
+        return process;
+    }
+
+    void send(Process &process, size_t index) {
+        constexpr uint32_t options = psm::option::report | psm::option::tagged;
+        Sender &sender = senders_[index];
+        const Ticks now = fabric().now();
+        if (now >= stop() || now < sender.due || sender.under_way == most_under_way)
+            return;
+        const uint64_t tag = ++tally().sent;
+        Message &message = messages_[tag] = {tag, index, flow().load >= 1 ? now : sender.due};
+        sender.due = flow().load >= 1
+                         ? now
+                         : sender.due + next_gap(flit_time(full_width) *
+                                                 flits_for(flow().size + packet::overhead_bytes));
+        ++sender.under_way;
+        fill_message(message.sent, flow().size, tag);
+        message.received.resize(flow().size);
+
+        Process &receiver = *receivers_[next_receiver(index)];
+        psm::Request &receive = receiver.stock.requests.make(
+            psm::Completion{&message, is_receive, flow().size, message.received.data(), 0, tag},
+            &receiver.sink, options);
+        receive.ignore = 0;
+        receiver.engine.receiver.inbox(0).post(receive);
+        if (process.engine.sender.send(
+                process.engine.peer(receiver.address),
+                {{&message, 0, 0, nullptr, 0, tag}, &process.sink, options, 0},
+                {message.sent.data(), message.sent.size()}) != 0)
+            --sender.under_way; // it shows as sent and not delivered
+    }
+
+    void reap(Process &process) {
+        while (!process.completions.entries.empty()) {
+            psm::Request &request = process.completions.entries.pop_front();
+            Message &message = *static_cast<Message *>(request.entry.context);
+            if ((request.entry.flags & is_receive) != 0 && request.error == 0)
+                count(message);
+            process.stock.requests.destroy(request);
+            if (--message.open_ends == 0) {
+                --senders_[message.sender].under_way;
+                messages_.erase(message.tag);
+            }
+        }
+    }
+
+    void count(const Message &message) {
+        ++(message.received == message.sent ? tally().delivered : tally().damaged);
+        if (measuring()) {
+            ++tally().measured;
+            tally().payload_bytes += flow().size;
+            tally().latency.add(fabric().now() - message.created);
+        }
+    }
+
+    static constexpr uint64_t is_receive = 1 << 10;
+
+    Gateway gateway_;
+    std::map<uint64_t, Message> messages_;
+    std::vector<Sender> senders_;
+    std::deque<Process> processes_;
+    std::map<NodeId, Process *> receivers_;
+};
+
+} // namespace
+
+std::unique_ptr<Workload> psm_workload(Fabric &fabric, const Flow &flow) {
+    return std::make_unique<PsmWorkload>(fabric, flow);
+}
+
 } // namespace softhfi::fabric

@@ -16,14 +16,6 @@ using packet::Opening;
 
 constexpr auto longest_sleep = 1ms; // so that the endpoints' clock moves smoothly
 
-template <class T> bool take_front(Bytes &bytes, T &into) noexcept {
-    if (bytes.size() < sizeof into)
-        return false;
-    std::memcpy(static_cast<void *>(&into), bytes.data(), sizeof into);
-    bytes = bytes.subspan(sizeof into);
-    return true;
-}
-
 std::string text_in(Bytes bytes) {
     return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
 }
@@ -178,7 +170,7 @@ void Server::read(Connection &connection) {
         Envelope envelope;
         if (!connection.address) {
             open(connection, message);
-        } else if (!take_front(message, envelope) ||
+        } else if (!take(message, envelope) ||
                    !gateway_.send(*connection.address, envelope.peer(), message)) {
             gateway_.detach(*std::exchange(connection.address, std::nullopt));
             connection.closing = true;
@@ -192,7 +184,7 @@ void Server::open(Connection &connection, Bytes message) {
     try {
         Bytes rest = message;
         Opening opening;
-        if (!take_front(rest, opening) || opening.protocol != packet::fabric_protocol)
+        if (!take(rest, opening) || opening.protocol != packet::fabric_protocol)
             refuse("the fabric is served by another version of SoftHFI");
         if (opening.kind == Opening::Kind::attach) {
             attach(connection, message);
@@ -210,7 +202,7 @@ void Server::open(Connection &connection, Bytes message) {
 
 void Server::attach(Connection &connection, Bytes message) {
     packet::Attach request;
-    if (!take_front(message, request))
+    if (!take(message, request))
         refuse("the request is cut short");
     const Address address{request.host, request.port};
     const Policy &policy = fabric_.plan().policy;

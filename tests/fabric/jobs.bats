@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# Real MPI programs on the modelled fabric.
+# shellcheck disable=SC2016,SC2154 # the inner shells expand their own, and common sets the rest
+
+load common
+
+incast=$BUILD_DIR/tests/fabric/incast
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    use_launcher ompi4
+}
+
+# fabric_file LINE...: the default fabric, and those lines.
+fabric_file() {
+    printf '%s\n' 'version = 1' \
+        'topology = { kind = "fat-tree", hosts = 16, hosts_per_leaf = 4, uplinks = 2, spines = 2 }' \
+        "$@" >fabric.toml
+}
+
+# reported COMMAND...: a job on fabric.toml, which leaves stats.json and report.json.
+reported() {
+    counted --wire fabric --fabric fabric.toml -- sh -c \
+        '"$@" && softhfi report --json -o summary,ports,vls >report.json' - "$@"
+}
+
+# Starts an incast of 6 ranks on the served fabric, which goes on until the file "enough" exists.
+start_incast() {
+    counted --wire fabric -- "$mpirun" -n 6 "$incast" enough >job.log 2>&1 3>&- &
+    job=$!
+    eventually crossed
+}
+
+crossed() {
+    softhfi report --json -o ports |
+        jq -e '.ports[] | select(.from == "host0") | .PortRcvData > 500000' >/dev/null
+}
+
+@test "run starts a model, passes the command's status on, and leaves no model behind" {
+    run -7 softhfi run --wire fabric -- sh -c 'echo "$FI_SOFTHFI_FABRIC"; softhfi report; exit 7'
+    has "$output" fat-tree
+    gone() {
+        ! softhfi report --name "${lines[0]}" &>/dev/null
+    }
+    eventually gone
+    run -125 softhfi run --fabric absent.toml -- echo started
+    same "$output" 'softhfi: absent.toml: No such file or directory'
+    run -125 softhfi run --wire udp --fabric switch:2 -- true
+}
+
+@test "hpcc verifies on 8 ranks across two tiers while a lane, and then a spine link, fails" {
+    need hpcc
+    fabric_file 'jobs.slowdown = 10' 'event = [{ at = "10ms", do = "fail lane host5" },' \
+        '{ at = "30ms", do = "fail link leaf1 spine0" }]'
+    sed 's/^400 /200 /; s/^2 *and two columns/4 and four columns/' \
+        "$SOURCE_DIR/tests/mpi/hpccinf.txt" >hpccinf.txt
+    reported "$mpirun" -n 8 hpcc
+    run -1 grep FAILED hpccoutf.txt
+    for line in Success=1 CommWorldProcs=8 MPIRandomAccess_Errors=0 MPIRandomAccess_LCG_Errors=0; do
+        grep -x "$line" hpccoutf.txt
+    done
+    counters '.rendezvous_sent > 0 and .peers_failed == 0'
+    # The failed link was in use, and most of the work came after it.
+    holds report.json 'def sent($port): .ports[] | select(.from == $port).PortXmitPkts;
+        (.summary | .links_narrowed == 1 and .links_down == 1 and .sweeps == 2)
+        and sent("leaf1:5") > 0 and sent("leaf1:6") > 2 * sent("leaf1:5")'
+}
+
+@test "an incast shows FECN and BECN, and the provider hears both" {
+    fabric_file 'jobs.slowdown = 2000'
+    reported "$mpirun" -n 8 "$incast"
+    holds report.json '.summary | .PortMarkFECN > 0 and .PortRcvFECN > 0 and .PortRcvBECN > 0'
+    counters '.fecn_received > 0 and .becn_received > 0 and .retransmits == 0'
+}
+
+@test "a job outlives commands that add bit errors and fail a switch" {
+    serve
+    start_incast
+    for command in 'ber 1e-6' 'fail switch spine0' 'restore switch spine0' 'fail switch spine1'; do
+        read -ra words <<<"$command"
+        softhfi fabric "${words[@]}"
+        softhfi fabric clear
+        eventually crossed
+    done
+    reports '.summary.ReplayedLTPs > 0'
+    touch enough
+    wait "$job"
+    has "$(<job.log)" 'incast verified'
+    counters '.icrc_errors == 0 and .peers_failed == 0'
+}
+
+@test "if the model dies, the job gets errors and does not hang" {
+    serve
+    start_incast
+    kill -KILL "$server"
+    status=0
+    wait "$job" || status=$?
+    ((status != 0 && status != 124 && status != 137))
+}
+
+@test "a job picks its virtual fabric, and one that is not there is named" {
+    fabric_file '[virtual_fabric.first]' '[virtual_fabric.second]'
+    FI_SOFTHFI_VFABRIC=second reported "$mpirun" -n 2 "$incast"
+    holds report.json '[.vls[].vl] | unique == [1]'
+    FI_SOFTHFI_VFABRIC=third run ! reported "$mpirun" -n 2 "$incast"
+    has "$output" 'no virtual fabric is named "third": this fabric has first, second'
+}
+
+@test "ranks that are limited members time out" {
+    fabric_file 'virtual_fabric.guests.limited = "*"'
+    FI_SOFTHFI_PEER_TIMEOUT=1 run ! reported "$mpirun" -n 2 "$incast"
+    ((status != 124 && status != 137))
+}

@@ -13,6 +13,11 @@ fabric_bats = tests/fabric/command.bats tests/fabric/scenarios.bats
 EXTRA_DIST += $(fabric_bats) tests/fabric/cluster.txt tests/fabric/common.bash \
 	tests/fabric/jobs.bats
 
+check_PROGRAMS += tests/fabric/bulk
+tests_fabric_bulk_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
+tests_fabric_bulk_LDADD = $(FABRIC_LIBS)
+tests_fabric_bulk_SOURCES = tests/fabric/bulk.cpp
+
 if HAVE_MPI
 check_PROGRAMS += tests/fabric/incast
 tests_fabric_incast_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)

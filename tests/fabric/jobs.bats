@@ -106,6 +106,13 @@ crossed() {
     has "$output" 'no virtual fabric is named "third": this fabric has first, second'
 }
 
+@test "an endpoint's traffic class picks its virtual fabric" {
+    fabric_file '[virtual_fabric.usual]' '[virtual_fabric.quick]' 'traffic_class = "low-latency"' \
+        '[virtual_fabric.bulk]' 'traffic_class = "bulk-data"'
+    FI_PROVIDER=softhfi reported "$BUILD_DIR/tests/fabric/bulk"
+    holds report.json '[.vls[].vl] | unique == [2]'
+}
+
 @test "ranks that are limited members time out" {
     fabric_file 'virtual_fabric.guests.limited = "*"'
     FI_SOFTHFI_PEER_TIMEOUT=1 run ! reported "$mpirun" -n 2 "$incast"

@@ -24,8 +24,8 @@ Environment open_mpi_selection() {
         {"OMPI_MCA_pml", "cm"},
         {"OMPI_MCA_mtl", "ofi"},
         {"OMPI_MCA_mtl_ofi_provider_include", "softhfi"},
-        {"OMPI_MCA_btl", "self"},
-        {"OMPI_MCA_osc", "^ucx,rdma"},
+        {"OMPI_MCA_btl", "self,ofi"},
+        {"OMPI_MCA_osc", "sm,rdma"},
     };
 }
 

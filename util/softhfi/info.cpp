@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/parameters.hpp"
 #include "base/topology.hpp"
+#include "hfi/config.hpp"
 #include "softhfi/diagnosis.hpp"
 #include "softhfi/environment.hpp"
 
@@ -18,6 +19,23 @@ void heading(const char *title) {
 
 void row(std::string_view label, std::string_view text) {
     fmt::print("  {:<24} {}\n", label, text);
+}
+
+void show_adapter() {
+    heading("Adapter, for each endpoint");
+    const hfi::Config config;
+    row("PIO blocks", fmt::format("{} bytes each: {} for each local peer, {} for the network",
+                                  wire::block_bytes, wire::lane_blocks, config.pio_blocks));
+    row("receive contexts", std::to_string(hfi::receive_contexts));
+    row("RSM", fmt::format("{} rules, a map of {} entries", hfi::rsm_rules, hfi::rsm_map_entries));
+    row("eager buffers",
+        fmt::format("{} of {} KiB", wire::eager_buffer_count, wire::eager_buffer_bytes >> 10));
+    row("SDMA engines",
+        fmt::format("{}, with {} descriptors each", hfi::sdma_engines, hfi::sdma_descriptors));
+    row("TID array", fmt::format("{} entries of {} KiB, {} flows", config.tid_entries,
+                                 hfi::tid_entry_bytes >> 10, hfi::tid_flows));
+    row("P_Key", fmt::format("{:#06x}", config.pkey));
+    row("local peers", fmt::format("at most {}", wire::max_local_peers));
 }
 
 std::string endpoint_host() {
@@ -46,9 +64,7 @@ void show_parameters() {
     for (const Parameters::Definition &parameter : Parameters::definitions()) {
         const std::string name = parameter.variable();
         const std::string value = variable(name.c_str());
-        // This output ends up in bug reports.
-        const bool secret = name == "FI_SOFTHFI_JOB_KEY";
-        row(name, value.empty() ? "(default)" : secret ? "(set)" : value);
+        row(name, value.empty() ? "(default)" : parameter.secret ? "(set)" : value);
     }
 }
 
@@ -64,6 +80,7 @@ bool show_software() {
 
 bool info() {
     fmt::print("{}, an Omni-Path host adapter in software\n", PACKAGE_STRING);
+    show_adapter();
     show_host();
     show_parameters();
     return show_software();

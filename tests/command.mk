@@ -17,6 +17,10 @@ EXTRA_DIST += $(command_tests) fabtests \
 	tests/mpi/two-hosts
 
 if HAVE_MPI
+if HAVE_BATS
+TESTS += $(command_tests)
+endif
+
 check_LTLIBRARIES += tests/mpi/libcheck.la
 tests_mpi_libcheck_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_libcheck_la_LIBADD = $(MPI_LIBS)

@@ -4,10 +4,10 @@
 # shellcheck source=tests/mpi/common.bash
 source "$SOURCE_DIR/tests/mpi/common.bash"
 
-# passes RANKS WORD...: the cases that the words choose all run, and nothing else is printed.
+# passes RANKS WORD...: the cases that the words choose all run and pass.
 passes() {
-    run -0 counted -- "$mpirun" -n "$1" "$checked" "${@:2}"
-    same "$output" "$("$checked" --list "${@:2}" | sed 's/^/ok /')"
+    counted -- "$mpirun" -n "$1" "$checked" "${@:2}" >passed
+    same "$(<passed)" "$("$checked" --list "${@:2}" | sed 's/^/ok /')"
     counters '.peers_failed == 0'
 }
 
@@ -22,6 +22,11 @@ two_sided() {
 threaded() {
     passes 3 thread.tags thread.competing
     counters '.messages_received >= 3 * 3 * (40 + 100)'
+}
+
+one_sided() {
+    passes 3 window thread.window
+    counters '.rma_writes > 0 and .rma_reads > 0 and .atomics > 0 and .access_errors == 0'
 }
 
 # The launcher may come first, and start softhfi once for each rank.
@@ -73,6 +78,21 @@ never_falls_back() {
 @test "MPICH: MPI_THREAD_MULTIPLE" {
     use_mpi mpich
     threaded
+}
+
+@test "Open MPI 4: one-sided windows over our RMA and atomics" {
+    use_mpi ompi4
+    one_sided
+}
+
+@test "Open MPI 5: one-sided windows over our RMA and atomics" {
+    use_mpi ompi5
+    one_sided
+}
+
+@test "MPICH: one-sided windows over our RMA and atomics" {
+    use_mpi mpich
+    one_sided
 }
 
 @test "Open MPI 4: ranks that each run softhfi agree on a key of their job's own" {

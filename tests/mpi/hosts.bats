@@ -61,3 +61,11 @@ keys_agree() {
     use_launcher mpich
     keys_agree
 }
+
+@test "hpcc verifies on two hosts, two ranks on each, while the link loses 2% of packets" {
+    use_launcher ompi4
+    hpcc_verifies across 2 --stats stats.json -- "$mpirun" -host 10.9.0.1:2,10.9.0.2:2 -n 4
+    same "$(jq -c '[.endpoints[].host] | unique' stats.json)" '["far","near"]'
+    (($(<lost) > 0))
+    counters '.retransmits > 0 and .windows_pushed + .windows_pulled > 0' # both wires at once
+}

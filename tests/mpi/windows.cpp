@@ -9,11 +9,22 @@
 namespace softhfi::mpi {
 namespace {
 
+enum class Atomics : uint8_t { any, sums_only };
+
 template <class T> class Window {
 public:
-    Window(const World &world, std::vector<T> contents) : memory(std::move(contents)) {
+    Window(const World &world, std::vector<T> contents, Atomics atomics = Atomics::any)
+        : memory(std::move(contents)) {
+        MPI_Info hints = MPI_INFO_NULL;
+        MPI_Info_create(&hints);
+        if (atomics == Atomics::sums_only) {
+            // Without both hints, MPICH does its atomics by messages of its own.
+            MPI_Info_set(hints, "disable_shm_accumulate", "true");
+            MPI_Info_set(hints, "which_accumulate_ops", "sum");
+        }
         MPI_Win_create(memory.data(), static_cast<MPI_Aint>(memory.size() * sizeof(T)), sizeof(T),
-                       MPI_INFO_NULL, world.comm, &handle);
+                       hints, world.comm, &handle);
+        MPI_Info_free(&hints);
     }
     Window(const Window &) = delete;
     Window &operator=(const Window &) = delete;
@@ -89,7 +100,7 @@ void exclusive_lock(const World &world) {
 
 void accumulate_everywhere(const World &world) {
     for (const int count : {1, 5000}) {
-        Window window(world, std::vector(count, 0.5));
+        Window window(world, std::vector(count, 0.5), Atomics::sums_only);
         const std::vector<double> mine(count, world.rank + 1);
         MPI_Win_fence(0, window.handle);
         for (int rank = 0; rank < world.size; ++rank)
@@ -104,7 +115,7 @@ void accumulate_everywhere(const World &world) {
 // Each of `threads` threads on each rank draws tickets from rank 0, and no two are the same.
 void draw_tickets(const World &world, int threads) {
     constexpr int each = 20;
-    Window window(world, std::vector<int64_t>{0});
+    Window window(world, std::vector<int64_t>{0}, Atomics::sums_only);
     std::vector<int64_t> tickets(static_cast<size_t>(threads) * each);
     const auto draw = [&](int thread) {
         const int64_t one = 1;

@@ -75,6 +75,7 @@ END
 @test "info shows the adapter and the host, and finds the provider" {
     FI_SOFTHFI_JOB_KEY=hush run -0 softhfi info
     grep -E "^  provider +found, $BUILD_DIR/prov/.libs/libsofthfi-fi.so$" <<<"$output"
+    grep -E '^  SDMA engines +4, ' <<<"$output"
     grep -E '^  address +127.0.0.1$' <<<"$output"
     grep -E '^  FI_SOFTHFI_IFACE +lo$' <<<"$output"
     grep -E "^  CPUs .* may use $(nproc)$" <<<"$output"

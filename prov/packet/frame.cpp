@@ -1,5 +1,7 @@
 #include "packet/frame.hpp"
 
+#include "packet/crc32.hpp"
+
 #include <isa-l/crc.h>
 #include <utility>
 
@@ -12,13 +14,6 @@ Header without_mutable_fields(Header header) noexcept {
     header.set<lrh::ServiceChannel>(~0U);
     header.set<BigField<12, 31, 24>>(~0U);
     return header;
-}
-
-uint32_t crc32(uint32_t crc, Bytes bytes) noexcept {
-    return bytes.empty()
-               ? crc
-               : crc32_gzip_refl(crc, reinterpret_cast<const unsigned char *>(bytes.data()),
-                                 bytes.size());
 }
 
 uint16_t hcrc(const Header &masked) noexcept {

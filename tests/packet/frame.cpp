@@ -48,7 +48,8 @@ Test(header, fields_lie_where_the_hardware_has_them) {
 }
 
 Test(frame, the_icrc_is_ethernets_crc_with_the_mutable_fields_as_ones) {
-    for (const size_t size : {0U, 1U, 2U, 3U, 4U, 1000U}) {
+    for (const size_t size :
+         {0U, 1U, 2U, 3U, 4U, 511U, 512U, 513U, 639U, 640U, 1000U, 8191U, 8192U}) {
         Buffer bytes = test::sealed({{1, 2, 3, 4, 5, 6, 7}}, test::patterned(size, size));
         cr_assert_eq(bytes.size(), overhead_bytes + (size + 3) / 4 * 4);
         bytes[0] |= std::byte{0xF0};

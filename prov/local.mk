@@ -1,6 +1,10 @@
+# Joining neighbouring stores into vectors makes the loads that follow them stall.
+message_path_flags = $(AM_CXXFLAGS) -fno-tree-slp-vectorize
+
 # libcore is the whole stack below libfabric's objects, so that tests and tools can link it.
 noinst_LTLIBRARIES += prov/libcore.la
 prov_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) $(ISAL_CFLAGS) $(SODIUM_CFLAGS)
+prov_libcore_la_CXXFLAGS = $(message_path_flags)
 prov_libcore_la_LIBADD = $(HWLOC_LIBS) $(ISAL_LIBS) $(SODIUM_LIBS)
 prov_libcore_la_SOURCES = \
 	prov/base/address.cpp \
@@ -27,6 +31,7 @@ prov_libcore_la_SOURCES = \
 	prov/base/parameters.hpp \
 	prov/base/pin.hpp \
 	prov/base/pool.hpp \
+	prov/base/prefetch.hpp \
 	prov/base/random.hpp \
 	prov/base/ring.hpp \
 	prov/base/service_thread.cpp \
@@ -67,6 +72,8 @@ prov_libcore_la_SOURCES = \
 	prov/hfi/tid_array.hpp \
 	prov/packet/bits.hpp \
 	prov/packet/control.hpp \
+	prov/packet/crc32.cpp \
+	prov/packet/crc32.hpp \
 	prov/packet/frame.cpp \
 	prov/packet/frame.hpp \
 	prov/packet/header.hpp \
@@ -132,6 +139,7 @@ prov_libcore_la_SOURCES = \
 providerdir = $(libdir)/libfabric
 provider_LTLIBRARIES = prov/libsofthfi-fi.la
 prov_libsofthfi_fi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
+prov_libsofthfi_fi_la_CXXFLAGS = $(message_path_flags)
 prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/ofi/exports.map
 prov_libsofthfi_fi_la_LIBADD = prov/accel/libhost.la prov/libcore.la $(FABRIC_LIBS)

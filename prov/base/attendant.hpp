@@ -9,7 +9,7 @@ public:
     virtual ~Attendant() = default;
 
     virtual void watch(int /*fd*/) {}               // tend whenever it has news
-    virtual void watch_once(int /*fd*/) noexcept {} // tend when it is next readable
+    virtual void watch_once(int /*fd*/) noexcept {} // tend when it is next readable; then forget it
     virtual void forget(int /*fd*/) noexcept {}
     virtual void hurry() noexcept {} // a timer is running: tend within milliseconds
 };

@@ -52,13 +52,6 @@ bool Gate::enter() noexcept {
     return true;
 }
 
-void Gate::leave() noexcept {
-    if (locking_ == Locking::spin)
-        leave<Locking::spin>();
-    else
-        leave<Locking::none>();
-}
-
 void Gate::leave_to_sleep() noexcept {
     attend();
     tenant_.rest();
@@ -114,8 +107,8 @@ bool Gate::tend_if_idle() noexcept {
     return moved;
 }
 
-Visit::Visit(Gate &gate) : gate_(gate) {
-    if (!gate.enter())
+void Visit::wait_to_enter() {
+    if (!gate_.enter())
         throw Error(error_bad_state, "this object belongs to the parent process");
 }
 

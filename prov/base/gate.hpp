@@ -61,7 +61,9 @@ public:
     }
 
     [[nodiscard]] bool enter() noexcept; // waits its turn, and answers a summons
-    void leave() noexcept;
+    void leave() noexcept {
+        locking_ == Locking::spin ? leave<Locking::spin>() : leave<Locking::none>();
+    }
     // Leaves in order to sleep. The service thread takes over at once, now and from now on.
     void leave_to_sleep() noexcept;
 
@@ -101,12 +103,18 @@ private:
 // Holds the gate for a scope, outside the message path.
 class Visit {
 public:
-    explicit Visit(Gate &gate); // throws in a child of fork()
+    // Throws in a child of fork().
+    explicit Visit(Gate &gate) : gate_(gate) {
+        if (gate.locking() != Locking::none || !gate.try_enter<Locking::none>())
+            wait_to_enter();
+    }
     Visit(const Visit &) = delete;
     Visit &operator=(const Visit &) = delete;
     ~Visit() { gate_.leave(); }
 
 private:
+    void wait_to_enter();
+
     Gate &gate_;
 };
 

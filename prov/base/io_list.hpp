@@ -31,7 +31,10 @@ public:
     static constexpr size_t max_pieces = 8;
 
     IoList() noexcept {} // NOLINT: pieces past the count stay unset, even in IoList{}
-    IoList(const void *base, size_t size) noexcept { append(base, size); }
+    IoList(const void *base, size_t size) noexcept
+        : size_(size), count_(size > 0 ? 1 : 0) { // NOLINT: as above
+        pieces_[0] = {const_cast<void *>(base), size};
+    }
     explicit IoList(std::span<const iovec> pieces) noexcept;
 
     [[nodiscard]] size_t size() const noexcept { return size_; }

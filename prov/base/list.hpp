@@ -22,6 +22,8 @@ public:
         bool operator==(const Iterator &other) const noexcept { return at_ == other.at_; }
 
     private:
+        friend class List;
+
         Link *at_;
         Link *next_;
     };
@@ -59,6 +61,12 @@ public:
         ends_.next = second;
         second->previous = &ends_;
         return item;
+    }
+
+    // Takes out all before `first`, whose items need not be there any more.
+    void start_at(Iterator first) noexcept {
+        ends_.next = first.at_;
+        first.at_->previous = &ends_;
     }
 
     static void remove(T &item) noexcept {

@@ -25,7 +25,7 @@ public:
             grow();
     }
 
-    template <class... Arguments> T &make(Arguments &&...arguments) {
+    template <class... Arguments> [[gnu::always_inline]] T &make(Arguments &&...arguments) {
 #ifdef __SANITIZE_ADDRESS__ // recycling would hide leaks and late uses from the sanitizer
         restock();
         return *new T(std::forward<Arguments>(arguments)...);
@@ -36,12 +36,13 @@ public:
 #endif
     }
 
-    void destroy(T &object) noexcept {
+    [[gnu::always_inline]] void destroy(T &object) noexcept {
 #ifdef __SANITIZE_ADDRESS__
         delete &object;
 #else
         object.~T();
-        free_ = new (&object) Slot{free_};
+        Slot *slot = new (&object) Slot; // with braces, the whole slot would be cleared
+        slot->next = std::exchange(free_, slot);
 #endif
     }
 

@@ -153,8 +153,7 @@ void Service::watch(int fd) {
 
 void Service::watch_once(int fd) noexcept {
     epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.ptr = &gate_}};
-    if (epoll_ctl(events_, EPOLL_CTL_MOD, fd, &event) != 0)
-        epoll_ctl(events_, EPOLL_CTL_ADD, fd, &event); // failing that, the next nap's end will do
+    epoll_ctl(events_, EPOLL_CTL_ADD, fd, &event); // if this fails, the end of a nap will do
 }
 
 void Service::hurry() noexcept {

@@ -33,8 +33,8 @@ Adapter::Adapter(Plug &plug, Client &client)
     if (!plug.parameters.capture_directory.empty())
         egress_.capture.emplace(plug.parameters.capture_directory, address_);
     if (plug.listener) {
-        lanes_ = std::make_unique<Lanes>(address_, std::move(plug.listener), plug.key,
-                                         *plug.topology, client, ingress_, counters_);
+        lanes_.emplace(address_, std::move(plug.listener), plug.key, *plug.topology, client,
+                       ingress_, counters_);
         if (egress_.capture || plug.parameters.faults.any())
             tapped_wire_ =
                 with_faults(std::make_unique<LaneWire>(
@@ -86,7 +86,8 @@ bool Adapter::poll_wires() noexcept {
         tapped_wire_->receive(ingress_); // lets delayed packets go
     if (!wire_ || !wire_->receive(ingress_))
         return false;
-    wire_watched_ = false;
+    if (std::exchange(wire_watched_, false)) // even a spent watch slows each datagram
+        attendant_.forget(wire_->fd());
     return true;
 }
 

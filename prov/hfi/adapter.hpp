@@ -34,7 +34,7 @@ public:
     // A header with the fields that every packet to this peer has.
     [[nodiscard]] packet::Header blank_for(Address peer) const noexcept;
 
-    Lanes *lanes() noexcept { return lanes_.get(); }
+    Lanes *lanes() noexcept { return lanes_ ? &*lanes_ : nullptr; }
     wire::PacketWire *wire() noexcept { return wire_.get(); }
     // What carries packets over the lanes, if they are to be faulted or captured.
     wire::PacketWire *tapped_wire() noexcept { return tapped_wire_.get(); }
@@ -43,16 +43,17 @@ public:
     TidArray &tids() noexcept { return ingress_.tids; }
 
     // PIO of a packet that is all header, on a lane that is known to have a credit.
-    void send_header(Channel &channel, const packet::Header &header) noexcept {
+    [[gnu::always_inline]] void send_header(Channel &channel,
+                                            const packet::Header &header) noexcept {
         constexpr uint64_t pbc = packet::pbc::of(0);
         if (!may_send(pbc, header, channel.blank)) [[unlikely]] {
             ++counters_.send_errors;
             return;
         }
         channel.pio.put(pbc, header);
+        channel.announce(counters_);
         ++counters_.pio_packets;
         ++counters_.pio_blocks;
-        channel.announce(counters_);
     }
 
     // PIO of any packet. False if it must wait for credits. On a packet wire it leaves at the
@@ -84,7 +85,6 @@ public:
         return moved;
     }
 
-    bool poll_lanes() noexcept { return lanes_ && lanes_->poll(); }
     bool poll_wires() noexcept;
     // Has the attendant called when the next datagram comes.
     void watch_wire() noexcept;
@@ -93,7 +93,6 @@ private:
     std::unique_ptr<wire::PacketWire> with_faults(std::unique_ptr<wire::PacketWire> wire,
                                                   const FaultRates &rates);
 
-    std::unique_ptr<Lanes> lanes_;
     Counters &counters_;
     bool sdma_busy_ = false;
     bool wire_watched_ = false;
@@ -104,6 +103,7 @@ private:
     std::unique_ptr<wire::PacketWire> tapped_wire_;
     Egress egress_;
     Ingress ingress_;
+    std::optional<Lanes> lanes_;
     std::array<std::unique_ptr<SdmaEngine>, sdma_engines> engines_;
 };
 

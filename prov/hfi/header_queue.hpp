@@ -30,9 +30,12 @@ public:
         return packet::rhf::Sequence::in(rhf) == sequence_ ? rhf : 0;
     }
 
+    void prefetch_next() const noexcept { __builtin_prefetch(&block(head_ + 1)); }
+
     // Takes the entry that peek() found. An inline payload is gathered in `scratch`.
     // False if the entry makes no sense.
-    [[nodiscard]] bool pop(uint64_t rhf, Packet &into, std::byte *scratch) noexcept {
+    [[nodiscard, gnu::always_inline]] bool pop(uint64_t rhf, Packet &into,
+                                               std::byte *scratch) noexcept {
         into.header.words = block(head_).words;
         std::atomic_signal_fence(std::memory_order_seq_cst); // from here on, only the copy is read
         into.rhf = rhf;
@@ -40,16 +43,18 @@ public:
         advance();
         if (packet::rhf::Length::in(rhf) != into.header.get<packet::lrh::Length>()) [[unlikely]]
             return false;
-        return into.header.payload_size() == 0 || find_payload(into, scratch);
+        return packet::rhf::Length::in(rhf) == packet::Header::length_dw(0) ||
+               find_payload(into, scratch);
     }
 
-    // Call when done with the packet. True if credits went back.
-    bool return_credits(uint64_t rhf) noexcept {
-        if (head_ - returned_ < wire::lane_blocks / 3 && packet::rhf::ReturnCredit::in(rhf) == 0)
-            return false;
+    // Ask when done with the packet.
+    [[nodiscard]] bool credits_due(uint64_t rhf) const noexcept {
+        return head_ - returned_ >= wire::lane_blocks / 3 ||
+               packet::rhf::ReturnCredit::in(rhf) != 0;
+    }
+    void return_credits() noexcept {
         returned_ = head_;
         lane_->credit.store(head_ % credit_modulus, std::memory_order_release); // see refresh()
-        return true;
     }
 
     void set_watched(bool watched) noexcept { lane_->watched.store(watched ? 1 : 0); }

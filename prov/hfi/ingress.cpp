@@ -4,10 +4,13 @@ namespace softhfi::hfi {
 
 using namespace packet;
 
-unsigned Ingress::map(const Packet &packet, unsigned context) noexcept {
-    const std::optional<uint8_t> mapped = rsm.context_for(packet.header, rhf::Type::in(packet.rhf));
-    counters_.rsm_hits += mapped ? 1 : 0;
-    return mapped.value_or(context);
+constexpr uint32_t membership_bit = 0x8000;
+
+Ingress::Ingress(const Header &blank, const Config &config, Client &client, Egress &egress,
+                 Counters &counters)
+    : tids(config.tid_entries, counters), blank_(blank), full_member_(blank), client_(client),
+      egress_(egress), counters_(counters) {
+    full_member_.set<bth::PKey>(blank.get<bth::PKey>() | membership_bit);
 }
 
 bool Ingress::has_our_keys(const Header &header) noexcept {
@@ -45,7 +48,13 @@ void Ingress::accept(Channel &from, Packet &packet) noexcept {
         if (outcome == TidArray::Outcome::out_of_sequence)
             packet.rhf |= rhf::ErrorCode::of(rhf::sequence_error);
     }
-    dispatch(from, packet);
+    const std::optional<uint8_t> mapped =
+        rsm.concerns(packet.header.opcode())
+            ? rsm.context_for(packet.header, rhf::Type::in(packet.rhf))
+            : std::nullopt;
+    counters_.rsm_hits += mapped ? 1 : 0;
+    ++counters_.header_entries;
+    client_.receive(from, mapped.value_or(packet.header.get<bth::Context>()), packet);
 }
 
 void Ingress::unpack(Address from, Channel *known, Bytes datagram) noexcept {

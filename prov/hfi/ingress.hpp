@@ -39,18 +39,19 @@ protected:
 class Ingress final : public wire::PacketWire::Listener {
 public:
     Ingress(const packet::Header &blank, const Config &config, Client &client, Egress &egress,
-            Counters &counters)
-        : tids(config.tid_entries, counters), blank_(blank), client_(client), egress_(egress),
-          counters_(counters) {}
+            Counters &counters);
 
-    // An entry from a lane. False if no honest sender could have written it.
-    [[nodiscard]] bool entry(Channel &from, Packet &packet) noexcept {
+    // Takes an entry from a lane. False if no honest sender could have written it. `client` is
+    // the one that we were made with; naming its type here saves most packets a virtual call.
+    [[nodiscard, gnu::always_inline]] bool entry(Channel &from, Packet &packet,
+                                                 auto &client) noexcept {
         using namespace packet;
-        if (!packet.header.same<bth::PKey, kdeth::Version, kdeth::TidControl, kdeth::JKey>(
-                blank_) ||
-            rhf::Type::in(packet.rhf) != rhf::eager || !full_member()) [[unlikely]]
+        const Header &header = packet.header;
+        if (!header.same<bth::PKey, kdeth::Version, kdeth::TidControl, kdeth::JKey>(full_member_) ||
+            rhf::Type::in(packet.rhf) != rhf::eager || rsm.concerns(header.opcode())) [[unlikely]]
             return unusual_entry(from, packet);
-        dispatch(from, packet);
+        client.receive(from, header.get<bth::Context>(), packet);
+        ++counters_.header_entries;
         return true;
     }
 
@@ -62,27 +63,13 @@ public:
     Rsm rsm;
 
 private:
-    static constexpr uint32_t membership_bit = 0x8000;
-
-    [[nodiscard]] bool full_member() const noexcept {
-        return (blank_.get<packet::bth::PKey>() & membership_bit) != 0;
-    }
-
-    void dispatch(Channel &from, const Packet &packet) noexcept {
-        unsigned context = packet.header.get<packet::bth::Context>();
-        if (rsm.concerns(packet.header.opcode()))
-            context = map(packet, context);
-        ++counters_.header_entries;
-        client_.receive(from, context, packet);
-    }
-
-    unsigned map(const Packet &packet, unsigned context) noexcept;
     bool has_our_keys(const packet::Header &header) noexcept;
     bool unusual_entry(Channel &from, Packet &packet) noexcept;
     void accept(Channel &from, Packet &packet) noexcept;
     void unpack(Address from, Channel *known, Bytes datagram) noexcept;
 
     packet::Header blank_;
+    packet::Header full_member_; // of our partition: whoever has its keys may talk to us
     Client &client_;
     Egress &egress_;
     Counters &counters_;

@@ -49,7 +49,7 @@ void Lanes::ended(wire::ShmLink &link, int error) {
     if (channel == nullptr)
         return;
     if (channel->queue.attached())
-        drain(*channel, wire::lane_blocks);
+        drain(*channel, wire::lane_blocks, client_);
     client_.link_down(*channel, error);
 }
 
@@ -68,20 +68,10 @@ void Lanes::reject(Channel &channel) noexcept {
     client_.garbled(channel);
 }
 
-bool Lanes::drain(Channel &channel, unsigned budget) noexcept {
-    Packet packet; // NOLINT: pop() fills it
-    unsigned count = 0;
-    for (uint64_t rhf = 0; count < budget && !channel.ignored && (rhf = channel.queue.peek()) != 0;
-         ++count) {
-        if (!channel.queue.pop(rhf, packet, scratch_.data()) || !ingress_.entry(channel, packet))
-            [[unlikely]]
-            reject(channel);
-        if (channel.queue.return_credits(rhf)) {
-            ++counters_.credit_returns;
-            counters_.wakeups += channel.link->wake() ? 1 : 0; // it may be waiting for them
-        }
-    }
-    return count > 0;
+void Lanes::return_credits(Channel &channel) noexcept {
+    channel.queue.return_credits();
+    ++counters_.credit_returns;
+    counters_.wakeups += channel.link->wake() ? 1 : 0; // it may be waiting for them
 }
 
 void Lanes::ring_own_bell(const Channel &channel) noexcept {
@@ -108,7 +98,7 @@ bool Lanes::look_at(Channel &channel) noexcept {
         channel.hot = true;
         channel.queue.set_watched(true);
     }
-    const bool moved = drain(channel, poll_budget);
+    const bool moved = drain(channel, poll_budget, client_);
     if (!channel.hot && channel.queue.peek() != 0)
         ring_own_bell(channel);
     return moved;

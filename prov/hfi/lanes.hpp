@@ -23,14 +23,37 @@ public:
     void disconnect(Channel &channel) noexcept;
     [[nodiscard]] Channel *find(Address peer) const noexcept;
 
-    bool poll() noexcept {
+    // Calls drain(channel, budget) for each hot queue that has an entry; that should come back to
+    // drain() below.
+    [[gnu::always_inline]] bool poll(auto &&drain) noexcept {
         bool moved = false;
-        for (unsigned i = 0; i < hot_count_; ++i)
-            if (hot_[i].channel->queue.peek() != 0)
-                moved |= drain(*hot_[i].channel, poll_budget);
+        for (Hot &hot : std::span(hot_).first(hot_count_)) {
+            if (hot.channel->queue.peek() != 0) {
+                // Looking past a lone packet would wait for a cache line that the sender holds.
+                drain(*hot.channel, std::exchange(hot.budget, poll_budget));
+                moved = true;
+            } else if (hot.budget != 1) {
+                hot.budget = 1;
+            }
+        }
         if (port_.rung.load(std::memory_order_relaxed) != 0) [[unlikely]]
             moved |= answer_doorbells();
         return moved;
+    }
+
+    [[gnu::always_inline]] bool drain(Channel &channel, unsigned budget, auto &client) noexcept {
+        Packet packet; // NOLINT: pop() fills it
+        unsigned count = 0;
+        for (uint64_t rhf = 0;
+             count < budget && !channel.ignored && (rhf = channel.queue.peek()) != 0; ++count) {
+            channel.queue.prefetch_next();
+            if (!channel.queue.pop(rhf, packet, scratch_.data()) ||
+                !ingress_.entry(channel, packet, client)) [[unlikely]]
+                reject(channel);
+            if (channel.queue.credits_due(rhf)) [[unlikely]]
+                return_credits(channel);
+        }
+        return count > 0;
     }
 
     bool tend() noexcept; // sockets: arrivals and departures
@@ -46,6 +69,7 @@ private:
     struct Hot {
         Channel *channel;
         uint32_t position; // of its queue at the last sweep
+        unsigned budget = 1;
     };
     // Eager buffers that a peer we gave up may still be reading.
     struct Debt {
@@ -57,7 +81,7 @@ private:
     void ended(wire::ShmLink &link, int error) override;
 
     void attach(Channel &channel, const wire::ShmWire::Link &link);
-    bool drain(Channel &channel, unsigned budget) noexcept;
+    void return_credits(Channel &channel) noexcept;
     bool answer_doorbells() noexcept;
     bool look_at(Channel &channel) noexcept;
     void cool(unsigned index) noexcept;

@@ -2,6 +2,7 @@
 
 #include "base/counters.hpp"
 #include "base/io_list.hpp"
+#include "base/prefetch.hpp"
 #include "base/ring.hpp"
 #include "hfi/eager_pool.hpp"
 #include "packet/control.hpp"
@@ -43,10 +44,14 @@ public:
     }
 
     // A packet that is all header. There must be a credit.
-    void put(uint64_t pbc, const packet::Header &header) noexcept {
+    [[gnu::always_inline]] void put(uint64_t pbc, const packet::Header &header) noexcept {
         --credits_;
         publish(header.words,
                 packet::rhf::Length::of(pbc - 1) | packet::rhf::Type::of(packet::rhf::eager));
+        // The peer's processor reads ahead of it, so the next blocks must be taken back. Further
+        // ahead than this, they are only lost again.
+        if (credits_ > blocks_ahead)
+            prefetch_to_write(&lane_->blocks[(fill_ + blocks_ahead) % wire::lane_blocks]);
     }
 
     // Returns the blocks that it took, or 0 if it must wait for credits.
@@ -60,12 +65,17 @@ private:
         uint32_t until; // it is free once this many blocks are
     };
     static constexpr uint32_t most_loans = 16;
+    static constexpr uint32_t blocks_ahead = 3;
 
-    void publish(const decltype(wire::Block::words) &words, uint64_t rhf) noexcept {
+    [[gnu::always_inline]] void publish(const decltype(wire::Block::words) &words,
+                                        uint64_t rhf) noexcept {
         wire::Block &block = lane_->blocks[fill_++ % wire::lane_blocks];
         const unsigned sequence = sequence_;
         sequence_ = packet::rhf::next_sequence(sequence);
-        block.words = words;
+        // Word by word: a wider load of a header that has just been edited would stall.
+#pragma GCC unroll 7
+        for (size_t i = 0; i < words.size(); ++i)
+            block.words[i] = words[i];
         // Release pairs with HeaderQueue::peek(). If we die before this store, the block keeps
         // an old sequence number and is never read.
         block.rhf.store(rhf | packet::rhf::Sequence::of(sequence), std::memory_order_release);

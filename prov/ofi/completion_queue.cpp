@@ -41,10 +41,17 @@ ssize_t read_error(fid_cq *cq, fi_cq_err_entry *into, uint64_t /*flags*/) noexce
     });
 }
 
+// These errors have no text, since programs that expect none leave err_data unset.
+bool is_ordinary(int error) noexcept {
+    return error == FI_ENOMSG || error == FI_ETRUNC || error == FI_ECANCELED;
+}
+
+// `data` may be the application's own buffer, which an ordinary error leaves as it was.
 const char *explain(fid_cq * /*cq*/, int error, const void *data, char *buffer,
                     size_t size) noexcept {
-    const auto *text = static_cast<const char *>(data);
-    return give_text(text != nullptr && *text != '\0' ? text : fi_strerror(error), buffer, size);
+    return give_text(data != nullptr && !is_ordinary(error) ? static_cast<const char *>(data)
+                                                            : fi_strerror(error),
+                     buffer, size);
 }
 
 template <Locking Mode, class Entry> constinit fi_ops_cq cq_ops{
@@ -145,18 +152,15 @@ ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {
     into.olen = request.error == FI_ETRUNC ? request.excess : 0;
     into.err = into.prov_errno = request.error;
 
-    error_text_.clear();
-    if (request.error != FI_ENOMSG) { // which is how every fruitless probe ends
-        const std::string text = explanation(request);
-        const Bytes bytes = std::as_bytes(std::span(text.c_str(), text.size() + 1));
-        error_text_.assign(bytes.begin(), bytes.end());
-    }
+    const bool ordinary = is_ordinary(request.error);
+    const std::string text = ordinary ? "" : explanation(request);
+    const Bytes bytes = std::as_bytes(std::span(text.c_str(), ordinary ? 0 : text.size() + 1));
+    error_text_.assign(bytes.begin(), bytes.end());
     const uint32_t version = domain->fabric->version;
-    if ((version == 0 || version >= FI_VERSION(1, 5)) && into.err_data != nullptr &&
-        into.err_data_size > 0) {
-        error_text_.resize(std::clamp<size_t>(error_text_.size(), 1, into.err_data_size));
-        error_text_.back() = {};
-    }
+    const bool sized = version == 0 || version >= FI_VERSION(1, 5);
+    if (sized && into.err_data != nullptr && into.err_data_size > 0 &&
+        into.err_data_size < error_text_.size())
+        error_text_[into.err_data_size - 1] = {};
     give_error_data(into, error_text_, version);
     domain->stock.requests.destroy(queue.entries.pop_front());
     return 1;

@@ -16,25 +16,27 @@ public:
     // The next two need the gate.
 
     // Copies out entries of one format, and their sources if wanted.
-    template <class Entry> ssize_t take(void *buffer, size_t count, fi_addr_t *sources) noexcept {
+    template <class Entry>
+    [[gnu::always_inline]] ssize_t take(void *buffer, size_t count, fi_addr_t *sources) noexcept {
         static_assert(sizeof(Entry) <= sizeof(psm::Completion)); // each format is a prefix of it
         if (has_posted_.load(std::memory_order_relaxed)) [[unlikely]]
             take_in_posted();
+        if (queue.entries.empty())
+            return -FI_EAGAIN;
+        Pool<psm::Request> &requests = domain->stock.requests;
         size_t taken = 0;
-        for (; taken < count && !queue.entries.empty() && queue.entries.front().error == 0;
-             ++taken) {
-            psm::Request &request = queue.entries.pop_front();
+        auto next = queue.entries.begin();
+        for (; taken < count && next != queue.entries.end() && (*next).error == 0;
+             ++taken, ++next) {
+            psm::Request &request = *next;
             std::memcpy(static_cast<Entry *>(buffer) + taken, &request.entry, sizeof(Entry));
             if (sources != nullptr)
                 sources[taken] =
                     request.has(psm::option::located) ? request.origin : FI_ADDR_NOTAVAIL;
-            domain->stock.requests.destroy(request);
+            requests.destroy(request);
         }
-        if (taken > 0)
-            return static_cast<ssize_t>(taken);
-        return queue.entries.empty()              ? -FI_EAGAIN
-               : queue.entries.front().error != 0 ? -FI_EAVAIL
-                                                  : 0;
+        queue.entries.start_at(next);
+        return taken == 0 && (*next).error != 0 ? -FI_EAVAIL : static_cast<ssize_t>(taken);
     }
     ssize_t take_error(fi_cq_err_entry &into);
 

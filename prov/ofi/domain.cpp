@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 // On a crowded host, polling yields soon if the last yield found somebody else to run, and
 // otherwise late enough that its system call adds little to latency.
-constexpr uint64_t polls_if_others_wait = 16;
+constexpr uint64_t polls_if_others_wait = 4;
 constexpr uint64_t polls_if_alone = 512;
 constexpr Time yield_that_switched = 2us;
 
@@ -106,11 +106,13 @@ void Domain::add(Station &station) {
     domains_in_use += stations_.empty() ? 1 : 0;
     stations_.push_back(&station);
     engines_.push_back(station.engine());
+    choose_only_engine();
     judge_crowding();
 }
 
 void Domain::remove(Station &station) noexcept {
     std::erase(engines_, station.engine());
+    choose_only_engine();
     if (std::erase(stations_, &station) > 0 && stations_.empty())
         --domains_in_use;
 }
@@ -139,7 +141,19 @@ void Domain::forget(const void *queue_or_tally) noexcept {
 
 void Domain::errand_due() noexcept {
     has_errands_ = true;
+    choose_only_engine();
     service.hurry();
+}
+
+void Domain::choose_only_engine() noexcept {
+    only_engine_ = engines_.size() == 1 && !has_errands_ ? engines_.front() : nullptr;
+}
+
+bool Domain::progress_all() noexcept {
+    bool moved = false;
+    for (psm::Engine *engine : engines_)
+        moved |= engine->progress();
+    return (has_errands_ && run_errands()) || moved;
 }
 
 bool Domain::run_errands() noexcept {
@@ -151,6 +165,7 @@ bool Domain::run_errands() noexcept {
     }
     moved |= triggers.run();
     has_errands_ = collecting || triggers.any_due();
+    choose_only_engine();
     return moved;
 }
 
@@ -170,14 +185,14 @@ void Domain::rest() noexcept {
 }
 
 void Domain::judge_crowding() noexcept {
-    const bool crowded =
-        topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus() ||
-                      std::ranges::any_of(engines_, &psm::Engine::crowded));
-    if (!crowded || patience_ == UINT64_MAX)
-        patience_ = crowded ? polls_if_others_wait : UINT64_MAX;
+    crowded_ = topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus() ||
+                             std::ranges::any_of(engines_, &psm::Engine::crowded));
 }
 
-bool Domain::count_yield() noexcept {
+bool Domain::count_poll(bool fruitful) noexcept {
+    idle_polls_ = fruitful ? 0 : idle_polls_ + 1;
+    if (idle_polls_ <= patience_.load(std::memory_order_relaxed))
+        return false;
     idle_polls_ = 0;
     if (!engines_.empty())
         ++engines_.front()->counters.yields;

@@ -19,21 +19,13 @@ public:
     // The rest needs the gate.
 
     // True if anything moved.
-    bool progress() noexcept {
-        bool moved = false;
-        for (psm::Engine *engine : engines_)
-            moved |= engine->progress();
-        if (has_errands_) [[unlikely]]
-            moved |= run_errands();
-        return moved;
+    [[gnu::always_inline]] bool progress() noexcept {
+        return only_engine_ != nullptr ? only_engine_->progress() : progress_all();
     }
     void errand_due() noexcept; // a collective has started, or triggered work is due
 
     // Call after each poll. True if the caller, once out of the gate, should yield().
-    bool should_yield(bool fruitful) noexcept {
-        idle_polls_ = fruitful ? 0 : idle_polls_ + 1;
-        return idle_polls_ >= patience_.load(std::memory_order_relaxed) && count_yield();
-    }
+    bool should_yield(bool fruitful) noexcept { return crowded_ && count_poll(fruitful); }
     void yield() noexcept;
 
     // For a Waitable's look(). It takes the gate, makes progress, and asks has_news().
@@ -68,14 +60,18 @@ private:
     void open_ops(const char *name, uint64_t flags, void **ops) override;
     bool tend() noexcept override;
     void rest() noexcept override;
+    bool progress_all() noexcept;
+    void choose_only_engine() noexcept;
     bool run_errands() noexcept;
-    bool count_yield() noexcept;
+    bool count_poll(bool fruitful) noexcept;
     void judge_crowding() noexcept;
 
+    psm::Engine *only_engine_ = nullptr; // set while it is all that needs progress
     std::vector<psm::Engine *> engines_;
     bool has_errands_ = false;
+    bool crowded_ = false;
     uint64_t idle_polls_ = 0;
-    std::atomic<uint64_t> patience_{UINT64_MAX}; // idle polls before a yield
+    std::atomic<uint64_t> patience_{0}; // idle polls before a yield
     std::vector<Station *> stations_;
     std::optional<Topology> topology_;
     std::list<psm::Sink> sinks_;

@@ -20,6 +20,13 @@ template <size_t Class, class Attributes> int open_context(fid_ep *scalable, int
         attributes != nullptr ? std::optional(attributes->op_flags) : std::nullopt, context);
 }
 
+uint64_t side_of(uint64_t flags) {
+    const uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
+    require(side == FI_TRANSMIT || side == FI_RECV, FI_EINVAL,
+            "name one of FI_TRANSMIT and FI_RECV");
+    return side;
+}
+
 int get_endpoint_option(fid *endpoint, int level, int name, void *value, size_t *size) noexcept {
     return level != FI_OPT_ENDPOINT
                ? -FI_ENOPROTOOPT
@@ -120,6 +127,32 @@ Endpoint::Endpoint(Domain &parent, const fi_rx_attr *attributes, void *context)
     sinks[receive] = &shared_sink_;
 }
 
+Endpoint::Endpoint(Endpoint &original, uint64_t flags)
+    : handle(*this, original.fid_class(), original.handle.fid.fid.context),
+      domain(*original.domain), original_(original.original_ ? *original.original_ : original) {
+    set_up(*domain->attributes);
+    tx_flags = original.tx_flags;
+    rx_flags = original.rx_flags;
+    follow(*original_);
+    set_flags_of_side(flags);
+    original_->aliases_.push_back(this);
+}
+
+void Endpoint::follow(const Endpoint &original) noexcept {
+    peers = original.peers;
+    engine = original.engine;
+    inbox = original.inbox;
+    address_mask = original.address_mask;
+    directed = original.directed;
+    sinks = original.sinks;
+    station = original.station;
+    orders_ = original.orders_;
+    tx_selective_ = original.tx_selective_;
+    rx_selective_ = original.rx_selective_;
+    enabled_ = true; // it takes no bindings of its own
+    set_default_flags(tx_flags, rx_flags);
+}
+
 void Endpoint::set_up(const fi_info &info) {
     handle.fid.ops = &endpoint_ops;
     install_cm_ops(handle.fid);
@@ -137,6 +170,7 @@ void Endpoint::set_default_flags(uint64_t tx, uint64_t rx) {
     rx_flags = rx & rx_op_flags;
     send_options = options_for(send, tx_flags);
     receive_options = options_for(receive, rx_flags);
+    by_trigger = ((tx_flags | rx_flags) & FI_TRIGGER) != 0;
 }
 
 uint32_t Endpoint::options_for(Role role, uint64_t flags) const noexcept {
@@ -165,7 +199,7 @@ void Endpoint::close() {
         const Visit visit(domain->gate);
         domain->triggers.drop(
             [&](const void *, const coll::Work &work) { return work.owner == this; });
-        if (inbox != nullptr && !shared_receive_ && !own_station_)
+        if (inbox != nullptr && !shared_receive_ && !own_station_ && !original_)
             inbox->discard_posted();
     }
     if (own_station_)
@@ -174,6 +208,8 @@ void Endpoint::close() {
 
 Endpoint::~Endpoint() {
     const Visit visit(domain->gate);
+    if (original_)
+        std::erase(original_->aliases_, this);
     if (scalable_) {
         // The station goes on, and must not report to what we held open.
         for (psm::Sink *sink : sinks)
@@ -269,16 +305,24 @@ void Endpoint::control(int command, void *argument) {
     const Visit visit(domain->gate);
     if (command == FI_ENABLE)
         return enable();
+    if (command == FI_ALIAS) {
+        const auto &alias = *static_cast<struct fi_alias *>(argument);
+        require(fid_class() != FI_CLASS_SEP && fid_class() != FI_CLASS_SRX_CTX, FI_EINVAL,
+                "a scalable endpoint or a shared context has no aliases");
+        *alias.fid = &(new Endpoint(*this, alias.flags))->handle.fid.fid;
+        return;
+    }
     if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG)
         refuse();
     uint64_t &flags = *static_cast<uint64_t *>(argument);
-    const uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
-    require(side == FI_TRANSMIT || side == FI_RECV, FI_EINVAL,
-            "name one of FI_TRANSMIT and FI_RECV");
-    if (command == FI_GETOPSFLAG) {
-        flags = side == FI_TRANSMIT ? tx_flags : rx_flags;
-        return;
-    }
+    if (command == FI_GETOPSFLAG)
+        flags = side_of(flags) == FI_TRANSMIT ? tx_flags : rx_flags;
+    else
+        set_flags_of_side(flags);
+}
+
+void Endpoint::set_flags_of_side(uint64_t flags) {
+    const uint64_t side = side_of(flags);
     require((flags & ~side & ~(side == FI_TRANSMIT ? tx_op_flags : rx_op_flags)) == 0, FI_EBADFLAGS,
             "those cannot be default flags");
     set_default_flags(side == FI_TRANSMIT ? flags : tx_flags, side == FI_RECV ? flags : rx_flags);
@@ -310,6 +354,8 @@ void Endpoint::enable() {
     if (connection)
         connection->listen();
     enabled_ = true;
+    for (Endpoint *alias : aliases_)
+        alias->follow(*this);
 }
 
 void Endpoint::enable_receiving() {

@@ -26,6 +26,8 @@ public:
 //   transmit context       the sending side, on its parent's station
 //   receive context        the receiving side, on one of that station's contexts
 //   shared receive context the receiving side, with an inbox that several stations feed
+//
+// An alias is a second fid_ep with other default flags.
 class Endpoint final : public Object {
 public:
     enum Role : uint8_t { send, write, read, receive, remote_write, remote_read, role_count };
@@ -34,6 +36,7 @@ public:
     Endpoint(Endpoint &scalable, size_t fid_class, int index, std::optional<uint64_t> op_flags,
              void *context);
     Endpoint(Domain &parent, const fi_rx_attr *attributes, void *context);
+    Endpoint(Endpoint &original, uint64_t flags);
     ~Endpoint() override;
 
     // A Role's options under the given flags.
@@ -52,6 +55,7 @@ public:
     psm::Inbox *inbox = nullptr;
     uint64_t address_mask = ~uint64_t{0}; // 0 when connected, which makes every address index 0
     bool directed = false;
+    bool by_trigger = false;   // FI_TRIGGER is among the default flags
     uint32_t send_options = 0; // under the default flags
     uint32_t receive_options = 0;
     std::array<psm::Sink *, receive + 1> sinks{};
@@ -84,6 +88,8 @@ private:
 
     void set_up(const fi_info &info);
     void set_default_flags(uint64_t tx, uint64_t rx);
+    void set_flags_of_side(uint64_t flags);
+    void follow(const Endpoint &original) noexcept;
     void close() override;
     void bind(fid &other, uint64_t flags) override;
     void bind_queue(CompletionQueue &queue, uint64_t flags);
@@ -106,6 +112,8 @@ private:
     std::array<Held<Counter>, role_count> counters_;
     Locator receive_locator_;
     Locator access_locator_;
+    Held<Endpoint> original_;
+    std::vector<Endpoint *> aliases_;
     Held<Endpoint> scalable_;
     Held<SharedTransmit> shared_transmit_;
     Held<Endpoint> shared_receive_;

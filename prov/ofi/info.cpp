@@ -164,7 +164,7 @@ private:
                    FI_PROGRESS_AUTO);
         given.data_progress = choose(asked.data_progress, FI_PROGRESS_MANUAL, FI_PROGRESS_MANUAL);
         given.resource_mgmt = choose(asked.resource_mgmt, FI_RM_ENABLED, FI_RM_ENABLED);
-        given.av_type = choose(asked.av_type, FI_AV_TABLE, FI_AV_TABLE);
+        given.av_type = choose(asked.av_type, FI_AV_TABLE, FI_AV_UNSPEC); // either will do
         const bool old_modes = asked.mr_mode == FI_MR_BASIC || asked.mr_mode == FI_MR_SCALABLE;
         given.mr_mode = old_modes                                      ? asked.mr_mode
                         : version_ != 0 && version_ < FI_VERSION(1, 5) ? FI_MR_SCALABLE

@@ -29,8 +29,8 @@ constexpr uint64_t connectionless_caps =
 
 constexpr uint64_t completion_levels =
     FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
-constexpr uint64_t tx_op_flags = FI_COMPLETION | FI_INJECT | completion_levels;
-constexpr uint64_t rx_op_flags = FI_COMPLETION | FI_MULTI_RECV;
+constexpr uint64_t tx_op_flags = FI_COMPLETION | FI_INJECT | FI_TRIGGER | completion_levels;
+constexpr uint64_t rx_op_flags = FI_COMPLETION | FI_MULTI_RECV | FI_TRIGGER;
 
 // Operations are handled in order, but a long read or write moves its data later. The orders that
 // this would break are kept only on request, by waiting for each such transfer.

@@ -90,6 +90,35 @@ ssize_t receive_vector(fid_ep *ep, const iovec *pieces, size_t count, fi_addr_t 
     });
 }
 
+// Open MPI would crash on an error entry that has no context.
+uint32_t muted(uint32_t options, const void *context) noexcept {
+    return (options & option::report) == 0 && context == nullptr ? options | option::mute : options;
+}
+
+// The middle way to send: from one piece, to a peer that has been looked up before.
+template <uint64_t Kind, bool Silent, bool HasData> [[gnu::noinline]]
+ssize_t send_buffer(fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t to,
+                    uint64_t tag, void *context) noexcept {
+    auto &endpoint = owner<Endpoint>(ep);
+    const uint32_t options = (Silent ? option::inject : endpoint.send_options) |
+                             tagged_option(Kind) | (HasData ? option::has_data : 0);
+    const size_t most = (options & option::inject) != 0 ? psm::inject_bytes : max_message_bytes;
+    return guarded([&]() -> ssize_t {
+        if ((buffer != nullptr || size == 0) && size <= most && !endpoint.by_trigger) {
+            const Visit visit(endpoint.domain->gate);
+            const psm::Completion entry{
+                .context = context, .flags = Kind | FI_SEND, .data = data, .tag = tag};
+            if (psm::Peer *peer = known_peer(endpoint, to))
+                return endpoint.engine->sender.send(
+                    *peer, {entry, endpoint.sinks[Endpoint::send], muted(options, context)},
+                    {buffer, size});
+        }
+        const iovec piece{const_cast<void *>(buffer), size};
+        return send_vector<Kind>(ep, &piece, 1, to, tag, data, context,
+                                 HasData ? FI_REMOTE_CQ_DATA : 0, Silent);
+    });
+}
+
 // The short way to send: a tiny message, to a peer on this host, for which there is a credit.
 template <Locking Mode, uint64_t Kind, bool Silent, bool HasData> [[gnu::always_inline]]
 inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t to,
@@ -100,25 +129,23 @@ inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
         domain.gate.try_enter<Mode>()) [[likely]] {
         psm::Peer *peer = known_peer(endpoint, to);
         const psm::Sink *sink = endpoint.sinks[Endpoint::send];
+        const uint32_t options = endpoint.send_options;
         const psm::Operation operation{
             {.context = context, .flags = Kind | FI_SEND, .data = data, .tag = tag},
             sink,
             tagged_option(Kind) | (HasData ? option::has_data : 0)};
         const bool sent = peer != nullptr &&
                           (Silent ? sink->tally == nullptr
-                                  : (endpoint.send_options & option::await_match) == 0 &&
+                                  : (options & option::await_match) == 0 && !endpoint.by_trigger &&
                                         domain.stock.requests.stocked()) &&
                           endpoint.engine->send_express(*peer, operation, buffer, size);
         if (sent && !Silent)
-            domain.stock.finish(
-                domain.stock.requests.make(operation.entry, sink, endpoint.send_options));
+            domain.stock.finish(domain.stock.requests.make(operation.entry, sink, options));
         domain.gate.leave<Mode>();
         if (sent) [[likely]]
             return 0;
     }
-    const iovec piece{const_cast<void *>(buffer), size};
-    return send_vector<Kind>(ep, &piece, 1, to, tag, data, context, HasData ? FI_REMOTE_CQ_DATA : 0,
-                             Silent);
+    return send_buffer<Kind, Silent, HasData>(ep, buffer, size, data, to, tag, context);
 }
 
 // The short way to receive: into one piece, from anybody or from a peer that is connected.
@@ -132,7 +159,7 @@ inline ssize_t receive(fid_ep *ep, void *buffer, size_t size, fi_addr_t from, ui
         const bool any = !endpoint.directed || from == FI_ADDR_UNSPEC;
         const psm::Peer *source = any ? nullptr : known_peer(endpoint, from);
         const bool simple =
-            endpoint.inbox != nullptr &&
+            endpoint.inbox != nullptr && !endpoint.by_trigger &&
             (any || (source != nullptr && source->state == psm::Peer::State::live)) &&
             (Kind == FI_TAGGED || (endpoint.receive_options & option::multi) == 0) &&
             domain.stock.requests.stocked();
@@ -256,10 +283,8 @@ ssize_t send_message(Endpoint &endpoint, const fi_msg_tagged &message, uint64_t 
                  [buffer = buffer_of(message.msg_iov, message.iov_count, flags)](Endpoint &from,
                                                                                  const Call &now) {
                      auto [peer, operation] = address(from, now);
-                     operation.options |= tagged_option(now.kind);
-                     // Open MPI would crash on an error entry that has no context.
-                     if ((operation.options & option::report) == 0 && now.context == nullptr)
-                         operation.options |= option::mute;
+                     operation.options =
+                         muted(operation.options | tagged_option(now.kind), now.context);
                      return from.engine->sender.send(peer, operation, buffer);
                  });
 }
@@ -273,7 +298,10 @@ ssize_t receive_message(Endpoint &endpoint, const fi_msg_tagged &message, uint64
             "FI_DISCARD goes with FI_PEEK or FI_CLAIM");
     require((flags & FI_MULTI_RECV) == 0 || message.iov_count == 1, FI_EINVAL,
             "a multi-receive buffer has one piece");
-    const bool fills = (flags & (FI_PEEK | FI_DISCARD)) == 0;
+    // A null buffer has no room, whatever its length, which is enough for an empty message.
+    const bool is_null = message.iov_count == 1 && message.msg_iov != nullptr &&
+                         message.msg_iov->iov_base == nullptr;
+    const bool fills = (flags & (FI_PEEK | FI_DISCARD)) == 0 && !is_null;
     const Call call{Endpoint::receive, kind | FI_RECV, flags, message.addr, message.context, 0,
                     message.tag};
     return start(endpoint, call, deferral,

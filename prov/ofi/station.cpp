@@ -121,6 +121,9 @@ psm::Peer &Station::peer(uint64_t index) {
     const std::optional<Address> address = vector_->table.at(index);
     require(address.has_value(), FI_EINVAL, "that address is not in the address vector");
     psm::Peer &found = engine_->peer(*address);
+    // The address may have been inserted anew because a new endpoint has it.
+    if (found.link && (!found.link->greeted() || found.link->has_left()))
+        engine_->tend();
     if (!vector_->table.shared()) { // where another process could change it unseen
         peers.resize(std::max<size_t>(peers.size(), index + 1));
         peers[index] = &found;

@@ -42,16 +42,16 @@ protected:
     }
 
     // Repeats step(to_sleep), which is like look(), until it has news. False if time ran out.
+    // Without a wait object it can only poll and yield.
     bool wait(int timeout_ms, auto &&step) {
         using namespace std::chrono_literals;
         constexpr Time spin = 30us; // about what falling asleep and waking would cost
-        require(bell_ != nullptr, FI_ENOSYS,
-                "only an object opened with a wait object can be waited on");
+
         const Deadline deadline = deadline_in(timeout_ms);
         for (Time moved_at = SteadyClock().now();;) {
             const Time now = SteadyClock().now();
-            const bool to_sleep = now - moved_at > spin;
-            const uint64_t rings = bell_->rings();
+            const bool to_sleep = bell_ && now - moved_at > spin;
+            const uint64_t rings = bell_ ? bell_->rings() : 0;
             const State state = step(to_sleep);
             if (state == State::news || has_passed(deadline))
                 return state == State::news;
@@ -59,6 +59,8 @@ protected:
                 moved_at = now;
             else if (to_sleep)
                 bell_->sleep(rings, deadline);
+            else if (!bell_ && now - moved_at > spin)
+                sched_yield();
         }
     }
 

@@ -13,6 +13,7 @@ constexpr size_t queues_a_sweep = 8;
 // While local peers are active and the packet wire is not, its system call is made seldom.
 constexpr unsigned polls_until_quiet = 1024;
 constexpr unsigned quiet_poll_interval = 64;
+constexpr unsigned streaming_poll_interval = 4; // and so it is between bursts of data
 
 // Sends to one peer, this close together and with no poll between, are a burst. Its first few go
 // at once, and the rest share datagrams.
@@ -88,12 +89,18 @@ bool Engine::do_chores() noexcept {
 bool Engine::poll_wire() noexcept {
     const bool quiet = ++quiet_polls_ > polls_until_quiet && !recovery.has_timers() &&
                        adapter.lanes() != nullptr && adapter.lanes()->any_hot();
-    if (quiet && quiet_polls_ % quiet_poll_interval != 0)
+    if (quiet_polls_ % (quiet                 ? quiet_poll_interval
+                        : adapter.sdma_busy() ? streaming_poll_interval
+                                              : 1) !=
+        0)
+        return false;
+    // A caller that has just been given a lone datagram's news asks once more before acting on it.
+    if (std::exchange(skip_wire_, false))
         return false;
     recovery.read_clock();
     if (!adapter.poll_wires())
         return false;
-    quiet_polls_ = 0;
+    skip_wire_ = std::exchange(quiet_polls_, 0) > 1;
     return true;
 }
 
@@ -115,7 +122,7 @@ bool Engine::tend() noexcept {
     moved |= keep_house(true);
     recovery.read_clock();
     moved |= adapter.poll_wires();
-    moved |= adapter.poll_lanes();
+    moved |= poll_lanes();
     moved |= do_chores();
     if (!recovery.has_peers() && !busy_)
         adapter.watch_wire(); // since progress() will not look
@@ -136,7 +143,7 @@ void Engine::rest(bool wholly) noexcept {
 }
 
 void Engine::poll_while_sending() noexcept {
-    adapter.poll_lanes();
+    poll_lanes();
     if (has_chores())
         do_chores();
 }

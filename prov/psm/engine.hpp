@@ -46,16 +46,16 @@ public:
 
     // Sends a message of up to tiny_bytes, with up to 32 bits of CQ data, if that takes no more
     // than one store to a lane. It is then done, and the caller reports it.
-    bool send_express(Peer &peer, const Operation &operation, const void *data,
-                      size_t size) noexcept {
+    [[gnu::always_inline]] bool send_express(Peer &peer, const Operation &operation,
+                                             const void *data, size_t size) noexcept {
         if (!peer.express || peer.pio.credits() == 0) [[unlikely]]
             return false;
         Header tiny = Sender::envelope(peer, Opcode::tiny, operation);
         tiny.set<field::TinyLength>(size);
         tiny.words[field::tiny_data] = load_small(data, size);
+        adapter.send_header(peer, tiny);
         ++peer.send_sequence;
         ++counters.tiny_sent;
-        adapter.send_header(peer, tiny);
         return true;
     }
 
@@ -63,8 +63,8 @@ public:
     void expect(Peer &peer);
 
     // Each of these returns whether anything moved.
-    bool progress() noexcept {
-        const bool moved = adapter.poll_lanes();
+    [[gnu::always_inline]] bool progress() noexcept {
+        const bool moved = poll_lanes();
         if (--countdown_ == 0 || has_chores()) [[unlikely]]
             return do_chores() || moved;
         return moved;
@@ -134,6 +134,12 @@ private:
     [[nodiscard]] bool has_chores() const noexcept {
         return busy_ || sender.busy() || adapter.sdma_busy() || recovery.has_peers();
     }
+    [[gnu::always_inline]] bool poll_lanes() noexcept {
+        return adapter.lanes() != nullptr &&
+               adapter.lanes()->poll(
+                   [this](hfi::Channel &channel, unsigned budget) { drain(channel, budget); });
+    }
+    void drain(hfi::Channel &channel, unsigned budget) noexcept;
     bool do_chores() noexcept;
     bool poll_wire() noexcept;
     bool keep_house(bool thoroughly) noexcept;
@@ -161,6 +167,7 @@ private:
     bool busy_ = false;      // a peer is condemned or being called, or there is only a packet wire
     bool closing_ = false;
     bool wire_failed_ = false;
+    bool skip_wire_ = false;
     unsigned quiet_polls_ = 0; // of the packet wire
     Time next_sweep_{};
     std::unordered_map<uint64_t, Peer> peers_;

@@ -28,6 +28,25 @@ void Engine::receive_stray(Address from, const hfi::Packet &packet, bool keyed) 
     connector.on_stray(from, packet, keyed);
 }
 
+void Engine::drain(hfi::Channel &channel, unsigned budget) noexcept {
+    // Most packets are tiny messages that need no more than matching.
+    struct {
+        Engine &engine;
+
+        [[gnu::always_inline]] void receive(hfi::Channel &from, unsigned context,
+                                            const hfi::Packet &packet) const noexcept {
+            const Header &header = packet.header;
+            const bool plain = header.opcode() == Opcode::tiny && context < hfi::message_contexts &&
+                               header.same<packet::bth::Fecn, field::Sequenced>({});
+            if (!plain ||
+                !engine.receiver.receive_expected_tiny(static_cast<Peer &>(from), context, header,
+                                                       engine.stock, engine.counters))
+                engine.receive(from, context, packet);
+        }
+    } client{*this};
+    adapter.lanes()->drain(channel, budget, client);
+}
+
 void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &packet) noexcept {
     auto &peer = static_cast<Peer &>(from);
     const Header &header = packet.header;

@@ -109,7 +109,7 @@ size_t Importer::next_size(const Inbound &transfer) const noexcept {
         most = std::clamp(std::min(peer.grants.limit, engine_.recovery.capacity(peer)) / 3 &
                               -page_bytes,
                           page_bytes, most);
-    else // two halves keep both cores busy
+    else if (peer.grants.windows == transfer.windows) // alone, it keeps both cores busy by halves
         most = std::clamp((transfer.target.size() / 2 + page_bytes - 1) & -page_bytes,
                           least_split_bytes, most);
     return std::min<size_t>(

@@ -52,6 +52,7 @@ public:
         posted.remove(*request);
         return request;
     }
+    PostedQueue &posted(bool tagged) noexcept { return queues_[tagged ? 1 : 0].posted; }
     void keep(bool tagged, Message &message) noexcept {
         queues_[tagged ? 1 : 0].unexpected.push(message);
     }

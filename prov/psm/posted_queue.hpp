@@ -16,11 +16,14 @@ public:
         order_.push_back(request);
     }
 
+    Request *oldest_if_for(uint64_t tag, uint64_t source) noexcept {
+        return !order_.empty() && pattern(order_.front()).matches(tag, source) ? &order_.front()
+                                                                               : nullptr;
+    }
+
     Request *find(uint64_t tag, uint64_t source) {
-        if (order_.empty())
-            return nullptr;
-        Request &first = order_.front();
-        return pattern(first).matches(tag, source) ? &first : search(tag, source);
+        Request *oldest = oldest_if_for(tag, source);
+        return oldest != nullptr || order_.empty() ? oldest : search(tag, source);
     }
 
     void remove(Request &request) noexcept {

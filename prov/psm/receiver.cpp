@@ -1,6 +1,5 @@
 #include "psm/receiver.hpp"
 
-#include "base/copy.hpp"
 #include "psm/engine.hpp"
 
 namespace softhfi::psm {
@@ -62,24 +61,6 @@ inline Request *Receiver::match(unsigned context, bool tagged, const Envelope &e
     return request;
 }
 
-inline void Receiver::receive_tiny(Peer &peer, unsigned context, const Header &header) {
-    const bool tagged = header.get<field::Tagged>() != 0;
-    const size_t size = std::min<size_t>(header.get<field::TinyLength>(), tiny_bytes);
-    const Envelope envelope = envelope_of(peer, header, size, 0);
-    const Bytes payload = bytes_of(header.words[field::tiny_data]).first(size);
-    Request *request = match(context, tagged, envelope);
-    if (request == nullptr) {
-        keep(peer, context, tagged, envelope, size, payload);
-        return;
-    }
-    settle(*request, envelope);
-    if (request->extra) [[unlikely]]
-        store(*request, 0, payload);
-    else
-        store_small(request->entry.buffer, header.words[field::tiny_data], request->entry.size);
-    engine_.stock.finish(*request);
-}
-
 void Receiver::receive(Peer &peer, unsigned context, const hfi::Packet &packet) {
     const Header &header = packet.header;
     if (header.opcode() == Opcode::eager_data)
@@ -87,19 +68,23 @@ void Receiver::receive(Peer &peer, unsigned context, const hfi::Packet &packet) 
     if (header.get<field::MessageSequence>() != peer.receive_sequence++ || peer.assembly.size != 0)
         [[unlikely]]
         return engine_.garbled(peer);
-    if (header.opcode() == Opcode::tiny) [[likely]]
-        receive_tiny(peer, context, header);
-    else
-        receive_first(peer, context, packet);
+    if (header.opcode() != Opcode::tiny)
+        return receive_first(peer, context, header, packet.payload);
+    // It is a short message whose payload lies where the lengths would.
+    const size_t size = std::min<size_t>(header.get<field::TinyLength>(), tiny_bytes);
+    Header as_short = header;
+    as_short.set_opcode(Opcode::short_message);
+    as_short.words[field::tiny_data] = 0;
+    as_short.set<field::Length>(size);
+    receive_first(peer, context, as_short, bytes_of(header.words[field::tiny_data]).first(size));
 }
 
-void Receiver::receive_first(Peer &peer, unsigned context, const hfi::Packet &packet) {
-    const Header &header = packet.header;
+void Receiver::receive_first(Peer &peer, unsigned context, const Header &header, Bytes payload) {
     const bool tagged = header.get<field::Tagged>() != 0;
     Envelope envelope =
         envelope_of(peer, header, header.get<field::Length>(), header.get<field::DataHigh>());
     if (header.opcode() == Opcode::rts) {
-        const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(packet.payload);
+        const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(payload);
         if (!offer)
             return engine_.garbled(peer);
         envelope.size = offer->size;
@@ -107,24 +92,22 @@ void Receiver::receive_first(Peer &peer, unsigned context, const hfi::Packet &pa
             settle(*request, envelope);
             engine_.importer.start(peer, *offer, *request);
         } else {
-            keep(peer, context, tagged, envelope, packet.payload.size(), packet.payload).offered =
-                true;
+            keep(peer, context, tagged, envelope, payload.size(), payload).offered = true;
         }
         return;
     }
 
     const bool whole = header.opcode() == Opcode::short_message;
-    if (whole ? envelope.size != packet.payload.size()
-              : header.opcode() != Opcode::eager || envelope.size <= packet.payload.size() ||
+    if (whole ? envelope.size != payload.size()
+              : header.opcode() != Opcode::eager || envelope.size <= payload.size() ||
                     envelope.size > most_eager_bytes)
         return engine_.garbled(peer);
-    Peer::Assembly assembly{.request = match(context, tagged, envelope),
-                            .done = packet.payload.size(),
-                            .size = envelope.size};
+    Peer::Assembly assembly{
+        .request = match(context, tagged, envelope), .done = payload.size(), .size = envelope.size};
     if (assembly.request != nullptr)
-        fill(*assembly.request, envelope, packet.payload);
+        fill(*assembly.request, envelope, payload);
     else
-        assembly.message = &keep(peer, context, tagged, envelope, envelope.size, packet.payload);
+        assembly.message = &keep(peer, context, tagged, envelope, envelope.size, payload);
     if (!whole)
         peer.assembly = assembly;
     else if (assembly.request != nullptr)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/copy.hpp"
 #include "psm/inbox.hpp"
 #include "psm/peer.hpp"
 
@@ -39,6 +40,32 @@ public:
 
     void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
 
+    // The short way of receive(), for a tiny message that fits the oldest receive, if that is a
+    // plain one. False if it does not apply, and then nothing has changed.
+    [[gnu::always_inline]] bool receive_expected_tiny(Peer &peer, unsigned context,
+                                                      const Header &header, Stock &stock,
+                                                      Counters &counters) noexcept {
+        Inbox *inbox = contexts_[context].inbox;
+        if (inbox == nullptr || header.get<field::MessageSequence>() != peer.receive_sequence ||
+            peer.assembly.size != 0)
+            return false;
+        PostedQueue &posted = inbox->posted(header.get<field::Tagged>() != 0);
+        const Envelope envelope{header.words[field::tag], peer.key, header.get<field::TinyLength>(),
+                                header.get<field::DataLow>(), header.get<field::HasData>() != 0};
+        Request *request = posted.oldest_if_for(envelope.tag, envelope.source);
+        if (request == nullptr || request->has(option::multi | option::shared) || request->extra ||
+            envelope.size > std::min(request->entry.size, tiny_bytes))
+            return false;
+        void *buffer = request->entry.buffer;
+        posted.remove(*request);
+        describe(*request, envelope);
+        store_small(buffer, header.words[field::tiny_data], envelope.size);
+        stock.finish(*request);
+        ++peer.receive_sequence;
+        ++counters.messages_received;
+        return true;
+    }
+
     // Each gives up a kept message, which is in no queue any more.
     void accept(Message &message, Request &request);
     void discard(Message &message);
@@ -49,8 +76,7 @@ public:
 
 private:
     Request *match(unsigned context, bool tagged, const Envelope &envelope);
-    void receive_tiny(Peer &peer, unsigned context, const Header &header);
-    void receive_first(Peer &peer, unsigned context, const hfi::Packet &packet);
+    void receive_first(Peer &peer, unsigned context, const Header &header, Bytes payload);
     void receive_more(Peer &peer, const hfi::Packet &packet);
     Message &keep(Peer &peer, unsigned context, bool tagged, const Envelope &envelope, size_t room,
                   Bytes start);

@@ -89,6 +89,10 @@ struct Extra {
     bool scattered = false;                       // `pieces` counts
 };
 
+struct DeleteExtra { // out of line, so that ending a plain request stays short
+    [[gnu::noinline, gnu::cold]] void operator()(Extra *extra) const noexcept { delete extra; }
+};
+
 struct InBucket;
 
 // One operation, from the call that starts it until its completion has been read.
@@ -111,13 +115,17 @@ struct Request : Hook<>, Hook<InBucket> {
             extra->scattered = true;
         }
     }
-    Extra &more() { return *(extra ? extra : extra = std::make_unique<Extra>()); }
+    Extra &more() {
+        if (!extra)
+            extra.reset(new Extra);
+        return *extra;
+    }
 
     Completion entry; // of a receive not yet matched: the room it has, and the tag it wants
     const Sink *sink;
     uint32_t options;
     int error = 0;
-    std::unique_ptr<Extra> extra;
+    std::unique_ptr<Extra, DeleteExtra> extra;
     uint64_t peer = 0; // Address::key(); of a receive not yet matched, 0 means any
     union {
         uint64_t ignore; // a posted receive: the tag bits that need not match

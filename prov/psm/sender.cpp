@@ -91,7 +91,9 @@ Sender::Protocol Sender::choose(Peer &peer, size_t size, uint32_t options) const
         return Protocol::one_packet;
     if (size <= eager_bytes_if_direct)
         return Protocol::eager;
-    const bool direct = peer.lossless() && peer.link->greeted() && peer.link->memory().can_push();
+    // Where ranks take turns on a core, each leg of a rendezvous waits for a turn.
+    const bool direct = !engine_.crowded() && peer.lossless() && peer.link->greeted() &&
+                        peer.link->memory().can_push();
     return size <= eager_bytes && !direct ? Protocol::eager : Protocol::rendezvous;
 }
 

@@ -13,32 +13,31 @@ public:
     Pool<Message> messages;
 
     // Reports a request that has ended, and gives it up.
-    void finish(Request &request) noexcept {
+    [[gnu::always_inline]] void finish(Request &request) noexcept {
         if (request.sink->tally != nullptr || request.has(option::carved)) [[unlikely]]
             account_for(request);
         if (request.has(option::report) || (request.error != 0 && !request.has(option::mute)))
             enqueue(request);
         else
-            requests.destroy(request);
+            discard(request);
     }
 
     // Gives up a request without a word.
-    void discard(Request &request) noexcept {
+    [[gnu::noinline]] void discard(Request &request) noexcept {
         if (request.has(option::carved))
             end_part(request);
         requests.destroy(request);
     }
 
 private:
-    void enqueue(Request &request) noexcept {
+    [[gnu::always_inline]] void enqueue(Request &request) noexcept {
         CompletionQueue *queue = request.sink->queue;
-        if (queue == nullptr) [[unlikely]] {
-            requests.destroy(request);
-            return;
-        }
+        if (queue == nullptr) [[unlikely]]
+            return discard(request);
+        CompletionQueue::Waiter *waiter = queue->waiter;
         queue->entries.push_back(request);
-        if (queue->waiter != nullptr) [[unlikely]]
-            queue->waiter->wake();
+        if (waiter != nullptr) [[unlikely]]
+            waiter->wake();
     }
 
     [[gnu::noinline]] void account_for(Request &request) noexcept {

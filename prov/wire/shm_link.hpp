@@ -20,6 +20,11 @@ public:
     [[nodiscard]] const Port &port() const noexcept { return *port_; }
     CrossMemory &memory() noexcept { return memory_; }
 
+    // Whether it has said that it is leaving, which the socket may not yet have told us.
+    [[nodiscard]] bool has_left() const noexcept {
+        return incoming_->parting.load() != Parting::none;
+    }
+
     // Whether the peer has let go of everything: it writes to no window and reads no buffer.
     [[nodiscard]] bool quiet() const noexcept { return quiet_; }
 

@@ -7,6 +7,8 @@
 #include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 #include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace softhfi::wire {
 namespace {
@@ -117,6 +119,7 @@ UdpWire::UdpWire(const BoundPort &port, Counters &counters, bool offload)
       buffers_(batch * buffer_bytes) {
     set_option(fd_, SOL_UDP, UDP_GRO, offload ? 1 : 0);
     set_option(fd_, SOL_IP, IP_RECVERR, 1);
+    set_option(fd_, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
     set_option(fd_, SOL_SOCKET, SO_SNDBUF, wanted_buffer_bytes);
     set_option(fd_, SOL_SOCKET, SO_RCVBUF, wanted_buffer_bytes);
     capacity_ = get_option(fd_, SOL_SOCKET, SO_RCVBUF) / 2; // the rest is the kernel's overhead
@@ -139,13 +142,17 @@ uint32_t UdpWire::mtu(Address to) const noexcept {
     return std::min(get_option(probe.get(), SOL_IP, IP_MTU) - ip_and_udp_bytes, max_datagram_bytes);
 }
 
+// The data path calls the kernel directly, since the C library's wrappers spend as much again on
+// being cancellation points as an empty receive takes.
 int UdpWire::transmit(const Path &path, Train &train) noexcept {
     sockaddr_in to = path.to.socket_address();
-    if (train.piece_count == 1 && train.datagrams == 1) // cheaper than sendmsg()
-        return sendto(fd_, train.pieces[0].iov_base, train.bytes, 0,
-                      reinterpret_cast<sockaddr *>(&to), sizeof to) < 0
-                   ? errno
-                   : 0;
+    if (train.datagrams == 1 && train.bytes <= joined_.size()) { // a copy costs less than an iovec
+        std::byte *end = joined_.data();
+        for (const iovec &piece : std::span(train.pieces).first(train.piece_count))
+            end = static_cast<std::byte *>(mempcpy(end, piece.iov_base, piece.iov_len));
+        return syscall(SYS_sendto, fd_, joined_.data(), train.bytes, 0, &to, sizeof to) < 0 ? errno
+                                                                                            : 0;
+    }
     msghdr message{.msg_name = &to,
                    .msg_namelen = sizeof to,
                    .msg_iov = train.pieces.data(),
@@ -161,7 +168,7 @@ int UdpWire::transmit(const Path &path, Train &train) noexcept {
         const auto segment = static_cast<uint16_t>(train.segment);
         std::memcpy(CMSG_DATA(option), &segment, sizeof segment);
     }
-    return sendmsg(fd_, &message, 0) < 0 ? errno : 0;
+    return syscall(SYS_sendmsg, fd_, &message, 0) < 0 ? errno : 0;
 }
 
 size_t UdpWire::send(const Path &path, Frames frames) noexcept {
@@ -179,6 +186,12 @@ size_t UdpWire::send(const Path &path, Frames frames) noexcept {
             segmenting_ = false; // the device cannot, or the path has narrowed
             continue;
         }
+        if (error == EMSGSIZE && !std::exchange(fragmenting_, true)) {
+            // A path has narrowed under packets already made. Fragments are better than no way
+            // through.
+            set_option(fd_, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_WANT);
+            continue;
+        }
         // Any other failure, such as a firewall's, is a loss like those further on.
         taken += train.frame_count;
         counters_.datagrams_sent += train.datagrams;
@@ -186,10 +199,22 @@ size_t UdpWire::send(const Path &path, Frames frames) noexcept {
     return taken;
 }
 
+// Returns how many datagrams have been put in the buffers, or -1.
+long UdpWire::fetch() noexcept {
+    if (busy_)
+        return syscall(SYS_recvmmsg, fd_, messages_.data(), batch, 0, nullptr);
+    socklen_t size = sizeof sources_[0];
+    const long length =
+        syscall(SYS_recvfrom, fd_, buffers_.data(), buffer_bytes, 0, sources_.data(), &size);
+    messages_[0].msg_len = static_cast<unsigned>(length);
+    return length < 0 ? -1 : 1;
+}
+
 bool UdpWire::receive(Listener &listener) noexcept {
-    const int count = recvmmsg(fd_, messages_.data(), batch, 0, nullptr);
+    const long count = fetch();
+    busy_ = count > 0;
     const bool errors = std::exchange(errors_queued_, false) || (count < 0 && errno != EAGAIN);
-    for (size_t i = 0; static_cast<int>(i) < count; ++i)
+    for (size_t i = 0; static_cast<long>(i) < count; ++i)
         listener.datagram(Address::of(sources_[i]),
                           {static_cast<std::byte *>(slots_[i].iov_base), messages_[i].msg_len});
     if (errors) [[unlikely]] {

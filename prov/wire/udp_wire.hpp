@@ -39,18 +39,22 @@ private:
     struct Train;
 
     int transmit(const Path &path, Train &train) noexcept;
+    long fetch() noexcept;
     void read_errors(Listener &listener) noexcept;
 
     int fd_;
     Address address_;
     Counters &counters_;
     bool segmenting_;
+    bool fragmenting_ = false;
+    bool busy_ = false; // the last receive found something, so the next asks for several
     bool errors_queued_ = false;
     size_t capacity_ = 0;
     Mapping buffers_;
     std::array<iovec, batch> slots_{};
     std::array<sockaddr_in, batch> sources_{};
     std::array<mmsghdr, batch> messages_{};
+    std::array<std::byte, 4608> joined_{};
 };
 
 } // namespace softhfi::wire

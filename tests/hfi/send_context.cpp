@@ -34,7 +34,8 @@ struct LaneEnds {
         if (rhf == 0 || !queue.pop(rhf, packet, scratch.data()))
             return std::nullopt;
         Buffer payload(packet.payload.begin(), packet.payload.end());
-        queue.return_credits(rhf);
+        if (queue.credits_due(rhf))
+            queue.return_credits();
         return payload;
     }
 

@@ -24,6 +24,17 @@ CLEANFILES =
 EXTRA_DIST = dev .clang-format .clang-tidy tests/lint
 TESTS =
 
+# Most of the time to compile a source goes on its headers, so a directory is compiled as one unit.
+# A fragment lists its files in `batched`, and builds DIRECTORY/all.cpp as a nodist source. Private
+# names must then differ within a directory.
+batched =
+EXTRA_DIST += $(batched)
+CLEANFILES += $(addsuffix all.cpp,$(sort $(dir $(batched))))
+%/all.cpp: Makefile
+	@$(MKDIR_P) $* && printf '#include "$(abs_top_srcdir)/%s"\n' \
+		$(foreach file,$(filter %.cpp,$(batched)),$(if $(filter $*/,$(dir $(file))),$(file))) >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
 # Every test speaks TAP, so that the summary counts cases rather than programs. A test without an
 # extension is a Criterion program.
 tap_driver = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh

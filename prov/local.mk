@@ -6,7 +6,10 @@ noinst_LTLIBRARIES += prov/libcore.la
 prov_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) $(ISAL_CFLAGS) $(SODIUM_CFLAGS)
 prov_libcore_la_CXXFLAGS = $(message_path_flags)
 prov_libcore_la_LIBADD = $(HWLOC_LIBS) $(ISAL_LIBS) $(SODIUM_LIBS)
-prov_libcore_la_SOURCES = \
+nodist_prov_libcore_la_SOURCES = prov/base/all.cpp prov/packet/all.cpp prov/wire/all.cpp \
+	prov/hfi/all.cpp prov/psm/all.cpp prov/coll/all.cpp
+batched += $(core_files)
+core_files = \
 	prov/base/address.cpp \
 	prov/base/address.hpp \
 	prov/base/attendant.hpp \
@@ -74,9 +77,11 @@ prov_libcore_la_SOURCES = \
 	prov/packet/control.hpp \
 	prov/packet/crc32.cpp \
 	prov/packet/crc32.hpp \
+	prov/packet/fabric_messages.hpp \
 	prov/packet/frame.cpp \
 	prov/packet/frame.hpp \
 	prov/packet/header.hpp \
+	prov/packet/header16.hpp \
 	prov/psm/active_message.hpp \
 	prov/psm/atomic.cpp \
 	prov/psm/atomic.hpp \
@@ -121,6 +126,10 @@ prov_libcore_la_SOURCES = \
 	prov/wire/capture.hpp \
 	prov/wire/cross_memory.cpp \
 	prov/wire/cross_memory.hpp \
+	prov/wire/fabric_socket.cpp \
+	prov/wire/fabric_socket.hpp \
+	prov/wire/fabric_wire.cpp \
+	prov/wire/fabric_wire.hpp \
 	prov/wire/faulty_wire.cpp \
 	prov/wire/faulty_wire.hpp \
 	prov/wire/hello.cpp \
@@ -144,7 +153,9 @@ prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,node
 	-Wl,--version-script=$(top_srcdir)/prov/ofi/exports.map
 prov_libsofthfi_fi_la_LIBADD = prov/accel/libhost.la prov/libcore.la $(FABRIC_LIBS)
 EXTRA_DIST += prov/ofi/exports.map
-prov_libsofthfi_fi_la_SOURCES = \
+nodist_prov_libsofthfi_fi_la_SOURCES = prov/ofi/all.cpp
+batched += $(ofi_files)
+ofi_files = \
 	prov/ofi/address_set.cpp \
 	prov/ofi/address_set.hpp \
 	prov/ofi/address_table.cpp \

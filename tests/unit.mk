@@ -8,7 +8,10 @@ check_PROGRAMS += tests/unit
 TESTS += tests/unit
 tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_LDADD = tests/psm/librig.la prov/libcore.la $(CRITERION_LIBS)
-tests_unit_SOURCES = \
+nodist_tests_unit_SOURCES = tests/base/all.cpp tests/coll/all.cpp tests/hfi/all.cpp \
+	tests/packet/all.cpp tests/psm/all.cpp tests/wire/all.cpp
+endif
+batched += \
 	tests/base/gate.cpp \
 	tests/base/parameters.cpp \
 	tests/base/topology.cpp \
@@ -23,12 +26,11 @@ tests_unit_SOURCES = \
 	tests/psm/simulation.cpp \
 	tests/psm/simulation.hpp \
 	tests/wire/udp_wire.cpp
-endif
 
 # `make fuzz-packets` runs the packet receive path under libFuzzer, which needs Clang. The sources
 # are compiled as one unit, which takes a fraction of the time.
 packets_fuzzed = $(filter prov/base/% prov/packet/% prov/wire/% prov/hfi/% prov/psm/%,\
-	$(prov_libcore_la_SOURCES)) $(tests_psm_librig_la_SOURCES) tests/fuzz/packets.cpp
+	$(core_files)) $(tests_psm_librig_la_SOURCES) tests/fuzz/packets.cpp
 EXTRA_DIST += tests/fuzz/packets.bats tests/fuzz/packets.cpp
 CLEANFILES += tests/fuzz/packets
 if HAVE_BATS

@@ -1,12 +1,4 @@
-# The provider has only the port to the model. The model itself is in a program of its own.
-prov_libcore_la_SOURCES += \
-	prov/packet/fabric_messages.hpp \
-	prov/packet/header16.hpp \
-	prov/wire/fabric_socket.cpp \
-	prov/wire/fabric_socket.hpp \
-	prov/wire/fabric_wire.cpp \
-	prov/wire/fabric_wire.hpp
-
+# The model is in a program of its own. The provider has only the port to it, in prov/wire.
 noinst_LTLIBRARIES += prov/fabric/libfabricmodel.la
 prov_fabric_libfabricmodel_la_CPPFLAGS = $(AM_CPPFLAGS) $(FMT_CFLAGS) $(ISAL_CFLAGS) $(TOML_CFLAGS)
 prov_fabric_libfabricmodel_la_LIBADD = $(FMT_LIBS) $(ISAL_LIBS) $(TOML_LIBS)

@@ -1,6 +1,7 @@
 #include "accel/device/pairs/kernel.hpp"
 
 #include "accel/device/pairs/opencl_engine.hpp"
+#include "accel/device/pairs/prefault.hpp"
 #include "base/error.hpp"
 
 namespace softhfi::pairs {
@@ -24,20 +25,21 @@ void heed(const Job &job) {
         throw Error(ECANCELED, "pairs: cancelled");
 }
 
-template <class T> Array<T> pull(Job &job, size_t buffer, size_t most) {
+template <class T> Array<T> pull(Job &job, size_t buffer, size_t most, const Team &team = Team(1)) {
     const size_t size = job.buffer_size(buffer);
     require(size % sizeof(T) == 0, "a buffer ends within an element");
     require(size / sizeof(T) <= most, "a buffer has too many elements");
     Array<T> array(size / sizeof(T));
+    prefault(array, team);
     if (size > 0)
         job.read(buffer, 0, std::as_writable_bytes(array.all()));
     return array;
 }
 
-PointSet pull_set(Job &job, size_t first_buffer) {
+PointSet pull_set(Job &job, size_t first_buffer, const Team &team) {
     PointSet set;
-    set.points = pull<Point>(job, first_buffer, SOFTHFI_PAIRS_MAX_POINTS);
-    set.weights = pull<double>(job, first_buffer + 1, set.size());
+    set.points = pull<Point>(job, first_buffer, SOFTHFI_PAIRS_MAX_POINTS, team);
+    set.weights = pull<double>(job, first_buffer + 1, set.size(), team);
     set.regions = pull<uint16_t>(job, first_buffer + 2, set.size());
     require((set.weights.empty() || set.weights.size() == set.size()) &&
                 (set.regions.empty() || set.regions.size() == set.size()),
@@ -131,7 +133,7 @@ private:
             place.reset(); // make room first
 
         auto resident = std::make_shared<Resident>();
-        PointSet set = pull_set(job, first_buffer);
+        PointSet set = pull_set(job, first_buffer, team);
         heed(job);
         resident->key = key;
         resident->size = set.size();

@@ -20,6 +20,7 @@ prov_accel_device_libpairs_la_SOURCES = \
 	prov/accel/device/pairs/order.cpp \
 	prov/accel/device/pairs/order.hpp \
 	prov/accel/device/pairs/point_set.hpp \
+	prov/accel/device/pairs/prefault.hpp \
 	prov/accel/device/pairs/reference_engine.cpp \
 	prov/accel/device/pairs/sweep.cpp \
 	prov/accel/device/pairs/sweep.hpp \

@@ -1,22 +1,25 @@
 #include "accel/device/pairs/order.hpp"
 
 #include "accel/device/pairs/halve.hpp"
+#include "accel/device/pairs/prefault.hpp"
 
 namespace softhfi::pairs {
 namespace {
 
 class ColumnStore {
 public:
-    explicit ColumnStore(size_t size) : stride_(size + 272), at_(3 * stride_), index_(size) {}
+    ColumnStore(size_t size, const Team &team) : stride_(size + 272), at_(4 * stride_) {
+        prefault(at_, team);
+    }
 
     [[nodiscard]] Columns columns() const noexcept {
-        return {{at_.data(), at_.data() + stride_, at_.data() + 2 * stride_}, index_.data()};
+        return {{at_.data(), at_.data() + stride_, at_.data() + 2 * stride_},
+                reinterpret_cast<uint32_t *>(at_.data() + 3 * stride_)};
     }
 
 private:
-    size_t stride_; // not a multiple of a page, where the columns would share cache sets
-    Array<float> at_;
-    Array<uint32_t> index_;
+    size_t stride_;   // not a multiple of a page, where the columns would share cache sets
+    Array<float> at_; // and then the indices
 };
 
 // Each level moves the points from one store to the other.
@@ -55,23 +58,28 @@ std::vector<Run> region_runs(const PointSet &set) {
     return runs;
 }
 
-void sort_by_region(const PointSet &set, std::vector<Run> next, Columns to) noexcept {
-    for (uint32_t i = 0; i < set.size(); ++i) {
-        const uint32_t place = next[set.region(i)].first++;
-        to.at[0][place] = static_cast<float>(set.points[i].x);
-        to.at[1][place] = static_cast<float>(set.points[i].y);
-        to.at[2][place] = static_cast<float>(set.points[i].z);
-        to.index[place] = i;
-    }
+void sort_by_region(const PointSet &set, std::vector<Run> next, Columns to, const Team &team) {
+    // Without regions no point moves, and the threads can share the copy.
+    const bool in_place = set.regions.empty();
+    const size_t block = in_place ? size_t{1} << 16 : set.size();
+    team.for_each((set.size() + block - 1) / block, [&](size_t index, unsigned) {
+        for (size_t i = index * block; i < std::min(set.size(), (index + 1) * block); ++i) {
+            const size_t place = in_place ? i : next[set.regions[i]].first++;
+            to.at[0][place] = static_cast<float>(set.points[i].x);
+            to.at[1][place] = static_cast<float>(set.points[i].y);
+            to.at[2][place] = static_cast<float>(set.points[i].z);
+            to.index[place] = static_cast<uint32_t>(i);
+        }
+    });
 }
 
 } // namespace
 
 Order::Order(const PointSet &set, const Team &team)
     : indices(set.size()), regions(region_runs(set)) {
-    const ColumnStore here(set.size());
-    const ColumnStore spare(set.size());
-    sort_by_region(set, regions, here.columns());
+    const ColumnStore here(set.size(), team);
+    const ColumnStore spare(set.size(), team);
+    sort_by_region(set, regions, here.columns(), team);
 
     std::vector<Piece> level;
     for (const Run &run : regions)

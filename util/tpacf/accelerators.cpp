@@ -24,15 +24,20 @@ iovec as_iovec(std::span<std::byte> bytes) noexcept {
 
 } // namespace
 
-void SetBuffers::fill(const Catalogue &catalogue) const noexcept {
+// Most of the time goes to getting fresh pages, so a second thread takes half of the points.
+void SetBuffers::fill(const Catalogue &catalogue) const {
     const auto copy = [](std::span<std::byte> to, const void *from) {
         if (to.empty())
             return;
-        // One call maps the pages, in place of a fault for each.
-        madvise(to.data(), to.size(), MADV_POPULATE_WRITE);
+        madvise(to.data(), to.size(), MADV_POPULATE_WRITE); // in place of a fault for each
         std::memcpy(to.data(), from, to.size());
     };
-    copy(points, catalogue.points.data());
+    constexpr size_t whole_pages = size_t{1} << 16; // points
+    const size_t half = catalogue.points.size() / 2 / whole_pages * whole_pages;
+    std::jthread helper;
+    if (half > 0)
+        helper = std::jthread(copy, points.first(half * sizeof(Point)), catalogue.points.data());
+    copy(points.subspan(half * sizeof(Point)), catalogue.points.data() + half);
     copy(weights, catalogue.weights.data());
     copy(regions, catalogue.regions.data());
 }

@@ -12,7 +12,7 @@ namespace softhfi::tpacf {
 struct SetBuffers {
     std::span<std::byte> points, weights, regions;
 
-    void fill(const Catalogue &catalogue) const noexcept;
+    void fill(const Catalogue &catalogue) const;
 };
 
 // This process's accelerators, and the CXL region that it shares with them. The region has the

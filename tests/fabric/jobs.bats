@@ -52,13 +52,14 @@ crossed() {
     need hpcc
     fabric_file 'jobs.slowdown = 10' 'event = [{ at = "10ms", do = "fail lane host5" },' \
         '{ at = "30ms", do = "fail link leaf1 spine0" }]'
-    sed 's/^400 /200 /; s/^2 *and two columns/4 and four columns/' \
+    sed 's/^2 *and two columns/4 and four columns/' \
         "$SOURCE_DIR/tests/mpi/hpccinf.txt" >hpccinf.txt
     reported "$mpirun" -n 8 hpcc
     run -1 grep FAILED hpccoutf.txt
-    for line in Success=1 CommWorldProcs=8 MPIRandomAccess_Errors=0 MPIRandomAccess_LCG_Errors=0; do
-        grep -x "$line" hpccoutf.txt
-    done
+    # Success allows RandomAccess 1% of errors. It needs that, since as it ends it cancels receives
+    # without looking whether they have completed.
+    grep -x Success=1 hpccoutf.txt
+    grep -x CommWorldProcs=8 hpccoutf.txt
     counters '.rendezvous_sent > 0 and .peers_failed == 0'
     # The failed link was in use, and most of the work came after it.
     holds report.json 'def sent($port): .ports[] | select(.from == $port).PortXmitPkts;

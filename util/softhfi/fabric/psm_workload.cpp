@@ -98,7 +98,7 @@ private:
     Step step_;
     Timer timer_;
     std::vector<std::pair<Address, std::vector<std::byte>>> arrivals_;
-    Parameters parameters_;
+    Parameters parameters_{.peer_timeout = 50ms}; // so that a flow which is cut off ends soon
     JobKey key_{"simulation"};
     Attendant attendant_;
     psm::Regions regions_;

@@ -1,5 +1,7 @@
 # man/NAME.SECTION.md becomes the man page NAME(SECTION). A page needs only its line here.
 manual =
+manual += man/fi_softhfi.7
+manual += man/softhfi.7
 manual += man/softhfi_fabric.7
 manual += man/fi_softhfi_cxl.3
 manual += man/softhfi-accel.1

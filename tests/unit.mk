@@ -13,6 +13,7 @@ nodist_tests_unit_SOURCES = tests/base/all.cpp tests/coll/all.cpp tests/hfi/all.
 endif
 batched += \
 	tests/base/gate.cpp \
+	tests/base/manual.cpp \
 	tests/base/parameters.cpp \
 	tests/base/topology.cpp \
 	tests/coll/runner.cpp \

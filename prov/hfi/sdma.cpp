@@ -140,8 +140,9 @@ SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
     Channel &channel = *request.channel;
     if (channel.pace > Time{} && clock_.now() < channel.not_before)
         return Step::blocked;
-    describe_burst(request);
+    const size_t described = describe_burst(request);
     const size_t sent = launch_burst(channel);
+    request.refused = sent < described;
     if (sent == 0)
         return Step::blocked;
     if (channel.pace > Time{})
@@ -154,16 +155,18 @@ SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
     return Step::moved;
 }
 
-// The driver's half. A packet never spans two TID entries.
-void SdmaEngine::describe_burst(const SdmaRequest &request) noexcept {
+// The driver's half. Returns how many packets it described. A packet never spans two TID entries.
+size_t SdmaEngine::describe_burst(const SdmaRequest &request) noexcept {
     const size_t fragment = request.channel->max_payload();
     const size_t most =
-        request.channel->pace > Time{}
+        request.refused ? 1
+        : request.channel->pace > Time{}
             ? paced_burst_packets
             : std::min(most_burst_packets, burst_bytes / (fragment + overhead_bytes));
     uint32_t offset = request.offset;
-    for (uint32_t i = 0; i < most && offset < request.window.size &&
-                         descriptors_.room() >= DescriptorRing::most_per_packet;
+    uint32_t i = 0;
+    for (; i < most && offset < request.window.size &&
+           descriptors_.room() >= DescriptorRing::most_per_packet;
          ++i) {
         const size_t size = std::min({fragment, size_t{request.window.size - offset},
                                       tid_entry_bytes - offset % tid_entry_bytes});
@@ -184,8 +187,9 @@ void SdmaEngine::describe_burst(const SdmaRequest &request) noexcept {
         descriptors_.write_payload(payload);
         ends_[i] = offset += static_cast<uint32_t>(size);
         if (payload.pieces().size() > 1)
-            break; // there is room to join the pieces of one packet
+            return i + 1; // there is room to join the pieces of one packet
     }
+    return i;
 }
 
 // The engine's half. Returns how many packets went; the rest will be described again.

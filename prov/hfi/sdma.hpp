@@ -18,6 +18,7 @@ struct SdmaRequest : Hook<> {
     Channel *channel = nullptr;
     Kind kind = Kind::stream;
     bool queued = false;
+    bool refused = false; // the wire took less than all of its last burst
     TidWindow window{};
     IoList local;
     IoList remote;         // for a push or a pull
@@ -65,7 +66,7 @@ private:
     Step announce(SdmaRequest &request) noexcept;
     Step pull(SdmaRequest &request) noexcept;
     Step stream(SdmaRequest &request) noexcept;
-    void describe_burst(const SdmaRequest &request) noexcept;
+    size_t describe_burst(const SdmaRequest &request) noexcept;
     size_t launch_burst(Channel &channel) noexcept;
     void complete(SdmaRequest &request, SdmaCompletion::Status status) noexcept;
 

@@ -69,8 +69,10 @@ bool Gate::take_over() noexcept {
     Presence seen = Presence::nearby;
     if (presence_.compare_exchange_strong(seen, Presence::away) || seen != Presence::away)
         return false;
+    if (locked_.exchange(true, std::memory_order_acquire))
+        return false;
     if (locking_ == Locking::spin)
-        return !locked_.exchange(true, std::memory_order_acquire);
+        return true;
     signals_.fetch_or(wanted);
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && presence_.load() == Presence::away)
         return true;
@@ -78,11 +80,27 @@ bool Gate::take_over() noexcept {
     return false;
 }
 
+bool Gate::seize() noexcept {
+    if (is_shut())
+        return false;
+    while (locked_.exchange(true, std::memory_order_acquire)) {
+        Presence seen = Presence::away;
+        presence_.compare_exchange_strong(seen, Presence::nearby); // asks the service to go
+        sched_yield();
+    }
+    if (locking_ == Locking::none) {
+        signals_.fetch_or(wanted);
+        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+        while (presence_.load() == Presence::inside)
+            sched_yield();
+    }
+    return true;
+}
+
 void Gate::give_back() noexcept {
-    if (locking_ == Locking::spin)
-        locked_.store(false, std::memory_order_release);
-    else
+    if (locking_ == Locking::none)
         signals_.fetch_and(static_cast<uint8_t>(~wanted));
+    locked_.store(false, std::memory_order_release);
 }
 
 bool Gate::tend_if_idle() noexcept {
@@ -105,6 +123,11 @@ bool Gate::tend_if_idle() noexcept {
     tenant_.rest();
     give_back();
     return moved;
+}
+
+ControlVisit::ControlVisit(Gate &gate) : gate_(gate) {
+    if (!gate_.seize())
+        throw Error(error_bad_state, "this object belongs to the parent process");
 }
 
 void Visit::wait_to_enter() {

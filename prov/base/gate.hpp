@@ -67,6 +67,11 @@ public:
     // Leaves in order to sleep. The service thread takes over at once, now and from now on.
     void leave_to_sleep() noexcept;
 
+    // For control calls, which any thread may make at any time. They enter as the service thread
+    // does, but wait for their turn.
+    [[nodiscard]] bool seize() noexcept;
+    void give_back() noexcept;
+
     // Whether the service thread keeps close watch, so that progress needs no call.
     void attend() noexcept { attended_.store(true, std::memory_order_relaxed); }
     [[nodiscard]] bool attended() const noexcept {
@@ -89,7 +94,6 @@ private:
     static constexpr uint8_t wanted = 1, summons = 2, forked = 4;
 
     bool take_over() noexcept;
-    void give_back() noexcept;
     bool answer_summons() noexcept;
 
     std::atomic<Presence> presence_{Presence::nearby};
@@ -100,7 +104,7 @@ private:
     Tenant &tenant_;
 };
 
-// Holds the gate for a scope, outside the message path.
+// Holds the gate for a scope, in a data call.
 class Visit {
 public:
     // Throws in a child of fork().
@@ -115,6 +119,18 @@ public:
 private:
     void wait_to_enter();
 
+    Gate &gate_;
+};
+
+// The same in a control call.
+class ControlVisit {
+public:
+    explicit ControlVisit(Gate &gate); // throws in a child of fork()
+    ControlVisit(const ControlVisit &) = delete;
+    ControlVisit &operator=(const ControlVisit &) = delete;
+    ~ControlVisit() { gate_.give_back(); }
+
+private:
     Gate &gate_;
 };
 

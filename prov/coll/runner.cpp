@@ -17,7 +17,7 @@ bool Runner::progress(psm::Engine &engine) {
     bool moved = false;
     for (auto job = jobs_.begin(); job != jobs_.end();) {
         moved |= job->advance(engine);
-        if (job->pending > 0 || (job->error == 0 && job->round < job->schedule.rounds.size())) {
+        if (job->pending > 0 || job->round < job->schedule.rounds.size()) {
             ++job;
             continue;
         }
@@ -37,9 +37,9 @@ bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer)
                                 .tag = tag};
     ++pending;
     if (transfer.sends) {
-        const bool taken =
-            engine.sender.send(peer, {entry, &sink, psm::option::tagged, collective_context},
-                               {entry.buffer, entry.size}) == 0;
+        const uint32_t options = psm::option::tagged | (error != 0 ? psm::option::has_data : 0);
+        const bool taken = engine.sender.send(peer, {entry, &sink, options, collective_context},
+                                              {entry.buffer, error != 0 ? 0 : entry.size}) == 0;
         pending -= taken ? 0 : 1;
         return taken;
     }
@@ -53,17 +53,16 @@ bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer)
 
 bool Runner::Job::advance(psm::Engine &engine) {
     bool moved = false;
-    for (; error == 0 && round < schedule.rounds.size(); ++round, issued = 0, moved = true) {
+    for (; round < schedule.rounds.size(); ++round, issued = 0, moved = true) {
         const Schedule::Round &now = schedule.rounds[round];
         for (; issued < now.transfers.size() && issue(engine, now.transfers[issued]); ++issued)
             moved = true;
-        if (issued < now.transfers.size() || pending > 0 || error != 0)
+        if (issued < now.transfers.size() || pending > 0)
             break;
         for (const Schedule::Step &step : now.steps)
-            schedule.perform(step);
+            if (error == 0)
+                schedule.perform(step);
     }
-    while (error != 0 && engine.receiver.inbox(collective_context).cancel(this))
-        moved = true;
     return moved;
 }
 

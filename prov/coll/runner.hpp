@@ -18,6 +18,9 @@ struct Group {
 
 // Runs one endpoint's collectives as tagged messages in a receive context of their own. Members
 // must join groups, and call each group's collectives, in the same order.
+//
+// A member that has met an error still goes through its schedule, so that nobody waits for it. Its
+// messages are then empty and have CQ data, which passes the failure on.
 class Runner {
 public:
     using Done = std::function<void(int error)>;
@@ -38,7 +41,9 @@ private:
 
         void count(psm::Request &ended) noexcept override {
             --pending;
-            error = error != 0 ? error : ended.error;
+            if (error == 0)
+                error =
+                    (ended.entry.flags & psm::flag::remote_data) != 0 ? ECONNABORTED : ended.error;
         }
         bool issue(psm::Engine &engine, const Schedule::Transfer &transfer);
         bool advance(psm::Engine &engine);

@@ -4,14 +4,16 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <utility>
 
 namespace softhfi::coll {
 
 // An operation that waits for a counter.
 struct Work {
-    const void *owner;           // the endpoint or counter that it acts on
-    const void *name;            // by which it can be cancelled
-    std::function<bool()> start; // false: try again later
+    const void *owner;                   // the endpoint or counter that it acts on
+    const void *name;                    // by which it can be cancelled
+    std::function<bool()> start;         // false: try again later
+    std::function<void(int error)> fail; // reports it, if it is an operation
 };
 
 // The triggered work of one domain. Work that falls due starts at the next run(), by threshold
@@ -35,9 +37,12 @@ public:
     [[nodiscard]] bool any_due() const noexcept { return !due_.empty(); }
 
     bool run() {
+        if (std::exchange(running_, true))
+            return false; // the work in hand is making progress itself
         bool moved = false;
         for (; !due_.empty() && due_.front().start(); moved = true)
             due_.pop_front();
+        running_ = false;
         return moved;
     }
 
@@ -53,6 +58,7 @@ public:
 private:
     std::multimap<std::pair<const void *, uint64_t>, Work> waiting_;
     std::list<Work> due_;
+    bool running_ = false;
 };
 
 } // namespace softhfi::coll

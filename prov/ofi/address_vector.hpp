@@ -10,6 +10,11 @@ class AddressVector final : public Object {
 public:
     AddressVector(Domain &parent, fi_av_attr *attributes, void *context);
 
+    ~AddressVector() override {
+        if (events_)
+            events_->forget(handle.fid.fid);
+    }
+
     // An empty entry stands for an address that made no sense.
     int insert(std::span<const std::optional<Address>> addresses, fi_addr_t *indexes,
                uint64_t flags, void *context);

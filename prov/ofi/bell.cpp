@@ -21,6 +21,8 @@ Bell::Bell(fi_wait_obj kind)
     : kind_(kind), has_event_(kind == FI_WAIT_FD || kind == FI_WAIT_POLLFD) {
     require(kind != FI_WAIT_NONE && kind != FI_WAIT_SET && kind <= FI_WAIT_POLLFD, FI_EINVAL,
             "there is no such wait object");
+    // Its user holds the mutex while calling us, and we would need it to signal without loss.
+    require(kind != FI_WAIT_MUTEX_COND, FI_ENOSYS, "FI_WAIT_MUTEX_COND is not offered");
     if (has_event_ || kind == FI_WAIT_UNSPEC)
         event_ = Descriptor(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"));
 }
@@ -32,9 +34,7 @@ Bell::~Bell() {
 
 void Bell::describe(void *argument) {
     require(kind_ != FI_WAIT_YIELD, FI_ENODATA, "");
-    if (kind_ == FI_WAIT_MUTEX_COND) {
-        *static_cast<fi_mutex_cond *>(argument) = {&mutex_, &condition_};
-    } else if (kind_ == FI_WAIT_POLLFD) {
+    if (kind_ == FI_WAIT_POLLFD) {
         auto &set = *static_cast<fi_wait_pollfd *>(argument);
         set.change_index = 1;
         require(std::exchange(set.nfds, 1) >= 1, FI_ETOOSMALL, "");
@@ -48,7 +48,7 @@ void Bell::describe(void *argument) {
 void Bell::wake() noexcept {
     // Either sleep() sees the new count, or we see the sleeper.
     ++rings_;
-    if (sleepers_ > 0 || kind_ == FI_WAIT_MUTEX_COND) {
+    if (sleepers_ > 0) {
         pthread_mutex_lock(&mutex_);
         pthread_mutex_unlock(&mutex_);
         pthread_cond_broadcast(&condition_);

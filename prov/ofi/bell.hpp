@@ -16,7 +16,7 @@ using Deadline = std::optional<Time>; // on the steady clock; nothing: never
 Deadline deadline_in(int timeout_ms) noexcept; // a negative timeout is for ever
 bool has_passed(const Deadline &deadline) noexcept;
 
-// A wait object: wakes those who sleep in our calls, or on its descriptor or condition variable.
+// A wait object: wakes those who sleep in our calls, or on its descriptor.
 // Any thread may use it at any time.
 class Bell final : public psm::CompletionQueue::Waiter {
 public:

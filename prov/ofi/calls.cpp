@@ -69,18 +69,20 @@ int defer(Endpoint &endpoint, Call call, const Deferral *deferral, Step step) {
     if (deferral != nullptr)
         call.sink = &endpoint.domain->sink_for(own.queue, when.completion);
 
-    auto attempt = [&endpoint, call, step = std::move(step)] {
+    const auto fail = [&endpoint, call](int error) {
+        psm::Stock &stock = endpoint.domain->stock;
+        psm::Request &request = stock.requests.make(psm::Completion{call.context, call.kind},
+                                                    &sink_of(endpoint, call), 0U);
+        request.error = error;
+        stock.finish(request);
+    };
+    auto attempt = [&endpoint, call, fail, step = std::move(step)] {
         const int status = guarded([&] { return step(endpoint, call); });
-        if (status != 0 && status != -FI_EAGAIN) { // there is no call left to return it from
-            psm::Stock &stock = endpoint.domain->stock;
-            psm::Request &request = stock.requests.make(psm::Completion{call.context, call.kind},
-                                                        &sink_of(endpoint, call), 0U);
-            request.error = -status;
-            stock.finish(request);
-        }
+        if (status != 0 && status != -FI_EAGAIN) // there is no call left to return it from
+            fail(-status);
         return status != -FI_EAGAIN;
     };
-    when.trigger->defer(when.threshold, {&endpoint, when.name, std::move(attempt)});
+    when.trigger->defer(when.threshold, {&endpoint, when.name, std::move(attempt), fail});
     endpoint.domain->progress();
     return 0;
 }

@@ -21,7 +21,7 @@ private:
 
 Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
     : handle(*this, FI_CLASS_MC, context), endpoint(member), indexes(set.members) {
-    const Visit visit(member.domain->gate);
+    const ControlVisit visit(member.domain->gate);
     events_ = member.events ? member.events : member.domain->events;
     require(member.sinks[Endpoint::send] != nullptr, FI_EOPBADSTATE, "the endpoint is not enabled");
     require(member.station->vector() == set.vector.get(), FI_EINVAL,
@@ -53,7 +53,7 @@ Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
 }
 
 Multicast::~Multicast() {
-    const Visit visit(endpoint->domain->gate);
+    const ControlVisit visit(endpoint->domain->gate);
     *open_ = false;
     std::erase(endpoint->groups, this);
     events_->forget(handle.fid.fid);
@@ -107,6 +107,14 @@ int begin_collective(Endpoint &endpoint, const Call &call, const Arguments &argu
                 max_message_bytes /
                     collective_element(arguments.kind, arguments.type, arguments.op) / members,
             FI_EMSGSIZE, "the collective is too large");
+
+    const bool is_root = multicast.group->rank == root;
+    const bool gives = arguments.kind != Kind::scatter || is_root;
+    const bool gets = (arguments.kind != Kind::reduce && arguments.kind != Kind::gather) || is_root;
+    require(arguments.kind == Kind::barrier || arguments.count == 0 ||
+                ((!gives || arguments.data != nullptr || arguments.kind == Kind::broadcast) &&
+                 (!gets || arguments.result != nullptr)),
+            FI_EINVAL, "a buffer is null");
 
     psm::Stock &stock = endpoint.domain->stock;
     const auto report = [&stock, &sink, call,

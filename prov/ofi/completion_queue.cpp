@@ -117,7 +117,7 @@ CompletionQueue::CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *c
 
 CompletionQueue::~CompletionQueue() {
     leave_set();
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     domain->forget(&queue);
     while (!queue.entries.empty())
         domain->stock.requests.destroy(queue.entries.pop_front());
@@ -179,9 +179,8 @@ bool CompletionQueue::holds(size_t count) noexcept {
 template <class Entry>
 ssize_t CompletionQueue::wait_and_take(void *buffer, size_t count, fi_addr_t *sources,
                                        const void *condition, int timeout_ms) {
-    const size_t enough = has_threshold_ && condition != nullptr
-                              ? std::max<size_t>(*static_cast<const size_t *>(condition), 1)
-                              : 1;
+    const size_t enough =
+        has_threshold_ ? std::max<size_t>(reinterpret_cast<uintptr_t>(condition), 1) : 1;
     ssize_t result = -FI_EAGAIN;
     const auto take_if_ready = [&] {
         if (!holds(enough))

@@ -21,7 +21,7 @@ int set_endpoint_name(fid *self, void *raw, size_t size) noexcept {
         auto &endpoint = owner<Endpoint>(self);
         require(address && self->fclass != FI_CLASS_SRX_CTX, FI_EINVAL,
                 "an endpoint's name is a sockaddr_in");
-        const Visit visit(endpoint.domain->gate);
+        const ControlVisit visit(endpoint.domain->gate);
         endpoint.station->rename(*address);
     });
 }
@@ -115,7 +115,7 @@ void Connection::begin(State from, State to) {
 }
 
 void Connection::connect(std::optional<Address> listener, Bytes data) {
-    const Visit visit(endpoint_.domain->gate);
+    const ControlVisit visit(endpoint_.domain->gate);
     require(listener || far_name_, FI_EINVAL, "there is no address to connect to");
     begin(State::fresh, State::connecting);
     far_name_ = listener ? listener : far_name_;
@@ -126,7 +126,7 @@ void Connection::connect(std::optional<Address> listener, Bytes data) {
 }
 
 void Connection::accept(Bytes data) {
-    const Visit visit(endpoint_.domain->gate);
+    const ControlVisit visit(endpoint_.domain->gate);
     begin(State::requested, State::accepting);
     attach(endpoint_.engine->peer(*far_name_));
     send_note(*endpoint_.engine, *far_name_, {.kind = Note::Kind::accept, .token = token_}, data,
@@ -134,17 +134,24 @@ void Connection::accept(Bytes data) {
 }
 
 void Connection::shut_down() {
-    const Visit visit(endpoint_.domain->gate);
-    require(peer_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
-    if (std::exchange(endpoint_.station->peers, {}).empty() ||
-        peer_->state == psm::Peer::State::idle)
+    {
+        const ControlVisit visit(endpoint_.domain->gate);
+        require(peer_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
+        endpoint_.station->peers.clear();
+        if (!endpoint_.shares_inbox())
+            endpoint_.inbox->discard_posted();
+        if (!std::exchange(said_goodbye_, true) && peer_->state != psm::Peer::State::idle)
+            send_note(*endpoint_.engine, peer_->address(),
+                      {.kind = Note::Kind::shutdown, .token = token_}, {}, sink_);
+    }
+    if (endpoint_.settle())
         return;
-    send_note(*endpoint_.engine, peer_->address(), {.kind = Note::Kind::shutdown, .token = token_},
-              {}, sink_);
+    const ControlVisit visit(endpoint_.domain->gate);
+    endpoint_.engine->lose(*peer_, ECANCELED, "did not take what was sent before the shutdown");
 }
 
 void Connection::abandon() {
-    const Visit visit(endpoint_.domain->gate);
+    const ControlVisit visit(endpoint_.domain->gate);
     if (std::exchange(state_, State::over) != State::requested)
         return;
     endpoint_.station->enable();
@@ -153,7 +160,7 @@ void Connection::abandon() {
 }
 
 Address Connection::peer_name() const {
-    const Visit visit(endpoint_.domain->gate);
+    const ControlVisit visit(endpoint_.domain->gate);
     require(far_name_ && state_ != State::fresh, FI_ENOTCONN, "the endpoint is not connected");
     return *far_name_;
 }
@@ -175,6 +182,7 @@ void Connection::hang_up() noexcept {
     if (state_ != State::connected)
         return;
     state_ = State::over;
+    endpoint_.station->peers.clear();
     endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid);
 }
 

@@ -61,6 +61,7 @@ private:
 
     Endpoint &endpoint_;
     State state_ = State::fresh;
+    bool said_goodbye_ = false;
     uint64_t token_ = 0;
     std::optional<Address> near_name_;
     std::optional<Address> far_name_;

@@ -50,7 +50,7 @@ Counter::Counter(Domain &parent, const fi_cntr_attr *attributes, void *context)
 
 Counter::~Counter() {
     leave_set();
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     domain->forget(static_cast<psm::Tally *>(this));
     domain->triggers.drop([&](const void *counter, const coll::Work &work) {
         return counter == this || work.owner == this;
@@ -91,15 +91,22 @@ uint64_t Counter::read(uint64_t Values::*which) {
 // An error that the application has not yet read ends the wait too.
 int Counter::wait_for(uint64_t threshold, int timeout_ms) {
     int result = -FI_ETIMEDOUT;
+    std::optional<uint64_t> errors_known; // our own copy, since other threads may wait too
     const auto settled = [&] {
+        errors_known = errors_known.value_or(last_read_.errors);
         if (values_.successes >= threshold)
             result = 0;
-        else if (std::exchange(last_read_.errors, values_.errors) != values_.errors)
+        else if ((last_read_.errors = values_.errors) != *errors_known)
             result = -FI_EAVAIL;
         return result != -FI_ETIMEDOUT;
     };
     wait(timeout_ms, [&](bool to_sleep) { return domain->look(to_sleep, settled); });
     return result;
+}
+
+bool Counter::poll() {
+    return domain->look(false, [&] { return std::exchange(polled_, values_) != values_; }) ==
+           State::news;
 }
 
 Waitable::State Counter::look(bool to_sleep) {

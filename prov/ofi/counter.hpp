@@ -25,6 +25,8 @@ public:
     int wait_for(uint64_t threshold, int timeout_ms);
     State look(bool to_sleep) override; // news is a change since the last look
 
+    bool poll() override;
+
     Handle<fid_cntr> handle;
     const Held<Domain> domain;
 
@@ -33,6 +35,7 @@ private:
 
     Values values_;
     Values looked_at_;
+    Values polled_;
     Values last_read_;
 };
 

@@ -79,7 +79,7 @@ Domain::~Domain() = default;
 void Domain::bind(fid &other, uint64_t flags) {
     auto *queue = as<EventQueue>(&other);
     require(queue != nullptr, FI_EINVAL, "only an event queue can be bound to a domain");
-    const Visit visit(gate);
+    const ControlVisit visit(gate);
     events = Held(*queue);
     announces_regions = (flags & FI_REG_MR) != 0;
 }
@@ -157,13 +157,12 @@ bool Domain::progress_all() noexcept {
 }
 
 bool Domain::run_errands() noexcept {
-    bool moved = false;
+    bool moved = triggers.run();
     bool collecting = false;
     for (Station *station : stations_) {
         moved |= station->collectives.progress(*station->engine());
         collecting |= station->collectives.busy();
     }
-    moved |= triggers.run();
     has_errands_ = collecting || triggers.any_due();
     choose_only_engine();
     return moved;
@@ -230,7 +229,7 @@ bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
     const Time start = SteadyClock().now();
     for (Time waited{}; waited < limit; waited = SteadyClock().now() - start) {
         {
-            const Visit visit(gate);
+            const ControlVisit visit(gate);
             if (done())
                 return true;
             if (tend())

@@ -20,6 +20,8 @@ template <size_t Class, class Attributes> int open_context(fid_ep *scalable, int
         attributes != nullptr ? std::optional(attributes->op_flags) : std::nullopt, context);
 }
 
+constexpr Time longest_settling = std::chrono::seconds(2);
+
 uint64_t side_of(uint64_t flags) {
     const uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
     require(side == FI_TRANSMIT || side == FI_RECV, FI_EINVAL,
@@ -84,6 +86,8 @@ Endpoint::Endpoint(Domain &parent, size_t fid_class, const fi_info *info, void *
 
     // With a handle, the source address is that of a passive endpoint, which has the port.
     const bool inherits = connected && info->handle != nullptr;
+    require(!inherits || parent.fabric->lists_handle(info->handle), FI_EINVAL,
+            "the handle is not an open connection request or passive endpoint of this fabric");
     own_station_ = std::make_unique<Station>(
         parent, *accepted, Address{source->host, inherits ? uint16_t{0} : source->port});
     station = own_station_.get();
@@ -110,7 +114,7 @@ Endpoint::Endpoint(Endpoint &scalable, size_t fid_class, int index,
     orders_ = scalable.orders_;
     least_multi_room_ = scalable.least_multi_room_;
     set_default_flags(op_flags.value_or(scalable.tx_flags), op_flags.value_or(scalable.rx_flags));
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     require((scalable.contexts_open_[side] >> index_ & 1) == 0, FI_EBUSY,
             "that context is open already");
     scalable.contexts_open_[side] |= 1U << index_;
@@ -196,7 +200,7 @@ void Endpoint::close() {
     if (connection)
         connection->abandon();
     {
-        const Visit visit(domain->gate);
+        const ControlVisit visit(domain->gate);
         domain->triggers.drop(
             [&](const void *, const coll::Work &work) { return work.owner == this; });
         if (inbox != nullptr && !shared_receive_ && !own_station_ && !original_)
@@ -204,10 +208,21 @@ void Endpoint::close() {
     }
     if (own_station_)
         own_station_->wind_down();
+    if (scalable_)
+        require(settle(), FI_EBUSY, "the context's buffers are still in use");
+}
+
+bool Endpoint::settle() {
+    const auto in_use = [&](const psm::Sink *sink) {
+        return sink != nullptr && engine->works_for(sink);
+    };
+    return domain->progress_until(longest_settling, [&] {
+        return std::ranges::none_of(sinks, in_use) && !(transmits() && station->collectives.busy());
+    });
 }
 
 Endpoint::~Endpoint() {
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     if (original_)
         std::erase(original_->aliases_, this);
     if (scalable_) {
@@ -241,7 +256,7 @@ void Endpoint::follow_first_sharer() noexcept {
 }
 
 void Endpoint::bind(fid &other, uint64_t flags) {
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     const auto of_our_domain = [&](auto *object) -> auto & {
         require(object->domain.get() == domain.get(), FI_EDOMAIN,
                 "the two belong to different domains");
@@ -302,7 +317,7 @@ void Endpoint::bind_counter(Counter &counter, uint64_t flags) {
 }
 
 void Endpoint::control(int command, void *argument) {
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     if (command == FI_ENABLE)
         return enable();
     if (command == FI_ALIAS) {
@@ -393,14 +408,16 @@ ssize_t Endpoint::cancel(void *context) {
     const Visit visit(domain->gate);
     if (inbox != nullptr && inbox->cancel(context))
         return 0;
-    const auto named = [&](const void *, const coll::Work &work) {
-        return work.owner == this && work.name == context;
-    };
-    if (domain->triggers.drop(named) == 0)
-        return -FI_ENOENT;
-    if (const Held<CompletionQueue> &queue = tx_queue_ ? tx_queue_ : rx_queue_)
-        queue->post(context, 0, FI_ECANCELED);
-    return 0;
+    std::vector<coll::Work> cancelled;
+    domain->triggers.drop([&](const void *, const coll::Work &work) {
+        const bool named = work.owner == this && work.name == context;
+        if (named)
+            cancelled.push_back(work);
+        return named;
+    });
+    for (const coll::Work &work : cancelled)
+        work.fail(FI_ECANCELED);
+    return cancelled.empty() ? -FI_ENOENT : 0;
 }
 
 void Endpoint::get_option(int name, void *value, size_t *size) {
@@ -413,7 +430,7 @@ void Endpoint::set_option(int name, const void *value, size_t size) {
     require(name == FI_OPT_MIN_MULTI_RECV, FI_ENOPROTOOPT, "");
     require(value != nullptr && size == sizeof least_multi_room_, FI_EINVAL,
             "FI_OPT_MIN_MULTI_RECV is a size_t");
-    const Visit visit(domain->gate);
+    const ControlVisit visit(domain->gate);
     std::memcpy(&least_multi_room_, value, size);
     if (inbox != nullptr)
         inbox->least_multi_room = least_multi_room_;

@@ -42,6 +42,9 @@ public:
     // A Role's options under the given flags.
     [[nodiscard]] uint32_t options_for(Role role, uint64_t flags) const noexcept;
     void enable(); // needs the gate
+    // Waits, for a bounded time, until no transfer uses a buffer that was given to this endpoint.
+    bool settle();
+    [[nodiscard]] bool shares_inbox() const noexcept { return bool(shared_receive_); }
     ssize_t cancel(void *context);
     void get_option(int name, void *value, size_t *size);
     void set_option(int name, const void *value, size_t size);

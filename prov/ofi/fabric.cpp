@@ -53,4 +53,19 @@ Fabric::Fabric(const fi_fabric_attr &attributes, void *context)
     handle.fid.ops = &fabric_ops;
 }
 
+void Fabric::list_handle(const fid &listed) {
+    const std::lock_guard lock(mutex_);
+    handles_.insert(&listed);
+}
+
+void Fabric::unlist_handle(const fid &listed) noexcept {
+    const std::lock_guard lock(mutex_);
+    handles_.erase(&listed);
+}
+
+bool Fabric::lists_handle(const fid *listed) {
+    const std::lock_guard lock(mutex_);
+    return handles_.contains(listed);
+}
+
 } // namespace softhfi::ofi

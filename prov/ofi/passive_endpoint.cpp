@@ -59,6 +59,16 @@ constinit fi_ops_cm listener_cm_ops{
 
 } // namespace
 
+ConnectionRequest::ConnectionRequest(PassiveEndpoint &at, Address from, uint64_t with)
+    : listener(at), client(from), token(with) {
+    ++holders;
+    listener.fabric().list_handle(handle.fid.fid);
+}
+
+ConnectionRequest::~ConnectionRequest() {
+    listener.fabric().unlist_handle(handle.fid.fid);
+}
+
 PassiveEndpoint::PassiveEndpoint(Fabric &fabric, const fi_info *info, void *context)
     : handle(*this, FI_CLASS_PEP, context),
       domain_(fabric, thread_safe(fabric, info).get(), nullptr), info_(duplicate(info)),
@@ -69,10 +79,12 @@ PassiveEndpoint::PassiveEndpoint(Fabric &fabric, const fi_info *info, void *cont
             "a passive endpoint is for FI_EP_MSG");
     handle.fid.ops = &listener_ops;
     handle.fid.cm = &listener_cm_ops;
+    fabric.list_handle(handle.fid.fid);
 }
 
 PassiveEndpoint::~PassiveEndpoint() {
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
+    fabric().unlist_handle(handle.fid.fid);
     station_.stop();
     if (events_)
         events_->forget(handle.fid.fid);
@@ -80,7 +92,7 @@ PassiveEndpoint::~PassiveEndpoint() {
 
 void PassiveEndpoint::close() {
     {
-        const Visit visit(domain_.gate);
+        const ControlVisit visit(domain_.gate);
         if (psm::Engine *engine = station_.engine()) {
             engine->observer = nullptr; // later callers are refused
             for (const ConnectionRequest &request : std::exchange(requests_, {}))
@@ -94,7 +106,7 @@ void PassiveEndpoint::close() {
 void PassiveEndpoint::bind(fid &other, uint64_t /*flags*/) {
     auto *queue = as<EventQueue>(&other);
     require(queue != nullptr, FI_EINVAL, "only an event queue can be bound to a passive endpoint");
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
     events_ = Held(*queue);
 }
 
@@ -104,20 +116,20 @@ void PassiveEndpoint::control(int command, void * /*argument*/) {
 }
 
 void PassiveEndpoint::rename(Address wanted) {
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
     station_.rename(wanted);
     name_ = station_.address();
 }
 
 void PassiveEndpoint::give_address_to(Station &station) {
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
     require(station_.engine() == nullptr, FI_EOPBADSTATE,
             "a passive endpoint that listens keeps its address");
     station_.swap_berths(station);
 }
 
 void PassiveEndpoint::listen() {
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
     require(bool(events_), FI_ENOEQ, "a passive endpoint needs an event queue");
     station_.enable();
     name_ = station_.address();
@@ -137,7 +149,7 @@ void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept {
 }
 
 void PassiveEndpoint::reject(const fid *request, Bytes data) {
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
     const auto found = std::ranges::find_if(
         requests_, [&](const ConnectionRequest &each) { return &each.handle.fid.fid == request; });
     require(found != requests_.end(), FI_EINVAL, "there is no such connection request");
@@ -147,7 +159,7 @@ void PassiveEndpoint::reject(const fid *request, Bytes data) {
 }
 
 void PassiveEndpoint::hand_over(const ConnectionRequest &request) {
-    const Visit visit(domain_.gate);
+    const ControlVisit visit(domain_.gate);
     requests_.remove_if([&](const ConnectionRequest &each) { return &each == &request; });
 }
 

@@ -12,10 +12,8 @@ class PassiveEndpoint;
 // The handle of an FI_CONNREQ event. Its listener keeps it until it is accepted or rejected.
 class ConnectionRequest final : public Object {
 public:
-    ConnectionRequest(PassiveEndpoint &at, Address from, uint64_t with) noexcept
-        : listener(at), client(from), token(with) {
-        ++holders;
-    }
+    ConnectionRequest(PassiveEndpoint &at, Address from, uint64_t with);
+    ~ConnectionRequest() override;
 
     struct Fid {
         struct fid fid;
@@ -34,6 +32,7 @@ public:
     ~PassiveEndpoint() override;
 
     [[nodiscard]] Address address() const noexcept { return name_; }
+    [[nodiscard]] Fabric &fabric() const noexcept { return *domain_.fabric; }
     void rename(Address wanted);
     void listen();
     void reject(const fid *request, Bytes data);

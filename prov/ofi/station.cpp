@@ -140,7 +140,7 @@ void Station::wind_down() {
     if (!engine_)
         return;
     const auto with_gate = [&](void (psm::Engine::*step)()) {
-        const Visit visit(domain_.gate);
+        const ControlVisit visit(domain_.gate);
         (*engine_.*step)();
     };
     with_gate(&psm::Engine::stop_receiving);

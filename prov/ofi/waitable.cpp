@@ -115,7 +115,7 @@ int PollSet::poll(void **contexts, int count) {
     const std::lock_guard lock(mutex_);
     int found = 0;
     for (const Member &member : members_)
-        if (found < count && member.waitable->look(false) == Waitable::State::news)
+        if (found < count && member.waitable->poll())
             contexts[found++] = member.id->context;
     return found;
 }

@@ -25,6 +25,9 @@ public:
     // Makes progress. With `to_sleep`, a still domain is left to the service thread.
     virtual State look(bool to_sleep) = 0;
 
+    // For a poll set, whose news a wait must not use up.
+    virtual bool poll() { return look(false) == State::news; }
+
     // For fi_trywait: whether it is safe to sleep on the native wait object.
     [[nodiscard]] bool may_sleep();
     void control(int command, void *argument) override;

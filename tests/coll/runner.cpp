@@ -126,11 +126,11 @@ Test(collectives, nobody_leaves_a_barrier_before_all_have_come) {
     cr_expect(team.run(6));
 }
 
-Test(collectives, a_dead_member_fails_those_who_wait_for_it) {
-    Team team(3);
-    team.rig.kill(*team.members[2].node);
-    team.start(0, Kind::allgather, 0);
-    team.start(1, Kind::allgather, 0);
-    cr_assert(team.run(2));
+Test(collectives, a_dead_member_fails_even_those_who_wait_for_it_at_second_hand) {
+    Team team(4);
+    team.rig.kill(*team.members[3].node);
+    for (size_t rank = 0; rank < 3; ++rank)
+        team.start(rank, Kind::allreduce, 0);
+    cr_assert(team.run(3));
     cr_expect(team.members[0].ended != 0 && team.members[1].ended != 0);
 }

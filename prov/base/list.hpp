@@ -70,9 +70,11 @@ public:
     }
 
     static void remove(T &item) noexcept {
-        const Link link = item;
-        link.previous->next = link.next;
-        link.next->previous = link.previous;
+        const Link &link = item;
+        Link *before = link.previous;
+        Link *after = link.next;
+        before->next = after;
+        after->previous = before;
     }
 
 private:

@@ -130,6 +130,7 @@ bool Lanes::sweep(size_t queues) noexcept {
         if (channel == nullptr || channel->ignored)
             continue;
         channel->pio.refresh();
+        channel->pio.repay();
         if (channel->pio.halted() || (channel->queue.attached() && !channel->queue.sane()))
             reject(*channel);
         else

@@ -52,7 +52,20 @@ void SdmaEngine::complete(SdmaRequest &request, Status status) noexcept {
     completions.push({&request, status});
 }
 
+// Nobody says when the other side has moved a spare, and a busy engine would let them pile up.
+void SdmaEngine::drop_taken_spares() noexcept {
+    while (!spares_.empty() && completions.room() > 0) {
+        SdmaRequest &request = spares_.front();
+        const wire::ShmLink &link = *request.channel->link;
+        const wire::Lane &lane = request.kind == Kind::push ? link.outgoing() : link.incoming();
+        if (lane.claims[request.window.flow].offered(request.window.generation))
+            return;
+        complete(request, Status::taken);
+    }
+}
+
 bool SdmaEngine::step() noexcept {
+    drop_taken_spares();
     const Channel *blocked = nullptr; // a channel's windows go in order
     for (SdmaRequest &request : work_) {
         if (completions.room() == 0)

@@ -61,6 +61,7 @@ private:
 
     enum class Step : uint8_t { blocked, skipped, moved };
 
+    void drop_taken_spares() noexcept;
     Step attempt(SdmaRequest &request) noexcept;
     Step push(SdmaRequest &request) noexcept;
     Step announce(SdmaRequest &request) noexcept;

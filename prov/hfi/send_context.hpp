@@ -58,6 +58,9 @@ public:
     unsigned put(uint64_t pbc, const packet::Header &header, Bytes payload, uint64_t type) noexcept;
 
     void refresh() noexcept;
+    // Gives back the buffers that the peer has read. It must be called before the count of blocks
+    // has come half way round.
+    void repay() noexcept;
 
 private:
     struct Loan {
@@ -83,7 +86,6 @@ private:
 
     bool has_credits(unsigned blocks) noexcept;
     bool borrow() noexcept;
-    void repay() noexcept;
     unsigned put_inline(uint64_t rhf, const packet::Header &header, Bytes payload) noexcept;
 
     wire::Lane *lane_ = nullptr;

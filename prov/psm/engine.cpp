@@ -45,8 +45,13 @@ Engine::~Engine() {
         receiver.fail_all(peer, 0);
     }
     importer.abandon_all();
-    while (!withdrawn_.empty())
-        stock.discard(withdrawn_.pop_front());
+    while (!withdrawn_.empty()) {
+        Request &request = withdrawn_.pop_front();
+        if (request.has(option::shared)) // it was posted to a context that stays open
+            stock.finish(request);
+        else
+            stock.discard(request);
+    }
 }
 
 bool Engine::do_chores() noexcept {
@@ -197,6 +202,10 @@ void Engine::stop_receiving() noexcept {
 
 void Engine::resume_receiving() noexcept {
     closing_ = false;
+    std::vector<uint64_t> sources; // those that died meanwhile have failed no receive
+    receiver.for_each_source([&](uint64_t source) { sources.push_back(source); });
+    for (const uint64_t source : sources)
+        expect(peer(Address::of_key(source)));
     while (!withdrawn_.empty())
         stock.finish(withdrawn_.pop_front());
 }
@@ -208,6 +217,20 @@ bool Engine::drained() noexcept {
                const Peer &peer = entry.second;
                return !peer.reliability || peer.reliability->sent.empty();
            });
+}
+
+bool Engine::works_for(const Sink *sink) noexcept {
+    const auto among = [&](List<Request> &requests) {
+        bool found = false;
+        for (const Request &request : requests)
+            found |= request.sink == sink;
+        return found;
+    };
+    for (auto &[key, peer] : peers_)
+        if (among(peer.backlog) || among(peer.awaiting) ||
+            (peer.assembly.request != nullptr && peer.assembly.request->sink == sink))
+            return true;
+    return importer.works_for(sink) || exporter.works_for(sink);
 }
 
 void Engine::say_farewell() {

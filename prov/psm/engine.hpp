@@ -83,6 +83,9 @@ public:
     [[nodiscard]] bool parted() const noexcept { return !connector.busy(); }
     [[nodiscard]] bool closing() const noexcept { return closing_; }
 
+    // Whether an operation that reports to this sink has started and not ended.
+    bool works_for(const Sink *sink) noexcept;
+
     [[nodiscard]] bool crowded() noexcept {
         return adapter.lanes() != nullptr && adapter.lanes()->wire().crowded();
     }

@@ -29,15 +29,17 @@ void Engine::for_each_peer(const std::function<void(Peer &)> &visit) {
 
 int Engine::connect(Peer &peer) {
     if (hfi::Lanes *lanes = adapter.lanes()) {
+        // Its own call comes first, whether from before ours or from while ours was refused: it may
+        // have written and gone, and what it wrote must come before the news of that.
+        const uint32_t connections = peer.connections;
+        lanes->tend();
         try {
-            if (lanes->connect(peer))
+            if (peer.state != Peer::State::idle || lanes->connect(peer))
                 return 0;
         } catch (const Error &error) {
             warn("cannot reach %s: %s", peer.address().text().c_str(), error.what());
             return error.code();
         }
-        // It may have called us, written and gone, and what it wrote comes before this news.
-        const uint32_t connections = peer.connections;
         lanes->tend();
         if (peer.state != Peer::State::idle)
             return 0;

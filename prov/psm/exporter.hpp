@@ -4,6 +4,7 @@
 #include "hfi/sdma.hpp"
 #include "psm/peer.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace softhfi::psm {
@@ -20,6 +21,11 @@ public:
                           MutableBytes room) noexcept;
     // Keeps the request's buffer on offer. The request ends when the peer releases it.
     void offer(Peer &peer, uint64_t id, Request &request);
+
+    [[nodiscard]] bool works_for(const Sink *sink) const noexcept {
+        return std::ranges::any_of(
+            transfers_, [&](const auto &each) { return each.second.request.sink == sink; });
+    }
 
     void on_grant(Peer &peer, const hfi::Packet &packet);
     void on_release(Peer &peer, const Header &header);

@@ -62,6 +62,11 @@ public:
 
     [[nodiscard]] bool busy() const noexcept { return !transfers_.empty(); }
 
+    [[nodiscard]] bool works_for(const Sink *sink) const noexcept {
+        return std::ranges::any_of(transfers_,
+                                   [&](const Inbound &each) { return each.request.sink == sink; });
+    }
+
     // Fills the request's buffer, for entry.size bytes, and then ends it.
     void start(Peer &peer, const RemoteBuffer &offer, Request &request);
     void release(Peer &peer, uint64_t id, int error);

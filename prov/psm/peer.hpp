@@ -7,7 +7,7 @@
 
 namespace softhfi::psm {
 
-class Engine;
+class Engine; // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final
 struct Inbound;
 
 // The lists of peers that an engine keeps.

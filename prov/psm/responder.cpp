@@ -149,7 +149,7 @@ Request &Responder::event(const Peer &peer, const Header &header, const Access &
                           uint64_t flags) {
     const unsigned context = context_of(header);
     const bool has_data = header.get<field::HasData>() != 0;
-    sinks_[context] = {events[context].queue, this};
+    sinks_[context].tally = this;
     const Completion entry{.flags = flags | (has_data ? flag::remote_data : 0),
                            .data = header.words[field::subject]};
     Request &request = engine_.stock.requests.make(entry, &sinks_[context],
@@ -175,7 +175,9 @@ void Responder::report(const Peer &peer, const Header &header, const Access &acc
 }
 
 void Responder::count(Request &ended) noexcept {
-    const Events &listeners = events[static_cast<size_t>(ended.sink - sinks_.data())];
+    const auto context = static_cast<size_t>(ended.sink - sinks_.data());
+    const Events &listeners = events[context];
+    sinks_[context].queue = listeners.queue; // the context may have closed meanwhile
     const bool wrote = (ended.entry.flags & flag::remote_write) != 0;
     // An atomic that fetches is counted as a read, as at its initiator.
     if (Tally *tally =

@@ -43,7 +43,7 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
     const int refusal = admit(peer, options);
     if (refusal < 0)
         return refusal;
-    if (peer.pressure == Pressure::envelopes)
+    if (peer.pressure == Pressure::envelopes) // what is queued still goes, since it was accepted
         return -EAGAIN;
 
     const bool at_once = refusal == 0 && peer.clear() && may_start(peer, options) &&
@@ -57,7 +57,8 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
         return 0;
     }
     // An inject has no completion by which to report a later failure, so it is never queued.
-    if ((options & option::mute) != 0 && (options & option::inject) != 0) {
+    constexpr uint32_t plain_inject = option::mute | option::inject;
+    if ((options & (plain_inject | option::await_ack | option::await_match)) == plain_inject) {
         peer.inject_waits = true;
         engine_.poll_while_sending();
         return -EAGAIN;
@@ -99,8 +100,7 @@ Sender::Protocol Sender::choose(Peer &peer, size_t size, uint32_t options) const
 
 bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
     return peer.barrier == nullptr && ((options & option::fence) == 0 || peer.unfinished == 0) &&
-           ((options & option::active) != 0 ? peer.awaiting_size < most_awaiting
-                                            : peer.pressure != Pressure::envelopes);
+           ((options & option::active) == 0 || peer.awaiting_size < most_awaiting);
 }
 
 bool Sender::transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack) {

@@ -39,6 +39,9 @@ public:
                word_.compare_exchange_strong(offer, word(generation, state),
                                              std::memory_order_acq_rel);
     }
+    [[nodiscard]] bool offered(uint32_t generation) const noexcept {
+        return word_.load(std::memory_order_relaxed) == word(generation, State::offered);
+    }
     // Whether the sender may be writing to the window. If it dies there, this stays true.
     [[nodiscard]] bool pinned(uint32_t generation) const noexcept {
         return word_.load(std::memory_order_acquire) == word(generation, State::pushing);

@@ -4,6 +4,7 @@
 #include "base/random.hpp"
 
 #include <algorithm>
+#include <fcntl.h>
 #include <poll.h>
 #include <set>
 #include <sys/epoll.h>
@@ -192,7 +193,10 @@ void ShmWire::admit_all(Listener &listener) {
     chores_ |= errno != EAGAIN;
 
     for (Descriptor &socket : std::exchange(strangers_, {})) {
-        const Letter letter = read_letter(socket);
+        // A Hello is taken only if a descriptor will be left for the lane with which we answer.
+        Descriptor spare(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+        const Letter letter = spare ? read_letter(socket) : Letter{};
+        spare = {};
         if (letter.kind == Kind::nothing) {
             strangers_.push_back(std::move(socket));
             chores_ = true;
@@ -306,9 +310,12 @@ void ShmWire::abandon(ShmLink &link) noexcept {
     link.outgoing().parting.store(Parting::broken);
     live_.erase(link.address_);
     count_crowd();
+    if (link.quiet_)
+        return; // end() has yet to drain it
     if (link.socket_ && link.introduced_) {
         shutdown(link.socket_.get(), SHUT_WR);
-    } else if (!std::exchange(link.quiet_, true)) { // nobody else has its lane
+    } else { // nobody else has its lane
+        link.quiet_ = true;
         drop(link.socket_);
         drop(link.pidfd_);
         links_[link.bell_] = nullptr;

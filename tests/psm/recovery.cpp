@@ -241,3 +241,13 @@ Test(recovery, flows_are_taken_back_from_senders_that_have_stalled) {
     cr_assert(rig.run_until([&] { return std::ranges::all_of(receives, &Outcome::succeeded); }));
     cr_expect(std::ranges::all_of(rooms, [&](const Buffer &room) { return room == message; }));
 }
+
+Test(pressure, a_send_that_was_queued_before_the_cap_can_be_matched_past_it) {
+    Two two({.tuning = {.most_unexpected = 100}});
+    const Outcome *last = nullptr;
+    for (uint64_t tag = 1; tag <= 5000; ++tag)
+        last = &two.a.send(two.b, Buffer{}, tag);
+    cr_assert(two.rig.finish({last, &two.b.receive({}, {5000, 0, 0})}));
+    two.rig.run_for(1ms);
+    cr_expect_eq(two.a.send(two.b, Buffer{}).error, EAGAIN);
+}

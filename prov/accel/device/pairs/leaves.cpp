@@ -154,7 +154,8 @@ size_t sort_leaves(const Node &own, const Edge &edge, const LeafList &list, uint
 template <bool Weighted> class Sieve {
 public:
     Sieve(const Probe &probe, const Edge &edge, const Tree &tree, double widest_leaf)
-        : probe_(probe), edge_(edge), tree_(tree) {
+        : probe_(probe), edge_(edge), tree_(tree), weights_(&tree.weights_of(0)),
+          leaf_mask_(tree.weighted() ? ~0U : 0) {
         // With u the unit roundoff and `reach` a bound on |w| + |b|, rounding the coordinates moves
         // t by at most 4u reach (reach + widest_leaf), and the arithmetic by 11u reach^2.
         constexpr double u = std::numeric_limits<float>::epsilon() / 2;
@@ -242,7 +243,7 @@ private:
 
     [[nodiscard]] HWY_INLINE auto weigh(const Lanes<float> &flags, uint32_t leaf) const {
         const hn::Rebind<float, decltype(f64)> narrow;
-        const Lanes<double> &weights = tree_.weights_of(leaf);
+        const Lanes<double> &weights = weights_[leaf & leaf_mask_];
         auto sum = hn::Zero(f64);
         for (size_t lane = 0; lane < leaf_size; lane += hn::Lanes(f64))
             sum = hn::MulAdd(hn::PromoteTo(f64, hn::Load(narrow, &flags[lane])),
@@ -313,7 +314,7 @@ private:
         for (const uint32_t mask : masks) {
             const uint32_t id = *ids++;
             pairs += hwy::PopCount(mask);
-            weight += tree_.weights_of(id / leaf_size)[id % leaf_size] *
+            weight += weights_[id / leaf_size & leaf_mask_][id % leaf_size] *
                       ((subset[0][mask & 255] + subset[1][mask >> 8 & 255]) +
                        (subset[2][mask >> 16 & 255] + subset[3][mask >> 24]));
         }
@@ -324,6 +325,9 @@ private:
     const Probe &probe_;
     const Edge &edge_;
     const Tree &tree_;
+    // A tree without weights has one leaf of ones, which stands for all.
+    const Lanes<double> *weights_;
+    uint32_t leaf_mask_;
     float inner_, outer_; // of |w|^2, for the queue
     float offset_;
     uint32_t doubt_;

@@ -205,7 +205,7 @@ void Importer::repair(Window &window) {
     close(window);
 }
 
-void Importer::back_off(Peer &peer, uint64_t serial) noexcept {
+void Importer::back_off(Peer &peer, uint64_t serial) const noexcept {
     Peer::Grants &grants = peer.grants;
     if (serial <= grants.backed_off_at)
         return;

@@ -101,7 +101,7 @@ private:
     bool take_back(Window &window) noexcept;
     void repair(Window &window);
     void repair_through(Peer &peer, uint64_t serial);
-    void back_off(Peer &peer, uint64_t serial) noexcept;
+    void back_off(Peer &peer, uint64_t serial) const noexcept;
     void check_flows(Peer &peer);
     void end(Inbound &transfer);
     void reap();

@@ -30,7 +30,7 @@ public:
         return packet::rhf::Sequence::in(rhf) == sequence_ ? rhf : 0;
     }
 
-    void prefetch_next() const noexcept { __builtin_prefetch(&block(head_ + 1)); }
+    void prefetch(unsigned ahead) const noexcept { __builtin_prefetch(&block(head_ + ahead)); }
 
     // Takes the entry that peek() found. An inline payload is gathered in `scratch`.
     // False if the entry makes no sense.

@@ -46,7 +46,8 @@ public:
         unsigned count = 0;
         for (uint64_t rhf = 0;
              count < budget && !channel.ignored && (rhf = channel.queue.peek()) != 0; ++count) {
-            channel.queue.prefetch_next();
+            // The poll after a lone packet must find the next block here already.
+            channel.queue.prefetch(budget == 1 ? 2 : 1);
             if (!channel.queue.pop(rhf, packet, scratch_.data()) ||
                 !ingress_.entry(channel, packet, client)) [[unlikely]]
                 reject(channel);

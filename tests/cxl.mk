@@ -13,6 +13,25 @@ tests_cxl_unit_SOURCES = \
 	tests/cxl/region.cpp
 endif
 
+if HAVE_SECCOMP
+if HAVE_CRITERION
+check_PROGRAMS += tests/api-cxl
+TESTS += tests/api-cxl
+tests_api_cxl_CPPFLAGS = $(api_cppflags)
+tests_api_cxl_LDADD = $(api_libs) prov/cxl/libdevice.la prov/libcore.la $(CRITERION_LIBS)
+tests_api_cxl_SOURCES = tests/accel/api.cpp tests/support/scenario.cpp
+endif
+
+if HAVE_OPENCL
+EXTRA_PROGRAMS += tests/bench-jobs
+CLEANFILES += tests/bench-jobs
+bench-programs: tests/bench-jobs
+tests_bench_jobs_CPPFLAGS = $(api_cppflags) $(OPENCL_CFLAGS)
+tests_bench_jobs_LDADD = $(api_libs) $(OPENCL_LIBS)
+tests_bench_jobs_SOURCES = tests/accel/bench.cpp
+endif
+endif
+
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/cxl_device.c examples/cxl_host.c
 

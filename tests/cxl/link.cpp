@@ -104,6 +104,8 @@ Test(link, a_stream_of_data_fills_sixteen_slots_in_seventeen) {
     for (unsigned line = 0; line < 1024; ++line)
         pair.host.push(Channel::data, pair.dice);
     cr_expect_eq(pair.host.link.transmit(Lane::capacity), 1024 * 17 / 16);
+    pair.settle();
+    cr_expect(pair.device.received == pair.host.sent);
 }
 
 Test(link, a_channel_without_credit_waits_and_the_others_go_on) {

@@ -143,6 +143,48 @@ inline size_t Packing::pack_requests(std::byte *slots, size_t room) {
     return count;
 }
 
+// With only whole lines to send, flits repeat in a pattern, which is quicker to write in one go:
+// sixteen lines, with a header slot for four of them before each of the first four runs of 15
+// slots. Returns how many slots it filled.
+inline size_t Packing::pack_pattern(std::byte *slots, size_t room) {
+    constexpr auto index = static_cast<unsigned>(Channel::data);
+    constexpr unsigned lines = 16;
+    constexpr unsigned headers = 4;
+    constexpr unsigned length = lines * flit_slots + headers;
+    const Fifo<Message> &queue = outbox_.messages(Channel::data);
+    if (room < length || std::min(credits_[index], queue.size()) < lines)
+        return 0;
+    std::array<uint32_t, lines> heads{};
+    std::array<const std::byte *, lines> from{};
+    for (unsigned line = 0; line < lines; ++line) {
+        if (queue[line].has(Message::partial))
+            return 0;
+        heads[line] = queue[line].head;
+        from[line] = outbox_.payloads(Channel::data)[line].bytes.data();
+    }
+
+    for (unsigned slot = 0; slot < length; slot += flit_slots)
+        prefetch_to_write(slots + (length + slot) * slot_bytes);
+    for (unsigned header = 0; header < headers; ++header) {
+        SlotBits bits = 0;
+#pragma GCC unroll 4
+        for (unsigned line = 4; line-- > 0;)
+            bits = bits << 8 * shortest_message | heads[4 * header + line];
+        bits = bits << 8 * header_bytes | return_credits();
+        std::memcpy(slots + 16 * header * slot_bytes, &bits, slot_bytes);
+    }
+#pragma GCC unroll 64
+    for (unsigned slot = 0; slot < lines * flit_slots; ++slot)
+        std::memcpy(slots + (slot + std::min(1 + slot / 15, headers)) * slot_bytes,
+                    from[slot / flit_slots] + slot % flit_slots * slot_bytes, slot_bytes);
+    for (const uint32_t head : heads) {
+        note(sent, sends_, index, {head});
+        outbox_.pop_payload(Channel::data);
+    }
+    spend(Channel::data, lines);
+    return length;
+}
+
 inline void Packing::pack_slot_of_data(std::byte *slot) noexcept {
     const Message &message = out_.messages.front();
     const Payload &payload = outbox_.payloads(message.channel())[0];
@@ -181,6 +223,13 @@ inline void Packing::pack_slot_of_data(std::byte *slot) noexcept {
         const bool header = index % flit_slots == 0 && out_.owed < flit_slots;
         if (header && !has_flit())
             break;
+        if (header && out_.owed == 0 && sendable() == Outbox::bit(Channel::data)) {
+            if (const size_t filled = pack_pattern(slot, end - index)) {
+                index += filled;
+                fetched = std::max(fetched, index + write_ahead);
+                continue;
+            }
+        }
         if (header || out_.owed == 0)
             pack_messages(slot, header);
         else

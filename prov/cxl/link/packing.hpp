@@ -70,6 +70,7 @@ private:
     void spend(Channel channel, uint32_t count) noexcept;
     void pack_messages(std::byte *slot, bool header);
     size_t pack_requests(std::byte *slots, size_t room);
+    size_t pack_pattern(std::byte *slots, size_t room);
     void pack_slot_of_data(std::byte *slot) noexcept;
 
     void take_credits(uint32_t header);

@@ -23,13 +23,17 @@ tests_api_cxl_SOURCES = tests/accel/api.cpp tests/support/scenario.cpp
 endif
 
 if HAVE_OPENCL
+job_benchmark = tests/bench-jobs
 EXTRA_PROGRAMS += tests/bench-jobs
 CLEANFILES += tests/bench-jobs
-bench-programs: tests/bench-jobs
 tests_bench_jobs_CPPFLAGS = $(api_cppflags) $(OPENCL_CFLAGS)
 tests_bench_jobs_LDADD = $(api_libs) $(OPENCL_LIBS)
 tests_bench_jobs_SOURCES = tests/accel/bench.cpp
 endif
+endif
+
+if HAVE_OPENCL
+bench-programs: $(job_benchmark)
 endif
 
 examplesdir = $(docdir)/examples

@@ -15,9 +15,11 @@ prov/accel/host/libhost_la-process.lo: Makefile
 pkglibexec_PROGRAMS += prov/accel/softhfi-accel
 prov_accel_softhfi_accel_LDADD = prov/accel/device/libpairs.la prov/cxl/libdevice.la prov/libcore.la
 prov_accel_softhfi_accel_SOURCES = \
-	prov/accel/device/basic_kernels.hpp \
+	prov/accel/device/basic_kernels.cpp \
 	prov/accel/device/kernel.hpp \
-	prov/accel/device/kernels.cpp \
 	prov/accel/device/main.cpp \
+	prov/accel/device/pairs_kernel.cpp \
+	prov/accel/device/registry.cpp \
+	prov/accel/device/registry.hpp \
 	prov/accel/device/server.cpp \
 	prov/accel/device/server.hpp

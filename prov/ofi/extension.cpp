@@ -57,6 +57,11 @@ template <class T> T &usable(const auto *argument) {
     return *object;
 }
 
+// The object is the application's until fi_close().
+template <class T, class... Arguments> auto *hand_over(Arguments &&...arguments) {
+    return &(new T(std::forward<Arguments>(arguments)...))->handle.fid;
+}
+
 cxl::Region &region_of(const softhfi_region *region) {
     return usable<CoherentRegion>(region).region;
 }
@@ -116,7 +121,7 @@ int region_open(fid_domain *domain, const softhfi_region_attr *given,
         require((attr.flags & ~SOFTHFI_REGION_EXPLICIT) == 0, FI_EINVAL,
                 "a region has no such flag");
         softhfi_region *&made = required(region);
-        made = &(new CoherentRegion(usable<Domain>(domain), attr))->handle.fid;
+        made = hand_over<CoherentRegion>(usable<Domain>(domain), attr);
         if (attr.flags == 0) // in an explicit region, the application acquires its own buffers
             pin_hooks.store(&hooks, std::memory_order_release);
     });
@@ -243,9 +248,8 @@ int accel_open(softhfi_region *region, const softhfi_accel_attr *given, fid_cq *
                                      attr.name != nullptr ? attr.name : "", attr.threads,
                                      attr.cache_bytes, link_of(attr.port)};
         softhfi_accel *&made = required(accel);
-        made = &(new OpenAccelerator(usable<CoherentRegion>(region), usable<CompletionQueue>(cq),
-                                     options))
-                    ->handle.fid;
+        made = hand_over<OpenAccelerator>(usable<CoherentRegion>(region),
+                                          usable<CompletionQueue>(cq), options);
     });
 }
 

@@ -78,7 +78,7 @@ END
 
 @test "accel lists the accelerators, and is no device without a host" {
     run -0 softhfi accel
-    has "${lines[0]}" $'cpu\tpairs,empty,copy\t'
+    has "${lines[0]}" $'cpu\tpairs,copy,empty\t'
     run -1 softhfi accel --engine cpu
     has "$output" "no host has started it"
 }

@@ -53,7 +53,7 @@ struct Engine {
     std::string description;
 };
 
-// A line of the table in kernels.cpp.
+// What a kernel's Registration (registry.hpp) says of it.
 struct KernelType {
     const char *name;
     std::unique_ptr<Kernel> (*make)(const Settings &settings);

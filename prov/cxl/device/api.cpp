@@ -126,6 +126,9 @@ int softhfi_device_open(int fd, const softhfi_device_attr *attr, softhfi_device 
             const char *named = std::getenv(device_fd_variable);
             if (named == nullptr || named != std::to_string(inherited_device_fd))
                 throw Error(EBADF, "this program is a device, and no host has started it");
+            static constinit std::atomic<bool> taken{false};
+            if (taken.exchange(true))
+                throw Error(EBADF, "this program's port has been opened before");
             fd = inherited_device_fd;
         }
         checked(fcntl(fd, F_GETFD), "the port's descriptor");

@@ -47,8 +47,10 @@ unsigned HomeAgent::open(const Demand &demand, Transaction::Phase phase) {
     const unsigned id = free_ids_.back();
     free_ids_.pop_back();
     transactions_[id] = {demand, phase};
-    if (demand.line < filter_.lines())
+    if (demand.line < filter_.lines()) {
         filter_[demand.line].busy = true;
+        note_use(demand.line);
+    }
     return id;
 }
 
@@ -99,7 +101,7 @@ inline void HomeAgent::answer_read(const Demand &demand, bool dirty) {
     if (demand.request == Request::rd_curr)
         return;
 
-    used_ = {std::min(used_.first, demand.line), std::max(used_.end, demand.line + 1)};
+    note_use(demand.line);
     entry.holders |= port_bit(demand.port);
     const bool alone = entry.holders == port_bit(demand.port);
     entry.owned = demand.request == Request::rd_any ? alone : demand.request != Request::rd_shared;
@@ -319,7 +321,8 @@ uint64_t HomeAgent::recall(Lines lines, Access access, Lines wanted) {
     const Snoop kind = access == Access::write ? Snoop::invalidate : Snoop::data;
     uint64_t unsettled = lines.end;
     unsigned seen = 0;
-    for (uint64_t line = lines.first; line < lines.end && seen < recall_window; ++line) {
+    for (uint64_t line = std::max(lines.first, used_.first);
+         line < std::min(lines.end, used_.end) && seen < recall_window; ++line) {
         const SnoopFilter::Entry entry = filter_[line];
         const Ports holders = rules_.snoops ? in_the_way(entry, kind) : 0;
         if (holders == 0 && !entry.busy)

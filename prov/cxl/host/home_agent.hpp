@@ -112,6 +112,9 @@ private:
     [[nodiscard]] bool has_free_id() const noexcept {
         return !free_ids_.empty() || transactions_.size() < id_count;
     }
+    void note_use(uint64_t line) noexcept {
+        used_ = {std::min(used_.first, line), std::max(used_.end, line + 1)};
+    }
     unsigned open(const Demand &demand, Transaction::Phase phase);
     void close(unsigned id);
     Transaction &transaction_of(Message message);
@@ -143,7 +146,7 @@ private:
     Processors *processors_;
     Rules rules_;
     SnoopFilter filter_;
-    Lines used_{UINT64_MAX, 0}; // no entry outside has ever had a holder
+    Lines used_{UINT64_MAX, 0}; // no entry outside has ever been held or busy
     std::vector<Outbox> outboxes_;
     std::vector<Transaction> transactions_; // by UQID
     std::vector<uint16_t> free_ids_;

@@ -1,14 +1,9 @@
 // Two kernels that compute nothing, for trying and timing an accelerator.
-#pragma once
-
-#include "accel/device/kernel.hpp"
+#include "accel/device/registry.hpp"
 #include "base/error.hpp"
 
 namespace softhfi::accel {
-
-template <class Made> std::unique_ptr<Kernel> make_kernel(const Settings & /*settings*/) {
-    return std::make_unique<Made>();
-}
+namespace {
 
 class EmptyKernel final : public Kernel {
 public:
@@ -33,4 +28,8 @@ private:
     std::vector<std::byte> block_ = std::vector<std::byte>(size_t{256} << 10);
 };
 
+const Registration empty_kernel({"empty", make_kernel<EmptyKernel>, nullptr});
+const Registration copy_kernel({"copy", make_kernel<CopyKernel>, nullptr});
+
+} // namespace
 } // namespace softhfi::accel

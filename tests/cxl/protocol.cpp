@@ -84,7 +84,7 @@ constexpr Piece no_bytes{0, 0, 0};
 
 } // namespace
 
-TestSuite(protocol, .timeout = 300);
+TestSuite(protocol, .timeout = 120);
 
 Test(protocol, each_of_the_fifteen_requests_gets_its_answer) {
     Script s;

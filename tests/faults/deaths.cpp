@@ -233,17 +233,31 @@ void require_both_ways(const Endpoint &first, const Endpoint &second) {
     }
 }
 
-SCENARIO(successors, one_that_speaks_first_takes_over_a_closed_address, every_wire) {
+// Calls `meet` with each of several endpoints that hold one address in turn.
+void meet_generations(void (*meet)(const Endpoint &self, const Endpoint &holder)) {
     const Endpoint self;
     Name name;
     for (int generation = 0; generation < 4; ++generation) {
         const Endpoint holder({.name = name});
         name = holder;
+        meet(self, holder);
+    }
+}
+
+SCENARIO(successors, one_that_speaks_first_takes_over_a_closed_address, every_wire) {
+    meet_generations([](const Endpoint &self, const Endpoint &holder) {
         const Operation &directed = self.receive({.from = holder});
         holder.send(self, {});
         directed.receives({});
         require_both_ways(self, holder);
-    }
+    });
+}
+
+SCENARIO(successors, one_that_is_spoken_to_takes_over_a_closed_address, every_wire) {
+    meet_generations([](const Endpoint &self, const Endpoint &holder) {
+        require_both_ways(self, holder);
+        self.domain().remove(holder);
+    });
 }
 
 SCENARIO(successors, one_gets_nothing_that_was_meant_for_a_killed_peer, every_wire) {

@@ -278,5 +278,18 @@ SCENARIO(arguments, flags_that_make_no_sense_are_refused, auto_wire) {
     transfer(self, self);
 }
 
+SCENARIO(selective_completion, an_inject_to_delivery_may_have_no_context, plain_wires) {
+    const Endpoint alice({.selective = true}), bob;
+    for (uint64_t serial = 0; serial < 2; ++serial) {
+        Buffer &buffer = alice.prepare({.size = 100, .serial = serial}).buffer;
+        const fi_msg_tagged msg{buffer.iov(), nullptr, 1, alice.address_of(bob)};
+        post([&] { return fi_tsendmsg(alice.ep(), &msg, FI_INJECT | FI_DELIVERY_COMPLETE); });
+        buffer.wipe();
+    }
+    bob.expect({.size = 100, .serial = 0});
+    bob.expect({.size = 100, .serial = 1});
+    flush(bob, alice);
+}
+
 } // namespace
 } // namespace softhfi::test

@@ -4,6 +4,7 @@
 #include "support/scenario.hpp"
 
 #include <rdma/fi_collective.h>
+#include <rdma/fi_trigger.h>
 
 namespace softhfi::test {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 using Numbers = std::vector<int64_t>;
 
 struct Rank {
-    Domain domain{{.caps = FI_MSG | FI_TAGGED | FI_COLLECTIVE, .enable = false}};
+    Domain domain{{.caps = FI_MSG | FI_TAGGED | FI_COLLECTIVE | FI_TRIGGER, .enable = false}};
     EventQueue events{domain};
     Endpoint self{domain};
 
@@ -220,6 +221,38 @@ SCENARIO(collectives, the_query_tells_what_works, auto_wire) {
     ok(query(FI_ALLGATHER, FI_NOOP, FI_UINT64));
     require_refused(query(FI_ALLREDUCE, FI_BXOR, FI_DOUBLE));
     require_refused(query(FI_ALLREDUCE, FI_CSWAP, FI_UINT64));
+}
+
+SCENARIO(collectives, a_null_buffer_is_refused, auto_wire) {
+    const World world(1);
+    Group group = everyone(world);
+    const Member &member = group[0];
+    int64_t number = 0;
+    for (const auto &[in, out] :
+         {std::pair<int64_t *, int64_t *>{nullptr, &number}, {&number, nullptr}})
+        require_error(fi_allreduce(member.ep(), in, 1, nullptr, out, nullptr, member.group(),
+                                   FI_INT64, FI_SUM, 0, nullptr),
+                      FI_EINVAL);
+    check_collectives(group, 1);
+}
+
+SCENARIO(collectives, one_may_wait_for_a_counter, auto_wire) {
+    const World world(1);
+    const Group group = everyone(world);
+    const Member &member = group[0];
+    const Counter counter(member.rank.domain);
+    fi_triggered_context trigger{FI_TRIGGER_THRESHOLD, {.threshold = {counter, 1}}};
+    int64_t in = 1, out = 0;
+    ok(fi_allreduce(member.ep(), &in, 1, nullptr, &out, nullptr, member.group(), FI_INT64, FI_SUM,
+                    FI_TRIGGER, &trigger));
+    fi_cq_tagged_entry entry{};
+    require_error(fi_cq_read(member.rank.self.cq(), &entry, 1), FI_EAGAIN);
+
+    in = 2;
+    member.rank.self.queue().set_polled(false);
+    ok(fi_cntr_add(counter, 1));
+    require_eq(retry([&] { return fi_cq_read(member.rank.self.cq(), &entry, 1); }), 1);
+    require_eq(out, 2);
 }
 
 } // namespace

@@ -156,6 +156,25 @@ SCENARIO(connections, a_killed_peer_is_a_shutdown, every_wire) {
     server.events.expect(FI_SHUTDOWN, accepted.id());
 }
 
+SCENARIO(connections, a_shutdown_gives_back_posted_receives, plain_wires) {
+    Server server;
+    const Client client(server.name);
+    server.accept(server.next_request());
+    client.connects();
+    Operation &posted = client.self.receive({});
+    ok(fi_shutdown(client.self.ep(), 0));
+    require_error(fi_cancel(client.self.id(), &posted), FI_ENOENT);
+}
+
+SCENARIO(connections, a_request_ends_with_its_listener, auto_wire) {
+    Server server;
+    const Client client(server.name);
+    const Info request = server.next_request();
+    ok(server.listener.close());
+    Owned<fid_ep> ep;
+    require_error(fi_endpoint(server.domain.domain, request, ep.out(), nullptr), FI_EINVAL);
+}
+
 const Options datagrams{.caps = FI_MSG, .type = FI_EP_DGRAM};
 
 SCENARIO(datagrams, arrive_whole_up_to_the_stated_size, plain_wires) {

@@ -1,4 +1,4 @@
-// Scalable endpoints, shared contexts and named address vectors.
+// Scalable endpoints, shared contexts, aliases and named address vectors.
 
 #include "support/one_sided.hpp"
 #include "support/scenario.hpp"
@@ -159,6 +159,34 @@ SCENARIO(named_vectors, one_that_nobody_holds_cannot_be_read, auto_wire) {
     ok(av.close());
     attr.flags = FI_READ;
     require_refused(fi_av_open(domain.domain, &attr, av.out(), nullptr));
+}
+
+SCENARIO(aliases, share_an_endpoint_under_other_flags, plain_wires) {
+    const Endpoint alice({.selective = true}), bob;
+    Owned<fid_ep> alias;
+    ok(fi_ep_alias(alice.ep(), alias.out(), FI_TRANSMIT | FI_COMPLETION));
+    const auto send_on = [&](fid_ep *ep, uint64_t serial) -> const Operation & {
+        Operation &sent = alice.prepare({.serial = serial});
+        post([&] {
+            return fi_tsend(ep, sent.buffer.data(), 8, nullptr, alice.address_of(bob), 0, &sent);
+        });
+        return sent;
+    };
+    const Operation &silent = send_on(alice.ep(), 1);
+    send_on(alias, 2).succeeds();
+    bob.expect({.serial = 1});
+    bob.expect({.serial = 2});
+    require(!silent.done(), "the endpoint's own flags are unchanged");
+}
+
+SCENARIO(scalable, a_context_does_not_close_while_its_buffer_is_in_use, shm_wire) {
+    Scalable alice;
+    const Endpoint bob;
+    const Message message{.size = rendezvous_size};
+    const Operation &sent = alice.tx(1).send(bob, message);
+    require_error(fi_close(&alice.tx(1).ep()->fid), FI_EBUSY);
+    bob.expect(message);
+    sent.succeeds();
 }
 
 } // namespace

@@ -357,5 +357,42 @@ SCENARIO(deferred_work, dies_with_its_endpoint, auto_wire) {
     require(!received.done(), "nothing was sent");
 }
 
+// Posts a tagged receive of nothing that waits for the counter's first count.
+void post_triggered_receive(const Endpoint &self, fi_triggered_context &trigger,
+                            const Counter &counter, uint64_t flags) {
+    trigger = {FI_TRIGGER_THRESHOLD, {.threshold = {counter, 1}}};
+    const fi_msg_tagged msg{.addr = FI_ADDR_UNSPEC, .context = &trigger};
+    ok(fi_trecvmsg(self.ep(), &msg, FI_TRIGGER | FI_COMPLETION | flags));
+}
+
+SCENARIO(triggers, a_peek_looks_only_when_it_fires, plain_wires) {
+    const Endpoint alice, bob({.caps = counting_caps});
+    const Counter counter(bob.domain());
+    fi_triggered_context trigger{};
+    post_triggered_receive(bob, trigger, counter, FI_PEEK);
+    alice.send(bob, {.size = 5});
+    flush(alice, bob);
+
+    bob.queue().set_polled(false);
+    ok(fi_cntr_add(counter, 1));
+    fi_cq_tagged_entry entry{};
+    require_eq(retry([&] { return fi_cq_read(bob.cq(), &entry, 1); }), 1);
+    require(entry.op_context == &trigger && entry.len == 5, "it finds the message");
+    bob.queue().set_polled(true);
+    bob.expect({.size = 5});
+}
+
+SCENARIO(triggers, a_cancelled_receive_is_reported_as_a_receive, auto_wire) {
+    const Endpoint self({.caps = counting_caps});
+    const Counter counter(self.domain());
+    fi_triggered_context trigger{};
+    post_triggered_receive(self, trigger, counter, 0);
+    ok(fi_cancel(self.id(), &trigger));
+    fi_cq_err_entry error{};
+    require_eq(fi_cq_readerr(self.cq(), &error, 0), 1);
+    require(error.op_context == &trigger && error.err == FI_ECANCELED, "it is cancelled");
+    require_eq(error.flags & (FI_SEND | FI_RECV), FI_RECV);
+}
+
 } // namespace
 } // namespace softhfi::test

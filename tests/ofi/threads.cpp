@@ -268,6 +268,31 @@ void one_thread_wakes_another_through_a_counter_and_an_event_queue() {
     });
 }
 
+// FI_THREAD_DOMAIN serialises only data transfers: control calls may come from any thread.
+void control_calls_run_beside_a_domains_own_thread() {
+    const Endpoint self({.caps = one_sided_caps, .cq = {.format = FI_CQ_FORMAT_CONTEXT}});
+    const Window window(self, short_size);
+    const fi_addr_t address = self.address_of(self);
+    in_threads(2, [&](uint64_t index) {
+        const Buffer memory(short_size);
+        for (uint16_t round = 1; round <= 300; ++round) {
+            if (index == 0) {
+                Request read(0);
+                post([&] {
+                    return fi_read(self.ep(), memory.data(), short_size, nullptr, address, 0,
+                                   window.start.key, &read);
+                });
+                ok(read.finish(self.cq()));
+            } else {
+                const Owned<fid_mr> passing = expose(self, memory.data(), short_size);
+                const Name unused = Name::of("127.0.0.1", round);
+                require_eq(fi_av_insert(self.domain().av, &unused.bytes, 1, nullptr, 0, nullptr),
+                           1);
+            }
+        }
+    });
+}
+
 struct Case {
     const char *name;
     void (*body)();
@@ -284,6 +309,7 @@ constexpr std::array cases{
     CASE(a_blocked_reader_does_not_keep_others_out),
     CASE(a_signal_ends_a_blocking_read),
     CASE(threads_with_a_domain_each_need_no_lock),
+    CASE(control_calls_run_beside_a_domains_own_thread),
     CASE(threads_add_remotely_and_wait_on_one_counter),
     CASE(regions_come_and_go_under_another_threads_writes),
     CASE(one_thread_wakes_another_through_a_counter_and_an_event_queue),

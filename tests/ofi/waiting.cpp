@@ -240,5 +240,45 @@ SCENARIO(automatic_progress, serves_a_process_that_never_calls, every_wire) {
     target.join();
 }
 
+SCENARIO(waiting, a_threshold_is_passed_as_the_number_itself, plain_wires) {
+    Process sender(send_on_demand);
+    Options options = waiting_on(FI_WAIT_UNSPEC);
+    options.cq.wait_cond = FI_CQ_COND_THRESHOLD;
+    const Endpoint self(options);
+    sender.put(self.name());
+    for (int count = 0; count < 3; ++count) {
+        self.receive({});
+        sender.put(tiny_size);
+    }
+    std::array<fi_cq_entry, 3> entries{};
+    require_eq(fi_cq_sread(self.cq(), entries.data(), 3, reinterpret_cast<void *>(3), patience_ms),
+               3);
+}
+
+SCENARIO(waiting, a_mutex_and_condition_are_refused, auto_wire) {
+    const Domain domain;
+    fi_cq_attr attr{.wait_obj = FI_WAIT_MUTEX_COND};
+    Owned<fid_cq> cq;
+    require_error(fi_cq_open(domain.domain, &attr, cq.out(), nullptr), FI_ENOSYS);
+}
+
+SCENARIO(poll_sets, still_name_a_counter_that_ended_a_wait, auto_wire) {
+    const Domain domain;
+    Owned<fid_wait> waits;
+    fi_wait_attr wait_attr{.wait_obj = FI_WAIT_UNSPEC};
+    ok(fi_wait_open(domain.fabric, &wait_attr, waits.out()));
+    const Counter counter(domain, FI_WAIT_SET, waits);
+    Owned<fid_poll> polls;
+    fi_poll_attr poll_attr{};
+    ok(fi_poll_open(domain.domain, &poll_attr, polls.out()));
+    ok(fi_poll_add(polls, counter.id(), 0));
+
+    ok(fi_cntr_add(counter, 1));
+    ok(fi_wait(waits, patience_ms));
+    void *context = nullptr;
+    require_eq(fi_poll(polls, &context, 1), 1);
+    ok(fi_poll_del(polls, counter.id(), 0));
+}
+
 } // namespace
 } // namespace softhfi::test

@@ -28,6 +28,7 @@ Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
             "the set is not of the endpoint's address vector");
     require(bool(events_), FI_ENOEQ, "joining needs an event queue");
     std::vector<Address> members;
+    members.reserve(indexes.size());
     for (const fi_addr_t index : indexes)
         members.push_back(member.station->peer(index).address());
     handle.fid.fi_addr = reinterpret_cast<uintptr_t>(this);

@@ -420,7 +420,7 @@ ssize_t Endpoint::cancel(void *context) {
     return cancelled.empty() ? -FI_ENOENT : 0;
 }
 
-void Endpoint::get_option(int name, void *value, size_t *size) {
+void Endpoint::get_option(int name, void *value, size_t *size) const {
     require(name == FI_OPT_MIN_MULTI_RECV || (name == FI_OPT_CM_DATA_SIZE && connection),
             FI_ENOPROTOOPT, "");
     give_size(name == FI_OPT_CM_DATA_SIZE ? max_cm_data_bytes : least_multi_room_, value, size);

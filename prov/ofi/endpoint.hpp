@@ -46,7 +46,7 @@ public:
     bool settle();
     [[nodiscard]] bool shares_inbox() const noexcept { return bool(shared_receive_); }
     ssize_t cancel(void *context);
-    void get_option(int name, void *value, size_t *size);
+    void get_option(int name, void *value, size_t *size) const;
     void set_option(int name, const void *value, size_t size);
 
     Handle<fid_ep> handle;

@@ -257,13 +257,13 @@ int get_info(uint32_t version, const char *node, const char *service, uint64_t f
 
         const Route route = find_route(node, service, flags, hints, parameters);
         Info list;
-        for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-            fi_info &info = **entry;
+        for (; !entries.empty(); entries.pop_back()) {
+            fi_info &info = *entries.back();
             set_address(info.src_addr, info.src_addrlen, route.source);
             if (route.destination)
                 set_address(info.dest_addr, info.dest_addrlen, *route.destination);
             info.next = list.release();
-            list = std::move(*entry);
+            list = std::move(entries.back());
         }
         *result = list.release();
     });

@@ -112,7 +112,6 @@ template <class T, class Fid, class... Arguments>
 int open(Fid **out, Arguments &&...arguments) noexcept {
     return guarded([&] {
         require(out != nullptr, FI_EINVAL, "there is no place for the new object");
-        // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): guarded() handles it
         *out = &(new T(std::forward<Arguments>(arguments)...))->handle.fid;
     });
 }

@@ -51,7 +51,7 @@ public:
                        {tag, 0, from != nullptr ? from->address.key() : 0});
     }
 
-    psm::Peer &peer(const Node &other) { return engine->peer(other.address); }
+    [[nodiscard]] psm::Peer &peer(const Node &other) const { return engine->peer(other.address); }
     bool poll();
 
     static Outcome &outcome_of(const psm::Completion &entry) noexcept {

@@ -69,3 +69,17 @@ keys_agree() {
     (($(<lost) > 0))
     counters '.retransmits > 0 and .windows_pushed + .windows_pulled > 0' # both wires at once
 }
+
+@test "hpcc verifies over udp with 5% of each injected fault" {
+    use_launcher ompi4
+    export FI_SOFTHFI_FAULTS=drop=0.05,dup=0.05,reorder=0.05,corrupt=0.05,seed=1
+    hpcc_verifies counted --wire udp -- "$mpirun" -n 4
+    counters '.retransmits > 0 and .duplicates > 0 and .out_of_order > 0 and .icrc_errors > 0'
+}
+
+@test "MPICH: the checked program passes on two hosts, while the link loses 2% of packets" {
+    use_mpi mpich
+    across 2 --stats stats.json -- "$mpirun" -host 10.9.0.1,10.9.0.2 -n 2 "$checked" >passed
+    same "$(<passed)" "$("$checked" --list | sed 's/^/ok /')"
+    counters '.retransmits > 0 and .rma_writes > 0 and .atomics > 0'
+}

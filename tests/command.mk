@@ -5,6 +5,7 @@ command_tests = \
 	tests/mpi/checked.bats \
 	tests/mpi/hosts.bats \
 	tests/softhfi/command.bats \
+	tests/softhfi/fabtests.bats \
 	tests/softhfi/libfabric.bats \
 	tests/softhfi/run.bats
 
@@ -15,6 +16,15 @@ EXTRA_DIST += $(command_tests) fabtests \
 	tests/mpi/launch.bash \
 	tests/mpi/melt.lammps \
 	tests/mpi/two-hosts
+
+batched += \
+	tests/mpi/checked.cpp \
+	tests/mpi/collectives.cpp \
+	tests/mpi/datatypes.cpp \
+	tests/mpi/matching.cpp \
+	tests/mpi/sends.cpp \
+	tests/mpi/threads.cpp \
+	tests/mpi/windows.cpp
 
 if HAVE_MPI
 if HAVE_BATS
@@ -29,14 +39,7 @@ tests_mpi_libcheck_la_SOURCES = tests/mpi/check.cpp tests/mpi/check.hpp
 check_PROGRAMS += tests/mpi/checked tests/mpi/ping_pong
 tests_mpi_checked_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_checked_LDADD = tests/mpi/libcheck.la
-tests_mpi_checked_SOURCES = \
-	tests/mpi/checked.cpp \
-	tests/mpi/collectives.cpp \
-	tests/mpi/datatypes.cpp \
-	tests/mpi/matching.cpp \
-	tests/mpi/sends.cpp \
-	tests/mpi/threads.cpp \
-	tests/mpi/windows.cpp
+nodist_tests_mpi_checked_SOURCES = tests/mpi/all.cpp
 tests_mpi_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_ping_pong_LDADD = tests/mpi/libcheck.la
 tests_mpi_ping_pong_SOURCES = tests/mpi/ping_pong.cpp

@@ -5,7 +5,8 @@ lint_flags += $(command_directories)
 util_softhfi_softhfi_CPPFLAGS = $(AM_CPPFLAGS) $(command_directories) $(CLI11_CFLAGS) \
 	$(FABRIC_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(SODIUM_CFLAGS)
 util_softhfi_softhfi_LDADD = prov/libcore.la $(FMT_LIBS) $(SODIUM_LIBS) -ldl
-util_softhfi_softhfi_SOURCES = \
+nodist_util_softhfi_softhfi_SOURCES = util/softhfi/all.cpp
+batched += \
 	util/softhfi/diagnosis.cpp \
 	util/softhfi/diagnosis.hpp \
 	util/softhfi/environment.cpp \
@@ -26,4 +27,4 @@ util_softhfi_softhfi_SOURCES = \
 	util/softhfi/subcommands.hpp
 
 # The directories are compiled in, and configure may have changed them.
-util/softhfi/softhfi-installation.$(OBJEXT): Makefile
+util/softhfi/softhfi-all.$(OBJEXT): Makefile

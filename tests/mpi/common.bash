@@ -46,8 +46,8 @@ use_mpi() {
     checked=$BUILD_DIR/tests/mpi/checked
     [[ $1 == ompi4 ]] || checked=$BATS_FILE_TMPDIR/checked-$1
     [[ -e $checked ]] ||
-        printf '#include "%s"\n' "$SOURCE_DIR"/tests/mpi/*.cpp | grep -v /ping_pong.cpp |
-        c++ -xc++ -std=c++20 -O1 -pthread - -o "$checked" -I"$SOURCE_DIR/tests" \
+        c++ -std=c++20 -O1 -pthread -include "$BUILD_DIR/tests/mpi/all.cpp" \
+            "$SOURCE_DIR/tests/mpi/check.cpp" -o "$checked" -I"$SOURCE_DIR/tests" \
             -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
 }
 

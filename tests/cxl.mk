@@ -5,7 +5,8 @@ check_PROGRAMS += tests/cxl/unit
 TESTS += tests/cxl/unit
 tests_cxl_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_cxl_unit_LDADD = $(cxl_libraries) $(CRITERION_LIBS)
-tests_cxl_unit_SOURCES = \
+nodist_tests_cxl_unit_SOURCES = tests/cxl/all.cpp
+batched += \
 	tests/cxl/device.cpp \
 	tests/cxl/fixture.hpp \
 	tests/cxl/link.cpp \

@@ -11,7 +11,9 @@ check_PROGRAMS += tests/tpacf/units
 TESTS += tests/tpacf/units
 tests_tpacf_units_CPPFLAGS = $(tpacf_cppflags) $(CRITERION_CFLAGS)
 tests_tpacf_units_LDADD = util/tpacf/libtpacf.la $(CRITERION_LIBS)
-tests_tpacf_units_SOURCES = \
+tests_tpacf_units_SOURCES =
+nodist_tests_tpacf_units_SOURCES = tests/tpacf/all.cpp
+batched += \
 	tests/tpacf/memory_file.hpp \
 	tests/tpacf/reading.cpp \
 	tests/tpacf/scheduler.cpp \

@@ -14,7 +14,8 @@ prov/accel/host/libhost_la-process.lo: Makefile
 # softhfi accel. It does not link libfabric, which is slow to load.
 pkglibexec_PROGRAMS += prov/accel/softhfi-accel
 prov_accel_softhfi_accel_LDADD = prov/accel/device/libpairs.la prov/cxl/libdevice.la prov/libcore.la
-prov_accel_softhfi_accel_SOURCES = \
+nodist_prov_accel_softhfi_accel_SOURCES = prov/accel/device/all.cpp
+batched += \
 	prov/accel/device/basic_kernels.cpp \
 	prov/accel/device/kernel.hpp \
 	prov/accel/device/main.cpp \

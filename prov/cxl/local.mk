@@ -2,7 +2,8 @@
 noinst_LTLIBRARIES += prov/cxl/liblink.la prov/cxl/libhost.la prov/cxl/libdevice.la
 prov_cxl_liblink_la_CPPFLAGS = $(AM_CPPFLAGS) $(ISAL_CFLAGS)
 prov_cxl_liblink_la_LIBADD = $(ISAL_LIBS)
-prov_cxl_liblink_la_SOURCES = \
+nodist_prov_cxl_liblink_la_SOURCES = prov/cxl/link/all.cpp
+batched += \
 	prov/cxl/link/arbiter.hpp \
 	prov/cxl/link/boundary.hpp \
 	prov/cxl/link/connection.cpp \
@@ -24,7 +25,8 @@ prov_cxl_liblink_la_SOURCES = \
 	prov/cxl/link/retry.hpp
 
 prov_cxl_libhost_la_LIBADD = prov/cxl/liblink.la
-prov_cxl_libhost_la_SOURCES = \
+nodist_prov_cxl_libhost_la_SOURCES = prov/cxl/host/all.cpp
+batched += \
 	prov/cxl/host/claims.cpp \
 	prov/cxl/host/claims.hpp \
 	prov/cxl/host/home_agent.cpp \
@@ -44,7 +46,8 @@ prov_cxl_libhost_la_SOURCES = \
 	prov/cxl/host/trace.hpp
 
 prov_cxl_libdevice_la_LIBADD = prov/cxl/liblink.la
-prov_cxl_libdevice_la_SOURCES = \
+nodist_prov_cxl_libdevice_la_SOURCES = prov/cxl/device/all.cpp
+batched += \
 	prov/cxl/device/api.cpp \
 	prov/cxl/device/cache.cpp \
 	prov/cxl/device/cache.hpp \
@@ -71,7 +74,8 @@ extension_include_HEADERS = include/rdma/fi_ext_softhfi.h
 
 # softhfi cxl. Its checks are a library, so that the tests can use their parts.
 noinst_LTLIBRARIES += util/softhfi/cxl/libchecks.la
-util_softhfi_cxl_libchecks_la_SOURCES = \
+nodist_util_softhfi_cxl_libchecks_la_SOURCES = util/softhfi/cxl/all.cpp
+batched += \
 	util/softhfi/cxl/litmus.cpp \
 	util/softhfi/cxl/litmus.hpp \
 	util/softhfi/cxl/rig.cpp \

@@ -7,7 +7,13 @@ prov_fabric_libfabricmodel_la_SOURCES = \
 	prov/fabric/device/node.hpp \
 	prov/fabric/device/smp.hpp \
 	prov/fabric/device/switch.cpp \
-	prov/fabric/device/switch.hpp \
+	prov/fabric/device/switch.hpp
+nodist_prov_fabric_libfabricmodel_la_SOURCES = \
+	prov/fabric/all.cpp \
+	prov/fabric/link/all.cpp \
+	prov/fabric/manager/all.cpp \
+	prov/fabric/plan/all.cpp
+batched += \
 	prov/fabric/dice.hpp \
 	prov/fabric/events.cpp \
 	prov/fabric/events.hpp \
@@ -75,7 +81,9 @@ lint_flags += $(scenario_directory)
 util_softhfi_fabric_softhfi_fabric_CPPFLAGS = $(AM_CPPFLAGS) $(scenario_directory) $(FMT_CFLAGS) \
 	$(JSON_CFLAGS)
 util_softhfi_fabric_softhfi_fabric_LDADD = prov/fabric/libfabricmodel.la prov/libcore.la
-util_softhfi_fabric_softhfi_fabric_SOURCES = \
+util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/process.cpp
+nodist_util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/fabric/all.cpp
+batched += \
 	util/softhfi/fabric/main.cpp \
 	util/softhfi/fabric/psm_workload.cpp \
 	util/softhfi/fabric/psm_workload.hpp \
@@ -85,8 +93,7 @@ util_softhfi_fabric_softhfi_fabric_SOURCES = \
 	util/softhfi/fabric/server.hpp \
 	util/softhfi/fabric/svg.cpp \
 	util/softhfi/fabric/tables.cpp \
-	util/softhfi/fabric/tables.hpp \
-	util/softhfi/process.cpp
+	util/softhfi/fabric/tables.hpp
 
 # In a build tree, the program finds the scenarios beside itself.
 EXTRA_util_softhfi_fabric_softhfi_fabric_DEPENDENCIES = util/softhfi/fabric/scenarios

@@ -6,7 +6,8 @@ noinst_LTLIBRARIES += util/tpacf/libtpacf.la
 util_tpacf_libtpacf_la_CPPFLAGS = $(tpacf_cppflags)
 util_tpacf_libtpacf_la_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_libtpacf_la_LIBADD = $(CFITSIO_LIBS) $(FMT_LIBS) $(SODIUM_LIBS) $(ZLIB_LIBS)
-util_tpacf_libtpacf_la_SOURCES = \
+nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/all.cpp
+batched += \
 	util/tpacf/bins.cpp \
 	util/tpacf/bins.hpp \
 	util/tpacf/catalogue.cpp \

@@ -5,16 +5,18 @@ prov_accel_device_libpairs_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) $(HWY_CF
 prov_accel_device_libpairs_la_CXXFLAGS = $(AM_CXXFLAGS) -ffp-contract=off -fno-math-errno
 prov_accel_device_libpairs_la_LIBADD = $(HWLOC_LIBS) $(HWY_LIBS) $(OPENCL_LIBS)
 prov_accel_device_libpairs_la_SOURCES = \
+	prov/accel/device/pairs/halve.cpp \
+	prov/accel/device/pairs/leaves.cpp
+nodist_prov_accel_device_libpairs_la_SOURCES = prov/accel/device/pairs/all.cpp
+batched += \
 	prov/accel/device/pairs/array.hpp \
 	prov/accel/device/pairs/cpu_engine.cpp \
 	prov/accel/device/pairs/engine.cpp \
 	prov/accel/device/pairs/engine.hpp \
 	prov/accel/device/pairs/geometry.hpp \
-	prov/accel/device/pairs/halve.cpp \
 	prov/accel/device/pairs/halve.hpp \
 	prov/accel/device/pairs/kernel.cpp \
 	prov/accel/device/pairs/kernel.hpp \
-	prov/accel/device/pairs/leaves.cpp \
 	prov/accel/device/pairs/leaves.hpp \
 	prov/accel/device/pairs/opencl_engine.hpp \
 	prov/accel/device/pairs/order.cpp \

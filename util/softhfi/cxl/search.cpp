@@ -271,7 +271,7 @@ std::string Explorer::settle(Program &program) {
     const Program ended = std::exchange(program, {});
     const Effect effect = ended.action->effect;
     if (ended.outcome.error != 0)
-        return scope_.deaths ? "" : "an access failed";
+        return std::ranges::any_of(world_.programs, &Program::dead) ? "" : "an access failed";
     if (effect == Effect::reads &&
         version_in(ended.bytes) != (ended.sent != 0 ? ended.sent : world_.current))
         return "stale read";

@@ -61,8 +61,9 @@ void Fabric::apply(const Command &command) {
     case Command::Verb::lane:
         for (const End end : command.links) {
             const unsigned lanes = port(end).lanes();
-            port(end).set_lanes(command.restore ? std::min(lanes + 1, full_width)
-                                                : std::max(lanes, 1U) - 1);
+            port(end).set_lanes(command.restore
+                                    ? std::min<unsigned>(lanes + 1, topology().lanes(end))
+                                    : std::max(lanes, 1U) - 1);
         }
         break;
     case Command::Verb::link:

@@ -126,6 +126,14 @@ END
     [[ $(colour leaf0:5) == '#c'[89a][12]* && $(colour leaf0:6) == '#c8cdd4' ]]
 }
 
+@test "a drawing neither overwrites its input nor loses the results" {
+    printf '%s\n' 'version = 1' 'topology = { kind = "switch", hosts = 2 }' >two.toml
+    run -2 softhfi sim two.toml --svg ./two.toml
+    grep -q topology two.toml
+    run -1 softhfi sim two.toml --svg nowhere/load.svg
+    [[ $output == *uniform* ]]
+}
+
 @test "a served fabric takes commands, and reports what became of them" {
     serve
     softhfi fabric fail lane host3

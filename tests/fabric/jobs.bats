@@ -96,7 +96,7 @@ crossed() {
     kill -KILL "$server"
     status=0
     wait "$job" || status=$?
-    ((status != 0 && status != 124 && status != 137))
+    ((status != 0 && status != 124 && status < 128))
 }
 
 @test "a job picks its virtual fabric, and one that is not there is named" {
@@ -117,5 +117,5 @@ crossed() {
 @test "ranks that are limited members time out" {
     fabric_file 'virtual_fabric.guests.limited = "*"'
     FI_SOFTHFI_PEER_TIMEOUT=1 run ! reported "$mpirun" -n 2 "$incast"
-    ((status != 124 && status != 137))
+    ((status < 124))
 }

@@ -18,6 +18,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -228,9 +229,18 @@ void run_command(const Options &options) {
     command::become(options.words);
 }
 
+void protect_input(const std::string &input, const std::string &svg) {
+    struct stat read{};
+    struct stat written{};
+    if (stat(input.c_str(), &read) == 0 && stat(svg.c_str(), &written) == 0 &&
+        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+        throw UsageError(fmt::format("--svg would overwrite {}", input));
+}
+
 void report_command(const Options &options) {
     if (!options.words.empty())
         throw UsageError(fmt::format("unexpected \"{}\"", options.words.front()));
+    protect_input(options.fabric.value_or(""), options.svg);
     Query query = options.query;
     if (query.sections.empty() && query.from.empty() && options.svg.empty())
         query.sections = {"summary", "errors", "busiest"};
@@ -270,6 +280,7 @@ void sim_command(const Options &options) {
     }
     if (options.words.size() > 1)
         throw UsageError("expected one scenario");
+    protect_input(options.words.front(), options.svg);
     const FabricFile file = open_source(options.words.front());
     Words variants = options.variant.empty() ? file.variants() : Words{options.variant};
     variants.resize(std::max<size_t>(variants.size(), 1));
@@ -281,6 +292,7 @@ void sim_command(const Options &options) {
 
     SimulationReport report;
     std::vector<Table> sections;
+    std::string drawing;
     for (const std::string &variant : variants) {
         Plan plan = file.plan(variant);
         plan.seed = options.seed.value_or(plan.seed);
@@ -296,11 +308,13 @@ void sim_command(const Options &options) {
         report.add(fabric, simulate(fabric, any_workload));
         sections = query.tables(fabric);
         if (!options.svg.empty())
-            write_file(options.svg, draw_svg(fabric));
+            drawing = draw_svg(fabric);
     }
     std::vector<Table> tables = report.tables();
     tables.insert(tables.end(), sections.begin(), sections.end());
     print(query.print(tables));
+    if (!options.svg.empty()) // last, so that a bad path loses no results
+        write_file(options.svg, drawing);
 }
 
 constexpr std::array subcommands{

@@ -72,6 +72,8 @@ constexpr std::array spellings{
     ",ra,dec,z\n0,187.5,-0.5,\n1,345,12.25,NaN\n",
     "\tra\tdec\n0\t187.5\t-0.5\n1\t345\t12.25\n",
     "ra,dec,\n187.5,-0.5,0\n345,12.25,1\n",
+    "RA [hrs],Dec (J2000)\n12.5,-0.5\n23,12.25\n",
+    "RA [deg],dec\n187:30:00,-0.5\n345:00:00,12.25\n",
     "RA [h],dec_arcmin\n12.5,-30\n23,735\n",
     "ra dec\nrad rad\n3.272492347 -0.00872664626\n6.021385919 0.2138028334\n",
     "x y z\n-9.914071102 -1.305212222 -0.087265355\n0.943932764 -0.252926022 0.212177672\n",
@@ -123,6 +125,7 @@ Test(reading, a_bad_row_is_named_and_skipping_it_is_deleting_it) {
 
 Test(reading, what_is_unclear_is_refused_or_remarked_on) {
     expect_outcome("", "no rows");
+    expect_outcome("RA [mas],dec\n1,2\n", "unknown unit");
     expect_outcome("\0\1\2"s, "neither text nor FITS");
     expect_outcome("id l b\n1 2 3\n", "cannot tell which column is the RA");
     expect_outcome("ra dec RA\n1 2 3\n", "columns 1 and 3 are both");

@@ -10,6 +10,13 @@ std::string letters_and_digits(std::string name) {
     return name;
 }
 
+// Such as J2000, B1950, ICRS or FK5, which stand in brackets where a unit might.
+bool is_frame(std::string_view text) {
+    const std::string word = lower_case(trimmed(text));
+    return word.starts_with("j2000") || word.starts_with("b1950") || word == "icrs" ||
+           word.starts_with("fk");
+}
+
 } // namespace
 
 void Columns::add(std::string_view title, std::string_view unit) {
@@ -19,7 +26,7 @@ void Columns::add(std::string_view title, std::string_view unit) {
         const std::string_view inside = name.substr(open + 1, name.size() - open - 2);
         if (!parse_number(inside)) { // which would be an element of an array
             name = trimmed(name.substr(0, open));
-            unit = parse_unit(inside) ? inside : unit;
+            unit = is_frame(inside) ? unit : inside;
         }
     } else if (const size_t bar = name.rfind('_'); unit.empty() && bar < name.size() &&
                                                    name.size() - bar > 3 &&

@@ -75,14 +75,15 @@ Selection::Angle Selection::with_unit(size_t column, bool is_ra, const Reading &
             catalogue.remarks.push_back(fmt::format("{} says it is in {}, but --coord-unit says {}",
                                                     columns_.describe(column), own->name,
                                                     unit.name));
-        return {column, unit};
+        return {column, unit, unit == degrees};
     }
     const std::string lower = lower_case(stated);
     const bool sexagesimal = lower == "hms" || lower == "dms" || lower.find(':') < lower.size();
     if (!own && !stated.empty() && !sexagesimal)
         fail("{} has the unknown unit {}: give --coord-unit", columns_.describe(column),
              excerpt(stated));
-    return {column, own.value_or(degrees)};
+    return {column, own.value_or(degrees),
+            own == degrees || (sexagesimal && lower.starts_with('d'))};
 }
 
 std::vector<size_t> Selection::columns_used() const {
@@ -120,7 +121,9 @@ Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool 
         if (!parts)
             return blame(row, angle.column, "which is not an angle");
         value = parts->value;
-        unit = parts->says_hours || (is_ra && !parts->says_degrees) ? hours : degrees;
+        unit = parts->says_hours || (is_ra && !parts->says_degrees && !angle.says_degrees)
+                   ? hours
+                   : degrees;
     }
     // In radians, the limits themselves can only be written rounded.
     const double limit = unit.half_turn * (is_ra ? 2 : 0.5) + (unit.half_turn < 4 ? 5e-6 : 0);

@@ -37,6 +37,7 @@ private:
     struct Angle {
         size_t column;
         Unit unit;
+        bool says_degrees = false; // even if it is a sexagesimal RA
     };
 
     void choose_coordinates(const Reading &reading, Catalogue &catalogue);

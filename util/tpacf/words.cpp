@@ -140,7 +140,7 @@ std::optional<Unit> parse_unit(std::string_view text) {
         {" arcmin arcminute arcminutes ", arcminutes},
         {" arcsec arcsecond arcseconds ", arcseconds},
         {" rad radian radians ", radians},
-        {" h hr hour hours hourangle ", hours},
+        {" h hr hrs hour hours hourangle ", hours},
     }};
     const std::string word = lower_case(trimmed(text));
     for (const auto &[words, unit] : spellings)

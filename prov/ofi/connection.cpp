@@ -127,7 +127,9 @@ void Connection::connect(std::optional<Address> listener, Bytes data) {
 
 void Connection::accept(Bytes data) {
     const ControlVisit visit(endpoint_.domain->gate);
-    begin(State::requested, State::accepting);
+    begin(State::requested, State::connected);
+    // Ours comes first, so that no later request of this client can get ahead of it.
+    endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid);
     attach(endpoint_.engine->peer(*far_name_));
     send_note(*endpoint_.engine, *far_name_, {.kind = Note::Kind::accept, .token = token_}, data,
               sink_);
@@ -213,13 +215,10 @@ void Connection::on_loss(psm::Peer &peer, int error) noexcept {
 }
 
 void Connection::count(psm::Request &ended) noexcept {
-    if (ended.error != 0 && (state_ == State::connecting || state_ == State::accepting)) {
-        fail(state_ == State::connecting && ended.error != FI_EACCES ? FI_ECONNREFUSED
-                                                                     : ended.error);
-    } else if (state_ == State::accepting) {
-        state_ = State::connected;
-        endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid);
-    }
+    if (ended.error != 0 && state_ == State::connecting)
+        fail(ended.error == FI_EACCES ? FI_EACCES : FI_ECONNREFUSED);
+    else if (ended.error != 0)
+        hang_up();
 }
 
 } // namespace softhfi::ofi

@@ -11,8 +11,7 @@ class Endpoint;
 //   client                      passive endpoint                  server's new endpoint
 //   request, token   ------->   FI_CONNREQ
 //   FI_ECONNREFUSED  <-------   reject, token
-//   FI_CONNECTED     <-----------------------------------------   accept, token
-//                    ----------------------------------------->   FI_CONNECTED, once it is taken
+//   FI_CONNECTED     <-----------------------------------------   FI_CONNECTED; accept, token
 //   shutdown         ----------------------------------------->   FI_SHUTDOWN
 //
 // The new endpoint has an address of its own, but both sides go on giving the listener's as its
@@ -49,7 +48,7 @@ public:
     [[nodiscard]] Address peer_name() const;
 
 private:
-    enum class State : uint8_t { fresh, requested, connecting, accepting, connected, over };
+    enum class State : uint8_t { fresh, requested, connecting, connected, over };
 
     void begin(State from, State to);
     void attach(psm::Peer &peer) noexcept;

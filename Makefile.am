@@ -51,6 +51,11 @@ AM_TESTS_ENVIRONMENT = \
 	export FI_PROVIDER_PATH='$(abs_top_builddir)/prov/.libs' FI_SOFTHFI_IFACE=lo; \
 	export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1;
 
+# Jobs with more ranks than cores crawl beside a test that spins, so these two run last, and alone.
+crowded_logs = tests/mpi/hosts.log tests/fabric/jobs.log
+tests/mpi/hosts.log: | $(filter-out $(crowded_logs),$(TEST_LOGS))
+tests/fabric/jobs.log: | $(filter-out tests/fabric/jobs.log,$(TEST_LOGS))
+
 # check-unit builds and runs only the Criterion programs, less those that a fragment names here.
 # It is what `./dev check` runs under the sanitizers.
 unsanitized_tests = tests/api%

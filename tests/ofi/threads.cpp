@@ -318,8 +318,12 @@ constexpr std::array cases{
 } // namespace
 } // namespace softhfi::test
 
-int main() {
+int main(int argc, char **argv) {
     using namespace softhfi::test;
+    constexpr std::string_view tap_option = "--tap="; // as Criterion's programs take it
+    if (argc > 1 && std::string_view(argv[1]).starts_with(tap_option) &&
+        std::freopen(argv[1] + tap_option.size(), "w", stdout) == nullptr)
+        return 2;
     bool failed = false;
     std::printf("1..%zu\n", cases.size());
     for (const Case &each : cases) {

@@ -198,7 +198,8 @@ Test(exactness, slices_from_unlike_accelerators_add_up) {
             total[i] = {total[i].pairs + bins[i].pairs, total[i].weight + bins[i].weight, 0};
     }
     cr_expect_eq(busy, 8U);
-    cr_expect_str_empty(difference(total, job.brute_force()).c_str());
+    const std::string wrong = difference(total, job.brute_force());
+    cr_expect_str_empty(wrong.c_str());
 }
 
 } // namespace

@@ -45,7 +45,8 @@ Test(kernel, an_empty_set_has_no_pairs) {
     job.values[SOFTHFI_PAIRS_FLAGS] = SOFTHFI_PAIRS_CROSS;
     for (const char *engine : {"cpu", "reference"}) {
         const auto kernel = accel::make_pairs({engine, 2});
-        cr_expect_str_empty(difference(job.run_on(*kernel), Bins(2)).c_str());
+        const std::string wrong = difference(job.run_on(*kernel), Bins(2));
+        cr_expect_str_empty(wrong.c_str());
         std::swap(job.a, job.b);
     }
 }

@@ -2,6 +2,7 @@
 manual =
 manual += man/fi_softhfi.7
 manual += man/softhfi.7
+manual += man/softhfi_performance.7
 manual += man/softhfi_fabric.7
 manual += man/fi_softhfi_cxl.3
 manual += man/softhfi-accel.1

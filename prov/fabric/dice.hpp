@@ -1,24 +1,20 @@
 #pragma once
 
+#include "base/split_mix.hpp"
+
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <cstring>
 #include <span>
 
 namespace softhfi::fabric {
 
-// SplitMix64. The standard distributions differ between libraries, and a seed must replay anywhere.
+// The standard distributions differ between libraries, and a seed must replay anywhere.
 class Dice {
 public:
-    explicit Dice(uint64_t seed) noexcept : state_(seed) {}
+    explicit Dice(uint64_t seed) noexcept : bits_(seed) {}
 
-    uint64_t roll() noexcept {
-        uint64_t bits = state_ += 0x9E3779B97F4A7C15;
-        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-        return bits ^ bits >> 31;
-    }
+    uint64_t roll() noexcept { return bits_.next(); }
     uint32_t below(size_t limit) noexcept {
         return static_cast<uint32_t>((roll() >> 32) * limit >> 32);
     }
@@ -33,7 +29,7 @@ public:
     }
 
 private:
-    uint64_t state_;
+    SplitMix64 bits_;
 };
 
 } // namespace softhfi::fabric

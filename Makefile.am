@@ -21,8 +21,11 @@ check_LTLIBRARIES =
 noinst_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = dev .clang-format .clang-tidy tests/lint
+EXTRA_DIST = dev .ci/run .clang-format .clang-tidy .gitignore tests/lint
 TESTS =
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = softhfi.pc
 
 # Most of the time to compile a source goes on its headers, so a directory is compiled as one unit.
 # A fragment lists its files in `batched`, and builds DIRECTORY/all.cpp as a nodist source. Private
@@ -63,6 +66,13 @@ check-unit: $(BUILT_SOURCES)
 	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= \
 		TESTS='$(filter-out %.bats $(unsanitized_tests),$(TESTS))'
 
+# check-threads is what `./dev check` runs under ThreadSanitizer. GCC 12's cannot place its shadow
+# memory under a kernel that randomises addresses widely, hence setarch.
+check-threads: $(BUILT_SOURCES)
+	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= check_LTLIBRARIES= \
+		TESTS='$(filter tests/api-threads,$(TESTS))' \
+		LOG_COMPILER='env TSAN_OPTIONS=halt_on_error=1 setarch -R $(LOG_COMPILER)'
+
 # clang-tidy reads every file with the same flags. A fragment adds any that its sources need.
 lint_flags = $(DEFS) -I$(abs_top_builddir) \
 	$(patsubst -I$(top_srcdir)/%,-I$(abs_top_srcdir)/%,$(AM_CPPFLAGS)) \
@@ -72,7 +82,7 @@ lint_flags = $(DEFS) -I$(abs_top_builddir) \
 lint-flags: $(BUILT_SOURCES)
 	$(info $(lint_flags))@:
 
-.PHONY: check-unit lint-flags
+.PHONY: check-threads check-unit lint-flags
 
 include prov/local.mk
 include prov/cxl/local.mk

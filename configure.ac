@@ -13,7 +13,6 @@ AC_PROG_CXX
 AC_PROG_AWK
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
-AC_LANG([C++])
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing (Debian: pkgconf)])])
 PKG_PROG_PKG_CONFIG
 
@@ -22,8 +21,23 @@ AC_DEFUN([SOFTHFI_MISSING], [AS_VAR_APPEND([missing], ["${as_nl}  $1 (Debian: $2
 dnl SOFTHFI_LEFT_OUT(PART, WHAT, DEBIAN-PACKAGE) notes a part that this build goes without.
 AC_DEFUN([SOFTHFI_LEFT_OUT],
     [AS_VAR_APPEND([left_out], ["${as_nl}  $1, for want of $2 (Debian: $3)"])])
+dnl SOFTHFI_OPTIONAL(name, PART, WHAT, DEBIAN-PACKAGE, CHECK) makes --with-name, which insists on
+dnl a dependency, and --without-name. CHECK sets have_name to yes, which then gives HAVE_NAME.
+AC_DEFUN([SOFTHFI_OPTIONAL], [
+    AC_ARG_WITH([$1],
+        [AS_HELP_STRING([--without-$1], [leave out $2 (default: use $3 if it is found)])])
+    have_$1=no
+    AS_CASE([$with_$1], [no], [], [yes | ""], [$5],
+        [AC_MSG_ERROR([--with-$1 takes no value: PKG_CONFIG_PATH and MPICC say where to look])])
+    AS_CASE([$have_$1:$with_$1],
+        [yes:*], [AC_DEFINE([HAVE_]m4_toupper([$1]), [1], [$3 is available.])],
+        [no:yes], [SOFTHFI_MISSING([$3], [$4])],
+        [no:no], [AS_VAR_APPEND([left_out], ["${as_nl}  $2, as --without-$1 asks"])],
+        [SOFTHFI_LEFT_OUT([$2], [$3], [$4])])
+    AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$have_$1" = yes])])
 missing=
 left_out=
+AS_IF([test -z "$PKG_CONFIG"], [SOFTHFI_MISSING([pkg-config, which finds the others], [pkgconf])])
 
 # The platform. Shared layouts and packets are read in place, and the wires use Linux's calls.
 AC_MSG_CHECKING([for little-endian 64-bit Linux])
@@ -35,6 +49,7 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
     AC_MSG_RESULT([no])
     AC_MSG_ERROR([SoftHFI runs only on little-endian 64-bit Linux, and this is $host])])
 
+AC_LANG([C++])
 AC_MSG_CHECKING([whether $CXX compiles C++20])
 user_CXXFLAGS=$CXXFLAGS
 CXXFLAGS="$CXXFLAGS -std=c++20"
@@ -60,12 +75,8 @@ PKG_CHECK_MODULES([SODIUM], [libsodium >= 1.0.18], [],
 # The accelerator's engines.
 PKG_CHECK_MODULES([HWY], [libhwy >= 1.0.3], [],
     [SOFTHFI_MISSING([Highway 1.0.3 or later], [libhwy-dev])])
-PKG_CHECK_MODULES([OPENCL], [OpenCL], [
-    have_opencl=yes
-    AC_DEFINE([HAVE_OPENCL], [1], [OpenCL is available.])], [
-    have_opencl=no
-    SOFTHFI_LEFT_OUT([the OpenCL engine], [OpenCL], [ocl-icd-opencl-dev])])
-AM_CONDITIONAL([HAVE_OPENCL], [test "$have_opencl" = yes])
+SOFTHFI_OPTIONAL([opencl], [the OpenCL engine], [OpenCL], [ocl-icd-opencl-dev],
+    [PKG_CHECK_MODULES([OPENCL], [OpenCL], [have_opencl=yes], [:])])
 
 # The programs.
 PKG_CHECK_MODULES([CLI11], [CLI11 >= 2.1], [],
@@ -79,12 +90,30 @@ PKG_CHECK_MODULES([TOML], [tomlplusplus >= 3.3], [],
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [SOFTHFI_MISSING([zlib], [zlib1g-dev])])
 AC_CHECK_HEADER([fast_float/fast_float.h], [],
     [SOFTHFI_MISSING([fast_float], [libfast-float-dev])], [/* alone */])
-PKG_CHECK_MODULES([CFITSIO], [cfitsio], [
-    have_cfitsio=yes
-    AC_DEFINE([HAVE_CFITSIO], [1], [CFITSIO is available.])], [
-    have_cfitsio=no
-    SOFTHFI_LEFT_OUT([reading FITS tables], [CFITSIO], [libcfitsio-dev])])
-AM_CONDITIONAL([HAVE_CFITSIO], [test "$have_cfitsio" = yes])
+SOFTHFI_OPTIONAL([cfitsio], [reading FITS tables], [CFITSIO], [libcfitsio-dev],
+    [PKG_CHECK_MODULES([CFITSIO], [cfitsio], [have_cfitsio=yes], [:])])
+
+# MPI programs are compiled like all others, with the flags that the MPI's wrapper would add. The
+# provider needs no MPI, and serves any.
+AC_ARG_VAR([MPICC], [the compiler wrapper of the MPI that tpacf, tests and benchmarks use])
+SOFTHFI_OPTIONAL([mpi], [tpacf on several ranks, the demo and the MPI tests], [MPI],
+    [libopenmpi-dev], [
+    AC_CHECK_PROGS([MPICC], [mpicc.openmpi mpicc])
+    MPI_CFLAGS="-DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX"
+    MPI_LIBS=
+    for word in $(test -z "$MPICC" || $MPICC -show 2>/dev/null); do
+        AS_CASE([$word],
+            [-I*], [MPI_CFLAGS="$MPI_CFLAGS -isystem ${word@%:@-I}"],
+            [-L* | -l* | -Wl,* | -pthread], [MPI_LIBS="$MPI_LIBS $word"])
+    done
+    AC_MSG_CHECKING([for MPI])
+    user_CPPFLAGS=$CPPFLAGS user_LIBS=$LIBS
+    CPPFLAGS="$CPPFLAGS $MPI_CFLAGS" LIBS="$LIBS $MPI_LIBS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[MPI_Init(0, 0);]])], [have_mpi=yes])
+    CPPFLAGS=$user_CPPFLAGS LIBS=$user_LIBS
+    AC_MSG_RESULT([$have_mpi])])
+AC_SUBST([MPI_CFLAGS])
+AC_SUBST([MPI_LIBS])
 
 # The manual.
 AC_CHECK_PROGS([LOWDOWN], [lowdown])
@@ -106,28 +135,6 @@ AC_CHECK_PROGS([BATS], [bats])
 AS_IF([test -z "$BATS"], [SOFTHFI_LEFT_OUT([the tests of whole programs], [Bats], [bats])])
 AM_CONDITIONAL([HAVE_BATS], [test -n "$BATS"])
 
-# MPI programs are compiled like all others, with the flags that the MPI's wrapper would add.
-AC_ARG_VAR([MPICC], [the compiler wrapper of the MPI that tests and benchmarks use])
-AC_CHECK_PROGS([MPICC], [mpicc.openmpi mpicc])
-MPI_CFLAGS="-DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX"
-MPI_LIBS=
-for word in $(test -z "$MPICC" || $MPICC -show 2>/dev/null); do
-    AS_CASE([$word],
-        [-I*], [MPI_CFLAGS="$MPI_CFLAGS -isystem ${word@%:@-I}"],
-        [-L* | -l* | -Wl,* | -pthread], [MPI_LIBS="$MPI_LIBS $word"])
-done
-AC_MSG_CHECKING([for MPI])
-user_CPPFLAGS=$CPPFLAGS user_LIBS=$LIBS
-CPPFLAGS="$CPPFLAGS $MPI_CFLAGS" LIBS="$LIBS $MPI_LIBS"
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <mpi.h>]], [[MPI_Init(0, 0);]])], [have_mpi=yes], [
-    have_mpi=no
-    SOFTHFI_LEFT_OUT([the MPI tests and benchmarks], [MPI], [libopenmpi-dev])])
-CPPFLAGS=$user_CPPFLAGS LIBS=$user_LIBS
-AC_MSG_RESULT([$have_mpi])
-AC_SUBST([MPI_CFLAGS])
-AC_SUBST([MPI_LIBS])
-AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
-
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these dependencies are missing:$missing])])
 
 # Options for developers.
@@ -136,15 +143,21 @@ AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
 AC_ARG_ENABLE([sanitizers],
-    [AS_HELP_STRING([--enable-sanitizers], [build with the address and behaviour sanitizers])])
-AS_IF([test "$enable_sanitizers" = yes], [
-    # Without -fno-sanitize-recover, undefined behaviour is printed and its test still passes.
-    sanitizers="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-    CFLAGS="$CFLAGS $sanitizers"
-    CXXFLAGS="$CXXFLAGS $sanitizers"])
-AM_CONDITIONAL([SANITIZED], [test "$enable_sanitizers" = yes])
+    [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
+        [build with the address and behaviour sanitizers, or with the thread sanitizer])])
+# Without -fno-sanitize-recover, undefined behaviour is printed and its test still passes.
+# GCC warns of each fence that ThreadSanitizer cannot see: ours order memory between processes.
+AS_CASE([${enable_sanitizers:-no}],
+    [no], [sanitizers=],
+    [yes], [sanitizers="-fsanitize=address,undefined -fno-sanitize-recover=all"],
+    [thread], [sanitizers="-fsanitize=thread -Wno-tsan"],
+    [AC_MSG_ERROR([--enable-sanitizers takes thread, or no value])])
+AS_IF([test -n "$sanitizers"], [
+    CFLAGS="$CFLAGS $sanitizers -fno-omit-frame-pointer"
+    CXXFLAGS="$CXXFLAGS $sanitizers -fno-omit-frame-pointer"])
+AM_CONDITIONAL([SANITIZED], [test -n "$sanitizers"])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile softhfi.pc])
 AC_OUTPUT
 
 AS_IF([test -n "$left_out"], [AC_MSG_NOTICE([this build leaves out:$left_out])])

@@ -96,6 +96,7 @@ include tests/unit.mk
 include tests/api.mk
 include tests/bench.mk
 include tests/command.mk
+include tests/verbs.mk
 include tests/cxl.mk
 include tests/pairs.mk
 include tests/tpacf.mk

@@ -71,6 +71,8 @@ PKG_CHECK_MODULES([ISAL], [libisal >= 2.30], [],
     [SOFTHFI_MISSING([ISA-L 2.30 or later], [libisal-dev])])
 PKG_CHECK_MODULES([SODIUM], [libsodium >= 1.0.18], [],
     [SOFTHFI_MISSING([libsodium 1.0.18 or later], [libsodium-dev])])
+SOFTHFI_OPTIONAL([verbs], [the verbs wire], [libibverbs], [libibverbs-dev],
+    [PKG_CHECK_MODULES([VERBS], [libibverbs >= 1.11.32], [have_verbs=yes], [:])])
 
 # The accelerator's engines.
 PKG_CHECK_MODULES([HWY], [libhwy >= 1.0.3], [],

@@ -25,6 +25,8 @@ core_files = \
 	prov/base/io_list.hpp \
 	prov/base/job_key.cpp \
 	prov/base/job_key.hpp \
+	prov/base/json.hpp \
+	prov/base/launcher.hpp \
 	prov/base/list.hpp \
 	prov/base/log.cpp \
 	prov/base/log.hpp \
@@ -113,6 +115,8 @@ core_files = \
 	prov/psm/recovery.cpp \
 	prov/psm/recovery.hpp \
 	prov/psm/region.hpp \
+	prov/psm/report.cpp \
+	prov/psm/report.hpp \
 	prov/psm/request.hpp \
 	prov/psm/responder.cpp \
 	prov/psm/responder.hpp \
@@ -136,6 +140,10 @@ core_files = \
 	prov/wire/hello.cpp \
 	prov/wire/hello.hpp \
 	prov/wire/lane.hpp \
+	prov/wire/local_socket.cpp \
+	prov/wire/local_socket.hpp \
+	prov/wire/monitor_socket.cpp \
+	prov/wire/monitor_socket.hpp \
 	prov/wire/packet_wire.hpp \
 	prov/wire/shm_link.hpp \
 	prov/wire/shm_wire.cpp \
@@ -145,6 +153,26 @@ core_files = \
 	prov/wire/udp_wire.cpp \
 	prov/wire/udp_wire.hpp
 
+# The verbs wire stands apart, so that the programs that need only libcore do not load libibverbs.
+noinst_LTLIBRARIES += prov/wire/libverbs.la
+prov_wire_libverbs_la_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
+lint_flags += $(VERBS_CFLAGS)
+noinst_HEADERS += prov/wire/verbs/verbs.hpp
+if HAVE_VERBS
+prov_wire_libverbs_la_LIBADD = $(VERBS_LIBS)
+nodist_prov_wire_libverbs_la_SOURCES = prov/wire/verbs/all.cpp
+else
+prov_wire_libverbs_la_SOURCES = prov/wire/verbs/absent.cpp
+endif
+batched += \
+	prov/wire/verbs/owned.cpp \
+	prov/wire/verbs/owned.hpp \
+	prov/wire/verbs/port.cpp \
+	prov/wire/verbs/port.hpp \
+	prov/wire/verbs/queue_pair.cpp \
+	prov/wire/verbs/queue_pair.hpp \
+	prov/wire/verbs/verbs_wire.cpp
+
 # The provider. It is never unloaded, since its fork handlers cannot be taken back.
 providerdir = $(libdir)/libfabric
 provider_LTLIBRARIES = prov/libsofthfi-fi.la
@@ -152,7 +180,8 @@ prov_libsofthfi_fi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
 prov_libsofthfi_fi_la_CXXFLAGS = $(message_path_flags)
 prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/ofi/exports.map
-prov_libsofthfi_fi_la_LIBADD = prov/accel/libhost.la prov/libcore.la $(FABRIC_LIBS)
+prov_libsofthfi_fi_la_LIBADD = prov/accel/libhost.la prov/wire/libverbs.la prov/libcore.la \
+	$(FABRIC_LIBS)
 EXTRA_DIST += prov/ofi/exports.map
 nodist_prov_libsofthfi_fi_la_SOURCES = prov/ofi/all.cpp
 batched += $(ofi_files)
@@ -192,6 +221,8 @@ ofi_files = \
 	prov/ofi/memory_region.cpp \
 	prov/ofi/memory_region.hpp \
 	prov/ofi/messages.cpp \
+	prov/ofi/monitor.cpp \
+	prov/ofi/monitor.hpp \
 	prov/ofi/naming.cpp \
 	prov/ofi/naming.hpp \
 	prov/ofi/object.cpp \

@@ -7,6 +7,7 @@ command_tests = \
 	tests/softhfi/command.bats \
 	tests/softhfi/fabtests.bats \
 	tests/softhfi/libfabric.bats \
+	tests/softhfi/monitor.bats \
 	tests/softhfi/run.bats
 
 EXTRA_DIST += $(command_tests) fabtests \
@@ -36,13 +37,16 @@ tests_mpi_libcheck_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_libcheck_la_LIBADD = $(MPI_LIBS)
 tests_mpi_libcheck_la_SOURCES = tests/mpi/check.cpp tests/mpi/check.hpp
 
-check_PROGRAMS += tests/mpi/checked tests/mpi/ping_pong
+check_PROGRAMS += tests/mpi/checked tests/mpi/ping_pong tests/mpi/watched
 tests_mpi_checked_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_checked_LDADD = tests/mpi/libcheck.la
 nodist_tests_mpi_checked_SOURCES = tests/mpi/all.cpp
 tests_mpi_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_mpi_ping_pong_LDADD = tests/mpi/libcheck.la
 tests_mpi_ping_pong_SOURCES = tests/mpi/ping_pong.cpp
+tests_mpi_watched_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_mpi_watched_LDADD = $(MPI_LIBS)
+tests_mpi_watched_SOURCES = tests/mpi/watched.cpp
 
 demo: prov/libsofthfi-fi.la prov/accel/softhfi-accel util/softhfi/softhfi util/tpacf/tpacf \
 		tests/mpi/ping_pong

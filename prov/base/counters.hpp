@@ -12,6 +12,8 @@ namespace softhfi {
     X(pio_blocks)                                                                                  \
     X(header_entries)                                                                              \
     X(messages_received)                                                                           \
+    X(pio_bytes)                                                                                   \
+    X(eager_bytes)                                                                                 \
     X(messages_unexpected)                                                                         \
     X(short_sent)                                                                                  \
     X(eager_sent)                                                                                  \
@@ -32,6 +34,7 @@ namespace softhfi {
     X(sdma_requests)                                                                               \
     X(sdma_descriptors)                                                                            \
     X(sdma_packets)                                                                                \
+    X(sdma_bytes)                                                                                  \
     X(ahg_headers)                                                                                 \
     X(tid_windows)                                                                                 \
     X(tid_entries)                                                                                 \
@@ -51,6 +54,11 @@ namespace softhfi {
     X(packets_sent)                                                                                \
     X(packets_received)                                                                            \
     X(datagrams_sent)                                                                              \
+    X(verbs_sends)                                                                                 \
+    X(verbs_inline)                                                                                \
+    X(verbs_signalled)                                                                             \
+    X(verbs_posts)                                                                                 \
+    X(address_handles)                                                                             \
     X(short_packets)                                                                               \
     X(icrc_errors)                                                                                 \
     X(hcrc_errors)                                                                                 \

@@ -78,11 +78,16 @@ public:
         return attended_.load(std::memory_order_relaxed);
     }
 
+    // Whether somebody has asked for a report since the last call. It is for Tenant::tend().
+    bool take_enquiry() noexcept {
+        return enquiry_.load(std::memory_order_relaxed) && enquiry_.exchange(false);
+    }
+
     // The service thread's side.
+    void enquire() noexcept { enquiry_.store(true); }      // a summons must follow
     void summon() noexcept { signals_.fetch_or(summons); } // whoever enters next must tend
-    // Tends for a while if the application has not called since the last try, and
-    // otherwise summons it. True if another
-    // try should follow soon.
+    // Tends for a while if the application has not called since the last try, and otherwise
+    // summons it. True if another try should follow soon.
     bool tend_if_idle() noexcept;
 
     // For a child of fork(), where the state is not ours and its shared memory is gone.
@@ -100,6 +105,7 @@ private:
     std::atomic<uint8_t> signals_{0};
     std::atomic<bool> locked_{false};
     std::atomic<bool> attended_{false};
+    std::atomic<bool> enquiry_{false};
     Locking locking_;
     Tenant &tenant_;
 };

@@ -29,8 +29,12 @@ void parse_wire(Parameters &into, std::string_view text) {
         into.wire = WireChoice::udp;
     else if (text == "fabric")
         into.wire = WireChoice::fabric;
+    else if (text == "verbs")
+        into.wire = WireChoice::verbs;
+    else if (text == "verbs-only")
+        into.wire = WireChoice::verbs_only;
     else
-        throw Error(EINVAL, "expected auto, shm, udp or fabric");
+        throw Error(EINVAL, "expected auto, shm, udp, verbs, verbs-only or fabric");
 }
 
 void parse_interface(Parameters &into, std::string_view text) {
@@ -101,8 +105,9 @@ using Definition = Parameters::Definition;
 
 constexpr std::array table{
     Definition{"wire",
-               "What carries the packets: shm, udp, fabric for a modelled one, or auto for shm "
-               "within a host and udp between hosts (default: auto)",
+               "What carries the packets: auto for shm within a host and udp between hosts, verbs "
+               "for shm and RDMA, just shm, udp or verbs-only, or fabric for a modelled one "
+               "(default: auto)",
                parse_wire},
     Definition{"iface",
                "The network interface whose IPv4 address names endpoints (default: that of the "
@@ -116,6 +121,19 @@ constexpr std::array table{
     Definition{"peer_timeout",
                "Seconds of silence after which a peer on another host has failed (default: 30)",
                parse_peer_timeout},
+    Definition{
+        "verbs_device",
+        "The RDMA device of the verbs wire, such as mlx5_0 (default: the best that is active)",
+        [](Parameters &into, std::string_view text) { into.verbs.device = text; }},
+    Definition{"verbs_port", "The number of that device's port (default: the best that is active)",
+               [](Parameters &into, std::string_view text) {
+                   into.verbs.port = number<uint8_t>(text, 1, 255, "a port number, from 1 to 255");
+               }},
+    Definition{"verbs_gid",
+               "The index of that port's GID (default: on RoCE, the one of the endpoint's address)",
+               [](Parameters &into, std::string_view text) {
+                   into.verbs.gid = number<uint32_t>(text, 0, 255, "an index, from 0 to 255");
+               }},
     Definition{"fabric",
                "The name of the served model that the fabric wire joins (default: default)",
                [](Parameters &into, std::string_view text) { into.fabric = text; }},

@@ -4,13 +4,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace softhfi {
 
-enum class WireChoice : uint8_t { automatic, shm, udp, fabric };
+enum class WireChoice : uint8_t { automatic, shm, udp, fabric, verbs, verbs_only };
 
 // The chance of each fault, for each packet sent.
 struct FaultRates {
@@ -28,6 +29,13 @@ struct PortRange {
     uint16_t last = 0;
 };
 
+// What is left unset is ours to choose.
+struct VerbsChoice {
+    std::string device;
+    std::optional<uint8_t> port;
+    std::optional<uint32_t> gid; // an index into the port's table
+};
+
 constexpr size_t max_job_key_bytes = 256;
 
 // What the user set through FI_SOFTHFI_* variables.
@@ -39,10 +47,16 @@ struct Parameters {
     Time peer_timeout = std::chrono::seconds(30);
     std::string fabric = "default"; // the name under which a model is served
     std::string virtual_fabric;     // empty: go by the traffic class
+    VerbsChoice verbs;
     FaultRates faults;
     std::string capture_directory; // empty: no capture
     bool stats = false;
     std::string stats_path; // empty: stderr
+
+    [[nodiscard]] bool uses_shm() const noexcept {
+        return wire == WireChoice::automatic || wire == WireChoice::shm ||
+               wire == WireChoice::verbs;
+    }
 
     struct Definition {
         const char *name; // as libfabric knows it: "wire" for FI_SOFTHFI_WIRE

@@ -34,8 +34,12 @@ struct State {
 
 State &state();
 
-void add_to_set(int set, int fd, Gate *gate) {
-    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = gate}};
+// An event names its gate, and in the lowest bit whether it is an enquiry.
+constexpr uintptr_t enquiry_bit = 1;
+
+void add_to_set(int set, int fd, Gate *gate, uintptr_t mark = 0) {
+    epoll_event event{.events = EPOLLIN | EPOLLET,
+                      .data = {.u64 = reinterpret_cast<uintptr_t>(gate) | mark}};
     checked(epoll_ctl(set, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
 }
 
@@ -49,9 +53,13 @@ void *serve(void * /*unused*/) {
         shared.dozing = false;
         const std::lock_guard lock(shared.mutex);
         for (int i = 0; i < count; ++i) {
-            auto *gate = static_cast<Gate *>(events[static_cast<size_t>(i)].data.ptr);
-            if (std::ranges::count(shared.gates, gate) != 0)
-                gate->summon();
+            const uintptr_t word = events[static_cast<size_t>(i)].data.u64;
+            auto *gate = reinterpret_cast<Gate *>(word & ~enquiry_bit);
+            if (std::ranges::count(shared.gates, gate) == 0)
+                continue;
+            if ((word & enquiry_bit) != 0)
+                gate->enquire();
+            gate->summon();
         }
         bool busy = count > 0;
         for (Gate *gate : shared.gates)
@@ -149,6 +157,10 @@ Service::~Service() {
 
 void Service::watch(int fd) {
     add_to_set(events_, fd, &gate_);
+}
+
+void Service::watch_enquiries(int fd) {
+    add_to_set(events_, fd, &gate_, enquiry_bit);
 }
 
 void Service::watch_once(int fd) noexcept {

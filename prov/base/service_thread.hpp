@@ -19,6 +19,7 @@ public:
 
     void watch(int fd) override;
     void watch_once(int fd) noexcept override;
+    void watch_enquiries(int fd); // as watch(), and the gate is told that it was this one
     void forget(int fd) noexcept override;
     void hurry() noexcept override;
 

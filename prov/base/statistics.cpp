@@ -3,8 +3,6 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -14,28 +12,26 @@ namespace {
 
 constexpr int format_version = 1;
 
-// Linux allows any byte in a host's name; the ones that DNS would not become '?'.
-std::string host_name() {
+std::string json_line(Address endpoint, const Counters &counters) {
     utsname system{};
     uname(&system);
-    std::string name = system.nodename;
-    std::ranges::replace_if(
-        name, [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '?');
-    return name;
-}
-
-std::string json_line(Address endpoint, const Counters &counters) {
-    std::string line = R"({"version":)" + std::to_string(format_version) + R"(,"host":")" +
-                       host_name() + R"(","pid":)" + std::to_string(getpid()) + R"(,"address":")" +
-                       endpoint.text() + R"(","counters":{)";
-    counters.for_each([&](const char *name, uint64_t value) {
-        line.append("\"").append(name).append("\":").append(std::to_string(value)).append(",");
-    });
-    line.back() = '}';
-    return line + "}\n";
+    return JsonObject()
+               .add("version", format_version)
+               .add("host", system.nodename)
+               .add("pid", getpid())
+               .add("address", endpoint.text())
+               .add("counters", counters_json(counters))
+               .text() +
+           "\n";
 }
 
 } // namespace
+
+JsonObject counters_json(const Counters &counters) {
+    JsonObject object;
+    counters.for_each([&](const char *name, uint64_t value) { object.add(name, value); });
+    return object;
+}
 
 void report_statistics(const Parameters &parameters, Address endpoint, const Counters &counters) {
     if (!parameters.stats)

@@ -2,9 +2,12 @@
 
 #include "base/address.hpp"
 #include "base/counters.hpp"
+#include "base/json.hpp"
 #include "base/parameters.hpp"
 
 namespace softhfi {
+
+JsonObject counters_json(const Counters &counters);
 
 // Writes an endpoint's counters as one line of JSON, if and where FI_SOFTHFI_STATS asks.
 // Throws if they cannot be written.

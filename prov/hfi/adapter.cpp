@@ -92,8 +92,11 @@ bool Adapter::poll_wires() noexcept {
 }
 
 void Adapter::watch_wire() noexcept {
-    if (wire_ && wire_->fd() >= 0 && !std::exchange(wire_watched_, true))
-        attendant_.watch_once(wire_->fd());
+    if (!wire_ || wire_->fd() < 0 || std::exchange(wire_watched_, true))
+        return;
+    if (!wire_->arm())
+        attendant_.hurry();
+    attendant_.watch_once(wire_->fd());
 }
 
 } // namespace softhfi::hfi

@@ -10,10 +10,13 @@ namespace softhfi::hfi {
 // is the payload of a bypass packet, and the adapter at the other end unpacks it.
 class LaneWire final : public wire::PacketWire {
 public:
+    static constexpr size_t queued_bytes = 8 * wire::eager_buffer_bytes;
     using Directory = std::function<Channel *(Address)>;
 
     LaneWire(Directory directory, Counters &counters)
         : directory_(std::move(directory)), counters_(counters) {}
+
+    [[nodiscard]] const char *name() const noexcept override { return "shm"; }
 
     // A full lane loses the datagram, since waiting for one peer would hold up all the others.
     size_t send(const wire::Path &path, wire::Frames frames) noexcept override {
@@ -36,7 +39,7 @@ public:
     [[nodiscard]] uint32_t mtu(Address /*to*/) const noexcept override {
         return packet::max_payload_bytes;
     }
-    [[nodiscard]] size_t capacity() const noexcept override { return 8 * wire::eager_buffer_bytes; }
+    [[nodiscard]] size_t capacity() const noexcept override { return queued_bytes; }
 
 private:
     Directory directory_;

@@ -104,6 +104,7 @@ void Domain::open_ops(const char *name, uint64_t flags, void **ops) {
 
 void Domain::add(Station &station) {
     domains_in_use += stations_.empty() ? 1 : 0;
+    monitor_.open(service);
     stations_.push_back(&station);
     engines_.push_back(station.engine());
     choose_only_engine();
@@ -172,6 +173,8 @@ bool Domain::tend() noexcept {
     bool moved = false;
     for (psm::Engine *engine : engines_)
         moved |= engine->tend();
+    if (gate.take_enquiry()) [[unlikely]]
+        monitor_.answer(stations_);
     judge_crowding();
     return (has_errands_ && run_errands()) || moved;
 }

@@ -4,7 +4,7 @@
 #include "base/topology.hpp"
 #include "coll/triggers.hpp"
 #include "ofi/event_queue.hpp"
-#include "ofi/station.hpp"
+#include "ofi/monitor.hpp"
 
 #include <rdma/fi_domain.h>
 
@@ -75,6 +75,7 @@ private:
     std::vector<Station *> stations_;
     std::optional<Topology> topology_;
     std::list<psm::Sink> sinks_;
+    Monitor monitor_;
 
 public:
     Service service{gate}; // last, since it calls tend()

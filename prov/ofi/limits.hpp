@@ -43,7 +43,7 @@ constexpr uint64_t orders_after_write =
 
 // The layers below know libfabric's numbers without its headers.
 static_assert(psm::flag::rma == FI_RMA && psm::flag::atomic == FI_ATOMIC &&
-              psm::flag::remote_read == FI_REMOTE_READ &&
+              psm::flag::receive == FI_RECV && psm::flag::remote_read == FI_REMOTE_READ &&
               psm::flag::remote_write == FI_REMOTE_WRITE &&
               psm::flag::multi_recv == FI_MULTI_RECV &&
               psm::flag::remote_data == FI_REMOTE_CQ_DATA);

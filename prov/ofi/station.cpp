@@ -4,6 +4,7 @@
 #include "base/statistics.hpp"
 #include "ofi/address_vector.hpp"
 #include "wire/fabric_wire.hpp"
+#include "wire/verbs/verbs.hpp"
 
 namespace softhfi::ofi {
 namespace {
@@ -13,6 +14,8 @@ using namespace std::chrono_literals;
 constexpr Time longest_unpinning = 2s;
 constexpr Time longest_draining = 2s;
 constexpr Time longest_parting = 250ms;
+
+constinit std::atomic<uint64_t> stations_made{0};
 
 Address with_host(Address wanted, const Parameters &parameters) {
     return {wanted.host != 0 ? wanted.host : interface_address(parameters.interface), wanted.port};
@@ -39,11 +42,9 @@ packet::TrafficClass traffic_class_of(uint32_t tclass) noexcept {
 }
 
 // The application has asked for this wire, so it is told why it cannot have it.
-std::unique_ptr<wire::FabricWire> join_model(const Parameters &parameters, Address address,
-                                             uint32_t tclass) {
+auto or_complain(auto &&open) {
     try {
-        return std::make_unique<wire::FabricWire>(
-            parameters.fabric, address, parameters.virtual_fabric, traffic_class_of(tclass));
+        return open();
     } catch (const Error &error) {
         complain("%s", error.what());
         throw;
@@ -54,12 +55,12 @@ std::unique_ptr<wire::FabricWire> join_model(const Parameters &parameters, Addre
 
 Berth::Berth(Address wanted, const Parameters &parameters)
     : port(with_host(wanted, parameters), parameters.ports) {
-    if (parameters.wire == WireChoice::automatic || parameters.wire == WireChoice::shm)
+    if (parameters.uses_shm())
         listener = wire::listen_locally(wire::socket_name(port.address));
 }
 
 Station::Station(Domain &domain, const fi_info &info, Address wanted)
-    : domain_(domain), parameters_(domain.fabric->parameters),
+    : serial(++stations_made), domain_(domain), parameters_(domain.fabric->parameters),
       traffic_class_(info.tx_attr->tclass != FI_TC_UNSPEC ? info.tx_attr->tclass
                                                           : domain.attributes->domain_attr->tclass),
       key_(secret_of(domain, info)), berth_(std::in_place, wanted, domain.fabric->parameters) {}
@@ -93,10 +94,18 @@ void Station::enable() {
     std::unique_ptr<wire::PacketWire> packet_wire;
     const Clock *clock = &clock_;
     if (parameters_.wire == WireChoice::fabric) {
-        auto port = join_model(parameters_, address(), traffic_class_);
+        auto port = or_complain([&] {
+            return std::make_unique<wire::FabricWire>(parameters_.fabric, address(),
+                                                      parameters_.virtual_fabric,
+                                                      traffic_class_of(traffic_class_));
+        });
         parameters_.peer_timeout = port->patience(domain_.fabric->parameters.peer_timeout);
         clock = port.get();
         packet_wire = std::move(port);
+    } else if (parameters_.wire == WireChoice::verbs ||
+               parameters_.wire == WireChoice::verbs_only) {
+        packet_wire = or_complain(
+            [&] { return wire::open_verbs_wire(berth_->port, parameters_.verbs, counters_); });
     } else if (parameters_.wire != WireChoice::shm) {
         packet_wire = std::make_unique<wire::UdpWire>(berth_->port, counters_);
     }

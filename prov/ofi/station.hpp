@@ -46,6 +46,7 @@ public:
     void wind_down();
     void stop() noexcept; // drops what is left
 
+    const uint64_t serial;          // unique in the process
     std::vector<psm::Peer *> peers; // by index, as far as they have been looked up
     std::deque<psm::Sink> sinks;    // kept here, since requests may outlive a context
     coll::Runner collectives;

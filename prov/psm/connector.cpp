@@ -26,6 +26,11 @@ uint32_t first_psn_of(uint64_t nonce) noexcept {
     return static_cast<uint32_t>(nonce >> 32) & packet::bth::Psn::max;
 }
 
+bool is_knock(const Header &header) noexcept {
+    return header.opcode() == Opcode::error_check &&
+           header.words[field::subject] == static_cast<uint64_t>(Check::knock);
+}
+
 } // namespace
 
 struct Connector::Greeting {
@@ -38,7 +43,7 @@ struct Connector::Greeting {
     uint32_t size; // of the packets that this exchange tries
     uint32_t route_mtu;
     uint32_t window;
-    uint32_t unused;
+    uint32_t locator_bytes; // they follow, and the proof covers them too
 };
 
 uint64_t Connector::offered(Peer &peer) noexcept {
@@ -85,7 +90,10 @@ void Connector::call(Peer &peer) noexcept {
         Header farewell =
             Engine::header(peer, Opcode::disconnect, static_cast<uint64_t>(Farewell::closing));
         farewell.set<field::AckPsn>(peer.reliability->received.next_psn());
-        return engine_.adapter.egress().send(*peer.wire, peer.path, farewell, {});
+        engine_.adapter.egress().send(*peer.wire, peer.path, farewell, {});
+        if (handshake.tries > 1)
+            knock(peer);
+        return;
     }
     handshake.route_mtu = engine_.adapter.wire()->mtu(peer.address());
     if (handshake.route_mtu < least_mtu)
@@ -117,6 +125,13 @@ void Connector::confirm(Peer &peer) noexcept {
     greet(peer, peer.handshake.ours, peer.handshake.theirs, peer.handshake.probed_mtu, true);
 }
 
+void Connector::knock(const Peer &peer) noexcept {
+    if (peer.path.route != 0)
+        engine_.adapter.egress().send(
+            *peer.wire, {peer.address(), least_mtu},
+            Engine::header(peer, Opcode::error_check, static_cast<uint64_t>(Check::knock)), {});
+}
+
 void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
                       bool connected) noexcept {
     wire::PacketWire &wire = *engine_.adapter.wire();
@@ -128,26 +143,41 @@ void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t 
                             .echo = echo,
                             .size = size,
                             .route_mtu = peer.handshake.route_mtu,
-                            .window = engine_.recovery.first_window(wire)};
-    const JobKey::Proof proof = key_.prove(bytes_of(greeting));
+                            .window = engine_.recovery.first_window(wire),
+                            .locator_bytes = static_cast<uint32_t>(wire.locator().size())};
     std::vector<std::byte> payload;
-    packet::Frame{{bytes_of(greeting), bytes_of(proof)}}.append_to(payload);
+    packet::Frame{{bytes_of(greeting), wire.locator()}}.append_to(payload);
+    const JobKey::Proof proof = key_.prove(payload);
+    packet::Frame{{bytes_of(proof)}}.append_to(payload);
+    const bool located = connected && peer.path.route != 0;
     // A third step need not be padded, but an answer to a crossed call is also a second.
-    if (!connected || !peer.handshake.confirmed)
+    if (!connected || !(located || peer.handshake.confirmed))
         payload.resize(size - packet::overhead_bytes);
 
     Header header = engine_.adapter.blank_for(peer.address());
     header.set_opcode(Opcode::connect);
     header.set<Connection>(connection_of(nonce));
-    engine_.adapter.egress().send(wire, {peer.address(), size}, header, payload);
+    engine_.adapter.egress().send(wire, located ? peer.path : wire::Path{peer.address(), size},
+                                  header, payload);
+}
+
+bool Connector::read_greeting(Bytes payload, Greeting &greeting, Bytes &locator) const noexcept {
+    Bytes rest = payload;
+    if (!take(rest, greeting) ||
+        greeting.locator_bytes > std::min(rest.size(), wire::max_locator_bytes))
+        return false;
+    locator = rest.first(greeting.locator_bytes);
+    rest = rest.subspan(locator.size());
+    JobKey::Proof proof{};
+    return take(rest, proof) &&
+           key_.verify(payload.first(sizeof greeting + locator.size()), proof) &&
+           greeting.version == protocol_version;
 }
 
 void Connector::on_greeting(Address from, const hfi::Packet &packet) {
     Greeting greeting{};
-    JobKey::Proof proof{};
-    Bytes payload = packet.payload;
-    if (!take(payload, greeting) || !take(payload, proof) ||
-        !key_.verify(bytes_of(greeting), proof) || greeting.version != protocol_version)
+    Bytes locator;
+    if (!read_greeting(packet.payload, greeting, locator))
         return refuse(from, packet.header, Farewell::wrong_key);
     if (greeting.from != from.key() || greeting.to != engine_.adapter.address().key() ||
         greeting.nonce == 0 || greeting.size < least_mtu ||
@@ -163,7 +193,7 @@ void Connector::on_greeting(Address from, const hfi::Packet &packet) {
     if (greeting.size > handshake.route_mtu || peer.ignored)
         return;
     if (greeting.echo != 0 && greeting.echo == handshake.offered)
-        establish(peer, greeting);
+        establish(peer, greeting, locator);
 
     if (handshake.ours != 0 && greeting.nonce == handshake.theirs) {
         if (greeting.echo == handshake.ours)
@@ -178,7 +208,18 @@ void Connector::on_greeting(Address from, const hfi::Packet &packet) {
     }
 }
 
-void Connector::establish(Peer &peer, const Greeting &greeting) {
+void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
+    wire::Path path;
+    try {
+        path = engine_.adapter.wire()->locate(peer.address(), locator);
+    } catch (const Error &error) {
+        const bool ours = peer.state == Peer::State::connecting;
+        (ours ? complain : warn)("cannot reach %s: %s", peer.address().text().c_str(),
+                                 error.what());
+        if (ours)
+            engine_.condemn(peer, EHOSTUNREACH, "has no path on this wire");
+        return;
+    }
     const Peer::Handshake before = peer.handshake;
     if (peer.state == Peer::State::live)
         engine_.lose(peer, 0, "has been replaced by a new endpoint");
@@ -186,7 +227,7 @@ void Connector::establish(Peer &peer, const Greeting &greeting) {
     peer.handshake = {
         .ours = before.offered, .theirs = greeting.nonce, .route_mtu = before.route_mtu};
     peer.wire = engine_.adapter.wire();
-    peer.path.mtu = 0;
+    peer.path = path;
     widen(peer, greeting);
     engine_.recovery.start(peer, first_psn_of(peer.handshake.ours), first_psn_of(greeting.nonce),
                            greeting.window);
@@ -199,6 +240,8 @@ void Connector::widen(Peer &peer, const Greeting &greeting) noexcept {
     Peer::Handshake &handshake = peer.handshake;
     const uint32_t route = std::min(handshake.route_mtu, greeting.route_mtu);
     handshake.probed_mtu = std::max(handshake.probed_mtu, greeting.size);
+    if (peer.path.route != 0)
+        return;
     peer.path.mtu = handshake.probed_mtu == packet::max_packet_bytes && route >= trusted_route_mtu
                         ? route
                         : handshake.probed_mtu;
@@ -208,7 +251,7 @@ bool Connector::belongs(const Peer &peer, const Header &header) noexcept {
     const Opcode opcode = header.opcode();
     return peer.handshake.ours != 0 &&
            header.get<Connection>() == connection_of(peer.handshake.ours) &&
-           opcode != Opcode::connect &&
+           opcode != Opcode::connect && !is_knock(header) &&
            (opcode != Opcode::disconnect ||
             header.words[field::subject] == static_cast<uint64_t>(Farewell::closing));
 }
@@ -223,8 +266,12 @@ void Connector::on_stray(Address from, const hfi::Packet &packet, bool keyed) {
     if (farewell && header.words[field::subject] != static_cast<uint64_t>(Farewell::closing))
         return on_refusal(from, header);
 
-    ++engine_.counters.stray_packets;
     const Peer *peer = engine_.find(from);
+    // To hear a knock as a sign of life would hide a path that has failed.
+    if (is_knock(header) && peer != nullptr && peer->handshake.ours != 0 &&
+        header.get<Connection>() == connection_of(peer->handshake.ours))
+        return;
+    ++engine_.counters.stray_packets;
     const bool overtook_greeting =
         peer != nullptr && peer->handshake.offered != 0 &&
         header.get<Connection>() == connection_of(peer->handshake.offered);

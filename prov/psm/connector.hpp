@@ -19,6 +19,10 @@ namespace softhfi::psm {
 //
 // The first two are padded and sent in several sizes. The largest that makes the round trip is the
 // path's MTU, even where a router drops larger ones in silence.
+//
+// A wire that needs locators gets them from the greetings, and gives the path and its MTU itself.
+// The third step is the first to take that path. Nobody there says that a peer has gone, so each
+// error check comes with a knock at the peer's address, which only a stranger to it answers.
 class Connector {
 public:
     Connector(Engine &engine, const JobKey &key, uint64_t seed) noexcept
@@ -28,6 +32,7 @@ public:
 
     void connect(Peer &peer);
     void confirm(Peer &peer) noexcept; // repeats the third step
+    void knock(const Peer &peer) noexcept;
     // Tells a peer that we are closing, until it answers.
     void leave(Peer &peer);
     void forget(Peer &peer) noexcept;
@@ -45,8 +50,10 @@ private:
     void call(Peer &peer) noexcept;
     void greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
                bool connected) noexcept;
+    [[nodiscard]] bool read_greeting(Bytes payload, Greeting &greeting,
+                                     Bytes &locator) const noexcept;
     void on_greeting(Address from, const hfi::Packet &packet);
-    void establish(Peer &peer, const Greeting &greeting);
+    void establish(Peer &peer, const Greeting &greeting, Bytes locator);
     static void widen(Peer &peer, const Greeting &greeting) noexcept;
     void refuse(Address to, const Header &about, Farewell why) noexcept;
     void on_refusal(Address from, const Header &header) noexcept;

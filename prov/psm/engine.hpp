@@ -56,6 +56,7 @@ public:
         adapter.send_header(peer, tiny);
         ++peer.send_sequence;
         ++counters.tiny_sent;
+        counters.pio_bytes += size;
         return true;
     }
 

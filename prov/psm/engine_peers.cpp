@@ -143,6 +143,7 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     peer.active_message = {};
     peer.blank = adapter.blank_for(peer.address());
     peer.wire = nullptr;
+    peer.path.route = 0;
     peer.ignored = peer.express = false;
     peer.departed = error == 0;
     ++peer.connections;

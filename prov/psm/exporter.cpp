@@ -5,7 +5,6 @@
 namespace softhfi::psm {
 namespace {
 constexpr uint64_t most_streams = 32 * hfi::tid_flows; // far more than an honest peer asks for
-constexpr uint64_t highest_error = 4095;
 } // namespace
 
 Bytes Exporter::describe(const Peer &peer, uint64_t id, const IoList &data,
@@ -35,6 +34,7 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
         peer.streams.started - peer.streams.ended >= most_streams)
         return engine_.garbled(peer);
 
+    transfer.granted = true;
     Stream &stream = transfer.streams.emplace_back();
     stream.transfer = &transfer;
     stream.channel = &peer;
@@ -45,6 +45,7 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
         stream.remote = IoList(reinterpret_cast<void *>(grant.target), local.size());
     }
     ++peer.streams.started;
+    engine_.counters.sdma_bytes += local.size();
     engine_.adapter.submit(stream, grant.target != 0 && grant.spare != 0);
 }
 
@@ -59,7 +60,7 @@ void Exporter::on_sdma(const hfi::SdmaCompletion &completion) {
 void Exporter::on_release(Peer &peer, const Header &header) {
     const auto found = transfers_.find(header.words[field::subject]);
     if (found == transfers_.end() || &found->second.peer != &peer ||
-        header.words[field::argument] > highest_error)
+        header.words[field::argument] > highest_errno)
         return engine_.garbled(peer);
     end(found, static_cast<int>(header.words[field::argument]));
     answer_flow_check(peer);

@@ -27,6 +27,12 @@ public:
             transfers_, [&](const auto &each) { return each.second.request.sink == sink; });
     }
 
+    // Calls visit(peer, request, whether the peer has begun to take it) for each offer.
+    void for_each(auto &&visit) const {
+        for (const auto &[id, transfer] : transfers_)
+            visit(transfer.peer, transfer.request, transfer.granted);
+    }
+
     void on_grant(Peer &peer, const hfi::Packet &packet);
     void on_release(Peer &peer, const Header &header);
     void on_flow_check(Peer &peer, const Header &header);
@@ -50,6 +56,7 @@ private:
         IoList data;
         Pin pin;
         std::list<Stream> streams;
+        bool granted = false;
     };
     using Transfers = std::unordered_map<uint64_t, Outbound>;
 

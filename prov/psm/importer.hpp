@@ -61,6 +61,7 @@ public:
     explicit Importer(Engine &engine) noexcept : engine_(engine) {}
 
     [[nodiscard]] bool busy() const noexcept { return !transfers_.empty(); }
+    [[nodiscard]] const std::list<Inbound> &transfers() const noexcept { return transfers_; }
 
     [[nodiscard]] bool works_for(const Sink *sink) const noexcept {
         return std::ranges::any_of(transfers_,

@@ -53,9 +53,8 @@ public:
         return request;
     }
     PostedQueue &posted(bool tagged) noexcept { return queues_[tagged ? 1 : 0].posted; }
-    void keep(bool tagged, Message &message) noexcept {
-        queues_[tagged ? 1 : 0].unexpected.push(message);
-    }
+    UnexpectedQueue &unexpected(bool tagged) noexcept { return queues_[tagged ? 1 : 0].unexpected; }
+    void keep(bool tagged, Message &message) noexcept { unexpected(tagged).push(message); }
 
     void for_each_source(const std::function<void(uint64_t source)> &visit);
     // Ends the receives that name this source.

@@ -86,7 +86,6 @@ int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
 }
 
 void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
-    constexpr uint64_t highest_errno = 4095;
     const uint64_t error = header.words[field::argument];
     if (peer.awaiting.empty() || error > highest_errno)
         return engine_.garbled(peer);

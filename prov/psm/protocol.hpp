@@ -19,6 +19,8 @@ using packet::Opcode;
 
 constexpr uint32_t protocol_version = 1;
 
+constexpr uint64_t highest_errno = 4095; // that a peer may report
+
 constexpr size_t tiny_bytes = 8;
 constexpr size_t inject_bytes = 128;
 
@@ -65,6 +67,9 @@ enum class Pressure : uint8_t {
 
 // The subject of a notice.
 enum class Notice : uint8_t { pressure, flows_checked };
+
+// The subject of an error check.
+enum class Check : uint8_t { acknowledge, knock };
 
 // The subject of a disconnect.
 enum class Farewell : uint8_t { closing, no_such_connection, wrong_key };

@@ -102,6 +102,7 @@ void Receiver::receive_first(Peer &peer, unsigned context, const Header &header,
               : header.opcode() != Opcode::eager || envelope.size <= payload.size() ||
                     envelope.size > most_eager_bytes)
         return engine_.garbled(peer);
+    engine_.counters.eager_bytes += envelope.size;
     Peer::Assembly assembly{
         .request = match(context, tagged, envelope), .done = payload.size(), .size = envelope.size};
     if (assembly.request != nullptr)

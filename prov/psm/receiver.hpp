@@ -34,6 +34,7 @@ public:
 
     // Made on first use, unless share() came first.
     Inbox &inbox(unsigned context);
+    Inbox *existing_inbox(unsigned context) noexcept { return contexts_[context].inbox; }
     void share(unsigned context, Inbox &inbox, const Sink &sink) noexcept {
         contexts_[context] = {&inbox, sink};
     }
@@ -63,6 +64,7 @@ public:
         stock.finish(*request);
         ++peer.receive_sequence;
         ++counters.messages_received;
+        counters.eager_bytes += envelope.size;
         return true;
     }
 

@@ -1,5 +1,6 @@
 #include "psm/recovery.hpp"
 
+#include "hfi/lane_wire.hpp"
 #include "psm/engine.hpp"
 
 namespace softhfi::psm {
@@ -13,7 +14,6 @@ constexpr Time longest_check_interval = 250ms;
 constexpr Time roll_call_interval = 250ms;
 constexpr Time epoch_length = 10ms;
 
-constexpr size_t lane_capacity = 256 << 10;
 constexpr size_t most_window = 1 << 20;
 constexpr size_t most_first_window = 64 << 10;
 constexpr size_t senders_assumed = 16; // who may all start at once
@@ -34,7 +34,7 @@ uint32_t Recovery::first_window(const wire::PacketWire &wire) const noexcept {
 }
 
 size_t Recovery::capacity(const Peer &peer) const noexcept {
-    return (peer.link ? lane_capacity : peer.wire->capacity()) / 2;
+    return (peer.link ? hfi::LaneWire::queued_bytes : peer.wire->capacity()) / 2;
 }
 
 Time Recovery::timeout(const Peer &peer) noexcept {
@@ -207,6 +207,7 @@ void Recovery::on_congestion(Peer &peer) noexcept {
 void Recovery::send_check(Peer &peer) noexcept {
     if (!peer.link && !peer.handshake.confirmed)
         engine_.connector.confirm(peer);
+    engine_.connector.knock(peer);
     if (engine_.adapter.send(
             peer, Engine::header(peer, Opcode::error_check, 0, peer.reliability->sent.new_check()),
             {}))

@@ -24,7 +24,8 @@ struct Completion {
 
 // These have libfabric's values.
 namespace flag {
-constexpr uint64_t rma = 1U << 2, atomic = 1U << 4, remote_read = 1U << 12, remote_write = 1U << 13;
+constexpr uint64_t rma = 1U << 2, atomic = 1U << 4, receive = 1U << 10;
+constexpr uint64_t remote_read = 1U << 12, remote_write = 1U << 13;
 constexpr uint64_t multi_recv = 1U << 16, remote_data = 1U << 17;
 } // namespace flag
 constexpr int error_truncated = 265;

@@ -50,6 +50,7 @@ public:
         : first_psn_(first_psn), first_window_(window), advertised_(window), congestion_(window) {}
 
     [[nodiscard]] bool empty() const noexcept { return records_.empty(); }
+    [[nodiscard]] const std::deque<Record> &records() const noexcept { return records_; }
     [[nodiscard]] uint32_t next_psn() const noexcept {
         return (first_psn_ + static_cast<uint32_t>(records_.size())) & packet::bth::Psn::max;
     }

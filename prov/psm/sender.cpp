@@ -7,8 +7,8 @@ namespace softhfi::psm {
 namespace {
 
 // Past these sizes a rendezvous is cheaper than copying twice.
-constexpr size_t eager_bytes = 64000;
-constexpr size_t eager_bytes_if_direct = 16384;
+constexpr size_t eager_limit = 64000;
+constexpr size_t eager_limit_if_direct = 16384;
 
 Operation operation_of(const Request &request) noexcept {
     return {request.entry, request.sink, request.options, request.context};
@@ -90,12 +90,12 @@ Sender::Protocol Sender::choose(Peer &peer, size_t size, uint32_t options) const
         return Protocol::rendezvous;
     if (size <= engine_.adapter.max_pio_payload(peer))
         return Protocol::one_packet;
-    if (size <= eager_bytes_if_direct)
+    if (size <= eager_limit_if_direct)
         return Protocol::eager;
     // Where ranks take turns on a core, each leg of a rendezvous waits for a turn.
     const bool direct = !engine_.crowded() && peer.lossless() && peer.link->greeted() &&
                         peer.link->memory().can_push();
-    return size <= eager_bytes && !direct ? Protocol::eager : Protocol::rendezvous;
+    return size <= eager_limit && !direct ? Protocol::eager : Protocol::rendezvous;
 }
 
 bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
@@ -124,6 +124,7 @@ bool Sender::send_packet(Peer &peer, const Operation &operation, const IoList &d
         return false;
     ++peer.send_sequence;
     ++(tiny ? engine_.counters.tiny_sent : engine_.counters.short_sent);
+    engine_.counters.pio_bytes += data.size();
     return true;
 }
 
@@ -143,6 +144,7 @@ bool Sender::send_eager(Peer &peer, Request &request, const Operation &operation
     }
     ++peer.send_sequence;
     ++engine_.counters.eager_sent;
+    engine_.counters.pio_bytes += data.size();
     return true;
 }
 
@@ -228,6 +230,7 @@ void Sender::start_active(Peer &peer, Request &request, const Header &header, By
 }
 
 void Sender::post_active(Peer &peer, Header header, Bytes payload) {
+    engine_.counters.pio_bytes += payload.size();
     const size_t fragment = engine_.adapter.max_pio_payload(peer);
     for (; payload.size() > fragment; payload = payload.subspan(fragment)) {
         header.set<field::More>(1);

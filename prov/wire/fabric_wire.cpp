@@ -1,34 +1,23 @@
 #include "wire/fabric_wire.hpp"
 
 #include "base/error.hpp"
+#include "base/launcher.hpp"
 #include "base/log.hpp"
 #include "wire/fabric_socket.hpp"
 
-#include <charconv>
-#include <cstdlib>
 #include <sys/socket.h>
 
 namespace softhfi::wire {
-namespace {
-
-// The model places ranks on its hosts in order, as a launcher would.
-uint32_t launcher_rank() noexcept {
-    for (const char *variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-        const char *text = std::getenv(variable);
-        uint32_t rank = 0;
-        if (text != nullptr &&
-            std::from_chars(text, text + std::strlen(text), rank).ec == std::errc{})
-            return rank;
-    }
-    return packet::Attach::no_rank;
-}
-
-} // namespace
 
 FabricWire::FabricWire(const std::string &fabric, Address address,
                        const std::string &virtual_fabric, packet::TrafficClass traffic_class)
     : socket_(connect_to_fabric(fabric)), incoming_(packet::max_fabric_message) {
-    const packet::Attach request{{}, launcher_rank(), address.host, address.port, traffic_class};
+    // The model places ranks on its hosts in order, as a launcher would.
+    const packet::Attach request{{},
+                                 launcher_rank().value_or(packet::Attach::no_rank),
+                                 address.host,
+                                 address.port,
+                                 traffic_class};
     if (const int error = send_fabric_message(socket_, bytes_of(request),
                                               std::as_bytes(std::span(virtual_fabric))))
         throw Error(error, "attaching to the fabric model: " + describe_errno(error));

@@ -17,6 +17,7 @@ public:
     FabricWire(const std::string &fabric, Address address, const std::string &virtual_fabric,
                packet::TrafficClass traffic_class);
 
+    [[nodiscard]] const char *name() const noexcept override { return "fabric"; }
     size_t send(const Path &path, Frames frames) noexcept override;
     bool receive(Listener &listener) noexcept override;
     [[nodiscard]] uint32_t mtu(Address /*to*/) const noexcept override { return mtu_; }

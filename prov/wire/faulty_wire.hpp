@@ -18,11 +18,15 @@ public:
     FaultyWire(std::unique_ptr<PacketWire> inner, const FaultRates &rates, uint64_t salt,
                Counters &counters);
 
+    [[nodiscard]] const char *name() const noexcept override { return inner_->name(); }
     size_t send(const Path &path, Frames frames) noexcept override;
     bool receive(Listener &listener) noexcept override;
     [[nodiscard]] uint32_t mtu(Address to) const noexcept override { return inner_->mtu(to); }
     [[nodiscard]] size_t capacity() const noexcept override { return inner_->capacity(); }
     [[nodiscard]] int fd() const noexcept override { return inner_->fd(); }
+    bool arm() noexcept override { return inner_->arm(); }
+    [[nodiscard]] Bytes locator() const noexcept override { return inner_->locator(); }
+    Path locate(Address peer, Bytes locator) override { return inner_->locate(peer, locator); }
 
 private:
     struct Delayed {

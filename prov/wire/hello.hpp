@@ -1,12 +1,10 @@
 #pragma once
 
 #include "base/address.hpp"
-#include "base/descriptor.hpp"
 #include "base/job_key.hpp"
 #include "base/topology.hpp"
 #include "wire/cross_memory.hpp"
-
-#include <optional>
+#include "wire/local_socket.hpp"
 
 // What two endpoints on one host say to each other, over an abstract Unix socket.
 namespace softhfi::wire {
@@ -46,14 +44,7 @@ struct Letter {
     Descriptor lane;
 };
 
-// Abstract sockets, which leave no file. An endpoint's is named for its address.
-std::string socket_name(Address endpoint);
-Descriptor listen_locally(const std::string &name);
-// Empty, with errno set, on failure: ECONNREFUSED if nobody listens, EAGAIN if it is busy.
-Descriptor connect_locally(const std::string &name);
-
-// The pid at the other end, 0 if it is in another PID namespace, or nothing for another user's.
-std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept;
+std::string socket_name(Address endpoint); // at which it listens
 
 // Returns 0 or an errno value.
 int send_hello(const Descriptor &socket, const Hello &hello, const Descriptor &port,

@@ -1,15 +1,19 @@
 #pragma once
 
 #include "base/address.hpp"
+#include "base/error.hpp"
 #include "packet/frame.hpp"
 
 namespace softhfi::wire {
 
 using Frames = std::span<const packet::Frame>;
 
+constexpr size_t max_locator_bytes = 64;
+
 struct Path {
     Address to;
-    uint32_t mtu = 0; // the largest datagram that gets there whole
+    uint32_t mtu = 0;   // the largest datagram that gets there whole
+    uint32_t route = 0; // from PacketWire::locate(); 0 goes by the address, as for a stranger
 
     bool operator==(const Path &) const = default;
 };
@@ -31,6 +35,8 @@ public:
 
     virtual ~PacketWire() = default;
 
+    [[nodiscard]] virtual const char *name() const noexcept { return "simulated"; }
+
     // Returns how many of the frames it took. The rest may be offered again.
     virtual size_t send(const Path &path, Frames frames) noexcept = 0;
     // Hands over a bounded number of datagrams. False if there were none.
@@ -42,6 +48,18 @@ public:
     [[nodiscard]] virtual size_t capacity() const noexcept = 0;
     // Readable when receive() is due; negative if there is no such descriptor.
     [[nodiscard]] virtual int fd() const noexcept { return -1; }
+    // Comes before each wait on fd(). False if receive() is due already.
+    virtual bool arm() noexcept { return true; }
+
+    // A wire may need more than an address to reach a peer. Greetings then carry this.
+    [[nodiscard]] virtual Bytes locator() const noexcept { return {}; }
+    // The path to a peer with that locator; its MTU is 0 if it must be probed. Throws if there is
+    // none.
+    virtual Path locate(Address peer, Bytes locator) {
+        if (!locator.empty())
+            throw Error(EHOSTUNREACH, "it uses the verbs wire");
+        return {peer};
+    }
 };
 
 // The frames at the front that fit one datagram: at least one.

@@ -27,6 +27,7 @@ public:
     // them.
     UdpWire(const BoundPort &port, Counters &counters, bool offload = true);
 
+    [[nodiscard]] const char *name() const noexcept override { return "udp"; }
     size_t send(const Path &path, Frames frames) noexcept override;
     bool receive(Listener &listener) noexcept override;
     [[nodiscard]] uint32_t mtu(Address to) const noexcept override;

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fcntl.h>
-#include <grp.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -17,32 +16,16 @@
 namespace softhfi::test {
 namespace {
 
-void become_user(uid_t user) {
-    need_root();
-    sys(setgroups(0, nullptr));
-    sys(setgid(user));
-    sys(setuid(user));
-    sys(prctl(PR_SET_DUMPABLE, 1)); // as after a login
-    die_with_parent();
-}
-
-void limit_resource(int resource, rlim_t limit) {
-    const rlimit both{limit, limit};
-    sys(setrlimit(resource, &both));
-}
-
-constexpr uid_t nobody = 65534;
-
 SCENARIO(confinement, an_ordinary_user_needs_no_more, plain_wires) {
     if (geteuid() == 0)
-        become_user(nobody);
+        become_user(ordinary_user);
     limit_resource(RLIMIT_MEMLOCK, 0);
     exercise_with_child();
 }
 
 SCENARIO(confinement, another_user_is_kept_out, shm_wire) {
     Process stranger([](Link &parent) {
-        become_user(nobody);
+        become_user(ordinary_user);
         const Endpoint self;
         self.send(parent.exchange(self), {.size = rendezvous_size}).wait();
         parent.notify();
@@ -91,7 +74,7 @@ SCENARIO(confinement, copies_may_be_denied_in_mid_run, shm_wire) {
 
 SCENARIO(confinement, processes_may_forbid_tracing, shm_wire) {
     if (geteuid() == 0)
-        become_user(nobody);
+        become_user(ordinary_user);
     sys(prctl(PR_SET_DUMPABLE, 0));
     exercise_with_child();
     sys(prctl(PR_SET_DUMPABLE, 1)); // for the leak checker

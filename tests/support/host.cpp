@@ -1,5 +1,7 @@
 #include "support/host.hpp"
 
+#include "support/process.hpp"
+
 #include <seccomp.h>
 
 #include <array>
@@ -9,11 +11,13 @@
 #include <ctime>
 #include <dirent.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 namespace softhfi::test {
@@ -144,6 +148,20 @@ void enter_namespaces(int clone_flags) {
         skip("needs namespaces, and unshare gives " + describe_error(errno));
     if ((clone_flags & CLONE_NEWNS) != 0) // or our mounts would show outside
         sys(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr));
+}
+
+void become_user(uid_t user) {
+    need_root();
+    sys(setgroups(0, nullptr));
+    sys(setgid(user));
+    sys(setuid(user));
+    sys(prctl(PR_SET_DUMPABLE, 1)); // as after a login
+    die_with_parent();
+}
+
+void limit_resource(int resource, rlim_t limit) {
+    const rlimit both{limit, limit};
+    sys(setrlimit(resource, &both));
 }
 
 bool enter_private_network() {

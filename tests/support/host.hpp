@@ -4,6 +4,7 @@
 
 #include "support/wait.hpp"
 
+#include <sys/resource.h>
 #include <vector>
 
 namespace softhfi::test {
@@ -43,6 +44,10 @@ private:
 void need_root();
 void need_program(const std::string &name);
 void enter_namespaces(int clone_flags);
+
+constexpr uid_t ordinary_user = 65534;
+void become_user(uid_t user); // skips the test unless it is root
+void limit_resource(int resource, rlim_t limit);
 
 // Moves this process to a new network whose only interface is loopback, if it is allowed to.
 bool enter_private_network();

@@ -21,7 +21,13 @@ struct Setting {
     Wires wire;
     const char *name;
     void (*apply)();
+    bool only_if_chosen = false;
 };
+
+void use_lossy(const char *wire) {
+    set_variable("FI_SOFTHFI_WIRE", wire);
+    set_variable("FI_SOFTHFI_FAULTS", "drop=0.02,dup=0.02,reorder=0.02,corrupt=0.02,seed=1");
+}
 
 constexpr std::array settings{
     Setting{auto_wire, "auto", [] {}},
@@ -32,12 +38,10 @@ constexpr std::array settings{
                 deny_cross_memory_copies();
             }},
     Setting{udp_wire, "udp", [] { set_variable("FI_SOFTHFI_WIRE", "udp"); }},
-    Setting{lossy_wire, "lossy",
-            [] {
-                set_variable("FI_SOFTHFI_WIRE", "udp");
-                set_variable("FI_SOFTHFI_FAULTS",
-                             "drop=0.02,dup=0.02,reorder=0.02,corrupt=0.02,seed=1");
-            }},
+    Setting{lossy_wire, "lossy", [] { use_lossy("udp"); }},
+    Setting{Wires(verbs_wire | udp_wire), "verbs",
+            [] { set_variable("FI_SOFTHFI_WIRE", "verbs-only"); }, true},
+    Setting{lossy_wire, "lossy-verbs", [] { use_lossy("verbs-only"); }, true},
 };
 
 constexpr int body_limit_ms = 6 * patience_ms;
@@ -99,7 +103,7 @@ Outcome run_on(Wires wires, void (*body)()) {
     bool ran = false;
     for (const Setting &setting : settings) {
         if ((setting.wire & wires) == 0 ||
-            (chosen != nullptr && std::string_view(chosen) != setting.name))
+            (chosen != nullptr ? std::string_view(chosen) != setting.name : setting.only_if_chosen))
             continue;
         ran = true;
         const std::string label = std::string("(") + setting.name + ") ";

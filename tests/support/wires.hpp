@@ -11,6 +11,7 @@ enum Wires : uint8_t {
     udp_wire = 4,      // FI_SOFTHFI_WIRE=udp
     lossy_wire = 8,    // the same, with every kind of FI_SOFTHFI_FAULTS
     auto_wire = 16,    // no variable set, for a body to which wires do not matter
+    verbs_wire = 32,   // FI_SOFTHFI_WIRE=verbs-only, which also stands in for udp_wire
 
     shm_wires = shm_wire | streamed_wire,
     udp_wires = udp_wire | lossy_wire,
@@ -29,7 +30,8 @@ struct Outcome {
 };
 
 // Runs `body` once for each wire, each time in a new process. SOFTHFI_TEST_WIRE, if set, chooses
-// one of them by name: shm, streamed, udp or lossy.
+// one of them by name: shm, streamed, udp or lossy; or verbs or lossy-verbs, which need a device
+// and run only when chosen.
 Outcome run_on(Wires wires, void (*body)());
 
 } // namespace softhfi::test

@@ -7,83 +7,103 @@
 #include "hfi/config.hpp"
 #include "softhfi/diagnosis.hpp"
 #include "softhfi/environment.hpp"
+#include "softhfi/json.hpp"
+#include "wire/verbs/verbs.hpp"
 
 #include <fmt/core.h>
 
 namespace softhfi::command {
 namespace {
 
-void heading(const char *title) {
-    fmt::print("\n{}\n", title);
-}
-
-void row(std::string_view label, std::string_view text) {
-    fmt::print("  {:<24} {}\n", label, text);
-}
-
-void show_adapter() {
-    heading("Adapter, for each endpoint");
+Json about_adapter() {
+    Json rows;
     const hfi::Config config;
-    row("PIO blocks", fmt::format("{} bytes each: {} for each local peer, {} for the network",
-                                  wire::block_bytes, wire::lane_blocks, config.pio_blocks));
-    row("receive contexts", std::to_string(hfi::receive_contexts));
-    row("RSM", fmt::format("{} rules, a map of {} entries", hfi::rsm_rules, hfi::rsm_map_entries));
-    row("eager buffers",
-        fmt::format("{} of {} KiB", wire::eager_buffer_count, wire::eager_buffer_bytes >> 10));
-    row("SDMA engines",
-        fmt::format("{}, with {} descriptors each", hfi::sdma_engines, hfi::sdma_descriptors));
-    row("TID array", fmt::format("{} entries of {} KiB, {} flows", config.tid_entries,
-                                 hfi::tid_entry_bytes >> 10, hfi::tid_flows));
-    row("P_Key", fmt::format("{:#06x}", config.pkey));
-    row("local peers", fmt::format("at most {}", wire::max_local_peers));
+    rows["PIO blocks"] = fmt::format("{} bytes each: {} for each local peer, {} for the network",
+                                     wire::block_bytes, wire::lane_blocks, config.pio_blocks);
+    rows["receive contexts"] = std::to_string(hfi::receive_contexts);
+    rows["RSM"] =
+        fmt::format("{} rules, a map of {} entries", hfi::rsm_rules, hfi::rsm_map_entries);
+    rows["eager buffers"] =
+        fmt::format("{} of {} KiB", wire::eager_buffer_count, wire::eager_buffer_bytes >> 10);
+    rows["SDMA engines"] =
+        fmt::format("{}, with {} descriptors each", hfi::sdma_engines, hfi::sdma_descriptors);
+    rows["TID array"] = fmt::format("{} entries of {} KiB, {} flows", config.tid_entries,
+                                    hfi::tid_entry_bytes >> 10, hfi::tid_flows);
+    rows["P_Key"] = fmt::format("{:#06x}", config.pkey);
+    rows["local peers"] = fmt::format("at most {}", wire::max_local_peers);
+    return rows;
 }
 
-std::string endpoint_host() {
+std::string or_none(auto &&find) {
     try {
-        const std::string text = Address{interface_address(variable("FI_SOFTHFI_IFACE")), 0}.text();
-        return text.substr(0, text.find(':'));
+        return find();
     } catch (const Error &error) {
         return std::string("none: ") + error.what();
     }
 }
 
-void show_host() {
-    heading("Host");
-    const Topology topology;
-    row("CPUs", fmt::format("{}, of which this process may use {}", topology.allowed_cpus(),
-                            topology.bound_cpus().count()));
-    row("NUMA nodes", std::to_string(topology.numa_nodes()));
-    const std::optional<double> quota = cpu_quota();
-    row("CPU quota", quota ? fmt::format("{:g} CPUs, so polling yields", *quota) : "none");
-    row("address", endpoint_host());
-    row("cross-memory copy", diagnose_cross_memory_copy().text);
+std::string endpoint_host() {
+    const std::string text = Address{interface_address(variable("FI_SOFTHFI_IFACE")), 0}.text();
+    return text.substr(0, text.find(':'));
 }
 
-void show_parameters() {
-    heading("Parameters");
+std::string rdma_port() {
+    const Parameters parameters = Parameters::from_environment();
+    return wire::describe_verbs_port(parameters.verbs, interface_address(parameters.interface));
+}
+
+Json about_host() {
+    Json rows;
+    const Topology topology;
+    rows["CPUs"] = fmt::format("{}, of which this process may use {}", topology.allowed_cpus(),
+                               topology.bound_cpus().count());
+    rows["NUMA nodes"] = std::to_string(topology.numa_nodes());
+    const std::optional<double> quota = cpu_quota();
+    rows["CPU quota"] = quota ? fmt::format("{:g} CPUs, so polling yields", *quota) : "none";
+    rows["address"] = or_none(endpoint_host);
+    rows["RDMA port"] = or_none(rdma_port);
+    rows["cross-memory copy"] = diagnose_cross_memory_copy().text;
+    return rows;
+}
+
+Json about_parameters() {
+    Json rows;
     for (const Parameters::Definition &parameter : Parameters::definitions()) {
         const std::string name = parameter.variable();
         const std::string value = variable(name.c_str());
-        row(name, value.empty() ? "(default)" : parameter.secret ? "(set)" : value);
+        rows[name] = value.empty() ? "(default)" : parameter.secret ? "(set)" : value;
     }
+    return rows;
 }
 
-bool show_software() {
-    heading("Software");
-    row("libfabric", diagnose_libfabric().text);
-    const Finding provider = diagnose_provider(Installation());
-    row("provider", provider.text);
-    return provider.good;
+void show_section(const char *title, const Json &rows) {
+    fmt::print("\n{}\n", title);
+    for (const auto &[label, text] : rows.items())
+        fmt::print("  {:<24} {}\n", label, text.get<std::string>());
 }
 
 } // namespace
 
-bool info() {
-    fmt::print("{}, an Omni-Path host adapter in software\n", PACKAGE_STRING);
-    show_adapter();
-    show_host();
-    show_parameters();
-    return show_software();
+bool info(bool json) {
+    constexpr int info_version = 1;
+    Json all{{"version", info_version},
+             {"adapter", about_adapter()},
+             {"host", about_host()},
+             {"parameters", about_parameters()}};
+    all["software"]["libfabric"] = diagnose_libfabric().text;
+    const Finding provider = diagnose_provider(Installation());
+    all["software"]["provider"] = provider.text;
+    all["usable"] = provider.good;
+    if (json) {
+        print_json(all);
+    } else {
+        fmt::print("{}, an Omni-Path host adapter in software\n", PACKAGE_STRING);
+        show_section("Adapter, for each endpoint", all["adapter"]);
+        show_section("Host", all["host"]);
+        show_section("Parameters", all["parameters"]);
+        show_section("Software", all["software"]);
+    }
+    return provider.good;
 }
 
 } // namespace softhfi::command

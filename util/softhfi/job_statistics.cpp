@@ -2,19 +2,17 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "softhfi/json.hpp"
 
 #include <cstdlib>
 #include <fcntl.h>
 #include <fstream>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace softhfi::command {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int document_version = 1;
 constexpr int line_version = 1;

@@ -2,9 +2,11 @@
 
 #include "base/error.hpp"
 #include "softhfi/info.hpp"
+#include "softhfi/inspect.hpp"
 #include "softhfi/installation.hpp"
 #include "softhfi/run.hpp"
 #include "softhfi/subcommands.hpp"
+#include "softhfi/top.hpp"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -57,6 +59,37 @@ CLI::App *describe_run(CLI::App &app, RunOptions &options) {
     return run;
 }
 
+struct InfoOptions {
+    std::optional<pid_t> pid;
+    bool json = false;
+};
+
+void describe_info(CLI::App &app, InfoOptions &options) {
+    CLI::App *info = app.add_subcommand("info", "Diagnose this host, or a process that is stuck");
+    info->add_option("--pid", options.pid, "List what this process is waiting for")
+        ->type_name("PID")
+        ->check(CLI::Range(1, INT_MAX).description(""));
+    info->add_flag("--json", options.json, "Print JSON");
+}
+
+std::string interval_complaint(const std::string &text) {
+    const double seconds = std::strtod(text.c_str(), nullptr);
+    return seconds >= 0.01 && seconds <= 86400 ? "" : "expected seconds, from 0.01 to 86400";
+}
+
+CLI::App *describe_top(CLI::App &app, TopOptions &options) {
+    CLI::App *top = app.add_subcommand("top", "Show the traffic of your live endpoints");
+    top->add_option("--interval", options.interval, "The time that each sample covers (default: 1)")
+        ->type_name("SECONDS")
+        ->check(interval_complaint);
+    top->add_option("--count", options.count,
+                    "Stop after this many samples (default: 1, or never on a terminal)")
+        ->type_name("N")
+        ->check(CLI::Range(1, INT_MAX).description(""));
+    top->add_flag("--json", options.json, "Print each sample as a line of JSON");
+    return top;
+}
+
 int dispatch(Arguments arguments) {
     delegate_if_asked(arguments);
 
@@ -71,7 +104,10 @@ int dispatch(Arguments arguments) {
     app.set_version_flag("--version", "softhfi " PACKAGE_VERSION);
     app.require_subcommand(0, 1);
     const CLI::App *run_command = describe_run(app, options);
-    app.add_subcommand("info", "Show the adapter, and diagnose this host");
+    InfoOptions asked;
+    describe_info(app, asked);
+    TopOptions watching;
+    const CLI::App *top_command = describe_top(app, watching);
     for (const Delegate &delegate : delegates)
         app.add_subcommand(delegate.name, delegate.summary);
 
@@ -93,9 +129,12 @@ int dispatch(Arguments arguments) {
         return usage_failure;
     }
 
-    if (!run_command->parsed())
-        return info() ? EXIT_SUCCESS : EXIT_FAILURE;
-    run(options);
+    if (run_command->parsed())
+        run(options);
+    else if (top_command->parsed())
+        top(watching);
+    else if (!(asked.pid ? inspect(*asked.pid, asked.json) : info(asked.json)))
+        return EXIT_FAILURE;
     return EXIT_SUCCESS;
 }
 

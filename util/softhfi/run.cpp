@@ -27,15 +27,10 @@ namespace {
     end_as(status);
 }
 
-std::string value_of(const char *variable) {
-    const char *value = std::getenv(variable);
-    return value != nullptr ? value : "";
-}
-
 // A job on the fabric wire gets a model of its own, unless it names one that is being served.
 Arguments with_model(const Installation &installation, const RunOptions &options) {
-    if (value_of("FI_SOFTHFI_WIRE") != "fabric" ||
-        (!options.fabric && !value_of("FI_SOFTHFI_FABRIC").empty()))
+    if (variable("FI_SOFTHFI_WIRE") != "fabric" ||
+        (!options.fabric && !variable("FI_SOFTHFI_FABRIC").empty()))
         return options.command;
     if (started_per_rank())
         throw Error(EINVAL, "all ranks must share one model: put softhfi run before the launcher, "

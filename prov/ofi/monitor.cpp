@@ -1,0 +1,52 @@
+#include "ofi/monitor.hpp"
+
+#include "base/launcher.hpp"
+#include "ofi/address_vector.hpp"
+#include "psm/report.hpp"
+#include "wire/monitor_socket.hpp"
+
+namespace softhfi::ofi {
+namespace {
+
+constexpr int report_version = 1;
+
+JsonObject describe_station(const Station *station) {
+    return psm::report(*station->engine(),
+                       [&](Address peer) {
+                           return station->vector() != nullptr ? station->vector()->table.find(peer)
+                                                               : std::nullopt;
+                       })
+        .add("serial", station->serial); // an address may be used again
+}
+
+} // namespace
+
+void Monitor::open(Service &service) noexcept {
+    if (listener_)
+        return;
+    try {
+        rank_ = launcher_rank();
+        listener_ = wire::listen_for_enquiries();
+        service.watch_enquiries(listener_.get());
+    } catch (const std::exception &error) {
+        warn("softhfi top will not see this domain: %s", error.what());
+        listener_ = {};
+    }
+}
+
+void Monitor::answer(std::span<Station *const> stations) const noexcept {
+    try {
+        wire::answer_enquiries(listener_, [&] {
+            return JsonObject()
+                .add("version", report_version)
+                .add("time_ns", SteadyClock().now().count())
+                .add("rank", rank_)
+                .add("endpoints", stations, describe_station)
+                .text();
+        });
+    } catch (const std::exception &error) {
+        warn("cannot answer softhfi top: %s", error.what());
+    }
+}
+
+} // namespace softhfi::ofi

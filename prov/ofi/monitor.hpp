@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/service_thread.hpp"
+#include "ofi/station.hpp"
+
+namespace softhfi::ofi {
+
+// Answers `softhfi top` and `softhfi info --pid` for one domain.
+class Monitor {
+public:
+    // A domain that cannot be watched still works.
+    void open(Service &service) noexcept;
+    // Needs the domain's gate.
+    void answer(std::span<Station *const> stations) const noexcept;
+
+private:
+    Descriptor listener_;
+    std::optional<uint32_t> rank_;
+};
+
+} // namespace softhfi::ofi

@@ -1,0 +1,173 @@
+#include "psm/report.hpp"
+
+#include "base/statistics.hpp"
+#include "psm/engine.hpp"
+
+#include <charconv>
+
+namespace softhfi::psm {
+namespace {
+
+struct Listing {
+    void add(auto &&make) {
+        if (++count <= most_listed)
+            items.push_back(make());
+    }
+
+    size_t count = 0;
+    std::vector<JsonObject> items;
+};
+
+// As text, since JSON's readers lose the low bits of a large number. An untagged message has none.
+std::optional<std::string> tag_text(bool tagged, uint64_t bits) {
+    if (!tagged)
+        return std::nullopt;
+    std::array<char, 16> digits{};
+    const std::string text(digits.begin(),
+                           std::to_chars(digits.begin(), digits.end(), bits, 16).ptr);
+    return "0x" + std::string(digits.size() - text.size(), '0') + text;
+}
+
+std::optional<std::string> address_text(uint64_t key) {
+    return key == 0 ? std::nullopt : std::optional(Address::of_key(key).text());
+}
+
+void list_inbox(Engine &engine, unsigned context, Inbox &inbox, Listing &posted,
+                Listing &unexpected) {
+    for (const bool tagged : {false, true}) {
+        for (const Request &request : inbox.posted(tagged).all())
+            posted.add([&] {
+                return JsonObject()
+                    .add("context", context)
+                    .add("peer", address_text(request.peer))
+                    .add("tag", tag_text(tagged, request.entry.tag))
+                    .add("ignore", tag_text(tagged, request.ignore))
+                    .add("bytes", request.entry.size);
+            });
+        for (const Message &message : inbox.unexpected(tagged).all()) {
+            if (&message.peer->engine != &engine) // the inbox is shared
+                continue;
+            unexpected.add([&] {
+                return JsonObject()
+                    .add("context", context)
+                    .add("peer", address_text(message.envelope.source))
+                    .add("tag", tag_text(tagged, message.envelope.tag))
+                    .add("bytes", message.envelope.size);
+            });
+        }
+    }
+}
+
+void list_operation(Listing &into, const Peer &peer, const Request &request, const char *waits) {
+    const uint64_t flags = request.entry.flags;
+    into.add([&] {
+        return JsonObject()
+            .add("operation", (flags & flag::atomic) != 0    ? "atomic"
+                              : (flags & flag::rma) != 0     ? "rma"
+                              : (flags & flag::receive) != 0 ? "receive"
+                                                             : "send")
+            .add("peer", peer.address().text())
+            .add("tag", tag_text(request.has(option::tagged), request.entry.tag))
+            .add("bytes", request.entry.size)
+            .add("waits_for", waits);
+    });
+}
+
+void list_operations(Listing &into, Peer &peer) {
+    if (peer.assembly.request != nullptr)
+        list_operation(into, peer, *peer.assembly.request, "data");
+    if (peer.reliability)
+        for (const SendWindow::Record &record : peer.reliability->sent.records())
+            if (record.request != nullptr)
+                list_operation(into, peer, *record.request, "acknowledgement");
+    for (const Request &request : peer.awaiting)
+        list_operation(into, peer, request, "reply");
+    for (const Request &request : peer.backlog)
+        list_operation(into, peer, request,
+                       peer.state == Peer::State::live ? "turn" : "connection");
+}
+
+size_t unacknowledged(const Peer &peer) noexcept {
+    return peer.reliability ? peer.reliability->sent.records().size() : 0;
+}
+
+const char *state_of(const Peer &peer) noexcept {
+    switch (peer.state) {
+    case Peer::State::connecting:
+        return "connecting";
+    case Peer::State::live:
+        return peer.link && !peer.link->greeted() ? "connecting" : "connected";
+    case Peer::State::leaving:
+        return "closing";
+    case Peer::State::idle:
+        break;
+    }
+    return peer.departed ? "closed" : peer.connections > 0 ? "failed" : "unconnected";
+}
+
+JsonObject describe_peer(const Peer &peer, const IndexOf &index_of) {
+    constexpr std::array pressures{"none", "payload", "envelopes"};
+    const char *wire = peer.link ? "shm" : peer.wire != nullptr ? peer.wire->name() : nullptr;
+    return JsonObject()
+        .add("address", peer.address().text())
+        .add("index", index_of(peer.address()))
+        .add("state", state_of(peer))
+        .add("wire", wire != nullptr ? std::optional(wire) : std::nullopt)
+        .add("queued", peer.backlog_size)
+        .add("unacknowledged", unacknowledged(peer))
+        .add("unexpected", peer.held_messages)
+        .add("pressure", pressures[static_cast<size_t>(peer.pressure)]);
+}
+
+// Those that we are waiting for, or that we keep waiting, come first.
+std::vector<Peer *> peers_by_interest(Engine &engine) {
+    std::vector<uint64_t> sources;
+    engine.receiver.for_each_source([&](uint64_t source) { sources.push_back(source); });
+    std::ranges::sort(sources);
+    std::vector<Peer *> peers;
+    engine.for_each_peer([&](Peer &peer) { peers.push_back(&peer); });
+    std::ranges::sort(peers, {}, &Peer::key);
+    std::ranges::stable_partition(peers, [&](const Peer *peer) {
+        return peer->backlog_size + peer->unfinished + peer->transfers + peer->held_messages +
+                       unacknowledged(*peer) >
+                   0 ||
+               std::ranges::binary_search(sources, peer->key);
+    });
+    return peers;
+}
+
+} // namespace
+
+JsonObject report(Engine &engine, const IndexOf &index_of) {
+    Listing posted;
+    Listing unexpected;
+    for (unsigned context = 0; context < hfi::message_contexts; ++context)
+        if (Inbox *inbox = engine.receiver.existing_inbox(context))
+            list_inbox(engine, context, *inbox, posted, unexpected);
+
+    Listing pending;
+    engine.exporter.for_each([&](const Peer &peer, const Request &request, bool granted) {
+        list_operation(pending, peer, request, granted ? "data" : "match");
+    });
+    for (const Inbound &transfer : engine.importer.transfers())
+        list_operation(pending, transfer.peer, transfer.request, "data");
+    Listing peers;
+    for (Peer *peer : peers_by_interest(engine)) {
+        list_operations(pending, *peer);
+        peers.add([&] { return describe_peer(*peer, index_of); });
+    }
+
+    JsonObject depths;
+    JsonObject whole;
+    whole.add("address", engine.adapter.address().text());
+    for (const auto &[name, listing] : {std::pair{"posted", &posted},
+                                        {"unexpected", &unexpected},
+                                        {"pending", &pending},
+                                        {"peers", &peers}}) {
+        depths.add(name, listing->count);
+        whole.add(name, listing->items, std::identity());
+    }
+    return whole.add("depths", depths).add("counters", counters_json(engine.counters));
+}
+
+} // namespace softhfi::psm

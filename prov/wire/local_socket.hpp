@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/descriptor.hpp"
+#include "base/io_list.hpp"
+
+#include <optional>
+#include <string>
+#include <sys/types.h>
+
+// Unix sockets that keep the bounds of messages and never block. Their names are abstract, so they
+// leave no file, and reach as far as the network namespace.
+namespace softhfi::wire {
+
+Descriptor listen_locally(const std::string &name);
+// Empty, with errno set, on failure: ECONNREFUSED if nobody listens, EAGAIN if it is busy.
+Descriptor connect_locally(const std::string &name);
+
+// The pid at the other end, 0 if it is in another PID namespace, or nothing for another user's.
+std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept;
+
+constexpr size_t most_attached = 2;
+
+// One message in two parts, with descriptors attached. Returns 0 or an errno value.
+int send_locally(const Descriptor &socket, Bytes head, Bytes rest = {},
+                 std::span<const int> attached = {}) noexcept;
+
+struct Received {
+    ssize_t size;  // as recvmsg() gives it, with errno
+    bool shortage; // descriptors came for which there was no room, here or in the process
+};
+Received receive_locally(const Descriptor &socket, MutableBytes buffer,
+                         std::span<Descriptor> attached = {}, int flags = 0);
+
+} // namespace softhfi::wire

@@ -1,0 +1,85 @@
+#include "wire/monitor_socket.hpp"
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+
+#include <fstream>
+#include <sstream>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace softhfi::wire {
+namespace {
+
+constexpr size_t longest_monitor_name = 80;
+
+// A name goes on with the pid and a random number.
+std::string monitor_prefix() {
+    return "softhfi-monitor/" + std::to_string(geteuid()) + "/";
+}
+
+Descriptor in_memory(const std::string &text) {
+    Descriptor memory(checked(memfd_create("softhfi-report", MFD_CLOEXEC), "memfd_create"));
+    checked(write(memory.get(), text.data(), text.size()), "writing a report");
+    return memory;
+}
+
+} // namespace
+
+Descriptor listen_for_enquiries() {
+    return listen_locally(monitor_prefix() + std::to_string(getpid()) + "/" +
+                          std::to_string(random_token()));
+}
+
+void answer_enquiries(const Descriptor &listener, const std::function<std::string()> &report) {
+    Descriptor memory;
+    for (int left = SOMAXCONN; left >= 0; --left) { // any more came later, and rang for themselves
+        const Descriptor caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+        if (!caller)
+            return;
+        if (!same_user_pid(caller))
+            continue;
+        if (!memory)
+            memory = in_memory(report());
+        send_locally(caller, bytes_of('r'), {}, std::array{memory.get()});
+    }
+}
+
+std::vector<std::string> find_monitors() {
+    std::ifstream table("/proc/net/unix");
+    checked(table ? 0 : -1, "/proc/net/unix");
+    const std::string prefix = "@" + monitor_prefix();
+    std::vector<std::string> names;
+    for (std::string line; std::getline(table, line);) {
+        std::istringstream words(line);
+        std::array<std::string, 8> columns;
+        for (std::string &column : columns)
+            words >> column;
+        const std::string &path = columns[7];
+        const bool listening = columns[3] == "00010000";
+        if (listening && path.starts_with(prefix) && path.size() <= longest_monitor_name)
+            names.push_back(path.substr(1));
+    }
+    return names;
+}
+
+pid_t claimed_pid(const std::string &name) {
+    pid_t pid = 0;
+    std::istringstream(name.substr(monitor_prefix().size())) >> pid;
+    return pid;
+}
+
+std::optional<std::string> read_report(const Descriptor &socket) {
+    std::array<std::byte, 1> word{};
+    Descriptor memory;
+    if (receive_locally(socket, word, {&memory, 1}).shortage)
+        throw Error(EMFILE, "receiving a report: " + describe_errno(EMFILE));
+    if (!memory)
+        return std::nullopt;
+    std::string text(static_cast<size_t>(checked(lseek(memory.get(), 0, SEEK_END), "lseek")), '\0');
+    checked(pread(memory.get(), text.data(), text.size(), 0), "reading a report");
+    return text;
+}
+
+} // namespace softhfi::wire

@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# softhfi top and softhfi info --pid, on a running MPI job.
+# shellcheck disable=SC2030,SC2031 # it does not see that a helper runs inside its test
+
+# shellcheck source=tests/mpi/common.bash
+source "$SOURCE_DIR/tests/mpi/common.bash"
+
+# start_job WIRE MODE [NAME]: starts tests/mpi/watched, and sets $ranks to the pids of its ranks.
+start_job() {
+    use_launcher ompi4
+    rm -f ready
+    cp "$BUILD_DIR/tests/mpi/watched" "${3:-watched}"
+    timeout -k 10 300 softhfi run --wire "$1" -- env OMPI_MCA_btl=self \
+        "$mpirun" -n 2 "./${3:-watched}" "$2" </dev/null >ready 3>&- &
+    job=$!
+    eventually test -s ready
+    read -ra ranks <ready
+}
+
+teardown() {
+    [[ ${BATS_TEST_COMPLETED:-} || ! -e mismatch ]] || cat mismatch
+    [[ ${job:-} ]] || return 0
+    kill -CONT "${ranks[@]}" || true
+    kill "$job"
+    wait "$job" || true
+    unset job ranks
+}
+
+# holds EXPRESSION COMMAND...: asserts a jq expression, which may use $a and $b for the ranks' pids.
+holds() {
+    "${@:2}" >seen.json || return
+    jq -e --argjson a "${ranks[0]}" --argjson b "${ranks[1]}" \
+        "def of(pid): .endpoints[] | select(.pid == pid); $1" seen.json >/dev/null && return
+    echo "expected $1 in $(jq -c 'del(..|.counters?)' seen.json)" >mismatch
+    return 1
+}
+
+# shellcheck disable=SC2016 # jq expands them
+@test "top gives the rates and shares of small messages, and of large ones" {
+    start_job shm small
+    eventually holds 'of($a) | .rank == 0 and .command == "watched" and .rates.sent > 0 and
+        (.rates.bytes_sent / .rates.sent | round) == 8 and .shares == {pio: 1, sdma: 0, tid: 0} and
+        (.rates.bytes_received / .rates.received | round) == 8' softhfi top --json --interval 0.2
+    teardown
+    start_job shm large
+    eventually holds '(of($a) | .shares.sdma > 0.99 and .shares.pio < 0.01 and
+            (.rates.bytes_sent / .rates.sent / 1048576 * 10 | round) == 10) and
+        (of($b) | .shares.tid > 0.99 and .rates.bytes_received > 1048576)' softhfi top --json
+    run -0 softhfi top --count 2 --interval 0.2
+    same "$(grep -cE 'PID +RANK +COMMAND .* SDMA ' <<<"$output")" 2
+    same "$(grep -cE "^ *${ranks[0]} +0 watched .* 100% " <<<"$output")" 2
+}
+
+# shellcheck disable=SC2016
+@test "top shows resends on a lossy wire" {
+    export FI_SOFTHFI_FAULTS=drop=0.1
+    start_job udp small
+    eventually holds 'of($a).rates.resends > 0' softhfi top --json --interval 0.2
+}
+
+# shellcheck disable=SC2016
+@test "info --pid lists what each rank of a deadlock waits for" {
+    for wire in shm udp; do
+        start_job "$wire" stuck
+        # Open MPI puts its tag in the low bits of libfabric's.
+        eventually holds '.pid == $a and .rank == 0 and (.endpoints[0] |
+            (.peers[] | select(.index == 1)) as $peer |
+            ($peer | .state == "connected" and .unexpected == 1 and .wire == "'"$wire"'") and
+            ([.posted[] | [.peer, .tag[-4:], .bytes]] == [[$peer.address, "0aaa", 40]]) and
+            ([.unexpected[] | [.peer, .tag[-4:], .bytes]] == [[$peer.address, "0bbb", 1048576]]))' \
+            softhfi info --pid "${ranks[0]}" --json
+        holds '[.endpoints[0].pending[] | [.operation, .tag[-4:], .bytes, .waits_for]] ==
+            [["send", "0bbb", 1048576, "match"]]' softhfi info --pid "${ranks[1]}" --json
+        holds 'of($a).depths | .posted == 1 and .unexpected == 1' softhfi top --json --interval 0.01
+        run -0 softhfi info --pid "${ranks[0]}"
+        has "$output" "Process ${ranks[0]} (watched), rank 0"
+        grep -E '^ +127\.0\.0\.1:[0-9]+ #1 +0x[0-9a-f]{12}0aaa ' <<<"$output"
+        teardown
+    done
+}
+
+@test "a rank that computes answers, and long lists are cut but counted" {
+    start_job shm asleep
+    holds '.endpoints[0] | .depths.posted == 5000 and (.posted | length) == 1000 and
+        .posted[0].peer == null' softhfi info --pid "${ranks[0]}" --json
+    run -0 softhfi info --pid "${ranks[0]}"
+    has "$output" "Posted receives: 5000, of which the first 1000"
+}
+
+# shellcheck disable=SC2016
+@test "a stopped rank is named as such, and answers once it goes on" {
+    start_job shm stuck
+    kill -STOP "${ranks[1]}"
+    eventually grep -q '^State:.T' "/proc/${ranks[1]}/status"
+    holds 'any(.silent[]; .pid == $b and .stopped) and of($a).rank == 0' softhfi top --json
+    run -1 softhfi info --pid "${ranks[1]}"
+    has "$output" "is stopped"
+    kill -CONT "${ranks[1]}"
+    eventually holds '.rank == 1' softhfi info --pid "${ranks[1]}" --json
+}
+
+# shellcheck disable=SC2016
+@test "a process's name stays text" {
+    start_job shm stuck $'a"\e[2J\xff'
+    holds 'of($a).command == "a\"\u001b[2J\ufffd"' softhfi top --json --interval 0.01
+    run -0 softhfi top --interval 0.01
+    has "$output" 'a"?[2J?'
+}
+
+@test "another user sees nothing of a job" {
+    ((EUID == 0)) || skip "only root can be another user"
+    start_job shm stuck
+    exec {program}<"$(command -v softhfi)" # the build may be where that user cannot look
+    local stranger=(setpriv --reuid=65534 --regid=65534 --clear-groups "/proc/self/fd/$program")
+    holds '.endpoints == [] and .silent == []' "${stranger[@]}" top --json --interval 0.01
+    run -1 "${stranger[@]}" info --pid "${ranks[0]}"
+    has "$output" "has no SoftHFI endpoint"
+}
+
+@test "a process without an endpoint, and a wrong option, are named" {
+    run -1 softhfi info --pid $$
+    has "$output" "process $$ has no SoftHFI endpoint"
+    run -1 softhfi info --pid 2147483647
+    has "$output" "does not exist"
+    for words in 'info --pid 0' 'info --pid x' 'top --interval 0' 'top --interval nan' 'top --count -1'; do
+        # shellcheck disable=SC2086 # several words
+        run -2 softhfi $words
+    done
+    softhfi info --json | jq -e '.usable and (.host.CPUs | length > 0)'
+}

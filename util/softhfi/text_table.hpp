@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace softhfi::command {
+
+using Row = std::vector<std::string>;
+
+// A process may have any name, and control characters in it must not reach the terminal.
+std::string printable(std::string text);
+
+// Lines in which the columns line up. `alignment` has '<' or '>' for each column. A row with fewer
+// cells ends in a remark, which widens no column.
+std::vector<std::string> line_up(const std::vector<Row> &rows, std::string_view alignment);
+
+} // namespace softhfi::command

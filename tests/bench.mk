@@ -3,14 +3,17 @@
 .PHONY: bench-programs
 
 EXTRA_DIST += tests/bench/compare.bash tests/bench/run tests/bench/suite tests/bench/table.awk
-CLEANFILES += tests/bench-fabric tests/bench-mpi
+CLEANFILES += tests/bench-fabric tests/bench-mpi tests/bench-soak
 
 if HAVE_SECCOMP
-EXTRA_PROGRAMS += tests/bench-fabric
-bench-programs: tests/bench-fabric
+EXTRA_PROGRAMS += tests/bench-fabric tests/bench-soak
+bench-programs: tests/bench-fabric tests/bench-soak
 tests_bench_fabric_CPPFLAGS = $(api_cppflags)
 tests_bench_fabric_LDADD = $(api_libs)
 tests_bench_fabric_SOURCES = tests/bench/fabric.cpp tests/bench/patterns.hpp
+tests_bench_soak_CPPFLAGS = $(api_cppflags)
+tests_bench_soak_LDADD = $(api_libs)
+tests_bench_soak_SOURCES = tests/bench/soak.cpp
 endif
 
 if HAVE_MPI

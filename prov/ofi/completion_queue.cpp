@@ -157,8 +157,7 @@ ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {
     const Bytes bytes = std::as_bytes(std::span(text.c_str(), ordinary ? 0 : text.size() + 1));
     error_text_.assign(bytes.begin(), bytes.end());
     const uint32_t version = domain->fabric->version;
-    const bool sized = version == 0 || version >= FI_VERSION(1, 5);
-    if (sized && into.err_data != nullptr && into.err_data_size > 0 &&
+    if (sizes_error_data(version) && into.err_data != nullptr && into.err_data_size > 0 &&
         into.err_data_size < error_text_.size())
         error_text_[into.err_data_size - 1] = {};
     give_error_data(into, error_text_, version);

@@ -171,8 +171,8 @@ bool Domain::run_errands() noexcept {
 
 bool Domain::tend() noexcept {
     bool moved = false;
-    for (psm::Engine *engine : engines_)
-        moved |= engine->tend();
+    for (Station *station : stations_)
+        moved |= station->tend();
     if (gate.take_enquiry()) [[unlikely]]
         monitor_.answer(stations_);
     judge_crowding();

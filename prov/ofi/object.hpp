@@ -121,11 +121,15 @@ template <class Result, class... Arguments> Result unsupported(Arguments... /*ig
     return -FI_ENOSYS;
 }
 
+// Before API 1.5 an error entry has no size, and so no buffer.
+constexpr bool sizes_error_data(uint32_t version) noexcept {
+    return version == 0 || version >= FI_VERSION(1, 5);
+}
+
 // Sets an error entry's err_data: a copy in the application's buffer, or else a loan of `data`.
-// Before API 1.5 the entry has no size, and so no buffer.
 template <class Entry>
 void give_error_data(Entry &entry, MutableBytes data, uint32_t version) noexcept {
-    const bool sized = version == 0 || version >= FI_VERSION(1, 5);
+    const bool sized = sizes_error_data(version);
     if (sized && entry.err_data_size > 0 && entry.err_data != nullptr) {
         entry.err_data_size = std::min(entry.err_data_size, data.size());
         std::copy_n(data.begin(), entry.err_data_size, static_cast<std::byte *>(entry.err_data));

@@ -145,6 +145,13 @@ void Station::forget_peer(uint64_t index) noexcept {
         peers[index] = nullptr;
 }
 
+bool Station::tend() noexcept {
+    const bool moved = engine_->tend();
+    engine_->forget_peers(
+        [&](Address peer) { return vector_ != nullptr && vector_->table.find(peer); });
+    return moved;
+}
+
 void Station::wind_down() {
     if (!engine_)
         return;

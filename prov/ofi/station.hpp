@@ -40,6 +40,7 @@ public:
     // The peer at an index of the address vector. Throws if there is none.
     psm::Peer &peer(uint64_t index);
     void forget_peer(uint64_t index) noexcept;
+    bool tend() noexcept; // as Engine::tend(), and lets go of the peers that are history
 
     // Delivers what is owed, for a bounded time, and parts from the peers. Throws, and stays open,
     // if a stopped peer may still write to a receive buffer.

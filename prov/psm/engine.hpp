@@ -43,6 +43,12 @@ public:
     Peer &peer(Address address); // made if it is new
     Peer *find(Address address) noexcept;
     void for_each_peer(const std::function<void(Peer &)> &visit);
+    // Once there are many, destroys the peers that have no connection and are not `named`. The
+    // caller may hold none but those, and the ones that are bound.
+    void forget_peers(auto &&named) noexcept {
+        if (peers_.size() >= forget_at_) [[unlikely]]
+            sweep_peers(named);
+    }
 
     // Sends a message of up to tiny_bytes, with up to 32 bits of CQ data, if that takes no more
     // than one store to a lane. It is then done, and the caller reports it.
@@ -148,6 +154,7 @@ private:
     bool poll_wire() noexcept;
     bool keep_house(bool thoroughly) noexcept;
     void bury() noexcept;
+    void sweep_peers(const std::function<bool(Address)> &named) noexcept;
     void launch_held() noexcept;
     void launch_or_hold(Peer &peer) noexcept;
     void route_protocol_packets();
@@ -175,6 +182,7 @@ private:
     unsigned quiet_polls_ = 0; // of the packet wire
     Time next_sweep_{};
     std::unordered_map<uint64_t, Peer> peers_;
+    size_t forget_at_ = 0; // this many peers
     Peer *last_found_ = nullptr;
     Peer *last_sent_ = nullptr; // on a packet wire
     struct {

@@ -109,7 +109,6 @@ void Engine::handle_notice(Peer &peer, const Header &header) {
 void Engine::handle_active(Peer &peer, const hfi::Packet &packet) {
     std::vector<std::byte> whole;
     Bytes payload = packet.payload;
-    counters.eager_bytes += payload.size();
     const bool more = packet.header.get<field::More>() != 0;
     if (more || !peer.active_message.empty()) {
         if (peer.active_message.size() + payload.size() > am::most_bytes)

@@ -27,6 +27,18 @@ void Engine::for_each_peer(const std::function<void(Peer &)> &visit) {
         visit(peer);
 }
 
+void Engine::sweep_peers(const std::function<bool(Address)> &named) noexcept {
+    constexpr size_t slack = 32;
+    last_found_ = nullptr;
+    std::erase_if(peers_, [&](const auto &entry) {
+        const Peer &peer = entry.second;
+        return peer.state == Peer::State::idle && !peer.ignored && !peer.bound &&
+               peer.handshake.offered == 0 && peer.held_messages == 0 && peer.transfers == 0 &&
+               &peer != last_sent_ && !named(peer.address());
+    });
+    forget_at_ = 2 * peers_.size() + slack;
+}
+
 int Engine::connect(Peer &peer) {
     if (hfi::Lanes *lanes = adapter.lanes()) {
         // Its own call comes first, whether from before ours or from while ours was refused: it may

@@ -61,32 +61,47 @@ int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
     if (request.entry.size <= am::most_data_bytes)
         request.options &= ~option::barrier; // it keeps its place in line anyway
 
-    MutableBytes room = payload_;
-    room = {std::ranges::copy(std::as_bytes(call.targets), room.begin()).out, room.end()};
+    MutableBytes room = std::span(payload_).subspan(call.targets.size_bytes());
+    const std::byte *const data_start = room.data();
     for (const IoList *data : call.data) {
         if (data == nullptr)
             break;
         data->copy_out(0, room.first(data->size()));
         room = room.subspan(data->size());
+        engine_.counters.pio_bytes += data->size();
     }
     if (call.handler == am::Handler::long_write) {
         request.more().offer = engine_.exporter.new_id();
         room =
             room.subspan(Exporter::describe(peer, request.extra->offer, *call.buffer, room).size());
     }
+    const Bytes data(data_start, room.data());
 
-    Header header = Engine::header(peer, Opcode::am_request, operation.entry.data,
-                                   call.argument | am::TargetCount::of(call.targets.size()));
+    Header header = Engine::header(peer, Opcode::am_request);
     header.set<packet::bth::Context>(operation.context);
     header.set<field::Handler>(static_cast<uint8_t>(call.handler));
+    if (data.size() <= tiny_bytes && am::tiny::fits(call.targets) &&
+        !request.has(option::has_data)) {
+        am::tiny::put_target(header, call.targets.front());
+        am::tiny::put_data(header, data);
+        header.set<am::tiny::Op>(am::Op::in(call.argument));
+        header.set<am::tiny::Type>(am::Type::in(call.argument));
+        engine_.sender.send_active(peer, request, header, {});
+        return 0;
+    }
     header.set<field::HasData>(request.has(option::has_data));
+    header.words[field::subject] = operation.entry.data;
+    header.words[field::argument] = call.argument | am::TargetCount::of(call.targets.size());
+    std::ranges::copy(std::as_bytes(call.targets), payload_.begin());
     engine_.sender.send_active(peer, request, header,
                                Bytes(payload_).first(payload_.size() - room.size()));
     return 0;
 }
 
 void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
-    const uint64_t error = header.words[field::argument];
+    const bool tiny = header.get<am::tiny::Flag>() != 0; // a refusal never is
+    const uint64_t error = tiny ? 0 : header.words[field::argument];
+    payload = tiny ? am::tiny::data_of(header) : payload;
     if (peer.awaiting.empty() || error > highest_errno)
         return engine_.garbled(peer);
     Request &request = peer.awaiting.front();
@@ -102,6 +117,7 @@ void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
         return engine_.importer.start(peer, *offer, request);
     if (error == 0)
         request.pieces().scatter(0, payload);
+    engine_.counters.eager_bytes += payload.size();
     engine_.conclude(peer, request, static_cast<int>(error));
 }
 

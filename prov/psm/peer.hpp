@@ -36,7 +36,7 @@ struct Reliability {
     Time silence{};
 };
 
-// One other endpoint. It lasts as long as the engine, through any number of connections.
+// One other endpoint. It lasts through any number of connections, until nothing refers to it.
 struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
     enum class State : uint8_t { idle, connecting, live, leaving };
 

@@ -11,13 +11,14 @@
 //   eager, RTS
 //   ACK       next PSN     connection, flags                      window, delay   check answered
 //   AM                     connection, flags   handler            CQ data      argument
+//   tiny AM   target       connection, flags   handler, sizes     target       data
 //   others                 connection, flags                      subject      argument
 namespace softhfi::psm {
 
 using packet::Header;
 using packet::Opcode;
 
-constexpr uint32_t protocol_version = 1;
+constexpr uint32_t protocol_version = 2;
 
 constexpr uint64_t highest_errno = 4095; // that a peer may report
 

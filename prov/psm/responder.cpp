@@ -19,14 +19,26 @@ IoList Responder::Access::memory() const noexcept {
 }
 
 void Responder::on_request(Peer &peer, const Header &header, Bytes payload) {
+    if (header.get<am::tiny::Flag>() != 0) {
+        const Target target = am::tiny::target_of(header);
+        Header plain = header;
+        plain.words[field::subject] = 0;
+        plain.words[field::argument] =
+            am::Op::of(header.get<am::tiny::Op>()) | am::Type::of(header.get<am::tiny::Type>());
+        return carry_out(peer, plain, {&target, 1}, am::tiny::data_of(header));
+    }
     std::array<Target, max_targets> all{};
     const size_t count = am::TargetCount::in(header.words[field::argument]);
     for (size_t i = 0; i < count; ++i)
         if (i == max_targets || !take(payload, all[i]))
             return engine_.garbled(peer);
-    const Targets targets = std::span(all).first(count);
+    carry_out(peer, header, std::span(all).first(count), payload);
+}
 
-    switch (static_cast<am::Handler>(header.get<field::Handler>())) {
+void Responder::carry_out(Peer &peer, const Header &header, Targets targets, Bytes payload) {
+    const auto handler = static_cast<am::Handler>(header.get<field::Handler>());
+    engine_.counters.eager_bytes += handler == am::Handler::long_write ? 0 : payload.size();
+    switch (handler) {
     case am::Handler::write:
         return write(peer, header, targets, payload);
     case am::Handler::long_write:
@@ -73,6 +85,9 @@ int Responder::resolve(Targets targets, bool reads, bool writes, Access &access)
 void Responder::reply(Peer &peer, int error, Bytes data, am::Handler handler) {
     Header header = Engine::header(peer, Opcode::am_reply, 0, static_cast<uint64_t>(error));
     header.set<field::Handler>(static_cast<uint8_t>(handler));
+    engine_.counters.pio_bytes += handler == am::Handler::done ? data.size() : 0;
+    if (!data.empty() && data.size() <= tiny_bytes)
+        am::tiny::put_data(header, std::exchange(data, {}));
     engine_.sender.post_active(peer, header, data);
 }
 

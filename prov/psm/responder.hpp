@@ -33,6 +33,7 @@ private:
         [[nodiscard]] IoList memory() const noexcept;
     };
 
+    void carry_out(Peer &peer, const Header &header, Targets targets, Bytes payload);
     int resolve(Targets targets, bool reads, bool writes, Access &access) const noexcept;
     void write(Peer &peer, const Header &header, Targets targets, Bytes data);
     void long_write(Peer &peer, const Header &header, Targets targets, Bytes offer);

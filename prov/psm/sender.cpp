@@ -230,7 +230,6 @@ void Sender::start_active(Peer &peer, Request &request, const Header &header, By
 }
 
 void Sender::post_active(Peer &peer, Header header, Bytes payload) {
-    engine_.counters.pio_bytes += payload.size();
     const size_t fragment = engine_.adapter.max_pio_payload(peer);
     for (; payload.size() > fragment; payload = payload.subspan(fragment)) {
         header.set<field::More>(1);

@@ -9,7 +9,7 @@
 // What two endpoints on one host say to each other, over an abstract Unix socket.
 namespace softhfi::wire {
 
-constexpr uint32_t shm_version = 1; // of this and of lane.hpp
+constexpr uint32_t shm_version = 2; // of this, of lane.hpp and of the packets in a lane
 
 // Sent each way, with the memfds of the sender's Port and of its Lane.
 struct Hello {

@@ -21,6 +21,8 @@ public:
     ~Wire() override { network_.wires_.erase(address_); }
 
     size_t send(const Path &path, Frames frames) noexcept override {
+        if (path.route != 0 && (network_.routes_down || !network_.wires_.contains(path.to)))
+            return frames.size();
         for (const packet::Frame &frame : frames) {
             std::vector<std::byte> bytes;
             bytes.reserve(frame.size());
@@ -51,6 +53,9 @@ public:
 
     [[nodiscard]] uint32_t mtu(Address /*to*/) const noexcept override { return network_.mtu; }
     [[nodiscard]] size_t capacity() const noexcept override { return network_.capacity; }
+    Path locate(Address peer, Bytes /*locator*/) override {
+        return network_.locating ? Path{peer, network_.mtu, 1} : Path{peer};
+    }
 
     void expect(Arrival arrival, Time delay) {
         if (waiting_bytes_ + arrival.bytes.size() > network_.capacity) {

@@ -22,6 +22,9 @@ public:
     uint32_t mtu = 9000;
     size_t capacity = size_t{1} << 20; // of each port; what would overflow it is lost
     uint64_t overflows = 0;
+    // As on the verbs wire, peers have routes, on which nothing bounces.
+    bool locating = false;
+    bool routes_down = false;
 
     // Sees each packet as it is sent. It may change it, empty it to drop it, or delay it further.
     using Filter =

@@ -83,3 +83,10 @@ keys_agree() {
     same "$(<passed)" "$("$checked" --list | sed 's/^/ok /')"
     counters '.retransmits > 0 and .rma_writes > 0 and .atomics > 0'
 }
+
+@test "64 ranks finish a checked all-to-all" {
+    use_mpi ompi4
+    counted -- env OMPI_MCA_btl=self "$mpirun" -n 64 "$checked" collective.alltoall >passed
+    same "$(<passed)" "ok collective.alltoall"
+    counters '.peers_connected >= 64 * 63 and .peers_failed == 0'
+}

@@ -316,6 +316,35 @@ SCENARIO(regions, a_key_has_one_owner_at_a_time, auto_wire) {
 }
 
 // This is how MPICH registers a dynamic window.
+SCENARIO(rma, a_few_bytes_take_one_block_if_the_key_or_the_address_is_narrow, every_wire) {
+    for (const uint64_t key : {uint64_t{UINT32_MAX}, uint64_t{1} << 32}) {
+        Endpoint alice(rma), bob(rma);
+        {
+            Owned<fid_mr> everything;
+            ok(fi_mr_reg(bob.domain().domain, nullptr, SIZE_MAX, remote_access, 0, key, 0,
+                         everything.out(), nullptr));
+            for (size_t size = 0; size <= 9; ++size) {
+                const Trace trace("size", size);
+                const Window near(bob, size);
+                const Buffer far(size);
+                const Message message{.size = size, .flags = delivered};
+                for (const Place &place :
+                     {near.start, Place{bob, key, reinterpret_cast<uint64_t>(far.data())}}) {
+                    write_to(alice, place, message).succeeds();
+                    const Operation &read = read_from(alice, place, size);
+                    read.succeeds();
+                    read.buffer.require_holds(message.payload());
+                }
+                near.buffer.require_holds(message.payload());
+                far.require_holds(message.payload());
+            }
+        }
+        // Of 40 requests, the 4 of 9 bytes have a payload, and so do those whose both are wide.
+        if (running_on(shm_wires))
+            require_eq(alice.close()["inline_payloads"], key > UINT32_MAX ? 22 : 4);
+    }
+}
+
 SCENARIO(regions, one_may_cover_all_of_memory, every_wire) {
     const Endpoint alice(rma), bob(rma);
     const Owned<fid_mr> everything = expose(bob, nullptr, UINTPTR_MAX);

@@ -164,3 +164,50 @@ Test(connector, closing_delivers_what_is_owed_and_fails_nothing) {
         cr_expect_eq(stayer.counters.peers_failed, 0U);
     }
 }
+
+Test(connector, peers_that_have_gone_are_forgotten_unless_something_refers_to_them) {
+    Rig rig;
+    Node &server = rig.add();
+    const Buffer message = patterned(100, 1);
+    std::vector<Address> clients;
+    for (uint64_t tag = 0; tag < 200; ++tag) {
+        Node &client = rig.add();
+        clients.push_back(client.address);
+        Buffer room(message.size());
+        cr_assert(rig.finish({&client.send(server, message, tag, psm::option::await_ack)}));
+        cr_assert(tag == 1 || rig.finish({&server.receive(room, tag)}));
+        if (tag != 2)
+            rig.close(client);
+        server.engine->forget_peers([&](Address peer) { return peer == clients[0]; });
+    }
+    size_t known = 0;
+    server.engine->for_each_peer([&](psm::Peer &) { ++known; });
+    cr_expect_lt(known, 50U);
+    for (size_t named_held_or_live = 0; named_held_or_live < 3; ++named_held_or_live)
+        cr_expect_not_null(server.engine->find(clients[named_held_or_live]));
+    Buffer room(message.size());
+    cr_expect(rig.finish({&server.receive(room, 1)}) && room == message);
+}
+
+Test(connector, a_knock_finds_a_death_but_does_not_hide_a_failed_path) {
+    for (const bool killed : {true, false}) {
+        Rig rig;
+        rig.network.locating = true;
+        const Setup setup{.parameters = {.peer_timeout = 4s}};
+        Node &a = rig.add(setup);
+        Node &b = rig.add(setup);
+        cr_assert(can_tell(rig, a, b) && can_tell(rig, b, a));
+        Buffer room(8);
+        const Outcome &waiting = a.receive(room, 0, &b);
+        b.receive(room, 0, &a);
+        rig.run_for(6s);
+        cr_assert_not(waiting.done);
+
+        if (killed)
+            rig.kill(b);
+        else
+            rig.network.routes_down = true;
+        cr_assert(rig.run_until([&] { return waiting.done; }, killed ? 1s : 6s));
+        cr_expect(waiting.error == ECONNRESET || (!killed && waiting.error == ETIMEDOUT));
+    }
+}

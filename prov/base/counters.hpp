@@ -63,6 +63,7 @@ namespace softhfi {
     X(icrc_errors)                                                                                 \
     X(hcrc_errors)                                                                                 \
     X(stray_packets)                                                                               \
+    X(window_stalls)                                                                               \
     X(duplicates)                                                                                  \
     X(out_of_order)                                                                                \
     X(retransmits)                                                                                 \

@@ -129,11 +129,12 @@ constexpr std::array table{
                [](Parameters &into, std::string_view text) {
                    into.verbs.port = number<uint8_t>(text, 1, 255, "a port number, from 1 to 255");
                }},
-    Definition{"verbs_gid",
-               "The index of that port's GID (default: on RoCE, the one of the endpoint's address)",
-               [](Parameters &into, std::string_view text) {
-                   into.verbs.gid = number<uint32_t>(text, 0, 255, "an index, from 0 to 255");
-               }},
+    Definition{
+        "verbs_gid",
+        "The index of that port's GID (default: the best; on RoCE, that of the endpoint's address)",
+        [](Parameters &into, std::string_view text) {
+            into.verbs.gid = number<uint32_t>(text, 0, 255, "an index, from 0 to 255");
+        }},
     Definition{"fabric",
                "The name of the served model that the fabric wire joins (default: default)",
                [](Parameters &into, std::string_view text) { into.fabric = text; }},

@@ -18,6 +18,13 @@ constexpr uint32_t least_mtu = 512;
 // Routes this wide have no routers, so they need no probe.
 constexpr uint32_t trusted_route_mtu = 16384;
 
+constexpr unsigned most_probes = 8;
+
+// The links of a located route have MTUs that are powers of two, less what the wire keeps.
+constexpr uint32_t narrower(uint32_t mtu) noexcept {
+    return mtu - std::bit_ceil(mtu) / 2;
+}
+
 uint32_t connection_of(uint64_t nonce) noexcept {
     return nonce & Connection::max;
 }
@@ -35,7 +42,7 @@ bool is_knock(const Header &header) noexcept {
 
 struct Connector::Greeting {
     uint32_t version;
-    uint32_t connected; // its sender needs no answer
+    Step step;
     uint64_t from;
     uint64_t to;
     uint64_t nonce;
@@ -101,11 +108,11 @@ void Connector::call(Peer &peer) noexcept {
     const uint32_t largest =
         std::min<uint32_t>(handshake.route_mtu, packet::max_packet_bytes) & ~3U;
     // Twice, since its loss would leave the path narrow for good.
-    greet(peer, offered(peer), 0, largest, false);
-    greet(peer, offered(peer), 0, largest, false);
+    greet(peer, offered(peer), 0, largest, Step::calling);
+    greet(peer, offered(peer), 0, largest, Step::calling);
     for (const uint32_t size : common_mtus)
         if (size < largest && (handshake.route_mtu < trusted_route_mtu || handshake.tries > 8))
-            greet(peer, offered(peer), 0, size, false);
+            greet(peer, offered(peer), 0, size, Step::calling);
 }
 
 void Connector::run_timers(Time now) noexcept {
@@ -122,7 +129,8 @@ void Connector::run_timers(Time now) noexcept {
 }
 
 void Connector::confirm(Peer &peer) noexcept {
-    greet(peer, peer.handshake.ours, peer.handshake.theirs, peer.handshake.probed_mtu, true);
+    greet(peer, peer.handshake.ours, peer.handshake.theirs, peer.handshake.probed_mtu,
+          Step::connected);
 }
 
 void Connector::knock(const Peer &peer) noexcept {
@@ -132,11 +140,30 @@ void Connector::knock(const Peer &peer) noexcept {
             Engine::header(peer, Opcode::error_check, static_cast<uint64_t>(Check::knock)), {});
 }
 
+void Connector::probe(Peer &peer) noexcept {
+    Peer::Handshake &handshake = peer.handshake;
+    if (peer.path.mtu >= handshake.located_mtu || handshake.probes++ >= most_probes)
+        return;
+    for (uint32_t size = handshake.located_mtu; size > peer.path.mtu; size = narrower(size))
+        greet(peer, handshake.ours, handshake.theirs, size, Step::probe);
+}
+
+void Connector::on_probe(Peer &peer, const Greeting &greeting) noexcept {
+    const Peer::Handshake &handshake = peer.handshake;
+    if (greeting.nonce != handshake.theirs || greeting.echo != handshake.ours ||
+        greeting.size > handshake.located_mtu)
+        ++engine_.counters.stray_packets;
+    else if (greeting.step == Step::probe)
+        greet(peer, handshake.ours, handshake.theirs, greeting.size, Step::probed);
+    else
+        peer.path.mtu = std::max(peer.path.mtu, greeting.size);
+}
+
 void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
-                      bool connected) noexcept {
+                      Step step) noexcept {
     wire::PacketWire &wire = *engine_.adapter.wire();
     const Greeting greeting{.version = protocol_version,
-                            .connected = connected ? 1U : 0U,
+                            .step = step,
                             .from = engine_.adapter.address().key(),
                             .to = peer.key,
                             .nonce = nonce,
@@ -149,16 +176,19 @@ void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t 
     packet::Frame{{bytes_of(greeting), wire.locator()}}.append_to(payload);
     const JobKey::Proof proof = key_.prove(payload);
     packet::Frame{{bytes_of(proof)}}.append_to(payload);
-    const bool located = connected && peer.path.route != 0;
+    const bool located = step != Step::calling && peer.path.route != 0;
     // A third step need not be padded, but an answer to a crossed call is also a second.
-    if (!connected || !(located || peer.handshake.confirmed))
+    if (step == Step::calling || step == Step::probe || !(located || peer.handshake.confirmed))
         payload.resize(size - packet::overhead_bytes);
 
     Header header = engine_.adapter.blank_for(peer.address());
     header.set_opcode(Opcode::connect);
     header.set<Connection>(connection_of(nonce));
-    engine_.adapter.egress().send(wire, located ? peer.path : wire::Path{peer.address(), size},
-                                  header, payload);
+    engine_.adapter.egress().send(
+        wire,
+        located ? wire::Path{peer.address(), peer.handshake.located_mtu, peer.path.route}
+                : wire::Path{peer.address(), size},
+        header, payload);
 }
 
 bool Connector::read_greeting(Bytes payload, Greeting &greeting, Bytes &locator) const noexcept {
@@ -190,19 +220,22 @@ void Connector::on_greeting(Address from, const hfi::Packet &packet) {
     Peer::Handshake &handshake = peer.handshake;
     if (handshake.route_mtu == 0)
         handshake.route_mtu = engine_.adapter.wire()->mtu(from);
-    if (greeting.size > handshake.route_mtu || peer.ignored)
+    const bool probing = greeting.step == Step::probe || greeting.step == Step::probed;
+    if ((greeting.size > handshake.route_mtu && !probing) || peer.ignored)
         return;
     if (greeting.echo != 0 && greeting.echo == handshake.offered)
         establish(peer, greeting, locator);
+    if (probing)
+        return on_probe(peer, greeting);
 
     if (handshake.ours != 0 && greeting.nonce == handshake.theirs) {
         if (greeting.echo == handshake.ours)
             widen(peer, greeting);
-        handshake.confirmed |= greeting.connected != 0;
-        if (greeting.connected == 0)
+        handshake.confirmed |= greeting.step == Step::connected;
+        if (greeting.step == Step::calling)
             confirm(peer);
     } else if (greeting.echo == 0) {
-        greet(peer, offered(peer), greeting.nonce, greeting.size, false);
+        greet(peer, offered(peer), greeting.nonce, greeting.size, Step::calling);
     } else {
         ++engine_.counters.stray_packets;
     }
@@ -213,7 +246,8 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
     try {
         path = engine_.adapter.wire()->locate(peer.address(), locator);
     } catch (const Error &error) {
-        const bool ours = peer.state == Peer::State::connecting;
+        // The next greeting tries again what has only timed out, such as finding a neighbour.
+        const bool ours = peer.state == Peer::State::connecting && error.code() != ETIMEDOUT;
         (ours ? complain : warn)("cannot reach %s: %s", peer.address().text().c_str(),
                                  error.what());
         if (ours)
@@ -228,12 +262,16 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
         .ours = before.offered, .theirs = greeting.nonce, .route_mtu = before.route_mtu};
     peer.wire = engine_.adapter.wire();
     peer.path = path;
+    peer.handshake.located_mtu = path.mtu;
+    while (peer.path.mtu > wire::least_route_mtu)
+        peer.path.mtu = narrower(peer.path.mtu);
     widen(peer, greeting);
     engine_.recovery.start(peer, first_psn_of(peer.handshake.ours), first_psn_of(greeting.nonce),
                            greeting.window);
     engine_.open(peer);
     peer.blank.set<Connection>(connection_of(greeting.nonce));
     ++engine_.counters.peers_connected;
+    probe(peer);
 }
 
 void Connector::widen(Peer &peer, const Greeting &greeting) noexcept {

@@ -20,9 +20,10 @@ namespace softhfi::psm {
 // The first two are padded and sent in several sizes. The largest that makes the round trip is the
 // path's MTU, even where a router drops larger ones in silence.
 //
-// A wire that needs locators gets them from the greetings, and gives the path and its MTU itself.
-// The third step is the first to take that path. Nobody there says that a peer has gone, so each
-// error check comes with a knock at the peer's address, which only a stranger to it answers.
+// A wire that needs locators gets them from the greetings, and gives a route. The third step is the
+// first to take it. It starts narrow, and each side widens its direction by padded probes. Nobody
+// there says that a peer has gone, so each error check comes with a knock at the peer's address,
+// which only a stranger to the connection answers.
 class Connector {
 public:
     Connector(Engine &engine, const JobKey &key, uint64_t seed) noexcept
@@ -33,6 +34,7 @@ public:
     void connect(Peer &peer);
     void confirm(Peer &peer) noexcept; // repeats the third step
     void knock(const Peer &peer) noexcept;
+    void probe(Peer &peer) noexcept; // tries the wider sizes of a route, a few times in all
     // Tells a peer that we are closing, until it answers.
     void leave(Peer &peer);
     void forget(Peer &peer) noexcept;
@@ -44,16 +46,17 @@ public:
     void run_timers(Time now) noexcept;
 
 private:
+    enum class Step : uint32_t { calling, connected, probe, probed };
     struct Greeting;
 
     uint64_t offered(Peer &peer) noexcept;
     void call(Peer &peer) noexcept;
-    void greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
-               bool connected) noexcept;
+    void greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size, Step step) noexcept;
     [[nodiscard]] bool read_greeting(Bytes payload, Greeting &greeting,
                                      Bytes &locator) const noexcept;
     void on_greeting(Address from, const hfi::Packet &packet);
     void establish(Peer &peer, const Greeting &greeting, Bytes locator);
+    void on_probe(Peer &peer, const Greeting &greeting) noexcept;
     static void widen(Peer &peer, const Greeting &greeting) noexcept;
     void refuse(Address to, const Header &about, Farewell why) noexcept;
     void on_refusal(Address from, const Header &header) noexcept;

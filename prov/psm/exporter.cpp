@@ -34,7 +34,8 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
         peer.streams.started - peer.streams.ended >= most_streams)
         return engine_.garbled(peer);
 
-    transfer.granted = true;
+    const size_t granted = std::max<size_t>(transfer.granted, grant.offset + local.size());
+    engine_.counters.sdma_bytes += granted - std::exchange(transfer.granted, granted);
     Stream &stream = transfer.streams.emplace_back();
     stream.transfer = &transfer;
     stream.channel = &peer;
@@ -45,7 +46,6 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
         stream.remote = IoList(reinterpret_cast<void *>(grant.target), local.size());
     }
     ++peer.streams.started;
-    engine_.counters.sdma_bytes += local.size();
     engine_.adapter.submit(stream, grant.target != 0 && grant.spare != 0);
 }
 

@@ -30,7 +30,7 @@ public:
     // Calls visit(peer, request, whether the peer has begun to take it) for each offer.
     void for_each(auto &&visit) const {
         for (const auto &[id, transfer] : transfers_)
-            visit(transfer.peer, transfer.request, transfer.granted);
+            visit(transfer.peer, transfer.request, transfer.granted > 0);
     }
 
     void on_grant(Peer &peer, const hfi::Packet &packet);
@@ -56,7 +56,7 @@ private:
         IoList data;
         Pin pin;
         std::list<Stream> streams;
-        bool granted = false;
+        size_t granted = 0; // bytes, not counting those granted again
     };
     using Transfers = std::unordered_map<uint64_t, Outbound>;
 

@@ -62,6 +62,8 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
         uint64_t theirs = 0;
         uint32_t route_mtu = 0;
         uint32_t probed_mtu = 0;
+        uint32_t located_mtu = 0; // the most that a located route may take
+        unsigned probes = 0;
         bool confirmed = false; // we know that it is connected too
         unsigned tries = 0;
         Time retry_at{};

@@ -76,8 +76,10 @@ void Recovery::set_timer(Peer &peer, Time &timer, Time at) noexcept {
 
 bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request) {
     Reliability &state = *peer.reliability;
-    if (!state.sent.has_room(payload.size(), read_clock()))
+    if (!state.sent.has_room(payload.size(), read_clock())) {
+        ++engine_.counters.window_stalls;
         return false;
+    }
     header.set<field::Sequenced>(1);
     header.set<bth::Psn>(state.sent.next_psn());
     header.set<bth::AckRequest>(request != nullptr || state.sent.filling(payload.size()));
@@ -208,6 +210,7 @@ void Recovery::send_check(Peer &peer) noexcept {
     if (!peer.link && !peer.handshake.confirmed)
         engine_.connector.confirm(peer);
     engine_.connector.knock(peer);
+    engine_.connector.probe(peer);
     if (engine_.adapter.send(
             peer, Engine::header(peer, Opcode::error_check, 0, peer.reliability->sent.new_check()),
             {}))

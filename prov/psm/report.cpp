@@ -147,7 +147,10 @@ JsonObject report(Engine &engine, const IndexOf &index_of) {
 
     Listing pending;
     engine.exporter.for_each([&](const Peer &peer, const Request &request, bool granted) {
-        list_operation(pending, peer, request, granted ? "data" : "match");
+        list_operation(pending, peer, request,
+                       granted                                  ? "data"
+                       : (request.entry.flags & flag::rma) != 0 ? "reply"
+                                                                : "match");
     });
     for (const Inbound &transfer : engine.importer.transfers())
         list_operation(pending, transfer.peer, transfer.request, "data");

@@ -17,7 +17,7 @@ void answer_enquiries(const Descriptor &listener, const std::function<std::strin
 std::vector<std::string> find_monitors();
 // The pid that a name claims, in its process's own PID namespace.
 pid_t claimed_pid(const std::string &name);
-// Once a connection is readable. Nothing if the domain closed instead of answering.
+// Once a connection is readable. Nothing if the domain has closed, or could not answer.
 std::optional<std::string> read_report(const Descriptor &socket);
 
 } // namespace softhfi::wire

@@ -9,6 +9,7 @@ namespace softhfi::wire {
 using Frames = std::span<const packet::Frame>;
 
 constexpr size_t max_locator_bytes = 64;
+constexpr uint32_t least_route_mtu = 1024; // every link of a located route takes this
 
 struct Path {
     Address to;
@@ -53,8 +54,8 @@ public:
 
     // A wire may need more than an address to reach a peer. Greetings then carry this.
     [[nodiscard]] virtual Bytes locator() const noexcept { return {}; }
-    // The path to a peer with that locator; its MTU is 0 if it must be probed. Throws if there is
-    // none.
+    // The path to a peer with that locator: a route, with the MTU of its ends, or else just the
+    // address. Throws if there is none.
     virtual Path locate(Address peer, Bytes locator) {
         if (!locator.empty())
             throw Error(EHOSTUNREACH, "it uses the verbs wire");

@@ -21,9 +21,10 @@ public:
     ~Wire() override { network_.wires_.erase(address_); }
 
     size_t send(const Path &path, Frames frames) noexcept override {
-        if (path.route != 0 && (network_.routes_down || !network_.wires_.contains(path.to)))
-            return frames.size();
         for (const packet::Frame &frame : frames) {
+            if (path.route != 0 &&
+                (frame.size() > network_.route_mtu || !network_.wires_.contains(path.to)))
+                continue;
             std::vector<std::byte> bytes;
             bytes.reserve(frame.size());
             frame.append_to(bytes);
@@ -54,7 +55,7 @@ public:
     [[nodiscard]] uint32_t mtu(Address /*to*/) const noexcept override { return network_.mtu; }
     [[nodiscard]] size_t capacity() const noexcept override { return network_.capacity; }
     Path locate(Address peer, Bytes /*locator*/) override {
-        return network_.locating ? Path{peer, network_.mtu, 1} : Path{peer};
+        return network_.locating ? Path{peer, 4092, 1} : Path{peer};
     }
 
     void expect(Arrival arrival, Time delay) {

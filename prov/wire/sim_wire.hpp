@@ -24,7 +24,7 @@ public:
     uint64_t overflows = 0;
     // As on the verbs wire, peers have routes, on which nothing bounces.
     bool locating = false;
-    bool routes_down = false;
+    uint32_t route_mtu = 4092; // of the narrowest link between the ports, which take 4092
 
     // Sees each packet as it is sent. It may change it, empty it to drop it, or delay it further.
     using Filter =

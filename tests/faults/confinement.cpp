@@ -1,6 +1,7 @@
 // Hosts that allow little: no privilege, no cross-memory copies, no room, few descriptors.
 
 #include "faults/exercise.hpp"
+#include "support/network.hpp"
 
 #include <seccomp.h>
 
@@ -11,6 +12,7 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 namespace softhfi::test {
@@ -21,6 +23,30 @@ SCENARIO(confinement, an_ordinary_user_needs_no_more, plain_wires) {
         become_user(ordinary_user);
     limit_resource(RLIMIT_MEMLOCK, 0);
     exercise_with_child();
+}
+
+// Whether the one domain in this network answers the question that `softhfi top` asks.
+bool domain_reports() {
+    const std::string table = read_file("/proc/net/unix");
+    const size_t start = table.find("@softhfi-monitor/") + 1;
+    require(start > 0, "a domain listens for enquiries");
+    sockaddr_un name{.sun_family = AF_UNIX};
+    const size_t size = table.copy(name.sun_path + 1, table.find('\n', start) - start, start);
+    const int fd = sys(socket(AF_UNIX, SOCK_SEQPACKET, 0));
+    sys(connect(fd, reinterpret_cast<sockaddr *>(&name),
+                static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + size)));
+    char word = 0;
+    return sys(read(fd, &word, 1)) > 0;
+}
+
+SCENARIO(confinement, only_its_own_user_gets_a_domains_report, shm_wire) {
+    need_own_network();
+    const Endpoint self;
+    in_a_child([] { require(domain_reports(), "its user is answered"); });
+    in_a_child([] {
+        become_user(ordinary_user);
+        require(!domain_reports(), "another is not");
+    });
 }
 
 SCENARIO(confinement, another_user_is_kept_out, shm_wire) {

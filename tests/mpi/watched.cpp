@@ -1,4 +1,4 @@
-// usage: watched small|large|stuck|asleep
+// usage: watched small|large|flood|stuck|asleep
 // Two ranks that do one thing until they are killed, for the tests of `softhfi top`. They first
 // print their pids.
 
@@ -39,6 +39,10 @@ int main(int argc, char **argv) {
     for (const int size = mode == "large" ? large_bytes : 8;;) {
         if (mode == "asleep")
             pause();
+        else if (mode == "flood" && rank == 0)
+            MPI_Send(out.data(), 1000, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        else if (mode == "flood")
+            MPI_Recv(in.data(), 1000, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         else if (mode != "stuck")
             MPI_Sendrecv(out.data(), size, MPI_BYTE, 1 - rank, 0, in.data(), size, MPI_BYTE,
                          1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

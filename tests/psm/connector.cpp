@@ -206,8 +206,21 @@ Test(connector, a_knock_finds_a_death_but_does_not_hide_a_failed_path) {
         if (killed)
             rig.kill(b);
         else
-            rig.network.routes_down = true;
+            rig.network.route_mtu = 0;
         cr_assert(rig.run_until([&] { return waiting.done; }, killed ? 1s : 6s));
         cr_expect(waiting.error == ECONNRESET || (!killed && waiting.error == ETIMEDOUT));
+    }
+}
+
+Test(connector, a_route_is_as_wide_as_its_narrowest_link) {
+    for (const uint32_t mtu : {1020U, 2044U, 4092U}) {
+        Rig rig;
+        rig.network.locating = true;
+        rig.network.route_mtu = mtu;
+        Node &a = rig.add();
+        Node &b = rig.add();
+        cr_assert(can_tell(rig, a, b, 300'000) && can_tell(rig, b, a, 30'000));
+        cr_expect_eq(a.peer(b).path.mtu, mtu);
+        cr_expect_eq(b.peer(a).path.mtu, mtu);
     }
 }

@@ -59,6 +59,17 @@ holds() {
 }
 
 # shellcheck disable=SC2016
+@test "top shows a sender's stalls when its peer stops" {
+    for wire in shm udp; do
+        start_job "$wire" flood
+        kill -STOP "${ranks[1]}"
+        eventually holds 'of($a) | .rates.credit_stalls > 0 and .rates.sent == 0 and
+            .depths.pending == 1' softhfi top --json --interval 0.2
+        teardown
+    done
+}
+
+# shellcheck disable=SC2016
 @test "info --pid lists what each rank of a deadlock waits for" {
     for wire in shm udp; do
         start_job "$wire" stuck

@@ -30,8 +30,13 @@ api_tests() {
     api_tests verbs api-verbs '*' 8
 }
 
+# The guest has too little memory for the one, and is too slow for the other's bound on CPU time.
 @test "the API tests pass over verbs" {
-    api_tests verbs api-ofi '*' 150
+    api_tests verbs api-ofi '!(*4_gib*|*a_blocked_reader_sleeps)' 130
+}
+
+@test "deaths, departures, forks and injected faults are survived over verbs" {
+    api_tests verbs api-faults '@(deaths|departures|forks|successors|silence|injection)/*' 15
 }
 
 @test "the checked MPI program passes over verbs" {

@@ -16,6 +16,8 @@ RdmaPort port_of(const char *device, uint32_t index, const char *gid, ibv_gid_ty
     port.attributes.active_mtu = IBV_MTU_4096;
     port.attributes.link_layer =
         type == IBV_GID_TYPE_IB ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
+    port.attributes.active_width = 2; // 4 lanes
+    port.attributes.active_speed = 32;
     port.gid.gid_index = index;
     port.gid.gid_type = type;
     inet_pton(AF_INET6, gid, &port.gid.gid);
@@ -42,15 +44,18 @@ Test(rdma_ports, the_best_is_chosen_unless_the_user_chooses) {
     std::vector ports{port_of("a", 0, "::ffff:10.0.0.7", IBV_GID_TYPE_ROCE_V1),
                       port_of("a", 1, "fe80::1", IBV_GID_TYPE_ROCE_V2),
                       port_of("a", 2, "::ffff:10.1.0.7", IBV_GID_TYPE_ROCE_V2),
-                      port_of("b", 0, "fe80::2", IBV_GID_TYPE_IB),
-                      port_of("c", 3, "::ffff:10.0.0.7", IBV_GID_TYPE_ROCE_V2)};
-    expect_text(choice_among(ports, {.device = "a", .gid = 1}),
-                "a port 1, RoCE, GID 1 (fe80::1), MTU 4096");
-    for (const char *best : {"c port 1, RoCE, GID 3 (::ffff:10.0.0.7), MTU 4096",
-                             "b port 1, InfiniBand, GID 0 (fe80::2), MTU 4096",
-                             "a port 1, RoCE, GID 2 (::ffff:10.1.0.7), MTU 4096",
-                             "a port 1, RoCE, GID 1 (fe80::1), MTU 4096",
-                             "a port 1, RoCE, GID 0 (::ffff:10.0.0.7), MTU 4096"}) {
+                      port_of("b", 3, "::ffff:10.0.0.7", IBV_GID_TYPE_ROCE_V2),
+                      port_of("c", 0, "fe80::2", IBV_GID_TYPE_IB),
+                      port_of("d", 0, "fe80::3", IBV_GID_TYPE_ROCE_V2)};
+    ports.back().attributes.active_speed = 64;
+    expect_text(choice_among(ports, {.device = "a", .gid = 0}),
+                "a port 1, RoCE v1, GID 0 (::ffff:10.0.0.7), MTU 4096");
+    for (const char *best : {"d port 1, RoCE v2 over IPv6, GID 0 (fe80::3), MTU 4096",
+                             "c port 1, InfiniBand, GID 0 (fe80::2), MTU 4096",
+                             "b port 1, RoCE v2 over IPv4, GID 3 (::ffff:10.0.0.7), MTU 4096",
+                             "a port 1, RoCE v2 over IPv4, GID 2 (::ffff:10.1.0.7), MTU 4096",
+                             "a port 1, RoCE v2 over IPv6, GID 1 (fe80::1), MTU 4096",
+                             "a port 1, RoCE v1, GID 0 (::ffff:10.0.0.7), MTU 4096"}) {
         expect_text(choice_among(ports), best);
         ports.pop_back();
     }

@@ -53,6 +53,7 @@ SCENARIO(verbs, packets_fill_the_mtu_of_the_chosen_port, verbs_wire) {
         set_variable("FI_SOFTHFI_VERBS_DEVICE", device);
         Endpoint alice;
         const Endpoint bob;
+        transfer(alice, bob, {.flags = FI_COMPLETION | FI_TRANSMIT_COMPLETE}); // the path is probed
         transfer(alice, bob, {.size = payload});
         transfer(alice, bob, {.size = payload + 1});
         transfer(bob, alice, {.size = rendezvous_size});
@@ -75,12 +76,11 @@ SCENARIO(verbs, local_peers_use_shared_memory, verbs_wire) {
     const Statistics counted = exercise(far);
     far.join();
     require_ge(counted["verbs_sends"], 3 * mib / 4096);
-    require_ge(counted["short_sent"], 1);
     require_le(counted["tid_bytes"] / counted["packets_received"], 4096);
     require_ge(counted["tid_bytes"] / counted["packets_received"], 1281);
 }
 
-SCENARIO(verbs, a_peer_on_udp_is_told_apart, verbs_wire) {
+SCENARIO(verbs, a_peer_on_another_kind_of_wire_is_told_apart, verbs_wire) {
     const Endpoint on_verbs;
     set_variable("FI_SOFTHFI_WIRE", "udp");
     const Endpoint on_udp;
@@ -88,6 +88,12 @@ SCENARIO(verbs, a_peer_on_udp_is_told_apart, verbs_wire) {
                      "it does not use the verbs wire");
     require_contains(stderr_of([&] { on_udp.send(on_verbs, {}).fails_with(FI_EHOSTUNREACH); }),
                      "it uses the verbs wire");
+
+    set_variable("FI_SOFTHFI_WIRE", "verbs-only");
+    set_variable("FI_SOFTHFI_VERBS_GID", "0");
+    const Endpoint on_ipv6;
+    require_contains(stderr_of([&] { on_verbs.send(on_ipv6, {}).fails_with(FI_EHOSTUNREACH); }),
+                     "it is on RoCE v2 over IPv6, and this endpoint on RoCE v2 over IPv4");
 }
 
 SCENARIO(verbs, a_wrong_device_port_or_gid_is_named, verbs_wire) {

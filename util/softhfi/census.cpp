@@ -7,6 +7,8 @@
 #include <fstream>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 namespace softhfi::command {
 namespace {
@@ -28,6 +30,16 @@ void allow_all_descriptors() {
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Enquiries fill the queue of a process that has long been stopped. Anybody could have made the
+// name, so it is believed only of one of ours that is.
+std::optional<pid_t> stopped_owner(const std::string &name) {
+    const pid_t pid = wire::claimed_pid(name);
+    struct stat process{};
+    const bool ours =
+        stat(fmt::format("/proc/{}", pid).c_str(), &process) == 0 && process.st_uid == geteuid();
+    return ours && is_stopped(pid) ? std::optional(pid) : std::nullopt;
 }
 
 Json parse_report(pid_t pid, const std::string &text) {
@@ -54,9 +66,8 @@ std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
         Descriptor socket = wire::connect_locally(name);
         if (!socket && errno != EAGAIN && errno != ECONNREFUSED)
             checked(-1, "asking a process");
-        // Unanswered enquiries fill the queue of a process that has long been stopped.
         const std::optional<pid_t> pid = socket            ? wire::same_user_pid(socket)
-                                         : errno == EAGAIN ? std::optional(wire::claimed_pid(name))
+                                         : errno == EAGAIN ? stopped_owner(name)
                                                            : std::nullopt;
         if (pid && *pid == only.value_or(*pid))
             asked.emplace_back(DomainReport{name, *pid, about_process(*pid, "comm"), {}},
@@ -73,9 +84,10 @@ std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
         if (pollfd answer{socket.get(), POLLIN, 0};
             socket && TEMP_FAILURE_RETRY(poll(&answer, 1, wait_ms)) > 0) {
             const std::optional<std::string> text = wire::read_report(socket);
-            if (!text)
-                continue;
-            report.said = parse_report(report.pid, *text);
+            if (text)
+                report.said = parse_report(report.pid, *text);
+            else if (std::ranges::count(wire::find_monitors(), report.name) == 0)
+                continue; // it has closed, rather than failed to answer
         }
         reports.push_back(std::move(report));
     }

@@ -44,7 +44,7 @@ void add_rates(Json &row, const Growth &growth) {
         {"received", growth.rate({"messages_received", "remote_accesses"})},
         {"bytes_sent", growth.rate({"pio_bytes", "sdma_bytes"})},
         {"bytes_received", growth.rate({"eager_bytes", "tid_bytes"})},
-        {"credit_stalls", growth.rate({"credit_stalls"})},
+        {"credit_stalls", growth.rate({"credit_stalls", "window_stalls"})},
         {"resends", growth.rate({"retransmits", "windows_repaired"})}};
     row["shares"] = {{"pio", growth.share("pio_bytes", "sdma_bytes")},
                      {"sdma", growth.share("sdma_bytes", "pio_bytes")},

@@ -10,21 +10,22 @@
 namespace softhfi::wire {
 namespace {
 
-constexpr uint32_t least_port_mtu = 1024;
-
 in6_addr address_of(const ibv_gid &gid) noexcept {
     return std::bit_cast<in6_addr>(gid);
 }
 
-int merit(const RdmaPort &port, uint32_t host) noexcept {
-    const in6_addr gid = address_of(port.gid.gid);
-    if (!port.ethernet())
-        return 3;
-    if (port.gid.gid_type != IBV_GID_TYPE_ROCE_V2)
-        return 0;
-    if (!IN6_IS_ADDR_V4MAPPED(&gid))
-        return 1;
-    return ntohl(gid.s6_addr32[3]) == host ? 4 : 2;
+// In Gb/s, roughly. Verbs gives each factor as one bit.
+unsigned speed_of(const ibv_port_attr &port) noexcept {
+    constexpr std::array lanes{1U, 4U, 8U, 12U, 2U, 0U, 0U, 0U, 0U};
+    constexpr std::array each{2U, 4U, 8U, 10U, 14U, 25U, 50U, 100U, 0U};
+    return lanes[static_cast<size_t>(std::countr_zero(port.active_width))] *
+           each[static_cast<size_t>(std::countr_zero(port.active_speed))];
+}
+
+auto merit(const RdmaPort &port, uint32_t host) noexcept {
+    return std::tuple(speed_of(port.attributes), port.kind(),
+                      port.kind() == RdmaPort::Kind::roce_v2_ipv4 &&
+                          ntohl(address_of(port.gid.gid).s6_addr32[3]) == host);
 }
 
 // Each port once for each of its GIDs. One that is down may have none, and is listed all the same.
@@ -48,6 +49,20 @@ void list_ports(ibv_context *context, std::vector<RdmaPort> &into) {
 
 } // namespace
 
+const char *RdmaPort::name_of(Kind kind) noexcept {
+    constexpr std::array names{"RoCE v1", "RoCE v2 over IPv6", "RoCE v2 over IPv4", "InfiniBand"};
+    const auto index = static_cast<size_t>(kind);
+    return index < names.size() ? names[index] : "an unknown kind of link";
+}
+
+RdmaPort::Kind RdmaPort::kind() const noexcept {
+    const in6_addr address = address_of(gid.gid);
+    return !ethernet()                            ? Kind::infiniband
+           : gid.gid_type != IBV_GID_TYPE_ROCE_V2 ? Kind::roce_v1
+           : IN6_IS_ADDR_V4MAPPED(&address)       ? Kind::roce_v2_ipv4
+                                                  : Kind::roce_v2_ipv6;
+}
+
 std::string RdmaPort::name() const {
     return device + " port " + std::to_string(number);
 }
@@ -55,9 +70,8 @@ std::string RdmaPort::name() const {
 std::string RdmaPort::text() const {
     std::array<char, INET6_ADDRSTRLEN> address{};
     inet_ntop(AF_INET6, &gid.gid, address.data(), address.size());
-    return name() + (ethernet() ? ", RoCE" : ", InfiniBand") + ", GID " +
-           std::to_string(gid.gid_index) + " (" + address.data() + "), MTU " +
-           std::to_string(mtu());
+    return name() + ", " + name_of(kind()) + ", GID " + std::to_string(gid.gid_index) + " (" +
+           address.data() + "), MTU " + std::to_string(mtu());
 }
 
 RdmaPort choose_port(const std::vector<RdmaPort> &ports, const VerbsChoice &choice, uint32_t host) {
@@ -83,8 +97,8 @@ RdmaPort choose_port(const std::vector<RdmaPort> &ports, const VerbsChoice &choi
              ": there is no such port");
     keep([](auto &port) { return port.attributes.state == IBV_PORT_ACTIVE; },
          "no RDMA port is active");
-    keep([](auto &port) { return port.mtu() >= least_port_mtu; },
-         "no RDMA port has an MTU of " + std::to_string(least_port_mtu) + " or more");
+    keep([](auto &port) { return port.mtu() >= least_route_mtu; },
+         "no RDMA port has an MTU of " + std::to_string(least_route_mtu) + " or more");
     keep([&](auto &port) { return choice.gid.value_or(port.gid.gid_index) == port.gid.gid_index; },
          "FI_SOFTHFI_VERBS_GID=" + std::to_string(choice.gid.value_or(0)) +
              ": there is no GID at that index");
@@ -92,6 +106,8 @@ RdmaPort choose_port(const std::vector<RdmaPort> &ports, const VerbsChoice &choi
 }
 
 RdmaDevice::RdmaDevice(const VerbsChoice &choice, uint32_t host) {
+    // Older kernels let a fork take the queues from under the device. Newer ones make this a no-op.
+    ibv_fork_init();
     int count = 0;
     const Owned<ibv_device *> list(ibv_get_device_list(&count)); // null if the kernel has no RDMA
     std::map<std::string, Owned<ibv_context>> opened;

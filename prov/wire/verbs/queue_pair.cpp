@@ -39,7 +39,8 @@ QueuePair::QueuePair(const RdmaDevice &device, Counters &counters)
                                   channel_.get(), 0),
                     "making a completion queue")),
       spent_(receive_slots_) {
-    checked(fcntl(fd(), F_SETFL, O_NONBLOCK), "fcntl");
+    for (const int fd : fds())
+        checked(fcntl(fd, F_SETFL, O_NONBLOCK), "fcntl");
     create_pair();
     make_ready(device.port.number);
     std::iota(spent_.begin(), spent_.end(), 0);
@@ -78,6 +79,12 @@ void QueuePair::make_ready(uint8_t port) {
         if (const int error = ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE | mask))
             fail_verb(error, "starting the queue pair");
     }
+}
+
+ibv_ah *QueuePair::new_handle(ibv_ah_attr attributes) {
+    handles_.push_back(own(ibv_create_ah(domain_.get(), &attributes), "making an address handle"));
+    ++counters_.address_handles;
+    return handles_.back().get();
 }
 
 std::byte *QueuePair::next_buffer() noexcept {
@@ -185,10 +192,19 @@ std::span<const QueuePair::Arrival> QueuePair::poll() noexcept {
     return std::span(arrivals_).first(std::exchange(fetched_, 0));
 }
 
-bool QueuePair::arm() noexcept {
+void QueuePair::take_events() noexcept {
     ibv_cq *queue = nullptr;
     for (void *unused = nullptr; ibv_get_cq_event(channel_.get(), &queue, &unused) == 0;)
         ibv_ack_cq_events(queue, 1);
+    // A port that goes down may come back, and PSM's timeout deals with one that does not.
+    ibv_async_event event{};
+    for (; ibv_get_async_event(domain_->context, &event) == 0; ibv_ack_async_event(&event))
+        if (event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_QP_FATAL ||
+            event.event_type == IBV_EVENT_CQ_ERR)
+            failure_ = ibv_event_type_str(event.event_type);
+}
+
+bool QueuePair::arm() noexcept {
     ibv_req_notify_cq(received_.get(), 0);
     fetch(); // what came before that gives no event
     return fetched_ == 0;

@@ -25,7 +25,8 @@ public:
 
     QueuePair(const RdmaDevice &device, Counters &counters);
 
-    [[nodiscard]] ibv_pd *protection_domain() const noexcept { return domain_.get(); }
+    // It lasts as long as the queue pair, since a posted send may still use it.
+    ibv_ah *new_handle(ibv_ah_attr attributes);
     [[nodiscard]] uint32_t number() const noexcept { return pair_->qp_num; }
     [[nodiscard]] size_t receive_bytes() const noexcept { return size_t{receive_slots_} * mtu_; }
     // Once this holds, all that is sent is lost.
@@ -39,9 +40,13 @@ public:
     // What it returns is good until the next call, and the buffers go back to the device then.
     std::span<const Arrival> poll() noexcept;
 
-    [[nodiscard]] int fd() const noexcept { return channel_->fd; }
-    // Makes fd() readable at the next arrival. False if poll() has some already.
+    // The first becomes readable as arm() says, and the second when the device has trouble.
+    [[nodiscard]] std::array<int, 2> fds() const noexcept {
+        return {channel_->fd, domain_->context->async_fd};
+    }
+    // Asks for an event at the next arrival. False if poll() has some already.
     bool arm() noexcept;
+    void take_events() noexcept; // of both
 
 private:
     static constexpr unsigned batch = 32;
@@ -67,6 +72,7 @@ private:
     Owned<ibv_comp_channel> channel_;
     Owned<ibv_cq> sent_;
     Owned<ibv_cq> received_;
+    std::vector<Owned<ibv_ah>> handles_;
     Owned<ibv_qp> pair_;
 
     uint64_t sends_ = 0; // staged or posted

@@ -20,7 +20,7 @@ struct Locator {
     uint32_t queue_pair;
     uint16_t lid;
     uint16_t mtu;
-    uint8_t link_layer;
+    RdmaPort::Kind kind;
     uint8_t global; // it takes only packets with a global route header
     uint16_t unused;
 };
@@ -41,12 +41,12 @@ public:
                    .queue_pair = pair_.number(),
                    .lid = device_.port.attributes.lid,
                    .mtu = static_cast<uint16_t>(device_.port.mtu()),
-                   .link_layer = device_.port.attributes.link_layer,
+                   .kind = device_.port.kind(),
                    .global = device_.port.ethernet() ||
                              (device_.port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0},
           events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
-        for (const int fd : {socket_.fd(), pair_.fd()}) {
-            epoll_event event{.events = EPOLLIN};
+        for (const int fd : {socket_.fd(), pair_.fds()[0], pair_.fds()[1]}) {
+            epoll_event event{.events = EPOLLIN, .data = {.fd = fd}};
             checked(epoll_ctl(events_.get(), EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
         }
     }
@@ -62,6 +62,7 @@ public:
     Path locate(Address peer, Bytes locator) override;
 
 private:
+    bool read_descriptors(Listener &listener) noexcept;
     ibv_ah *handle_for(const Locator &theirs);
 
     Counters &counters_;
@@ -73,8 +74,7 @@ private:
     QueuePair pair_;
     Locator locator_;
     Descriptor events_;
-    // One handle for each remote port. They are kept, since posted sends may still use them.
-    std::map<std::tuple<decltype(Locator::gid), uint16_t, uint8_t>, Owned<ibv_ah>> handles_;
+    std::map<std::tuple<decltype(Locator::gid), uint16_t, uint8_t>, ibv_ah *> handles_; // by port
     std::unordered_map<uint64_t, uint32_t> routes_;    // by Address::key()
     std::vector<QueuePair::Destination> destinations_; // by route, from 1
 };
@@ -116,35 +116,49 @@ bool VerbsWire::receive(Listener &listener) noexcept {
     const Time now = SteadyClock().now();
     if (now < next_socket_read_ + (arrivals.empty() ? 0us : 100 * socket_interval))
         return !arrivals.empty();
-    if (socket_.receive(listener))
+    if (read_descriptors(listener))
         return true;
     next_socket_read_ = now + socket_interval;
     return !arrivals.empty();
 }
 
-ibv_ah *VerbsWire::handle_for(const Locator &theirs) {
-    Owned<ibv_ah> &handle = handles_[{theirs.gid, theirs.lid, theirs.global}];
-    if (!handle) {
-        ibv_ah_attr attributes{
-            .grh = {.dgid = std::bit_cast<ibv_gid>(theirs.gid),
-                    .sgid_index = static_cast<uint8_t>(device_.port.gid.gid_index),
-                    .hop_limit = most_hops},
-            .dlid = theirs.lid,
-            .is_global = static_cast<uint8_t>((locator_.global | theirs.global) != 0),
-            .port_num = device_.port.number};
-        handle =
-            own(ibv_create_ah(pair_.protection_domain(), &attributes), "making an address handle");
-        ++counters_.address_handles;
+// An event whose arrival has been polled already still counts as news, so that we are armed again.
+bool VerbsWire::read_descriptors(Listener &listener) noexcept {
+    std::array<epoll_event, 3> ready{};
+    const int count = epoll_wait(events_.get(), ready.data(), ready.size(), 0);
+    bool news = false;
+    for (const epoll_event &event :
+         std::span(ready).first(static_cast<size_t>(std::max(count, 0)))) {
+        if (event.data.fd == socket_.fd()) {
+            news |= socket_.receive(listener);
+        } else if (!failed_) {
+            pair_.take_events();
+            news = true;
+        }
     }
-    return handle.get();
+    return news;
+}
+
+ibv_ah *VerbsWire::handle_for(const Locator &theirs) {
+    ibv_ah *&handle = handles_[{theirs.gid, theirs.lid, theirs.global}];
+    if (handle == nullptr)
+        handle = pair_.new_handle(
+            {.grh = {.dgid = std::bit_cast<ibv_gid>(theirs.gid),
+                     .sgid_index = static_cast<uint8_t>(device_.port.gid.gid_index),
+                     .hop_limit = most_hops},
+             .dlid = theirs.lid,
+             .is_global = static_cast<uint8_t>((locator_.global | theirs.global) != 0),
+             .port_num = device_.port.number});
+    return handle;
 }
 
 Path VerbsWire::locate(Address peer, Bytes locator) {
     Locator theirs{};
-    if (!take(locator, theirs) || theirs.mtu < 1024)
+    if (!take(locator, theirs) || theirs.mtu < least_route_mtu)
         throw Error(EHOSTUNREACH, "it does not use the verbs wire");
-    if (theirs.link_layer != locator_.link_layer)
-        throw Error(EHOSTUNREACH, "one of us is on InfiniBand and the other on RoCE");
+    if (theirs.kind != locator_.kind)
+        throw Error(EHOSTUNREACH, std::string("it is on ") + RdmaPort::name_of(theirs.kind) +
+                                      ", and this endpoint on " + RdmaPort::name_of(locator_.kind));
     const QueuePair::Destination destination{handle_for(theirs), theirs.queue_pair};
     const uint32_t route = routes_.try_emplace(peer.key(), routes_.size() + 1).first->second;
     destinations_.resize(routes_.size());

@@ -12,28 +12,23 @@
 // asks in turn, and every Retry flit repeats all that its sender needs.
 #pragma once
 
+#include "base/split_mix.hpp"
 #include "cxl/link/flit.hpp"
 
 namespace softhfi::cxl {
 
-// A small seeded generator (SplitMix64), the same on every platform.
 class Dice {
 public:
-    explicit Dice(uint64_t seed) noexcept : state_(seed) {}
+    explicit Dice(uint64_t seed) noexcept : bits_(seed) {}
 
-    uint64_t next() noexcept {
-        uint64_t mixed = state_ += 0x9E3779B97F4A7C15;
-        mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9;
-        mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EB;
-        return mixed ^ (mixed >> 31);
-    }
+    uint64_t next() noexcept { return bits_.next(); }
     uint64_t below(uint64_t limit) noexcept { return next() % limit; }
     bool chance(double share) noexcept {
         return static_cast<double>(next() >> 11) * 0x1p-53 < share;
     }
 
 private:
-    uint64_t state_;
+    SplitMix64 bits_;
 };
 
 class Retry {

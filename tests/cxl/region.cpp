@@ -1,9 +1,11 @@
+#include "accel/host/accelerator.hpp"
 #include "cxl/fixture.hpp"
 #include "softhfi/cxl/stress.hpp"
 
 #include <csignal>
 #include <future>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -184,6 +186,47 @@ Test(region, a_port_whose_device_never_comes_does_not_hang_the_host) {
     cr_expect_eq(thrown_by([&] { port->wait_for_doorbell(Time(1000)); }), ETIMEDOUT);
     theirs = {};
     cr_expect_eq(thrown_by([&] { port->await_device(); }), ENOTCONN);
+}
+
+Test(region, a_program_that_never_starts_is_given_up_on_and_ended) {
+    constexpr std::string_view script = "#!/bin/sh\nexec sleep 600\n";
+    const Descriptor file(memfd_create("sleeper", 0));
+    cr_assert_eq(write(file.get(), script.data(), script.size()), std::ssize(script));
+    const accel::Options options{.program = "/proc/" + std::to_string(getpid()) + "/fd/" +
+                                            std::to_string(file.get()),
+                                 .start_limit = std::chrono::milliseconds(20)};
+    struct NoJobs final : accel::Completions { // NOLINT(cppcoreguidelines-virtual-class-destructor)
+        void complete(void * /*context*/, int /*error*/, const char * /*why*/) noexcept override {}
+    } completions;
+
+    Region region(test_page, Mode::explicit_acquire);
+    for (unsigned attempt = 0; attempt <= max_ports; ++attempt) // each gives its port back
+        cr_expect_eq(
+            thrown_by([&] { const accel::Accelerator late(region, options, completions); }),
+            ETIMEDOUT);
+    cr_expect_eq(thrown_by([&] { accel::list_accelerators(options.program, options.start_limit); }),
+                 ETIMEDOUT);
+    cr_expect_eq(waitpid(-1, nullptr, WNOHANG), -1, "a child is left");
+}
+
+Test(region, a_page_that_cannot_be_unmapped_is_refused_and_its_neighbours_are_not) {
+    need_faults();
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    Region region(4 * page, Mode::faults);
+    Card card(region);
+    std::byte *const locked = &region.bytes()[2 * page];
+    word_in(region, 2 * page) = 1;
+    if (syscall(SYS_mlock, locked, page) != 0) // the sanitizers' mlock() does nothing
+        cr_skip_test("this system forbids locking memory");
+    card.store(0, 2);
+    card.store(page, 3);
+    cr_expect_eq(thrown_by([&] { card.store(2 * page, 4); }), EIO);
+    cr_expect_eq(card.load(2 * page), 1);
+
+    syscall(SYS_munlock, locked, page);
+    card.store(2 * page, 5);
+    cr_expect_eq(std::atomic_ref(word_in(region, page)).load(), 3);
+    cr_expect_eq(std::atomic_ref(word_in(region, 2 * page)).load(), 5);
 }
 
 Test(region, the_trace_has_a_line_for_each_message) {

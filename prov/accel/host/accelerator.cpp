@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <numeric>
+#include <poll.h>
 #include <unistd.h>
 
 namespace softhfi::accel {
@@ -37,18 +38,32 @@ std::string take_until(std::string_view &text, char end) {
     return std::string(field);
 }
 
+std::string read_to_end(const Descriptor &pipe, Time deadline) {
+    std::string text;
+    std::array<char, 4096> block{};
+    for (;;) {
+        const auto left =
+            std::chrono::ceil<std::chrono::milliseconds>(deadline - cxl::monotonic_now());
+        if (left.count() <= 0)
+            throw Error(ETIMEDOUT, "the accelerators were not listed in time");
+        if (pollfd ready{pipe.get(), POLLIN, 0};
+            poll(&ready, 1, static_cast<int>(left.count())) <= 0)
+            continue;
+        const ssize_t got = checked(read(pipe.get(), block.data(), block.size()), "read");
+        if (got == 0)
+            return text;
+        text.append(block.data(), static_cast<size_t>(got));
+    }
+}
+
 } // namespace
 
-std::vector<Description> list_accelerators(const std::string &program) {
+std::vector<Description> list_accelerators(const std::string &program, Time start_limit) {
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), O_CLOEXEC), "pipe");
     const Descriptor reading(ends[0]);
     const Process process({program, "--list"}, Descriptor(ends[1]), STDOUT_FILENO);
-    std::string output;
-    std::array<char, 4096> block{};
-    while (const ssize_t got =
-               checked(TEMP_FAILURE_RETRY(read(reading.get(), block.data(), block.size())), "read"))
-        output.append(block.data(), static_cast<size_t>(got));
+    const std::string output = read_to_end(reading, cxl::monotonic_now() + start_limit);
 
     std::vector<Description> found;
     for (std::string_view left = output; !left.empty();)
@@ -70,7 +85,7 @@ Accelerator::Accelerator(cxl::Region &region, const Options &options, Completion
     try {
         process_.emplace(command, theirs, cxl::inherited_device_fd);
         theirs = {};
-        port_->await_device();
+        port_->await_device(options.start_limit);
     } catch (const Error &error) {
         region.close_port(*port_);
         if (error.code() != ENOTCONN)

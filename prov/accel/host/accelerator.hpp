@@ -25,12 +25,16 @@ protected:
     ~Completions() = default;
 };
 
+// How long a device's program may take to start. OpenCL drivers can take many seconds.
+constexpr Time usual_start_limit = std::chrono::minutes(2);
+
 struct Description {
     std::string name;
     std::string kernels;
     std::string text;
 };
-std::vector<Description> list_accelerators(const std::string &program);
+std::vector<Description> list_accelerators(const std::string &program,
+                                           Time start_limit = usual_start_limit);
 
 struct Options {
     std::string program;
@@ -38,6 +42,7 @@ struct Options {
     size_t threads = 0;
     size_t cache_bytes = 0;
     cxl::LinkSettings link;
+    Time start_limit = usual_start_limit;
 };
 
 class Accelerator final : private cxl::JobListener {

@@ -229,7 +229,9 @@ void Device::run(Operation next, uint64_t offset, uint64_t length) {
     if (outcome.error == EPERM)
         throw Error(EPERM, "the state of the line does not allow that request");
     if (outcome.error != 0)
-        throw Error(outcome.error, "a line is poisoned: a device died holding it");
+        throw Error(
+            outcome.error,
+            "a line is poisoned: a device died holding it, or the host cannot give up its page");
 }
 
 void Device::access(Operation first, uint64_t offset, uint64_t length) {

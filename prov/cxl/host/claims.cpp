@@ -27,26 +27,33 @@ Lines Claims::Streak::extend(Lines page, uint64_t limit, auto &&joins) {
     });
 }
 
-// If the kernel refuses, the request waits until the host next claims and releases the page.
+// The kernel may refuse: it will not unmap a page that the application has locked, for one.
 [[gnu::noinline]] bool Claims::expose(uint64_t line, Access access) noexcept {
-    const Lines pages =
-        exposing_.extend(guard_->pages_of({line, line + 1}), guard_->lines(), [&](Lines page) {
-            return guard_->exposure(page.first) < access && !claimed(page.first, Access::write);
-        });
-    try {
-        guard_->expose(pages, access);
-        return true;
-    } catch (const std::exception &error) {
-        warn("a device cannot be given a page: %s", error.what());
-        return false;
+    const Lines own = guard_->pages_of({line, line + 1});
+    const Lines streak = exposing_.extend(own, guard_->lines(), [&](Lines page) {
+        return guard_->exposure(page.first) < access && !claimed(page.first, Access::write);
+    });
+    for (Lines pages = streak;; pages = own) { // the fault may lie in a neighbour
+        try {
+            guard_->expose(pages, access);
+            return true;
+        } catch (const std::exception &error) {
+            if (pages != own)
+                continue;
+            if (!std::exchange(warned_, true))
+                warn("a device is refused a page, which may be locked in memory: %s", error.what());
+            return false;
+        }
     }
 }
 
-bool Claims::admit(uint64_t line, Access access) {
+Claims::Admission Claims::admit(uint64_t line, Access access) {
     const bool exposed = !guard_ || line >= guard_->lines() || guard_->exposure(line) >= access;
     if (exposed && claims_.empty()) [[likely]]
-        return true;
-    return !claimed(line, access) && (exposed || expose(line, access));
+        return Admission::granted;
+    if (claimed(line, access))
+        return Admission::delayed;
+    return exposed || expose(line, access) ? Admission::granted : Admission::refused;
 }
 
 Claims::Claim &Claims::acquire(Lines wanted, Access access) {

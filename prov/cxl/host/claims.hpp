@@ -28,7 +28,7 @@ public:
     explicit Claims(std::unique_ptr<PageGuard> guard) noexcept : guard_(std::move(guard)) {}
     virtual ~Claims() = default;
 
-    bool admit(uint64_t line, Access access) override;
+    Admission admit(uint64_t line, Access access) override;
 
     Claim &acquire(Lines wanted, Access access);
     // Of a granted acquire with the same arguments. False if there is none.
@@ -63,6 +63,7 @@ private:
     Streak exposing_;
     Streak faulting_;
     uint64_t faults_ = 0;
+    bool warned_ = false;
 };
 
 } // namespace softhfi::cxl

@@ -5,6 +5,8 @@
 namespace softhfi::cxl {
 namespace {
 
+using Admission = Processors::Admission;
+
 constexpr unsigned recall_window = 256;
 constexpr uint64_t prefetch_distance = 32; // lines
 
@@ -139,7 +141,7 @@ inline void HomeAgent::answer(const Demand &demand, bool dirty) {
         pull(demand, Response::go_write_pull, true);
 }
 
-// For a line that is poisoned, or that does not exist.
+// For a line that is poisoned, that does not exist, or that the host cannot give up.
 void HomeAgent::refuse(const Demand &demand) {
     if (returns_data(demand.request)) {
         Line ones;
@@ -195,8 +197,13 @@ inline void HomeAgent::serve(const Demand &demand) {
     const bool blocked = entry.busy && (rules_.go_waits_for_snoop || others != 0 ||
                                         is_evict(demand.request) || !is_snooping(demand));
     const Access access = access_for(demand.request);
-    if (blocked || (access != Access::none && !processors_->admit(demand.line, access))) {
+    const Admission admission = blocked                  ? Admission::delayed
+                                : access == Access::none ? Admission::granted
+                                                         : processors_->admit(demand.line, access);
+    if (admission == Admission::delayed) {
         delay(demand);
+    } else if (admission == Admission::refused) [[unlikely]] {
+        refuse(demand);
     } else if (others != 0) {
         snoop(demand, others, kind);
     } else {
@@ -262,8 +269,9 @@ void HomeAgent::receive(unsigned port, Message message) {
         protocol_error("a request has no such opcode");
     const Demand demand{message.line, static_cast<uint16_t>(message.id()),
                         static_cast<uint8_t>(port), message.opcode<Request>()};
+    // For a stream, this is what serve() would come to.
     if (demand.request == Request::rd_curr && is_plain(demand.line) &&
-        processors_->admit(demand.line, Access::read)) { // a stream: what serve() would come to
+        processors_->admit(demand.line, Access::read) == Admission::granted) {
         ++counts_.filtered;
         send_line(demand);
         return;

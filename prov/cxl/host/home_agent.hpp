@@ -38,9 +38,14 @@ struct Lines {
 // The host's processors, as far as the home agent knows them.
 class Processors {
 public:
-    // Whether devices may have this access to a line now. If not, the request waits for
-    // HomeAgent::reconsider().
-    virtual bool admit(uint64_t line, Access access) = 0;
+    enum class Admission : uint8_t {
+        granted,
+        delayed, // the request waits for HomeAgent::reconsider()
+        refused, // the device is answered with an error
+    };
+
+    // Whether devices may have this access to a line.
+    virtual Admission admit(uint64_t line, Access access) = 0;
 
 protected:
     ~Processors() = default;
@@ -70,7 +75,7 @@ public:
 
     // Snoops whatever stands in the way of the host's access, a few hundred lines at a time.
     // Returns the first line that is not yet clear; call again from there until that is the end.
-    // Meanwhile admit() must refuse conflicting requests. Lines outside `wanted` are counted as
+    // Meanwhile admit() must delay conflicting requests. Lines outside `wanted` are counted as
     // the cost of a page's granularity.
     uint64_t recall(Lines lines, Access access, Lines wanted);
     void reconsider(Lines lines);

@@ -116,9 +116,10 @@ void Port::receive(const IoPacket &packet) {
     }
 }
 
-void Port::await_device() {
+void Port::await_device(Time timeout) {
     const std::lock_guard lock(driver_);
-    driver_.await([&] { return greeted_ || gone_; });
+    if (!driver_.await([&] { return greeted_ || gone_; }, timeout))
+        throw Error(ETIMEDOUT, "the device's program did not open its port in time");
     check_device();
 }
 

@@ -33,7 +33,7 @@ public:
 
     // ---- For any thread, without the region's lock. They throw ENOTCONN once the device has gone.
 
-    void await_device();
+    void await_device(Time timeout = never); // or throws ETIMEDOUT
     void arbitrate(const Arbiter::Settings &settings);
     void read(Space space, uint64_t offset, MutableBytes into);
     void write(Space space, uint64_t offset, Bytes from);

@@ -144,9 +144,10 @@ private:
         Move move;
     };
 
-    bool admit(uint64_t /*line*/, Access access) override {
-        return world_.claimed == Access::none ||
-               (world_.claimed == Access::read && access == Access::read);
+    Admission admit(uint64_t /*line*/, Access access) override {
+        const bool free = world_.claimed == Access::none ||
+                          (world_.claimed == Access::read && access == Access::read);
+        return free ? Admission::granted : Admission::delayed;
     }
     void load(const State &state) {
         agents_ = state.agents;

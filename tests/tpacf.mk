@@ -28,7 +28,8 @@ endif
 FUZZ_CXX = clang++-19
 FUZZ_SECONDS = 60
 tpacf_fuzzed = $(top_srcdir)/tests/tpacf/text_fuzz.cpp $(patsubst %,$(top_srcdir)/util/tpacf/%.cpp,\
-	catalogue columns cut fits_reader record selection text_layout text_reader text_stream words)
+	catalogue columns cut fits_reader plain_file record selection text_layout text_reader \
+	text_stream words)
 CLEANFILES += tests/tpacf/text_fuzz
 
 tests/tpacf/text_fuzz: $(tpacf_fuzzed)

@@ -40,6 +40,27 @@ Test(kernel, a_set_with_a_key_is_read_once) {
     cr_expect_eq(job.run_on(*kernel)[1].pairs, 0U);
 }
 
+// Within a set, later points have more partners, so a share that followed the stripe would be
+// unfair.
+Test(kernel, equal_ranges_of_slices_share_a_thin_stripe_evenly) {
+    Dice dice(3);
+    PairsJob job;
+    constexpr uint64_t points = 100'000;
+    constexpr unsigned parts = 8;
+    while (job.a.points.size() < points)
+        job.a.add(dice.between(0, 120 * degree), dice.between(0, arcmin));
+    job.edges = {0, INFINITY};
+    job.values[SOFTHFI_PAIRS_KEY_A] = 1;
+    job.values[SOFTHFI_PAIRS_SLICE_COUNT] = SOFTHFI_PAIRS_SLICES / parts;
+    const auto kernel = accel::make_pairs({"cpu", 1});
+    for (unsigned part = 0; part < parts; ++part) {
+        job.values[SOFTHFI_PAIRS_FIRST_SLICE] = part * SOFTHFI_PAIRS_SLICES / parts;
+        const auto pairs = static_cast<double>(job.run_on(*kernel)[0].pairs);
+        cr_expect_float_eq(pairs / (0.5 * points * (points - 1)), 1.0 / parts, 0.1 / parts,
+                           "part %u has %.0f pairs", part, pairs);
+    }
+}
+
 Test(kernel, an_empty_set_has_no_pairs) {
     PairsJob job = three_points();
     job.values[SOFTHFI_PAIRS_FLAGS] = SOFTHFI_PAIRS_CROSS;

@@ -46,11 +46,33 @@ setup() {
     same "$(column dd <table.csv)" "$(sed 7d d.csv | gzip | tpacf --data - | column dd)"
 }
 
+@test "a line that is taken for the title of the edges is named" {
+    printf 'about 0.5\n1\n2\n' >edges
+    tpacf --data d.csv --edges edges >/dev/null 2>errors
+    same "$(<errors)" 'tpacf: edges: taking line 1 as a title: "about 0.5"'
+}
+
 @test "too few jackknife regions for the bins draw a warning" {
     tpacf --data d.csv --randoms r.csv --min 10 --max 100 --jackknife 7 >/dev/null 2>errors
     grep '7 regions are too few for 5 bins' errors
     tpacf --data d.csv --randoms r.csv --min 10 --max 100 --jackknife 8 >/dev/null 2>errors
     [[ ! -s errors ]]
+}
+
+@test "a bin without an error is flagged, in the table and the covariance" {
+    printf 'ra dec field\n0 0 a\n1 0 a\n10 0 b\n20 0 c\n' >few.txt
+    printf 'ra dec field\n0 0 a\n1 0 a\n3 0 a\n10 0 b\n20 0 c\n' >more.txt
+    printf '%s\n' 0.5 1.5 4 30 >edges
+    local job=(--data few.txt --randoms more.txt --edges edges --unit deg)
+    tpacf "${job[@]}" >table.csv 2>errors
+    same "$(column w_err <table.csv | grep -n nan)" 2:nan
+    grep -x '# flagged_errors: no data pairs, so w_err is nan, in bins 2' table.csv
+    grep 'w_err is nan, in bins 2' errors
+
+    tpacf "${job[@]}" --regions field --covariance covariance.csv >table.csv
+    same "$(column w_err <table.csv | grep -n nan | xargs)" "1:nan 2:nan"
+    same "$(grep -c '^# flagged_errors: .* are nan, in bins 1-2$' table.csv covariance.csv | xargs)" \
+        "table.csv:1 covariance.csv:1"
 }
 
 @test "a failed run leaves old files alone, and no input is ever written over" {

@@ -5,6 +5,8 @@
 #include <array>
 #include <criterion/criterion.h>
 #include <fitsio.h>
+#include <sys/resource.h>
+#include <zlib.h>
 
 namespace softhfi::tpacf {
 namespace {
@@ -18,12 +20,12 @@ std::string fits_bytes(int kind) {
     fitsfile *file = nullptr;
     int status = 0;
     fits_create_memfile(&file, &memory, &size, 2880, realloc, &status);
-    std::array names{"OBJECT", "Dec", "RA", "Z", "MAG"};
-    std::array units{"", "deg", "rad", "", ""};
-    std::array forms = kind == BINARY_TBL ? std::array{"11A", "1J", "1D", "1E", "3I"}
-                                          : std::array{"A11", "I4", "D24.16", "F5.2", "I3"};
+    std::array names{"OBJECT", "Dec", "RA", "Z", "MAG", "ID", "HASH"};
+    std::array units{"", "deg", "rad", "", "", "", ""};
+    std::array forms = kind == BINARY_TBL ? std::array{"11A", "1J", "1D", "1E", "3I", "1K", "1W"}
+                                          : std::array{"A11", "I4", "D24.16", "F5.2", "", "", ""};
     const auto list = [](auto &texts) { return const_cast<char **>(texts.data()); };
-    for (const int columns : {1, kind == BINARY_TBL ? 5 : 4})
+    for (const int columns : {1, kind == BINARY_TBL ? 7 : 4})
         fits_create_tbl(file, kind, 0, columns, list(names), list(forms), list(units), nullptr,
                         &status);
     for (long row = 1; row <= fits_rows; ++row) {
@@ -33,8 +35,13 @@ std::string fits_bytes(int kind) {
         fits_write_col_str(file, 1, row, 1, 1, list(object), &status);
         for (int i = 0; i < 3; ++i)
             fits_write_col_dbl(file, 2 + i, row, 1, 1, &values[i], &status);
-        if (kind == BINARY_TBL)
-            fits_write_col_dbl(file, 5, row, 1, 3, magnitudes.data(), &status);
+        if (kind != BINARY_TBL)
+            continue;
+        LONGLONG id = -1'000'000'000'000'000'000 - row;
+        ULONGLONG hash = 10'000'000'000'000'000'000U + row % 2;
+        fits_write_col_dbl(file, 5, row, 1, 3, magnitudes.data(), &status);
+        fits_write_col(file, TLONGLONG, 6, row, 1, 1, &id, &status);
+        fits_write_col(file, TULONGLONG, 7, row, 1, 1, &hash, &status);
     }
     fits_close_file(file, &status);
     cr_assert_eq(status, 0);
@@ -71,6 +78,40 @@ Test(fits, an_array_is_read_by_its_elements) {
         read_catalogue(file.path(), {.weights = {"mag[2]"}, .skip_bad = true}).weights.back(),
         fits_rows - 1.0);
     cr_expect(failure_of(file, {.weights = {"mag"}}).find("one number a row") != std::string::npos);
+}
+
+Test(fits, ids_of_64_bits_keep_all_their_digits) {
+    const MemoryFile file(fits_bytes(BINARY_TBL));
+    const Catalogue catalogue = read_catalogue(
+        file.path(), {.cuts = parse_cuts("id >= -1000000000000000003"), .regions = "hash"});
+    cr_expect_eq(catalogue.points.size(), 3U);
+    cr_expect(catalogue.labels.names() ==
+              (std::vector<std::string>{"10000000000000000001", "10000000000000000000"}));
+}
+
+Test(fits, a_gzipped_file_is_not_inflated_in_memory) {
+    constexpr size_t padding_mib = 64;
+    const MemoryFile file("");
+    gzFile out = gzopen(file.path().c_str(), "wb1");
+    const std::string table = fits_bytes(BINARY_TBL);
+    const std::string zeros(size_t{1} << 20, '\0');
+    gzfwrite(table.data(), 1, table.size(), out);
+    for (size_t mib = 0; mib < padding_mib; ++mib)
+        gzfwrite(zeros.data(), 1, zeros.size(), out);
+    gzclose(out);
+
+    const auto peak_mib = [] {
+        rusage usage{};
+        getrusage(RUSAGE_SELF, &usage);
+        return static_cast<size_t>(usage.ru_maxrss) >> 10;
+    };
+    const size_t before = peak_mib();
+    cr_expect_eq(read_catalogue(file.path(), {.skip_bad = true}).points.size(),
+                 size_t{fits_rows - 1});
+    cr_expect_lt(peak_mib() - before, padding_mib / 2);
+
+    setenv("TMPDIR", "/no/such/directory", 1);
+    cr_expect(failure_of(file, {}).find("set TMPDIR") != std::string::npos);
 }
 
 Test(fits, a_file_cut_short_is_refused) {

@@ -108,7 +108,9 @@ Test(reading, a_bad_row_is_named_and_skipping_it_is_deleting_it) {
         {"#DIV/0!,1", "not an angle"},
         {"1,90.01", "a declination past 90"},
         {"-360.1,0", "an RA past 360"},
-        {"25:00:00,0", "an RA past 24 hours"},
+        {"12:5,0", "not decimal"},
+        {"1,12 5", "not decimal"},
+        {"1d02,0", "not decimal"},
         {"1:61:00,0", "not an angle"},
         {"1.5", "this row has 1"},
         {"1,5,2,5", "this row has 4"},
@@ -121,6 +123,39 @@ Test(reading, a_bad_row_is_named_and_skipping_it_is_deleting_it) {
             expect_outcome(text, two_points, {.skip_bad = true});
         }
     }
+}
+
+Test(reading, a_sexagesimal_column_has_bad_rows_of_its_own) {
+    const std::string rows = "12:30:00 -00:30:00\n23:00:00 12.25\n12:30:00 -00:30:00\n";
+    expect_outcome(rows, "(187.5 -0.5)(345 12.25)(187.5 -0.5)");
+    expect_outcome(rows + "25:00:00 0:0:0\n", "an RA past 24 hours");
+    expect_outcome(rows + "12 0:0:0\n", "line 4: column 1 is \"12\", which among sexagesimal");
+    expect_outcome("12:30 -0.5\n23 12.25\n0:30 0\n", "(187.5 -0.5)(345 12.25)(7.5 0)",
+                   {.unit = hours});
+}
+
+Test(reading, a_first_row_is_never_dropped_in_silence) {
+    expect_outcome("10 abc\n187.5 -0.5 1\n345 12.25 1\n", "line 1: the table has 3 columns");
+    expect_outcome("10,abc,\n187.5,-0.5,1\n345,12.25,1\n", "line 1: column 2 is \"abc\"");
+    for (const std::string title : {"10 abc", "abc", "2024 survey"})
+        cr_expect(read_string(title + "\n187.5,-0.5\n345,12.25\n").remarks ==
+                      std::vector{"taking line 1 as a title: \"" + title + '"'},
+                  "%s", title.c_str());
+    cr_expect(read_string("A title\nra,dec\n1,2\n").remarks.empty());
+}
+
+Test(reading, ids_keep_all_their_digits) {
+    const char *const text = "ra,dec,id\n"
+                             "1,0,1237648720693755918\n"
+                             "2,0,+01237648720693755919\n"
+                             "3,0,-9007199254740993\n"
+                             "4,0,-9007199254740992\n";
+    expect_outcome(text, "(2 0)", {.cuts = parse_cuts("id == 1237648720693755919")});
+    expect_outcome(text, "(1 0)", {.cuts = parse_cuts("0 < id < 1237648720693755919")});
+    expect_outcome(text, "(3 0)", {.cuts = parse_cuts("id < -9007199254740992")});
+    cr_expect(read_string(text, {.regions = "id"}).labels.names() ==
+              (std::vector{"1237648720693755918"s, "1237648720693755919"s, "-9007199254740993"s,
+                           "-9007199254740992"s}));
 }
 
 Test(reading, what_is_unclear_is_refused_or_remarked_on) {
@@ -183,11 +218,12 @@ Test(reading, edges_come_in_one_column_or_two) {
     const auto edges_in = [](const char *text) {
         return Bins::from_file(MemoryFile(text).path(), degrees).edges();
     };
-    for (const char *text : {"0.5\n1\n2.5", "# low high\n0.5 1\n1 2.5\n",
-                             "min,max\r\n.5,1\r\n1,2.5\r\n", "\ufeff0,5;1\n1;2,5\n\n"})
-        cr_expect(edges_in(text) == (std::vector{0.5, 1.0, 2.5}), "%s", text);
     for (const char *text :
-         {"1", "2\n1", "1\n1", "1 2\n3 4", "1\n181", "1\nx\n2", "1\n2 3", "nan\n1"})
+         {"0.5\n1\n2.5", "# low high\n0.5 1\n1 2.5\n", "\"theta\"\n\".5\"\n1\n2.5\n",
+          "min,max\r\n.5,1\r\n1,2.5\r\n", "\ufeff0,5;1\n1;2,5\n\n"})
+        cr_expect(edges_in(text) == (std::vector{0.5, 1.0, 2.5}), "%s", text);
+    for (const char *text : {"1", "2\n1", "1\n1", "1 2\n3 4", "1\n181", "1\nx\n2", "1\n2 3",
+                             "nan\n1\n2", "theta\nn/a\n1\n2", "#DIV/0!\n1\n2", "1\n#N/A\n2"})
         cr_expect_throw(edges_in(text), Failure, "%s", text);
 }
 

@@ -42,6 +42,19 @@ accelerator_is_busy() {
         (($(awk '{ print $14 }' "/proc/$accelerator/stat") > 10))
 }
 
+# peak_memory CATALOGUE: the peaks of tpacf and its accelerator in KiB, added up. The table is too
+# long for a pipe, so both are still there, with all their work done, once its first line comes.
+peak_memory() {
+    local table
+    exec {table}< <(exec tpacf --data "$1" --threads 2 --linear --bins 10000 --max 0.001)
+    running=$!
+    read -ru "$table"
+    awk '$1 == "VmHWM:" { sum += $2 } END { print sum }' \
+        "/proc/$running/status" "/proc/$(pgrep -o -P "$running")/status"
+    cat <&"$table" >/dev/null
+    exec {table}<&-
+}
+
 @test "counts are the same on any threads, and on several accelerators" {
     tpacf "${job[@]}" --threads 1 >one.csv
     as_expected one.csv
@@ -65,7 +78,8 @@ accelerator_is_busy() {
     ((bytes >= 24 * 9000 && bytes < 24 * 11000))
 }
 
-@test "three ranks over SoftHFI share a thin stripe, and give the same counts" {
+# That the slices of a stripe hold equal work is tested with the kernel, where load cannot upset it.
+@test "three ranks over SoftHFI all work, even on a thin stripe, and give the same counts" {
     need_mpi
     counted -- "$mpirun" -n 3 tpacf "${job[@]}" >table.csv
     as_expected table.csv
@@ -75,6 +89,16 @@ accelerator_is_busy() {
     counted -- "$mpirun" -n 3 tpacf --data stripe.txt --verbose >table.csv 2>errors
     same "$(column dd <table.csv)" "$(tpacf --data stripe.txt | column dd)"
     same "$(grep -c '[1-9][0-9]* slices were counted by .* of rank' errors)" 3
+}
+
+@test "a run takes less than 150 bytes a point" {
+    local rows=1500000
+    sky 4 "$rows" >many.csv
+    peak_memory "$skies/d.csv" >few.kib
+    peak_memory many.csv >many.kib
+    local bytes=$((($(<many.kib) - $(<few.kib)) * 1024 / rows))
+    echo "$bytes bytes a point"
+    ((bytes > 48 && bytes < 150))
 }
 
 @test "there may be more ranks than points" {

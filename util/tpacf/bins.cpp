@@ -35,6 +35,13 @@ std::vector<double> numbers_in(std::string_view line) {
     return {};
 }
 
+// Rather than a damaged first edge.
+bool might_be_title(std::string_view line) {
+    line.remove_prefix(line.starts_with('"') ? 1 : 0);
+    return line.find_first_of("0123456789.+-") != 0 &&
+           !is_missing_value(line.substr(0, line.find_first_of(" \t,;\"")));
+}
+
 std::vector<double> read_edges(const std::string &path) {
     const TextStream stream(path);
     if (!stream.head_is_all())
@@ -44,11 +51,13 @@ std::vector<double> read_edges(const std::string &path) {
     size_t number = 0;
     for (const std::string_view line : split(stream.head(), '\n')) {
         ++number;
-        const std::vector<double> numbers = numbers_in(line);
-        const bool title = edges.empty() && line.find_first_of("0123456789.+-\"") != 0;
-        if (numbers.empty() &&
-            (title || line.starts_with('#') || line.find_first_not_of(",;") == line.npos))
+        if (starts_comment(line) || line.find_first_not_of(",;") == std::string_view::npos)
             continue;
+        const std::vector<double> numbers = numbers_in(line);
+        if (numbers.empty() && edges.empty() && might_be_title(line)) {
+            warn("{}: taking line {} as a title: {}", path, number, excerpt(line));
+            continue;
+        }
         if (numbers.empty() || (width != 0 && numbers.size() != width))
             fail("line {}: expected one edge on every line, or two, and not {}", number,
                  excerpt(line));
@@ -60,6 +69,8 @@ std::vector<double> read_edges(const std::string &path) {
                  edges.back());
         edges.push_back(numbers.back());
     }
+    if (edges.size() < 2)
+        fail("there are fewer than two edges");
     return edges;
 }
 

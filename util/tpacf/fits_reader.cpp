@@ -1,6 +1,7 @@
 #include "tpacf/fits_reader.hpp"
 
 #include "tpacf/failure.hpp"
+#include "tpacf/plain_file.hpp"
 #include "tpacf/selection.hpp"
 
 #ifdef HAVE_CFITSIO
@@ -40,7 +41,7 @@ public:
 
     Catalogue read(const Reading &reading) {
         Catalogue catalogue;
-        const Selection selection(reading, columns_, catalogue);
+        Selection selection(reading, columns_, catalogue);
         long batch = 0; // as many rows as CFITSIO's buffers hold
         call_fits(fits_get_rowsize, file_, &batch);
         catalogue.reserve(static_cast<size_t>(std::min(rows_, LONGLONG{1} << 26)));
@@ -48,6 +49,8 @@ public:
             const auto count = static_cast<size_t>(std::min<LONGLONG>(batch, rows_ - first));
             for (const size_t column : selection.columns_used())
                 load(column, first, count);
+            for (row_ = 0; first == 0 && row_ < std::min(count, Selection::sample_rows); ++row_)
+                selection.sample(*this);
             for (row_ = 0; row_ < count; ++row_)
                 if (const auto fault = selection.take(*this, catalogue);
                     fault && catalogue.rows_skipped++ == 0)
@@ -66,7 +69,13 @@ public:
         const Field &field = fields_[column];
         if (field.type == TLOGICAL)
             return field.numbers[row_] == 1 ? "T" : field.numbers[row_] == 0 ? "F" : "";
-        return field.type == TSTRING ? field.texts[row_] : fmt::format("{}", field.numbers[row_]);
+        if (field.type == TSTRING)
+            return field.texts[row_];
+        if (field.integers.empty() || std::isnan(field.numbers[row_]))
+            return fmt::format("{}", field.numbers[row_]);
+        const ULONGLONG bits = field.integers[row_];
+        return field.type == TLONGLONG ? std::to_string(static_cast<LONGLONG>(bits))
+                                       : std::to_string(bits);
     }
 
     [[nodiscard]] double as_stored(size_t column, double value) const override {
@@ -82,6 +91,7 @@ private:
         long elements; // or characters
         std::vector<double> numbers;
         std::vector<std::string> texts;
+        std::vector<ULONGLONG> integers; // of 64 bits, which `numbers` has rounded
     };
 
     std::string keyword(const char *stem, int number) {
@@ -135,8 +145,7 @@ private:
             field.type == TDBLCOMPLEX || (column < whole_columns_ && field.elements != 1))
             fail("{} does not hold one number a row; name an element of an array as in NAME[1]",
                  columns_.describe(column));
-        const auto stride = static_cast<size_t>(field.elements);
-        std::vector<double> all(count * stride);
+        std::vector<double> all(count * static_cast<size_t>(field.elements));
         int any_null = 0;
         if (field.type == TLOGICAL) {
             std::vector<char> flags(all.size());
@@ -147,9 +156,22 @@ private:
             call_fits(fits_read_col_dbl, file_, field.number, first + 1, 1, std::ssize(all), NAN,
                       all.data(), &any_null);
         }
-        field.numbers.resize(count);
-        for (size_t row = 0; row < count; ++row)
-            field.numbers[row] = all[row * stride + static_cast<size_t>(field.element)];
+        field.numbers = own_elements(field, all);
+        if (field.type == TLONGLONG || field.type == TULONGLONG) {
+            std::vector<ULONGLONG> integers(all.size());
+            call_fits(fits_read_col, file_, field.type, field.number, first + 1, 1, std::ssize(all),
+                      nullptr, integers.data(), nullptr);
+            field.integers = own_elements(field, integers);
+        }
+    }
+
+    template <class T>
+    static std::vector<T> own_elements(const Field &field, const std::vector<T> &all) {
+        std::vector<T> own;
+        own.reserve(all.size() / field.elements);
+        for (long index = field.element; index < std::ssize(all); index += field.elements)
+            own.push_back(all[index]);
+        return own;
     }
 
     fitsfile *file_;
@@ -165,9 +187,10 @@ private:
 Catalogue read_fits(const std::string &path, const Reading &reading) {
     if (struct stat status{}; stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
         fail("FITS can be read only from a regular file");
+    const PlainFile plain(path);
     // Unlike fits_open_file(), this takes the name as it is: never as a URL or a filter.
     fitsfile *opened = nullptr;
-    call_fits(fits_open_diskfile, &opened, (path[0] == '/' ? path : "./" + path).c_str(), READONLY);
+    call_fits(fits_open_diskfile, &opened, plain.path().c_str(), READONLY);
     const auto close = [](fitsfile *file) {
         int status = 0;
         fits_close_file(file, &status);

@@ -27,6 +27,8 @@ batched += \
 	util/tpacf/files.hpp \
 	util/tpacf/fits_reader.cpp \
 	util/tpacf/fits_reader.hpp \
+	util/tpacf/plain_file.cpp \
+	util/tpacf/plain_file.hpp \
 	util/tpacf/plot.cpp \
 	util/tpacf/plot.hpp \
 	util/tpacf/pool.hpp \

@@ -157,8 +157,8 @@ private:
 
 void write_result(const Result &result) {
     const Settings &settings = result.settings;
-    if (const std::string flagged = result.flagged_bins(); !flagged.empty())
-        warn("there are no random pairs, so w is nan, in bins {}", flagged);
+    for (const Flag &flag : result.flags())
+        warn("there are {}", flag.text);
     write_file(settings.output, format_table(result));
     if (!settings.covariance.empty())
         write_file(settings.covariance, format_covariance(result));

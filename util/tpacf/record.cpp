@@ -16,11 +16,7 @@ bool is_ascii(char c) noexcept {
 } // namespace
 
 bool starts_comment(std::string_view text) noexcept {
-    constexpr std::array spreadsheet_errors{"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
-                                            "#NUM!",   "#REF!", "#VALUE!"};
-    return text.starts_with('#') &&
-           std::ranges::none_of(spreadsheet_errors,
-                                [&](const char *error) { return text.starts_with(error); });
+    return text.starts_with('#') && !starts_spreadsheet_error(text);
 }
 
 std::string_view Record::read(std::string_view text) {

@@ -4,6 +4,36 @@
 
 namespace softhfi::tpacf {
 
+namespace {
+
+// Rounding keeps the order of numbers, so only a tie needs a look at their digits.
+std::partial_ordering compare_cell(const Row &row, size_t column, double value, const Cut &cut) {
+    const std::partial_ordering order = value <=> row.as_stored(column, *cut.number);
+    if (order != 0 || std::abs(value) < first_long_integer)
+        return order;
+    const auto cell = long_integer(row.text(column));
+    const auto limit = long_integer(cut.text);
+    if (!cell || !limit)
+        return order;
+    const auto magnitudes = std::pair(cell->size(), *cell) <=> std::pair(limit->size(), *limit);
+    return value > 0 ? magnitudes : 0 <=> magnitudes;
+}
+
+// Numbers are spelt one way, so that 7 and 7.0 are one region. Empty if the cell names none.
+std::string region_label(const Row &row, size_t column) {
+    const double number = row.number(column);
+    if (std::isnan(number)) {
+        const std::string text = row.text(column);
+        return parse_number(text) ? "" : text;
+    }
+    if (std::abs(number) >= first_long_integer)
+        if (auto digits = long_integer(row.text(column)))
+            return *digits;
+    return fmt::format("{}", number + 0.0);
+}
+
+} // namespace
+
 Selection::Selection(const Reading &reading, Columns columns, Catalogue &catalogue)
     : columns_(std::move(columns)) {
     choose_coordinates(reading, catalogue);
@@ -99,6 +129,17 @@ std::vector<size_t> Selection::columns_used() const {
     return used;
 }
 
+void Selection::sample(const Row &row) {
+    if (xyz_)
+        return;
+    for (Angle *angle : {&ra_, &dec_}) {
+        if (std::isfinite(row.number(angle->column)))
+            --angle->sexagesimal_lead;
+        else if (parse_sexagesimal(row.text(angle->column), row.decimal_mark))
+            ++angle->sexagesimal_lead;
+    }
+}
+
 [[gnu::cold]] std::string Selection::blame(const Row &row, size_t column,
                                            std::string_view what) const {
     const std::string text = row.text(column);
@@ -120,10 +161,13 @@ Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool 
         const auto parts = parse_sexagesimal(row.text(angle.column), row.decimal_mark);
         if (!parts)
             return blame(row, angle.column, "which is not an angle");
+        if (!angle.is_sexagesimal())
+            return blame(row, angle.column, "which is not decimal, as the column's first rows are");
         value = parts->value;
-        unit = parts->says_hours || (is_ra && !parts->says_degrees && !angle.says_degrees)
-                   ? hours
-                   : degrees;
+        unit = parts->says_hours || (!parts->says_degrees && angle.counts_hours(is_ra)) ? hours
+                                                                                        : degrees;
+    } else if (angle.is_sexagesimal() && angle.counts_hours(is_ra) && unit != hours) [[unlikely]] {
+        return blame(row, angle.column, "which among sexagesimal angles may be hours or degrees");
     }
     // In radians, the limits themselves can only be written rounded.
     const double limit = unit.half_turn * (is_ra ? 2 : 0.5) + (unit.half_turn < 4 ? 5e-6 : 0);
@@ -165,7 +209,7 @@ Selection::Fault Selection::apply_cuts(const Row &row, bool &kept) const {
         if (!cut.number)
             kept = cut.keeps(row.text(column) <=> cut.text);
         else if (const double value = row.number(column); !std::isnan(value))
-            kept = cut.keeps(value <=> row.as_stored(column, *cut.number));
+            kept = cut.keeps(compare_cell(row, column, value, cut));
         else
             fault = blame(row, column, "which is not a number");
         if (!kept)
@@ -195,10 +239,8 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     if (!(std::abs(weight) <= 1e100)) // sums of products must stay finite
         return "the weight is past 1e100";
     if (regions_) {
-        const double number = row.number(*regions_);
-        const std::string label =
-            std::isnan(number) ? row.text(*regions_) : fmt::format("{}", number + 0.0);
-        if (label.empty() || (std::isnan(number) && parse_number(label)))
+        const std::string label = region_label(row, *regions_);
+        if (label.empty())
             return blame(row, *regions_, "which names no region");
         into.regions.push_back(into.labels.number_of(label));
     }

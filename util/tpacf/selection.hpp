@@ -29,6 +29,11 @@ public:
 
     [[nodiscard]] std::vector<size_t> columns_used() const;
 
+    // A damaged number can look sexagesimal, and the reverse. So a column's notation is that of
+    // most of the first rows, which are shown here before any is taken.
+    static constexpr size_t sample_rows = 100;
+    void sample(const Row &row);
+
     // Adds the row unless it is cut. If it is bad, says why instead.
     using Fault = std::optional<std::string>;
     Fault take(const Row &row, Catalogue &into) const;
@@ -38,6 +43,12 @@ private:
         size_t column;
         Unit unit;
         bool says_degrees = false; // even if it is a sexagesimal RA
+        int sexagesimal_lead = 0;  // over decimal cells, in the sample
+
+        [[nodiscard]] bool is_sexagesimal() const noexcept { return sexagesimal_lead > 0; }
+        [[nodiscard]] bool counts_hours(bool is_ra) const noexcept {
+            return is_ra && !says_degrees;
+        }
     };
 
     void choose_coordinates(const Reading &reading, Catalogue &catalogue);

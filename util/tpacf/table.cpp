@@ -22,7 +22,8 @@ std::string cuts_in_words(const std::vector<Cut> &cuts) {
                                                              : "==";
         text +=
             fmt::format("{} {:?} {} {}", text.empty() ? "; where" : " and", cut.column, relation,
-                        cut.number ? decimal(*cut.number) : fmt::format("{:?}", cut.text));
+                        cut.number ? long_integer(cut.text).value_or(decimal(*cut.number))
+                                   : fmt::format("{:?}", cut.text));
     }
     return text;
 }
@@ -31,6 +32,26 @@ std::string jackknife_in_words(const Result &result) {
     return fmt::format("jackknife over {} regions, cross-pairs {}",
                        result.survey.region_names().size(),
                        result.settings.cross_pairs == CrossPairs::match ? "match" : "simple");
+}
+
+// Counted from 1: "1-3 and 7".
+std::string list_bins(size_t bins, auto &&chosen) {
+    const auto listed = [&](size_t bin) { return bin < bins && chosen(bin); };
+    std::string text;
+    for (size_t bin = 0; bin < bins; ++bin) {
+        if (listed(bin) && !listed(bin - 1))
+            text += fmt::format("{}{}", text.empty() ? "" : " and ", bin + 1);
+        else if (listed(bin) && !listed(bin + 1))
+            text += fmt::format("-{}", bin + 1);
+    }
+    return text;
+}
+
+std::string flag_comments(const Result &result) {
+    std::string text;
+    for (const Flag &flag : result.flags())
+        text += fmt::format("# {}: {}\n", flag.key, flag.text);
+    return text;
 }
 
 std::string comments(const Result &result) {
@@ -63,9 +84,7 @@ std::string comments(const Result &result) {
     const std::vector<std::string> &names = result.survey.region_names();
     for (size_t region = 0; settings.jackknife == 0 && region < names.size(); ++region)
         line(fmt::format("region {}", region + 1), fmt::format("{:?}", names[region]));
-    if (const std::string flagged = result.flagged_bins(); !flagged.empty())
-        line("flagged", fmt::format("no random pairs, so w is nan, in bins {}", flagged));
-    return text;
+    return text + flag_comments(result);
 }
 
 struct OutputColumn {
@@ -113,18 +132,22 @@ std::string csv_line(size_t fields, auto &&field) {
 
 } // namespace
 
-std::string Result::flagged_bins() const {
-    const auto flagged = [&](size_t bin) {
-        return bin < bins.size() && std::isnan(estimate->w[bin]);
+std::vector<Flag> Result::flags() const {
+    std::vector<Flag> flags;
+    if (!estimate)
+        return flags;
+    const auto flag = [&](const char *key, const char *cause, auto &&chosen) {
+        if (const std::string list = list_bins(bins.size(), chosen); !list.empty())
+            flags.push_back({key, fmt::format("{}, in bins {}", cause, list)});
     };
-    std::string text;
-    for (size_t bin = 0; estimate && bin < bins.size(); ++bin) {
-        if (flagged(bin) && !flagged(bin - 1))
-            text += fmt::format("{}{}", text.empty() ? "" : " and ", bin + 1);
-        else if (flagged(bin) && !flagged(bin + 1))
-            text += fmt::format("-{}", bin + 1);
-    }
-    return text;
+    const auto lacks_w = [&](size_t bin) { return std::isnan(estimate->w[bin]); };
+    flag("flagged", "no random pairs, so w is nan", lacks_w);
+    flag("flagged_errors",
+         settings.resamples()
+             ? "no pairs left without one of the regions, so w_err and the covariance are nan"
+             : "no data pairs, so w_err is nan",
+         [&](size_t bin) { return !lacks_w(bin) && !std::isfinite(estimate->error[bin]); });
+    return flags;
 }
 
 std::string format_table(const Result &result) {
@@ -141,6 +164,7 @@ std::string format_covariance(const Result &result) {
     std::string text = fmt::format(
         "# tpacf: {}\n# format: {}\n# covariance: of w, a row and a column for each bin; {}\n",
         PACKAGE_VERSION, table_version, jackknife_in_words(result));
+    text += flag_comments(result);
     for (size_t row = 0; row < bins; ++row)
         text += csv_line(
             bins, [&](size_t column) { return decimal(result.estimate->covariance(row, column)); });

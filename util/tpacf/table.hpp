@@ -5,6 +5,12 @@
 
 namespace softhfi::tpacf {
 
+// Some bins that lack a value, and why.
+struct Flag {
+    std::string_view key;
+    std::string text;
+};
+
 struct Result {
     const Settings &settings;
     const Bins &bins;
@@ -12,8 +18,7 @@ struct Result {
     Totals totals;
     std::optional<Estimate> estimate; // with randoms
 
-    // The bins where w has no value, for want of random pairs, counted from 1: "1-3 and 7".
-    [[nodiscard]] std::string flagged_bins() const;
+    [[nodiscard]] std::vector<Flag> flags() const;
 };
 
 // CSV, after comments that hold all that is needed to work w out again.

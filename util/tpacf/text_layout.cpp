@@ -33,10 +33,8 @@ using Lines = std::span<const Line>;
 bool is_value(std::string_view field, char decimal_mark) {
     if (field.ends_with(','))
         return false;
-    const std::string word = lower_case(field);
     return parse_number(field, decimal_mark) || parse_sexagesimal(field, decimal_mark) ||
-           word == "na" || word == "n/a" || word == "null" || word == "none" || word == "--" ||
-           (word.starts_with('#') && !starts_comment(field));
+           is_missing_value(field);
 }
 
 // The lines up to some way into the table.
@@ -232,7 +230,7 @@ public:
             const auto doubtful = std::ranges::find_if(
                 before, [&](const Line &line) { return &line != count && might_be_row(line); });
             start = std::to_address(doubtful);
-            choose_other_header({before.data(), start});
+            remark_on_titles(choose_other_header({before.data(), start}), count);
             if (!layout_.columns.named() && reading_.ra.empty())
                 doubt_first_columns(lines_, width_, layout_);
         }
@@ -253,6 +251,7 @@ private:
             return false;
         const double first = line.record.number(0);
         return line.values == line.record.used() || first > std::floor(first) ||
+               (std::abs(first) <= 360 && line.record.used() <= width_) ||
                (line.record.fits(width_) && (width_ == 2 || line.record.used() > 2));
     }
 
@@ -274,16 +273,26 @@ private:
         return nullptr;
     }
 
-    void choose_other_header(Lines before) {
+    // Returns the lines that are left between the header and the rows.
+    Lines choose_other_header(Lines before) {
         for (const Line &line : std::views::reverse(before)) {
             if (line.is_row() && line.values == 0 && !line.is_rule() && line.record.used() > 1 &&
                 line.record.fits(width_)) {
                 layout_.columns = titles_in(line, layout_.delimiter, width_);
-                return;
+                return {&line + 1, std::to_address(before.end())};
             }
         }
         layout_.columns =
             header_in_comments(before, layout_.delimiter, width_).value_or(Columns(width_));
+        return before;
+    }
+
+    // With no header below it, a title cannot be told from a row that is past recognition.
+    void remark_on_titles(Lines lines, const Line *count) {
+        for (const Line &line : lines)
+            if (line.is_row() && !line.is_rule() && &line != count)
+                layout_.remarks.push_back(
+                    fmt::format("taking line {} as a title: {}", line.number, excerpt(line.text)));
     }
 
     const Reading &reading_;

@@ -39,6 +39,7 @@ public:
         stream.skip(layout_.first_byte);
         catalogue_.remarks.insert(catalogue_.remarks.end(), layout_.remarks.begin(),
                                   layout_.remarks.end());
+        sample(stream.head());
     }
 
     Catalogue read() {
@@ -61,6 +62,17 @@ public:
     }
 
 private:
+    void sample(std::string_view rest) {
+        Record record(layout_.delimiter, layout_.decimal_mark);
+        for (size_t rows = 0; rows < Selection::sample_rows && !rest.empty();) {
+            rest = record.read(rest);
+            if (record.fits(layout_.columns.size())) {
+                selection_.sample(record);
+                ++rows;
+            }
+        }
+    }
+
     void work() {
         Chunk chunk;
         for (bool more = true; more;) {
@@ -137,7 +149,7 @@ private:
     const Reading &reading_;
     Catalogue catalogue_;
     const TextLayout layout_;
-    const Selection selection_;
+    Selection selection_;
 
     std::mutex input_;
     uint64_t taken_ = 0;

@@ -9,6 +9,17 @@
 
 namespace softhfi::tpacf {
 
+size_t read_inflated(gzFile file, std::span<char> into) {
+    const size_t got = gzfread(into.data(), 1, into.size(), file);
+    int error = Z_OK;
+    gzerror(file, &error);
+    if (error == Z_ERRNO)
+        fail("{}", std::strerror(errno));
+    if (error != Z_OK)
+        fail("the gzip data is {}", error == Z_BUF_ERROR ? "cut short" : "damaged");
+    return got;
+}
+
 TextStream::TextStream(const std::string &path)
     : file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_)
@@ -32,15 +43,9 @@ TextStream::TextStream(const std::string &path)
 void TextStream::read_more() {
     const size_t had = ahead_.size();
     ahead_.resize(had + chunk_size);
-    const int got = gzread(file_.get(), &ahead_[had], chunk_size);
-    int error = Z_OK;
-    gzerror(file_.get(), &error);
-    if (error == Z_ERRNO)
-        fail("{}", std::strerror(errno));
-    if (error != Z_OK || got < 0)
-        fail("the gzip data is {}", error == Z_BUF_ERROR ? "cut short" : "damaged");
-    ahead_.resize(had + static_cast<size_t>(got));
-    ended_ = static_cast<size_t>(got) < chunk_size;
+    const size_t got = read_inflated(file_.get(), std::span(ahead_).subspan(had));
+    ahead_.resize(had + got);
+    ended_ = got < chunk_size;
     if (utf16_big_endian_)
         decode_utf16(had);
     if (bare_returns_)

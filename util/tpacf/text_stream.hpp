@@ -3,10 +3,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <zlib.h>
 
 namespace softhfi::tpacf {
+
+// Fills `into`, unless the file ends first, and says how much it read. Throws if it is damaged.
+size_t read_inflated(gzFile file, std::span<char> into);
 
 // A file's text in chunks of whole records. It undoes gzip, UTF-16, a byte order mark and the bare
 // carriage returns of old spreadsheets. It reads each byte once, so a pipe will do.

@@ -100,6 +100,25 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark) {
     return unusual_number(text, decimal_mark).value_or(NAN);
 }
 
+bool starts_spreadsheet_error(std::string_view text) noexcept {
+    constexpr std::array errors{"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+    return std::ranges::any_of(errors, [&](const char *error) { return text.starts_with(error); });
+}
+
+bool is_missing_value(std::string_view text) {
+    const std::string word = lower_case(text);
+    return word == "nan" || word == "na" || word == "n/a" || word == "null" || word == "none" ||
+           word == "--" || starts_spreadsheet_error(text);
+}
+
+std::optional<std::string> long_integer(std::string_view text) {
+    const bool negative = consume_sign(text) < 0;
+    if (text.find_first_not_of("0123456789") != std::string_view::npos ||
+        !(number_or_nan(text, '.') >= first_long_integer))
+        return {};
+    return fmt::format("{}{}", negative ? "-" : "", text.substr(text.find_first_not_of('0')));
+}
+
 std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark) {
     const double sign = consume_sign(text); // apart from the first field, which may be 00
     const std::string digits = std::string("0123456789") + decimal_mark;

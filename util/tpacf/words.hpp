@@ -22,6 +22,15 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark = '.
 // The same, but NaN for what is no number. Returning an optional costs as much as parsing.
 double number_or_nan(std::string_view text, char decimal_mark);
 
+// Such as NaN, n/a or a spreadsheet's #DIV/0!: a cell that stands where a number should.
+bool is_missing_value(std::string_view text);
+bool starts_spreadsheet_error(std::string_view text) noexcept;
+
+// A whole number past 2^53, such as an object's id, which a double would round. This gives its
+// digits, without a plus or leading zeros, and nothing for any other text.
+std::optional<std::string> long_integer(std::string_view text);
+constexpr double first_long_integer = 0x1p53;
+
 // As in 12:30:45.6, -00 30 45, 12h30m45s or 187°30′.
 struct Sexagesimal {
     double value;

@@ -127,6 +127,8 @@ core_files = \
 	prov/psm/stock.hpp \
 	prov/psm/unexpected_queue.cpp \
 	prov/psm/unexpected_queue.hpp \
+	prov/wire/bound_port.cpp \
+	prov/wire/bound_port.hpp \
 	prov/wire/capture.cpp \
 	prov/wire/capture.hpp \
 	prov/wire/cross_memory.cpp \
@@ -148,8 +150,6 @@ core_files = \
 	prov/wire/shm_link.hpp \
 	prov/wire/shm_wire.cpp \
 	prov/wire/shm_wire.hpp \
-	prov/wire/sim_wire.cpp \
-	prov/wire/sim_wire.hpp \
 	prov/wire/udp_wire.cpp \
 	prov/wire/udp_wire.hpp
 
@@ -209,6 +209,7 @@ ofi_files = \
 	prov/ofi/domain.hpp \
 	prov/ofi/endpoint.cpp \
 	prov/ofi/endpoint.hpp \
+	prov/ofi/endpoint_binding.cpp \
 	prov/ofi/event_queue.cpp \
 	prov/ofi/event_queue.hpp \
 	prov/ofi/extension.cpp \
@@ -223,6 +224,8 @@ ofi_files = \
 	prov/ofi/messages.cpp \
 	prov/ofi/monitor.cpp \
 	prov/ofi/monitor.hpp \
+	prov/ofi/multicast.cpp \
+	prov/ofi/multicast.hpp \
 	prov/ofi/naming.cpp \
 	prov/ofi/naming.hpp \
 	prov/ofi/object.cpp \
@@ -232,6 +235,8 @@ ofi_files = \
 	prov/ofi/provider.cpp \
 	prov/ofi/provider.hpp \
 	prov/ofi/rma.cpp \
+	prov/ofi/sets.cpp \
+	prov/ofi/sets.hpp \
 	prov/ofi/station.cpp \
 	prov/ofi/station.hpp \
 	prov/ofi/waitable.cpp \

@@ -1,7 +1,8 @@
 # Unit tests of the layers below libfabric's objects, most of them in virtual time.
 
 check_LTLIBRARIES += tests/psm/librig.la
-tests_psm_librig_la_SOURCES = tests/psm/rig.cpp tests/psm/rig.hpp
+tests_psm_librig_la_SOURCES = tests/psm/rig.cpp tests/psm/rig.hpp \
+	tests/psm/sim_wire.cpp tests/psm/sim_wire.hpp
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/unit

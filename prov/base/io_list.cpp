@@ -27,11 +27,6 @@ void for_each_part(std::span<const iovec> pieces, size_t offset, size_t size, au
 
 } // namespace
 
-IoList::IoList(std::span<const iovec> pieces) noexcept {
-    for (const iovec &piece : pieces)
-        append(piece.iov_base, piece.iov_len);
-}
-
 void IoList::append(const void *base, size_t size) noexcept {
     if (size == 0)
         return;

@@ -16,6 +16,10 @@ template <class T> Bytes bytes_of(const T &object) noexcept {
     return std::as_bytes(std::span(&object, 1));
 }
 
+template <class Vector> void append(Vector &to, std::convertible_to<Bytes> auto... parts) {
+    (to.insert(to.end(), Bytes(parts).begin(), Bytes(parts).end()), ...);
+}
+
 // Copies a T from the front of `bytes`, and drops it from them. False if there are too few.
 template <class T> [[nodiscard]] bool take(Bytes &bytes, T &into) noexcept {
     if (bytes.size() < sizeof(T))
@@ -35,7 +39,6 @@ public:
         : size_(size), count_(size > 0 ? 1 : 0) { // NOLINT: as above
         pieces_[0] = {const_cast<void *>(base), size};
     }
-    explicit IoList(std::span<const iovec> pieces) noexcept;
 
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] std::span<const iovec> pieces() const noexcept {

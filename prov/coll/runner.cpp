@@ -46,8 +46,12 @@ bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer)
     psm::Request &request = engine.stock.requests.make(entry, &sink, psm::option::tagged);
     request.peer = peer.key;
     request.ignore = 0;
+    const size_t with_this = pending;
     engine.receiver.inbox(collective_context).post(request);
-    engine.expect(peer);
+    if (pending == with_this) {
+        peer.departed = false; // whoever has that address now must take part
+        engine.expect(peer);
+    }
     return true;
 }
 

@@ -7,7 +7,7 @@
 
 namespace softhfi::coll {
 
-constexpr uint8_t collective_context = hfi::message_contexts - 1;
+using psm::collective_context;
 
 // The members of a collective, in an order on which they all agree.
 struct Group {

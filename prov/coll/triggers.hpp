@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <list>
 #include <map>
 #include <utility>
+#include <vector>
 
 namespace softhfi::coll {
 
@@ -40,8 +42,18 @@ public:
         if (std::exchange(running_, true))
             return false; // the work in hand is making progress itself
         bool moved = false;
-        for (; !due_.empty() && due_.front().start(); moved = true)
-            due_.pop_front();
+        std::vector<const void *> blocked; // each owner's work starts in order
+        for (auto work = due_.begin(); work != due_.end();) {
+            const bool waits = std::ranges::count(blocked, work->owner) != 0;
+            if (!waits && work->start()) {
+                work = due_.erase(work);
+                moved = true;
+                continue;
+            }
+            if (!waits)
+                blocked.push_back(work->owner);
+            ++work;
+        }
         running_ = false;
         return moved;
     }
@@ -53,6 +65,17 @@ public:
                    waiting_,
                    [&](const auto &entry) { return doomed(entry.first.first, entry.second); }) +
                std::erase_if(due_, [&](const Work &work) { return doomed(nullptr, work); });
+    }
+
+    // The same, for work that is to be reported.
+    std::vector<Work> take(auto &&wanted) {
+        std::vector<Work> taken;
+        drop([&](const void *, const Work &work) {
+            if (wanted(work))
+                taken.push_back(work);
+            return wanted(work);
+        });
+        return taken;
     }
 
 private:

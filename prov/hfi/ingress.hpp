@@ -22,6 +22,7 @@ public:
     // A peer on this host has called anew: whatever the channel had with it is over.
     virtual void link_replaced(Channel &channel) noexcept = 0;
     virtual void link_up(Channel &channel) noexcept = 0;
+    virtual void link_accepted(Channel &channel) noexcept = 0; // the peer has answered
     // The peer has gone; `error` is 0 after an orderly close. Call Lanes::disconnect() now.
     virtual void link_down(Channel &channel, int error) noexcept = 0;
     // Its lane holds nonsense. Ignore the channel, and disconnect it after this poll.

@@ -39,6 +39,7 @@ void Lanes::greeted(const wire::ShmWire::Link &link) {
         attach(channel, link);
     }
     channel.queue.attach(link->incoming(), link->port());
+    client_.link_accepted(channel);
     ring_own_bell(channel);
     ++counters_.peers_connected;
 }

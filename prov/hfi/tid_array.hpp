@@ -3,8 +3,6 @@
 #include "hfi/channel.hpp"
 #include "hfi/config.hpp"
 
-#include <optional>
-
 namespace softhfi::hfi {
 
 // A range of a receive buffer that is open to one sender. It travels in a grant.

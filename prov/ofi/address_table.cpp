@@ -1,8 +1,11 @@
 #include "ofi/address_table.hpp"
 
+#include "base/random.hpp"
 #include "ofi/limits.hpp"
 #include "ofi/object.hpp"
+#include "wire/local_socket.hpp"
 
+#include <atomic>
 #include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -26,7 +29,14 @@ Descriptor borrow_memory(pid_t pid, const std::string &label) {
                 checked(openat(dirfd(descriptors.get()), entry->d_name, O_RDWR | O_CLOEXEC),
                         "opening a shared address vector"));
     }
-    throw Error(FI_EACCES, "the process that made the shared address vector cannot be read");
+    throw Error(FI_EACCES, "the process that holds the shared address vector cannot be read");
+}
+
+Descriptor reach_any(const std::string &prefix) {
+    for (const std::string &name : wire::find_listeners(prefix))
+        if (Descriptor socket = wire::connect_locally(name); socket && wire::same_user_pid(socket))
+            return socket;
+    return {};
 }
 
 } // namespace
@@ -48,23 +58,28 @@ void AddressTable::open_shared(const std::string &name, bool read_only) {
     require(name.size() <= longest_table_name, FI_EINVAL,
             "the name of an address vector has at most 64 bytes");
     const std::string label = "softhfi-av-" + std::to_string(geteuid()) + '-' + name;
-    Descriptor maker = wire::connect_locally(label);
-    if (!maker) {
+    const std::string holders = "softhfi-av-holder/" + std::to_string(geteuid()) + '/' +
+                                std::to_string(std::hash<std::string>()(name)) + '/';
+    Descriptor holder = wire::connect_locally(label);
+    if (!holder)
+        holder = reach_any(holders);
+    if (!holder) {
         require(!read_only, FI_ENOENT, "no process has an address vector of that name");
         memory_ = create_shared_memory(label.c_str(), sizeof(Layout));
         try {
             beacon_ = wire::listen_locally(label);
         } catch (const Error &) { // another process was just ahead of us
-            maker = wire::connect_locally(label);
-            if (!maker)
+            holder = wire::connect_locally(label);
+            if (!holder)
                 throw;
             memory_ = {};
         }
     }
-    if (maker) {
-        const std::optional<pid_t> pid = wire::same_user_pid(maker);
+    if (holder) {
+        const std::optional<pid_t> pid = wire::same_user_pid(holder);
         require(pid.has_value(), FI_EACCES, "another user has an address vector of that name");
         memory_ = borrow_memory(*pid, label);
+        beacon_ = wire::listen_locally(holders + std::to_string(random_token()));
     }
     pages_ = Mapping(memory_, sizeof(Layout));
 }

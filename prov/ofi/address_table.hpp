@@ -3,7 +3,6 @@
 #include "base/address.hpp"
 #include "base/mapping.hpp"
 
-#include <atomic>
 #include <optional>
 #include <set>
 #include <unordered_map>
@@ -13,7 +12,8 @@ namespace softhfi::ofi {
 // The entries of an address vector. A new one takes the lowest free index.
 //
 // A named table is shared by one user's processes on a host, with no file: its maker holds an
-// abstract socket of that name, from which the others learn whose memfd to open.
+// abstract socket of that name, from which the others learn whose memfd to open. Each of those
+// holds a socket too, so that the name lasts as long as any of them.
 class AddressTable {
 public:
     AddressTable(const char *name, bool read_only); // a null name makes it private

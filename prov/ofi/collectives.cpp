@@ -1,65 +1,6 @@
-#include "ofi/address_set.hpp"
-#include "ofi/calls.hpp"
+#include "ofi/multicast.hpp"
 
 namespace softhfi::ofi {
-
-// A collective group that an endpoint has joined. Its fi_addr_t is its own address.
-class Multicast final : public Object {
-public:
-    Multicast(Endpoint &member, const AddressSet &set, void *context);
-    ~Multicast() override;
-
-    Handle<fid_mc> handle;
-    const Held<Endpoint> endpoint;
-    const std::vector<fi_addr_t> indexes;
-    std::optional<coll::Group> group; // nothing if the endpoint is not in the set
-
-private:
-    Held<EventQueue> events_;
-    std::shared_ptr<bool> open_ = std::make_shared<bool>(true); // for a join that ends later
-};
-
-Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
-    : handle(*this, FI_CLASS_MC, context), endpoint(member), indexes(set.members) {
-    const ControlVisit visit(member.domain->gate);
-    events_ = member.events ? member.events : member.domain->events;
-    require(member.sinks[Endpoint::send] != nullptr, FI_EOPBADSTATE, "the endpoint is not enabled");
-    require(member.station->vector() == set.vector.get(), FI_EINVAL,
-            "the set is not of the endpoint's address vector");
-    require(bool(events_), FI_ENOEQ, "joining needs an event queue");
-    std::vector<Address> members;
-    members.reserve(indexes.size());
-    for (const fi_addr_t index : indexes)
-        members.push_back(member.station->peer(index).address());
-    handle.fid.fi_addr = reinterpret_cast<uintptr_t>(this);
-
-    const auto announce = [this, open = open_](int error) {
-        const fi_eq_entry entry{&handle.fid.fid, *open ? handle.fid.fid.context : nullptr};
-        if (*open && error == 0)
-            events_->post(FI_JOIN_COMPLETE, entry);
-        else if (*open)
-            events_->post_error(entry, error);
-    };
-    const auto rank = static_cast<size_t>(std::ranges::find(members, member.station->address()) -
-                                          members.begin());
-    member.groups.push_back(this);
-    if (rank == members.size()) {
-        announce(0);
-        return;
-    }
-    group = member.station->collectives.join(std::move(members), rank);
-    member.station->collectives.start(*group, {}, announce);
-    member.domain->errand_due();
-    member.domain->attend(); // since the application may only read its event queue
-}
-
-Multicast::~Multicast() {
-    const ControlVisit visit(endpoint->domain->gate);
-    *open_ = false;
-    std::erase(endpoint->groups, this);
-    events_->forget(handle.fid.fid);
-}
-
 namespace {
 
 using coll::Kind;
@@ -222,16 +163,6 @@ constinit fi_ops_collective collective_ops{
 };
 
 } // namespace
-
-int join_group(fid_ep *ep, const void *address, uint64_t flags, fid_mc **group,
-               void *context) noexcept {
-    if ((flags & FI_COLLECTIVE) == 0)
-        return -FI_ENOSYS; // there is no multicast
-    const auto *wanted = static_cast<const fi_collective_addr *>(address);
-    const AddressSet *set =
-        wanted != nullptr && wanted->set != nullptr ? as<AddressSet>(&wanted->set->fid) : nullptr;
-    return set == nullptr ? -FI_EINVAL : open<Multicast>(group, owner<Endpoint>(ep), *set, context);
-}
 
 int query_collective(fid_domain * /*domain*/, fi_collective_op kind, fi_collective_attr *attributes,
                      uint64_t flags) noexcept {

@@ -203,4 +203,8 @@ Waitable::State CompletionQueue::look(bool to_sleep) {
     return domain->look(to_sleep, [&] { return holds(1) || signalled_.exchange(false); });
 }
 
+bool CompletionQueue::poll() {
+    return domain->look(false, [&] { return holds(1); }) == State::news;
+}
+
 } // namespace softhfi::ofi

@@ -44,6 +44,7 @@ public:
                                                  const void *condition, int timeout_ms);
     void signal();
     State look(bool to_sleep) override;
+    bool poll() override;
 
     Handle<fid_cq> handle;
     const Held<Domain> domain;

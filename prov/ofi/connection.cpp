@@ -79,7 +79,7 @@ Bytes connection_data(const void *data, size_t size) {
 void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
                const psm::Sink &sink) {
     std::vector<std::byte> text;
-    packet::Frame{{bytes_of(note), data}}.append_to(text);
+    append(text, bytes_of(note), data);
     const int status = engine.initiator.note(engine.peer(to), {.sink = &sink}, text);
     require(status == 0, -status, "too much is queued for that peer");
     engine.attendant.hurry();

@@ -4,6 +4,7 @@
 #include "ofi/calls.hpp"
 #include "ofi/extension.hpp"
 #include "ofi/memory_region.hpp"
+#include "ofi/sets.hpp"
 
 #include <thread>
 

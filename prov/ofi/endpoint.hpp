@@ -97,6 +97,7 @@ private:
     void bind(fid &other, uint64_t flags) override;
     void bind_queue(CompletionQueue &queue, uint64_t flags);
     void bind_counter(Counter &counter, uint64_t flags);
+    void inherit_bindings(const Endpoint &parent);
     void control(int command, void *argument) override;
     void enable_receiving();
     void follow_first_sharer() noexcept;

@@ -35,8 +35,8 @@ constinit fi_ops_eq eq_ops{sizeof(fi_ops_eq), read_event,  read_event_error,
                            write_event,       await_event, explain_event};
 
 std::vector<std::byte> joined(Bytes first, Bytes second = {}) {
-    std::vector<std::byte> bytes(first.begin(), first.end());
-    bytes.insert(bytes.end(), second.begin(), second.end());
+    std::vector<std::byte> bytes;
+    append(bytes, first, second);
     return bytes;
 }
 

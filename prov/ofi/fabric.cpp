@@ -3,6 +3,7 @@
 #include "ofi/event_queue.hpp"
 #include "ofi/passive_endpoint.hpp"
 #include "ofi/provider.hpp"
+#include "ofi/sets.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -8,8 +8,6 @@
 namespace softhfi::ofi {
 namespace {
 
-constexpr int report_version = 1;
-
 JsonObject describe_station(const Station *station) {
     return psm::report(*station->engine(),
                        [&](Address peer) {
@@ -38,7 +36,7 @@ void Monitor::answer(std::span<Station *const> stations) const noexcept {
     try {
         wire::answer_enquiries(listener_, [&] {
             return JsonObject()
-                .add("version", report_version)
+                .add("version", wire::report_version)
                 .add("time_ns", SteadyClock().now().count())
                 .add("rank", rank_)
                 .add("endpoints", stations, describe_station)

@@ -63,7 +63,7 @@ Station::Station(Domain &domain, const fi_info &info, Address wanted)
     : serial(++stations_made), domain_(domain), parameters_(domain.fabric->parameters),
       traffic_class_(info.tx_attr->tclass != FI_TC_UNSPEC ? info.tx_attr->tclass
                                                           : domain.attributes->domain_attr->tclass),
-      key_(secret_of(domain, info)), berth_(std::in_place, wanted, domain.fabric->parameters) {}
+      key_(secret_of(domain, info)), berth_(wanted, domain.fabric->parameters) {}
 
 Station::~Station() {
     stop();
@@ -105,9 +105,9 @@ void Station::enable() {
     } else if (parameters_.wire == WireChoice::verbs ||
                parameters_.wire == WireChoice::verbs_only) {
         packet_wire = or_complain(
-            [&] { return wire::open_verbs_wire(berth_->port, parameters_.verbs, counters_); });
+            [&] { return wire::open_verbs_wire(berth_.port, parameters_.verbs, counters_); });
     } else if (parameters_.wire != WireChoice::shm) {
-        packet_wire = std::make_unique<wire::UdpWire>(berth_->port, counters_);
+        packet_wire = std::make_unique<wire::UdpWire>(berth_.port, counters_);
     }
     hfi::Plug plug{.address = address(),
                    .parameters = parameters_,
@@ -115,7 +115,7 @@ void Station::enable() {
                    .clock = *clock,
                    .attendant = domain_.service,
                    .counters = counters_,
-                   .listener = std::move(berth_->listener),
+                   .listener = std::move(berth_.listener),
                    .topology = &domain_.topology(),
                    .wire = std::move(packet_wire)};
     engine_ = std::make_unique<psm::Engine>(std::move(plug), domain_.stock, domain_.regions,

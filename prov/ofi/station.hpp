@@ -27,7 +27,7 @@ public:
     Station &operator=(const Station &) = delete;
     ~Station();
 
-    [[nodiscard]] Address address() const noexcept { return berth_->port.address; }
+    [[nodiscard]] Address address() const noexcept { return berth_.port.address; }
     // These three must come before enable().
     void rename(Address wanted);
     void swap_berths(Station &other) noexcept { std::swap(berth_, other.berth_); }
@@ -57,7 +57,7 @@ private:
     Parameters parameters_; // the fabric's, but for the timeout on a modelled clock
     uint32_t traffic_class_;
     JobKey key_;
-    std::optional<Berth> berth_;
+    Berth berth_;
     AddressVector *vector_ = nullptr;
     Counters counters_;
     SteadyClock clock_;

@@ -34,7 +34,7 @@ public:
 
 protected:
     Waitable() noexcept = default;
-    // The constructor's last step, and the destructor's first, since a wait set calls look().
+    // A wait set may call look() at any time between these two.
     void open_bell(fi_wait_obj kind, fid_wait *set);
     void leave_set() noexcept;
 
@@ -72,46 +72,6 @@ private:
 
     std::shared_ptr<Bell> bell_;
     WaitSet *set_ = nullptr;
-};
-
-// Several waitables with one bell.
-class WaitSet final : public Waitable {
-public:
-    WaitSet(Object &fabric, const fi_wait_attr *attributes);
-
-    State look(bool to_sleep) override;
-    int wait_for_any(int timeout_ms);
-
-    Handle<fid_wait> handle;
-
-private:
-    friend class Waitable;
-
-    Held<Object> fabric_;
-    std::mutex mutex_;
-    std::vector<Waitable *> members_;
-};
-
-// Completion queues and counters to be polled together.
-class PollSet final : public Object {
-public:
-    explicit PollSet(Object &domain);
-
-    void add(fid &member);
-    void remove(fid &member);
-    int poll(void **contexts, int count);
-
-    Handle<fid_poll> handle;
-
-private:
-    struct Member {
-        Held<Waitable> waitable;
-        const fid *id;
-    };
-
-    Held<Object> domain_;
-    std::mutex mutex_;
-    std::vector<Member> members_;
 };
 
 } // namespace softhfi::ofi

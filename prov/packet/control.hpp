@@ -8,7 +8,6 @@ namespace softhfi::packet {
 // The per-buffer control word goes before each packet sent.
 namespace pbc {
 using Length = Bits<11, 0>; // in DWs, with the PBC and without the ICRC
-using ReturnCredit = Bits<25>;
 
 constexpr uint64_t of(size_t payload_size) noexcept {
     return Length::of(Header::length_dw(payload_size) + 1);
@@ -24,7 +23,7 @@ using EagerIndex = Bits<26, 16>;
 using Sequence = Bits<31, 28>;
 using EagerOffset = Bits<43, 32>; // in blocks
 using ErrorCode = Bits<58, 56>;
-using ReturnCredit = Bits<62>; // spare on the hardware: the PBC's bit, passed on
+using ReturnCredit = Bits<62>; // spare on the hardware, whose PBC has such a bit
 
 constexpr uint64_t expected = 0, eager = 1, bypass = 4; // types
 constexpr uint64_t sequence_error = 2;                  // an expected packet's error code

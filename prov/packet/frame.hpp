@@ -12,10 +12,7 @@ struct Frame {
     [[nodiscard]] size_t size() const noexcept {
         return parts[0].size() + parts[1].size() + parts[2].size();
     }
-    void append_to(auto &bytes) const {
-        for (const Bytes part : parts)
-            bytes.insert(bytes.end(), part.begin(), part.end());
-    }
+    void append_to(auto &bytes) const { append(bytes, parts[0], parts[1], parts[2]); }
 };
 
 constexpr size_t max_trailer_bytes = 3 + icrc_bytes;

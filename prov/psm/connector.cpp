@@ -173,9 +173,9 @@ void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t 
                             .window = engine_.recovery.first_window(wire),
                             .locator_bytes = static_cast<uint32_t>(wire.locator().size())};
     std::vector<std::byte> payload;
-    packet::Frame{{bytes_of(greeting), wire.locator()}}.append_to(payload);
+    append(payload, bytes_of(greeting), wire.locator());
     const JobKey::Proof proof = key_.prove(payload);
-    packet::Frame{{bytes_of(proof)}}.append_to(payload);
+    append(payload, bytes_of(proof));
     const bool located = step != Step::calling && peer.path.route != 0;
     // A third step need not be padded, but an answer to a crossed call is also a second.
     if (step == Step::calling || step == Step::probe || !(located || peer.handshake.confirmed))

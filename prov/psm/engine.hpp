@@ -20,7 +20,7 @@ struct Tuning {
     std::optional<uint32_t> first_psn; // for tests of its wrap
 };
 
-// For the layer that makes connected endpoints of peers. Neither may call into the engine.
+// For the layer that makes connected endpoints of peers. Neither may start an operation.
 class Observer {
 public:
     virtual void on_note(Peer &from, Bytes text) noexcept = 0;
@@ -168,6 +168,9 @@ private:
     void receive_stray(Address from, const hfi::Packet &packet, bool keyed) noexcept override;
     void link_replaced(hfi::Channel &channel) noexcept override;
     void link_up(hfi::Channel &channel) noexcept override;
+    void link_accepted(hfi::Channel &channel) noexcept override {
+        static_cast<Peer &>(channel).update_express();
+    }
     void link_down(hfi::Channel &channel, int error) noexcept override;
     void unreachable(Address to, Bytes quote) noexcept override {
         connector.on_unreachable(to, quote);

@@ -5,10 +5,6 @@
 namespace softhfi::psm {
 namespace {
 
-Pattern pattern_of(const Request &request) noexcept {
-    return {request.entry.tag, request.ignore, request.peer};
-}
-
 Receiver &receiver_of(const Message &message) noexcept {
     return message.peer->engine.receiver;
 }
@@ -31,7 +27,7 @@ void Inbox::discard_posted() noexcept {
 }
 
 void Inbox::post_after_search(Queues &queues, Request &request) {
-    const Pattern pattern = pattern_of(request);
+    const Pattern pattern = PostedQueue::pattern(request);
     while (Message *message = queues.unexpected.find(pattern)) {
         const bool multi = request.has(option::multi);
         if (multi && too_full_for(request, message->envelope.size))
@@ -98,7 +94,7 @@ void Inbox::withdraw(Request &request, int error) noexcept {
 
 void Inbox::peek(Request &request, Peek how) {
     UnexpectedQueue &unexpected = queues_[1].unexpected;
-    Message *message = unexpected.find(pattern_of(request));
+    Message *message = unexpected.find(PostedQueue::pattern(request));
     request.options |= option::uncounted;
     request.entry.buffer = nullptr;
     if (message == nullptr)

@@ -100,7 +100,8 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
         return state == State::live && !has_output && barrier == nullptr;
     }
     void update_express() noexcept {
-        express = clear() && lossless() && !ignored && pressure != Pressure::envelopes;
+        express =
+            clear() && lossless() && link->greeted() && !ignored && pressure != Pressure::envelopes;
     }
 
     bool express = false; // a tiny message needs only a credit

@@ -11,6 +11,10 @@ namespace softhfi::psm {
 // then looked up once for each shape of pattern in use, and the oldest candidate wins.
 class PostedQueue {
 public:
+    static Pattern pattern(const Request &request) noexcept {
+        return {request.entry.tag, request.ignore, request.peer};
+    }
+
     void push(Request &request) noexcept {
         request.stamp = next_stamp_++;
         order_.push_back(request);
@@ -39,10 +43,6 @@ private:
         Shape shape;
         size_t count;
     };
-
-    static Pattern pattern(const Request &request) noexcept {
-        return {request.entry.tag, request.ignore, request.peer};
-    }
 
     Request *search(uint64_t tag, uint64_t source);
     void hash_newcomers();

@@ -252,6 +252,8 @@ void Receiver::fail_all(Peer &peer, int error) noexcept {
     for (const Context &context : contexts_)
         if (context.inbox != nullptr && error != 0)
             context.inbox->fail_from(peer.key, error);
+    if (Inbox *inbox = contexts_[collective_context].inbox; inbox != nullptr && !engine_.closing())
+        inbox->fail_from(peer.key, ECONNRESET);
     std::erase(pressed_, &peer);
     peer.told = Pressure::none;
     peer.receive_sequence = 0;

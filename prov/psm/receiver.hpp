@@ -6,6 +6,8 @@
 
 namespace softhfi::psm {
 
+constexpr uint8_t collective_context = hfi::message_contexts - 1;
+
 // Writes a message's envelope into a request's completion.
 inline void describe(Request &request, const Envelope &envelope) noexcept {
     request.entry.flags |= envelope.has_data ? flag::remote_data : 0;
@@ -72,7 +74,7 @@ public:
     void accept(Message &message, Request &request);
     void discard(Message &message);
 
-    // An orderly close, `error` 0, leaves directed receives posted.
+    // An orderly close, `error` 0, leaves directed receives posted, but for those of collectives.
     void fail_all(Peer &peer, int error) noexcept;
     void for_each_source(const std::function<void(uint64_t source)> &visit);
 

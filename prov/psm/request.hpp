@@ -71,7 +71,7 @@ struct CompletionQueue {
     };
 
     List<Request> entries;
-    Waiter *waiter = nullptr; // set while somebody sleeps
+    Waiter *waiter = nullptr; // null if nobody can sleep on it
 };
 
 // Where one kind of operation is reported.

@@ -11,7 +11,7 @@ public:
     // Who hears of the accesses that come to one receive context.
     struct Events {
         CompletionQueue *queue = nullptr; // of writes that have CQ data
-        Tally *locator = nullptr;         // told of those first
+        Tally *locator = nullptr;         // finds their sources
         Tally *writes = nullptr;
         Tally *reads = nullptr;
     };

@@ -99,7 +99,11 @@ Sender::Protocol Sender::choose(Peer &peer, size_t size, uint32_t options) const
 }
 
 bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
-    return peer.barrier == nullptr && ((options & option::fence) == 0 || peer.unfinished == 0) &&
+    // A lane can be written before its peer has accepted us, but the peer does not have it then.
+    const bool unanswered =
+        (options & option::await_ack) != 0 && peer.link && !peer.link->greeted();
+    return !unanswered && peer.barrier == nullptr &&
+           ((options & option::fence) == 0 || peer.unfinished == 0) &&
            ((options & option::active) == 0 || peer.awaiting_size < most_awaiting);
 }
 

@@ -51,7 +51,7 @@ Capture::Capture(const std::string &directory, Address endpoint) {
             file_ = Descriptor(checked(fd, ("FI_SOFTHFI_CAPTURE: " + path_).c_str()));
     }
     const FileHeader header;
-    packet::Frame{{bytes_of(header)}}.append_to(bytes_);
+    append(bytes_, bytes_of(header));
     flush();
 }
 
@@ -70,7 +70,7 @@ void Capture::record(std::span<const packet::Frame> frames) noexcept {
             .time = uint64_t{seconds} << 32 | (uint64_t{nanoseconds} << 32) / 1'000'000'000,
             .record_length = htons(static_cast<uint16_t>(size + erf_header_bytes)),
             .wire_length = htons(size)};
-        packet::Frame{{bytes_of(header)}}.append_to(bytes_);
+        append(bytes_, bytes_of(header));
         frame.append_to(bytes_);
     }
     flush();

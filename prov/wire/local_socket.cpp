@@ -2,6 +2,8 @@
 
 #include "base/error.hpp"
 
+#include <fstream>
+#include <sstream>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -41,6 +43,24 @@ Descriptor connect_locally(const std::string &name) {
         errno = error;
     }
     return socket;
+}
+
+std::vector<std::string> find_listeners(const std::string &prefix) {
+    std::ifstream table("/proc/net/unix");
+    checked(table ? 0 : -1, "/proc/net/unix");
+    std::vector<std::string> names;
+    for (std::string line; std::getline(table, line);) {
+        std::istringstream words(line);
+        std::array<std::string, 8> columns;
+        for (std::string &column : columns)
+            words >> column;
+        const std::string &path = columns[7];
+        const bool listening = columns[3] == "00010000";
+        if (listening && path.starts_with('@' + prefix) &&
+            path.size() <= sizeof sockaddr_un::sun_path)
+            names.push_back(path.substr(1));
+    }
+    return names;
 }
 
 std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept {

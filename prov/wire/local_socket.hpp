@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <sys/types.h>
+#include <vector>
 
 // Unix sockets that keep the bounds of messages and never block. Their names are abstract, so they
 // leave no file, and reach as far as the network namespace.
@@ -14,6 +15,8 @@ namespace softhfi::wire {
 Descriptor listen_locally(const std::string &name);
 // Empty, with errno set, on failure: ECONNREFUSED if nobody listens, EAGAIN if it is busy.
 Descriptor connect_locally(const std::string &name);
+// The names that start so, of anybody's sockets. They must have no white space.
+std::vector<std::string> find_listeners(const std::string &prefix);
 
 // The pid at the other end, 0 if it is in another PID namespace, or nothing for another user's.
 std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept;

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/random.hpp"
 
-#include <fstream>
 #include <sstream>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -11,8 +10,6 @@
 
 namespace softhfi::wire {
 namespace {
-
-constexpr size_t longest_monitor_name = 80;
 
 // A name goes on with the pid and a random number.
 std::string monitor_prefix() {
@@ -47,21 +44,7 @@ void answer_enquiries(const Descriptor &listener, const std::function<std::strin
 }
 
 std::vector<std::string> find_monitors() {
-    std::ifstream table("/proc/net/unix");
-    checked(table ? 0 : -1, "/proc/net/unix");
-    const std::string prefix = "@" + monitor_prefix();
-    std::vector<std::string> names;
-    for (std::string line; std::getline(table, line);) {
-        std::istringstream words(line);
-        std::array<std::string, 8> columns;
-        for (std::string &column : columns)
-            words >> column;
-        const std::string &path = columns[7];
-        const bool listening = columns[3] == "00010000";
-        if (listening && path.starts_with(prefix) && path.size() <= longest_monitor_name)
-            names.push_back(path.substr(1));
-    }
-    return names;
+    return find_listeners(monitor_prefix());
 }
 
 pid_t claimed_pid(const std::string &name) {

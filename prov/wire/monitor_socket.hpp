@@ -9,6 +9,8 @@
 // answer is one message with a memfd of JSON. So a domain never waits for whoever asks.
 namespace softhfi::wire {
 
+constexpr int report_version = 1;
+
 // The domain's side. It answers only its own user, and calls `report` at most once.
 Descriptor listen_for_enquiries();
 void answer_enquiries(const Descriptor &listener, const std::function<std::string()> &report);

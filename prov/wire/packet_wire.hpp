@@ -36,7 +36,7 @@ public:
 
     virtual ~PacketWire() = default;
 
-    [[nodiscard]] virtual const char *name() const noexcept { return "simulated"; }
+    [[nodiscard]] virtual const char *name() const noexcept { return "simulated"; } // for reports
 
     // Returns how many of the frames it took. The rest may be offered again.
     virtual size_t send(const Path &path, Frames frames) noexcept = 0;

@@ -32,7 +32,7 @@ public:
     bool ring() noexcept {
         if (port_ == nullptr)
             return false;
-        // Release pairs with Poller::answer_doorbells().
+        // Release pairs with Lanes::answer_doorbells().
         port_->bells[their_bell_].store(1, std::memory_order_release);
         port_->rung.store(1, std::memory_order_release);
         return wake();

@@ -1,7 +1,5 @@
 #include "wire/udp_wire.hpp"
 
-#include "base/random.hpp"
-
 #include <algorithm>
 #include <linux/errqueue.h>
 #include <netinet/ip_icmp.h>
@@ -18,15 +16,6 @@ constexpr uint32_t max_datagram_bytes = 65507;
 constexpr size_t max_segments = 64;
 constexpr int wanted_buffer_bytes = 4 << 20; // net.core.rmem_max and wmem_max may allow less
 
-int udp_socket() noexcept {
-    return socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
-int with_address(decltype(::connect) call, int fd, Address address) noexcept {
-    const sockaddr_in raw = address.socket_address();
-    return call(fd, reinterpret_cast<const sockaddr *>(&raw), sizeof raw);
-}
-
 bool set_option(int fd, int level, int name, int value) noexcept {
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
@@ -39,29 +28,6 @@ uint32_t get_option(int fd, int level, int name) noexcept {
 }
 
 } // namespace
-
-BoundPort::BoundPort(Address wanted, PortRange range) : socket(checked(udp_socket(), "socket")) {
-    if (wanted.port != 0)
-        range = {wanted.port, wanted.port};
-    // Ranks start together, so each begins its search somewhere else.
-    const unsigned count = range.last - range.first + 1U;
-    const uint64_t start = random_token() % count;
-    for (unsigned tried = 0;; ++tried) {
-        if (tried == count)
-            throw Error(EADDRINUSE, wanted.port != 0 ? wanted.text() + " is in use"
-                                                     : "every port of FI_SOFTHFI_PORTS is in use");
-        const Address candidate{wanted.host,
-                                static_cast<uint16_t>(range.first + (start + tried) % count)};
-        if (with_address(bind, socket.get(), candidate) == 0)
-            break;
-        if (const int error = errno; error != EADDRINUSE)
-            throw Error(error, "binding " + candidate.text() + ": " + describe_errno(error));
-    }
-    sockaddr_in bound{};
-    socklen_t size = sizeof bound;
-    checked(getsockname(socket.get(), reinterpret_cast<sockaddr *>(&bound), &size), "getsockname");
-    address = Address::of(bound);
-}
 
 // What one system call sends: datagrams of one size, of which the last may be shorter.
 struct UdpWire::Train {

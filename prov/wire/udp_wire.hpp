@@ -1,23 +1,13 @@
 #pragma once
 
 #include "base/counters.hpp"
-#include "base/descriptor.hpp"
 #include "base/mapping.hpp"
-#include "base/parameters.hpp"
+#include "wire/bound_port.hpp"
 #include "wire/packet_wire.hpp"
 
 #include <sys/socket.h>
 
 namespace softhfi::wire {
-
-// The UDP port that is an endpoint's name, whichever wires it uses.
-struct BoundPort {
-    // Takes `wanted.port`, or if that is 0, a free port of the range. Throws if there is none.
-    BoundPort(Address wanted, PortRange range);
-
-    Descriptor socket;
-    Address address;
-};
 
 // Packets in UDP datagrams. Datagrams of one size leave in one call (GSO) and may arrive in one
 // (GRO); packets carry their own lengths, so the boundaries between them do not matter.

@@ -1,4 +1,5 @@
 #include "coll/runner.hpp"
+#include "coll/triggers.hpp"
 #include "psm/rig.hpp"
 
 #include <criterion/criterion.h>
@@ -133,4 +134,22 @@ Test(collectives, a_dead_member_fails_even_those_who_wait_for_it_at_second_hand)
         team.start(rank, Kind::allreduce, 0);
     cr_assert(team.run(3));
     cr_expect(team.members[0].ended != 0 && team.members[1].ended != 0);
+}
+
+Test(runner, triggered_work_that_must_wait_holds_up_only_its_own_owner) {
+    coll::Triggers triggers;
+    std::string started;
+    bool room = false;
+    const std::array<int, 2> owners{};
+    for (const char name : {'a', 'b', 'c'})
+        triggers.add(&triggers, 1, {&owners.at(name == 'c' ? 1 : 0), nullptr, [&, name] {
+                                        const bool can = name != 'a' || room;
+                                        started.append(can ? 1 : 0, name);
+                                        return can;
+                                    }});
+    triggers.reached(&triggers, 1);
+    triggers.run();
+    room = true;
+    triggers.run();
+    cr_expect_str_eq(started.c_str(), "cab");
 }

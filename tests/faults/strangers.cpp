@@ -16,8 +16,10 @@ Endpoint endpoint_of_job(std::string_view key) {
 
 void require_kept_apart(const Endpoint &first, const Endpoint &second) {
     const std::array receives{&first.receive({}), &second.receive({})};
-    first.send(second, {.flags = FI_DELIVERY_COMPLETE}).fails_with(FI_EACCES);
-    second.send(first, {.flags = FI_DELIVERY_COMPLETE}).fails_with(FI_EACCES);
+    for (const uint64_t level : {FI_TRANSMIT_COMPLETE, FI_DELIVERY_COMPLETE}) {
+        first.send(second, {.flags = level}).fails_with(FI_EACCES);
+        second.send(first, {.flags = level}).fails_with(FI_EACCES);
+    }
     for (Operation *received : receives)
         require(!received->done(), "nothing arrives");
     ok(fi_cancel(first.id(), receives[0]));

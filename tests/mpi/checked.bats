@@ -60,6 +60,38 @@ never_falls_back() {
     two_sided -datatype.mrecv
 }
 
+# fails_over_tcp CASE...: each fails or hangs without SoftHFI too, where another case passes.
+fails_over_tcp() {
+    unshare --net --pid --fork --mount-proc true 2>/dev/null || skip "tcp needs a network of its own"
+    local job=(unshare --net --pid --fork --kill-child --mount-proc sh -c 'ip link set lo up && "$@"' _
+        env FI_PROVIDER=tcp,ofi_rxm OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_btl=self
+        'OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm' "$mpirun" -n 2 "$checked")
+    local start=$SECONDS name
+    bounded "${job[@]}" match.mprobe
+    local patience=$((3 * (SECONDS - start) + 5))
+    for name; do
+        run ! timeout -s KILL "$patience" "${job[@]}" "$name"
+        [[ $output != *"ok $name"* ]]
+    done
+}
+
+@test "Open MPI 4: the cases that are left out fail over libfabric's tcp provider too" {
+    use_mpi ompi4
+    fails_over_tcp match.ssend_mprobe datatype.mrecv
+}
+
+@test "Open MPI 5: the case that is left out fails over libfabric's tcp provider too" {
+    use_mpi ompi5
+    fails_over_tcp datatype.mrecv
+}
+
+@test "Open MPI 5: the checked program passes over udp" {
+    use_mpi ompi5
+    export FI_SOFTHFI_WIRE=udp
+    passes 2 send match datatype collective window -datatype.mrecv
+    counters '.datagrams_sent > 0 and .doorbells == 0 and .rma_writes > 0'
+}
+
 @test "MPICH: sends, matching, datatypes and collectives" {
     use_mpi mpich
     two_sided

@@ -36,7 +36,7 @@ SCENARIO(address_vectors, a_table_counts_from_zero_and_outgrows_its_hint, auto_w
     }
 }
 
-SCENARIO(address_vectors, every_type_carries_messages, plain_wires) {
+SCENARIO(address_vectors, every_type_carries_messages, every_wire) {
     for (const fi_av_type type : {FI_AV_MAP, FI_AV_TABLE, FI_AV_UNSPEC}) {
         const Endpoint alice({.av = {.type = type}}), bob;
         require(alice.domain().options.av.type != FI_AV_UNSPEC, "the type chosen is given back");
@@ -72,7 +72,7 @@ SCENARIO(address_vectors, a_name_may_be_unaligned, auto_wire) {
     self.expect({});
 }
 
-SCENARIO(address_vectors, a_name_inserted_twice_is_one_peer, plain_wires) {
+SCENARIO(address_vectors, a_name_inserted_twice_is_one_peer, every_wire) {
     const Endpoint alice, bob;
     const fi_addr_t first = alice.address_of(bob);
     fi_addr_t second = FI_ADDR_NOTAVAIL;
@@ -97,7 +97,7 @@ SCENARIO(address_vectors, a_removed_address_is_refused_until_it_is_inserted_agai
         transfer(alice, bob, {.size = size});
 }
 
-SCENARIO(address_vectors, a_freed_index_leads_to_its_new_owner, plain_wires) {
+SCENARIO(address_vectors, a_freed_index_leads_to_its_new_owner, every_wire) {
     const Endpoint alice, bob, carol;
     transfer(alice, bob);
     const fi_addr_t index = alice.address_of(bob);
@@ -164,7 +164,7 @@ SCENARIO(names, print_as_address_and_port, auto_wire) {
     room.require_holds({room.data(), room.size()});
 }
 
-SCENARIO(names, one_that_is_taken_is_refused, plain_wires) {
+SCENARIO(names, one_that_is_taken_is_refused, every_wire) {
     const Endpoint owner;
     Domain domain({.name = owner});
     Queue queue(domain);
@@ -179,7 +179,7 @@ SCENARIO(names, one_that_is_taken_is_refused, plain_wires) {
     transfer(Endpoint(), owner);
 }
 
-SCENARIO(names, one_can_be_set_before_enabling, plain_wires) {
+SCENARIO(names, one_can_be_set_before_enabling, every_wire) {
     Name wanted = Endpoint().name();
     Endpoint alice({.enable = false});
     ok(fi_setname(alice.id(), wanted.bytes.data(), wanted.size));

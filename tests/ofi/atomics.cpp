@@ -215,7 +215,7 @@ SCENARIO(atomics, the_stated_count_works_and_one_more_is_refused, every_wire) {
     }
 }
 
-SCENARIO(atomics, vectors_and_injects_reach_the_target, plain_wires) {
+SCENARIO(atomics, vectors_and_injects_reach_the_target, every_wire) {
     using Four = std::array<uint64_t, 4>;
     const Endpoint alice(atomic_delivered), bob(atomic);
     Four target{}, operands{1, 2, 3, 4}, results{};
@@ -251,13 +251,35 @@ SCENARIO(atomics, vectors_and_injects_reach_the_target, plain_wires) {
     });
     require(target == Four{4, 1, 4, 3}, "each element is compared with its own");
 
+    const std::array<fi_rma_ioc, 2> ranges{{{8, 3, key}, {0, 1, key}}};
+    const auto message = [&](fi_op op, void *context) {
+        return fi_msg_atomic{from.data(), nullptr, 2, to, ranges.data(), 2, FI_UINT64, op, context};
+    };
+    run([&](void *context) {
+        const fi_msg_atomic msg = message(FI_ATOMIC_WRITE, context);
+        return fi_atomicmsg(ep, &msg, delivered);
+    });
+    require(target == Four{3, 4, 1, 2}, "each remote range takes its part");
+    run([&](void *context) {
+        const fi_msg_atomic msg = message(FI_SUM, context);
+        return fi_fetch_atomicmsg(ep, &msg, into.data(), nullptr, 2, delivered);
+    });
+    require(results == operands && target == Four{6, 8, 2, 4}, "the ranges are fetched");
+    expected = {2, 0, 0, 8};
+    run([&](void *context) {
+        const fi_msg_atomic msg = message(FI_CSWAP, context);
+        return fi_compare_atomicmsg(ep, &msg, compare.data(), nullptr, 2, into.data(), nullptr, 2,
+                                    delivered);
+    });
+    require(target == Four{6, 4, 1, 4}, "the ranges are compared");
+
     post(
         [&] { return fi_inject_atomic(ep, &operands, 4, to, 0, key, FI_UINT64, FI_ATOMIC_WRITE); });
     operands = {};
     wait_until([&] { return target == Four{1, 2, 3, 4}; }, "the inject");
 }
 
-SCENARIO(atomics, a_read_needs_no_operand_and_no_right_to_write, plain_wires) {
+SCENARIO(atomics, a_read_needs_no_operand_and_no_right_to_write, every_wire) {
     const Endpoint alice(atomic), bob(atomic);
     uint64_t target = 42, result = 0;
     const Owned<fid_mr> region = expose(bob, &target, 8, FI_REMOTE_READ);

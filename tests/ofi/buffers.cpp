@@ -120,7 +120,7 @@ SCENARIO(memory, a_read_only_buffer_may_end_where_its_mapping_does, every_wire) 
     }
 }
 
-SCENARIO(memory, local_buffers_may_be_registered, plain_wires) {
+SCENARIO(memory, local_buffers_may_be_registered, every_wire) {
     const Endpoint alice, bob;
     const Message message{.size = rendezvous_size};
     Operation &sent = alice.prepare(message);

@@ -89,7 +89,7 @@ SCENARIO(calls, every_send_call_delivers, every_wire) {
     send_by_every_call(Endpoint({.threading = FI_THREAD_SAFE}), Endpoint(), true);
 }
 
-SCENARIO(calls, every_receive_call_takes_its_message, plain_wires) {
+SCENARIO(calls, every_receive_call_takes_its_message, every_wire) {
     for (const fi_threading threading : {FI_THREAD_DOMAIN, FI_THREAD_SAFE}) {
         const Endpoint alice, bob({.threading = threading});
         const fi_addr_t from = bob.address_of(alice);
@@ -172,19 +172,19 @@ SCENARIO(selective_completion, only_operations_that_ask_complete, every_wire) {
     }
 }
 
-SCENARIO(selective_completion, calls_without_flags_follow_the_endpoint, plain_wires) {
+SCENARIO(selective_completion, calls_without_flags_follow_the_endpoint, every_wire) {
     send_by_every_call(Endpoint({.selective = true}), Endpoint(), false);
     send_by_every_call(Endpoint({.selective = true, .op_flags = FI_COMPLETION}), Endpoint(), true);
 }
 
-SCENARIO(selective_completion, is_off_unless_the_binding_asks, plain_wires) {
+SCENARIO(selective_completion, is_off_unless_the_binding_asks, every_wire) {
     const Endpoint alice, bob;
     const Operation &received = bob.receive({.flags = 0});
     alice.deliver(bob, {.flags = 0});
     received.receives({});
 }
 
-SCENARIO(selective_completion, errors_are_always_reported, plain_wires) {
+SCENARIO(selective_completion, errors_are_always_reported, every_wire) {
     const Endpoint alice, bob({.selective = true});
     const Operation &truncated = bob.receive({.size = 4, .flags = 0});
     alice.send(bob, {});
@@ -195,7 +195,7 @@ SCENARIO(selective_completion, errors_are_always_reported, plain_wires) {
 }
 
 // This is how Open MPI acknowledges MPI_Ssend. Any completion would fail the queue's next poll.
-SCENARIO(selective_completion, a_send_may_have_no_flags_context_or_buffer, plain_wires) {
+SCENARIO(selective_completion, a_send_may_have_no_flags_context_or_buffer, every_wire) {
     const Endpoint alice({.selective = true, .op_flags = FI_COMPLETION}), bob;
     const fi_msg_tagged msg{.addr = alice.address_of(bob), .tag = 6};
     post([&] { return fi_tsendmsg(alice.ep(), &msg, 0); });
@@ -203,7 +203,7 @@ SCENARIO(selective_completion, a_send_may_have_no_flags_context_or_buffer, plain
     flush(bob, alice);
 }
 
-SCENARIO(op_flags, can_be_read_and_changed, plain_wires) {
+SCENARIO(op_flags, can_be_read_and_changed, every_wire) {
     const Endpoint alice({.selective = true}), bob;
     uint64_t flags = FI_TRANSMIT | FI_COMPLETION;
     ok(fi_control(alice.id(), FI_SETOPSFLAG, &flags));
@@ -219,7 +219,7 @@ SCENARIO(op_flags, can_be_read_and_changed, plain_wires) {
     require_error(fi_control(alice.id(), FI_GETOPSFLAG, &flags), FI_EINVAL);
 }
 
-SCENARIO(op_flags, delivery_completion_can_be_the_default, plain_wires) {
+SCENARIO(op_flags, delivery_completion_can_be_the_default, every_wire) {
     const Endpoint alice({.op_flags = FI_DELIVERY_COMPLETE}), bob;
     const Sending s(alice, bob, {});
     post([&] { return fi_tsend(s.ep, s.bytes, s.size, nullptr, s.to, s.tag, s.context); });
@@ -229,7 +229,7 @@ SCENARIO(op_flags, delivery_completion_can_be_the_default, plain_wires) {
     s.context->succeeds();
 }
 
-SCENARIO(arguments, an_unknown_address_is_refused_by_every_call, plain_wires) {
+SCENARIO(arguments, an_unknown_address_is_refused_by_every_call, every_wire) {
     const Endpoint alice, bob;
     for (const SendCall &call : send_calls)
         for (const fi_addr_t nobody : {fi_addr_t{1}, fi_addr_t{1} << 40, FI_ADDR_UNSPEC}) {
@@ -244,7 +244,7 @@ SCENARIO(arguments, an_unknown_address_is_refused_by_every_call, plain_wires) {
     transfer(bob, alice);
 }
 
-SCENARIO(arguments, sizes_over_the_stated_limits_are_refused, plain_wires) {
+SCENARIO(arguments, sizes_over_the_stated_limits_are_refused, every_wire) {
     const Endpoint alice, bob;
     const fi_info &info = *alice.domain().info;
     const fi_addr_t to = alice.address_of(bob);
@@ -278,7 +278,7 @@ SCENARIO(arguments, flags_that_make_no_sense_are_refused, auto_wire) {
     transfer(self, self);
 }
 
-SCENARIO(selective_completion, an_inject_to_delivery_may_have_no_context, plain_wires) {
+SCENARIO(selective_completion, an_inject_to_delivery_may_have_no_context, every_wire) {
     const Endpoint alice({.selective = true}), bob;
     for (uint64_t serial = 0; serial < 2; ++serial) {
         Buffer &buffer = alice.prepare({.size = 100, .serial = serial}).buffer;

@@ -192,7 +192,51 @@ SCENARIO(collectives, a_barrier_waits_for_the_last_and_takes_no_message, every_w
         require(!receive->done(), "the application's receives see nothing of it");
 }
 
-SCENARIO(collectives, sets_combine_into_groups_that_overlap, plain_wires) {
+SCENARIO(collectives, a_member_that_closes_fails_those_who_wait_for_it, every_wire) {
+    for (const bool closes_first : {true, false}) {
+        World world(2);
+        Group group(world, {0, 1}, [](const Rank &rank) { return rank.set_of(0, 1); });
+        const auto leave = [&] {
+            ok(group[1].membership.close());
+            ok(world[1].self.try_close());
+            linger();
+        };
+        if (closes_first)
+            leave();
+        int64_t value = 0;
+        Operation &context = world[0].self.queue().new_operation();
+        ok(fi_broadcast(group[0].ep(), &value, 1, nullptr, group[0].group(), 1, FI_INT64, 0,
+                        &context));
+        if (!closes_first)
+            leave();
+        require(context.wait().err != 0, "the broadcast fails");
+    }
+}
+
+SCENARIO(collectives, the_long_forms_work_over_a_set_of_everybody, every_wire) {
+    const World world(3);
+    Group group(world, {0, 1, 2}, [](const Rank &rank) {
+        fi_av_set_attr attr{
+            .start_addr = FI_ADDR_NOTAVAIL, .end_addr = FI_ADDR_NOTAVAIL, .flags = FI_UNIVERSE};
+        Owned<fid_av_set> set;
+        ok(fi_av_set(rank.domain.av, &attr, set.out(), nullptr));
+        return set;
+    });
+    group.run(0, 0, [](Member &m, void *context) {
+        return fi_barrier2(m.ep(), m.group(), FI_COMPLETION, context);
+    });
+    group.run(2, 2, [](Member &m, void *context) {
+        const fi_ioc data{m.in.data(), 2};
+        fi_ioc result{m.out.data(), 2};
+        const fi_msg_collective msg{&data,        nullptr,  1,      m.group(), 0,
+                                    FI_ALLREDUCE, FI_INT64, FI_SUM, context};
+        return m.ep()->collective->msg(m.ep(), &msg, &result, nullptr, 1, FI_COMPLETION);
+    });
+    for (const Member &m : group)
+        require_numbers(m.out, [](int64_t i) { return 3000 + 3 * i; });
+}
+
+SCENARIO(collectives, sets_combine_into_groups_that_overlap, every_wire) {
     const World world(6);
     Group odd(world, {1, 3, 5}, [](const Rank &rank) { return rank.set_of(1, 5, 2); });
     Group chosen(world, {2, 4, 1, 0}, [](const Rank &rank) {

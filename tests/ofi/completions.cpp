@@ -17,7 +17,7 @@ fi_cq_tagged_entry read_one(const Endpoint &endpoint, size_t entry_size) {
     return entry;
 }
 
-SCENARIO(completions, each_format_has_its_own_fields_and_size, plain_wires) {
+SCENARIO(completions, each_format_has_its_own_fields_and_size, every_wire) {
     for (const fi_threading threading : {FI_THREAD_DOMAIN, FI_THREAD_SAFE})
         for (const auto &[format, size] : {std::pair{FI_CQ_FORMAT_CONTEXT, sizeof(fi_cq_entry)},
                                            {FI_CQ_FORMAT_MSG, sizeof(fi_cq_msg_entry)},
@@ -42,7 +42,7 @@ SCENARIO(completions, each_format_has_its_own_fields_and_size, plain_wires) {
         }
 }
 
-SCENARIO(completions, a_batch_of_narrow_entries_is_packed_and_bounded, plain_wires) {
+SCENARIO(completions, a_batch_of_narrow_entries_is_packed_and_bounded, every_wire) {
     const Endpoint alice, bob({.cq = {.format = FI_CQ_FORMAT_CONTEXT}});
     std::vector<const Operation *> expected;
     for (int count = 0; count < 10; ++count) {
@@ -58,7 +58,7 @@ SCENARIO(completions, a_batch_of_narrow_entries_is_packed_and_bounded, plain_wir
     }
 }
 
-SCENARIO(completions, a_small_queue_loses_nothing, plain_wires) {
+SCENARIO(completions, a_small_queue_loses_nothing, every_wire) {
     constexpr uint64_t count = 5000;
     const Options small{.cq = {.size = 4, .format = FI_CQ_FORMAT_TAGGED}};
     const Endpoint alice(small), bob(small);
@@ -108,7 +108,7 @@ SCENARIO(completions, an_explanation_keeps_within_its_buffer, auto_wire) {
     room.require_holds({room.data(), std::strlen(text) + 1});
 }
 
-SCENARIO(completions, sends_and_receives_may_have_a_queue_each, plain_wires) {
+SCENARIO(completions, sends_and_receives_may_have_a_queue_each, every_wire) {
     Domain domain;
     Queue sends(domain), receives(domain);
     Owned<fid_ep> ep;

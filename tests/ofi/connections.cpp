@@ -13,7 +13,7 @@ const Options connected{
 // One side's objects, short of its endpoint.
 struct Side {
     Domain domain{connected};
-    EventQueue events{domain};
+    EventQueue events{domain, {.wait_obj = FI_WAIT_FD}};
     Queue queue{domain};
     std::deque<Endpoint> endpoints;
 
@@ -60,6 +60,34 @@ struct Server : Side {
 
 // A connected endpoint ignores addresses, so these tests give it none.
 constexpr Name its_peer{};
+
+SCENARIO(connections, a_request_wakes_the_descriptor_of_an_event_queue, every_wire) {
+    Server server;
+    fid *queue = server.events.id();
+    ok(fi_trywait(server.domain.fabric, &queue, 1));
+    require(!becomes_readable(wait_descriptor(queue), 10), "it is quiet");
+    const Client client(server.name);
+    require(becomes_readable(wait_descriptor(queue), patience_ms), "the request wakes it");
+    server.accept(server.next_request());
+    client.connects();
+}
+
+SCENARIO(connections, a_client_may_take_the_address_of_a_passive_endpoint, every_wire) {
+    Server server;
+    Side client;
+    Owned<fid_pep> placeholder;
+    ok(fi_passive_ep(client.domain.fabric, client.domain.info, placeholder.out(), nullptr));
+    const Name reserved = Name::of(placeholder.id());
+    client.domain.info->handle = placeholder.id();
+    const Endpoint &self = client.open(client.domain.info);
+    client.domain.info->handle = nullptr;
+    ok(placeholder.close());
+    require_eq(Name::of(self.id()).text(), reserved.text());
+    ok(fi_connect(self.ep(), server.name.bytes.data(), nullptr, 0));
+    const Endpoint &accepted = server.accept(server.next_request());
+    client.events.expect(FI_CONNECTED, self.id());
+    transfer(self, accepted);
+}
 
 SCENARIO(connections, carry_messages_rma_and_atomics_both_ways, every_wire) {
     Server server;
@@ -156,7 +184,7 @@ SCENARIO(connections, a_killed_peer_is_a_shutdown, every_wire) {
     server.events.expect(FI_SHUTDOWN, accepted.id());
 }
 
-SCENARIO(connections, a_shutdown_gives_back_posted_receives, plain_wires) {
+SCENARIO(connections, a_shutdown_gives_back_posted_receives, every_wire) {
     Server server;
     const Client client(server.name);
     server.accept(server.next_request());
@@ -177,7 +205,7 @@ SCENARIO(connections, a_request_ends_with_its_listener, auto_wire) {
 
 const Options datagrams{.caps = FI_MSG, .type = FI_EP_DGRAM};
 
-SCENARIO(datagrams, arrive_whole_up_to_the_stated_size, plain_wires) {
+SCENARIO(datagrams, arrive_whole_up_to_the_stated_size, every_wire) {
     const Endpoint alice(datagrams), bob(datagrams);
     const size_t largest = alice.domain().info->ep_attr->max_msg_size;
     require_ge(largest, 1024);

@@ -65,7 +65,7 @@ SCENARIO(scalable, each_transmit_context_reaches_each_receive_context, every_wir
         }
 }
 
-SCENARIO(scalable, talks_with_an_ordinary_endpoint_and_does_rma, plain_wires) {
+SCENARIO(scalable, talks_with_an_ordinary_endpoint_and_does_rma, every_wire) {
     Scalable alice;
     const Endpoint bob({.caps = one_sided_caps});
     bob.send(alice.name, {});
@@ -127,7 +127,7 @@ SCENARIO(shared_contexts, one_receive_queue_serves_several_endpoints, every_wire
     posted.receives({.tag = 2});
 }
 
-SCENARIO(named_vectors, another_process_uses_what_one_inserted, plain_wires) {
+SCENARIO(named_vectors, another_process_uses_what_one_inserted, every_wire) {
     const std::string name = "test-" + std::to_string(getpid());
     const auto options = [&](uint64_t flags) {
         return Options{
@@ -150,6 +150,35 @@ SCENARIO(named_vectors, another_process_uses_what_one_inserted, plain_wires) {
     reader.join();
 }
 
+SCENARIO(named_vectors, one_outlives_its_maker, auto_wire) {
+    const std::string name = "a test/" + std::to_string(getpid());
+    Options options{.caps = FI_TAGGED | FI_SHARED_AV,
+                    .av = {.type = FI_AV_TABLE, .count = 8, .name = name.c_str()}};
+    const Endpoint target;
+    std::optional<Domain> maker(options);
+    const fi_addr_t index = maker->address_of(target);
+    const Domain holder(options);
+    maker.reset();
+    options.av.flags = FI_READ;
+    const Endpoint late(options);
+    late.send(index, {});
+    target.expect({});
+}
+
+SCENARIO(scalable, contexts_use_the_queue_of_their_endpoint_if_they_have_none, auto_wire) {
+    Domain domain;
+    Queue queue(domain);
+    Owned<fid_ep> scalable, transmit;
+    ok(fi_scalable_ep(domain.domain, domain.info, scalable.out(), nullptr));
+    ok(fi_scalable_ep_bind(scalable, domain.av.id(), 0));
+    ok(fi_scalable_ep_bind(scalable, queue.cq.id(), FI_TRANSMIT));
+    ok(fi_tx_context(scalable, 0, nullptr, transmit.out(), nullptr));
+    ok(fi_enable(transmit));
+    const Endpoint target;
+    Messenger(domain, queue, transmit).deliver(target, {});
+    target.expect({});
+}
+
 SCENARIO(named_vectors, one_that_nobody_holds_cannot_be_read, auto_wire) {
     const std::string name = "test-" + std::to_string(getpid());
     const Domain domain({.caps = FI_TAGGED | FI_SHARED_AV});
@@ -161,7 +190,7 @@ SCENARIO(named_vectors, one_that_nobody_holds_cannot_be_read, auto_wire) {
     require_refused(fi_av_open(domain.domain, &attr, av.out(), nullptr));
 }
 
-SCENARIO(aliases, share_an_endpoint_under_other_flags, plain_wires) {
+SCENARIO(aliases, share_an_endpoint_under_other_flags, every_wire) {
     const Endpoint alice({.selective = true}), bob;
     Owned<fid_ep> alias;
     ok(fi_ep_alias(alice.ep(), alias.out(), FI_TRANSMIT | FI_COMPLETION));

@@ -100,7 +100,7 @@ SCENARIO(counters, count_each_one_sided_operation_once_at_both_ends, every_wire)
     require_eq(alice.sends.value() + bob.receives.value(), 0);
 }
 
-SCENARIO(counters, count_errors_apart, plain_wires) {
+SCENARIO(counters, count_errors_apart, every_wire) {
     const Counted alice, bob;
     alice.self.send(bob.self, {});
     bob.self.receive({.size = 1}).fails_with(FI_ETRUNC);
@@ -110,7 +110,7 @@ SCENARIO(counters, count_errors_apart, plain_wires) {
     require_eq(bob.receives.value() + alice.reads.value() + bob.read.value(), 0);
 }
 
-SCENARIO(counters, an_error_ends_a_wait, plain_wires) {
+SCENARIO(counters, an_error_ends_a_wait, every_wire) {
     Process sender([](Link &parent) {
         const Endpoint self;
         const auto peer = parent.get<Name>();
@@ -233,7 +233,7 @@ SCENARIO(triggers, a_receive_forwards_itself_while_the_application_computes, eve
     self.expect(message);
 }
 
-SCENARIO(triggers, a_write_completes_with_its_triggered_context, plain_wires) {
+SCENARIO(triggers, a_write_completes_with_its_triggered_context, every_wire) {
     const Endpoint alice({.caps = counting_caps, .cq = {.format = FI_CQ_FORMAT_CONTEXT}});
     const Endpoint bob({.caps = counting_caps});
     const Counter counter(alice.domain());
@@ -270,6 +270,10 @@ SCENARIO(deferred_work, runs_as_a_chain_of_counters_sends_and_receives, every_wi
     second.defer(alice.domain, middle, 5, done);
     const Buffer reply(8);
     fi_op_msg receive{alice.self.ep(), {reply.iov(), nullptr, 1, FI_ADDR_UNSPEC}};
+    const Buffer tagged_reply(8);
+    fi_op_tagged tagged{alice.self.ep(), {tagged_reply.iov(), nullptr, 1, FI_ADDR_UNSPEC, 7}};
+    fi_deferred_work last{{}, 100, start, done, FI_OP_TRECV, {.tagged = &tagged}};
+    queue(last);
     fi_deferred_work third{{}, 1, done, done, FI_OP_RECV, {.msg = &receive}};
     queue(third);
     fi_op_cntr set{start, 100};
@@ -283,10 +287,13 @@ SCENARIO(deferred_work, runs_as_a_chain_of_counters_sends_and_receives, every_wi
     bob.send(alice.self, {.kind = FI_MSG});
     start.reaches(100);
     reply.require_holds(Message{}.payload());
+    bob.send(alice.self, {.tag = 7});
+    done.reaches(3);
+    tagged_reply.require_holds(Message{.tag = 7}.payload());
     require_eq(alice.sends.value() + alice.receives.value(), 0);
 }
 
-SCENARIO(deferred_work, covers_one_sided_operations, plain_wires) {
+SCENARIO(deferred_work, covers_one_sided_operations, every_wire) {
     const Endpoint alice({.caps = counting_caps}), bob({.caps = counting_caps});
     const Counter steps(alice.domain());
     uint64_t word = 0, ten = 10, twenty = 20, thirty = 30;
@@ -322,7 +329,7 @@ SCENARIO(deferred_work, covers_one_sided_operations, plain_wires) {
     require(seen == std::array<uint64_t, 3>{20, 30, 20}, "each step saw the one before");
 }
 
-SCENARIO(deferred_work, can_be_cancelled_and_flushed, plain_wires) {
+SCENARIO(deferred_work, can_be_cancelled_and_flushed, every_wire) {
     const Endpoint alice(triggering), bob;
     const Counter counter(alice.domain());
     fid *const domain = alice.domain().domain.id();
@@ -365,7 +372,7 @@ void post_triggered_receive(const Endpoint &self, fi_triggered_context &trigger,
     ok(fi_trecvmsg(self.ep(), &msg, FI_TRIGGER | FI_COMPLETION | flags));
 }
 
-SCENARIO(triggers, a_peek_looks_only_when_it_fires, plain_wires) {
+SCENARIO(triggers, a_peek_looks_only_when_it_fires, every_wire) {
     const Endpoint alice, bob({.caps = counting_caps});
     const Counter counter(bob.domain());
     fi_triggered_context trigger{};

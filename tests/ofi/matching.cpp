@@ -127,7 +127,7 @@ SCENARIO(matching, a_message_from_a_stranger_matches_once_it_is_inserted, every_
     bob.receive({.from = alice}).receives({});
 }
 
-SCENARIO(matching, the_source_is_ignored_without_directed_receives, plain_wires) {
+SCENARIO(matching, the_source_is_ignored_without_directed_receives, every_wire) {
     const Endpoint alice, bob({.caps = FI_TAGGED}), carol;
     const Operation &received = bob.receive({.from = carol});
     alice.send(bob, {});

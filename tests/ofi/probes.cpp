@@ -14,7 +14,7 @@ void take_claimed(const Endpoint &endpoint, Operation &claim, size_t size, uint6
     post([&] { return fi_trecvmsg(endpoint.ep(), &msg, FI_COMPLETION | FI_CLAIM | flags); });
 }
 
-SCENARIO(peek, a_miss_is_an_error_entry_and_posts_nothing, plain_wires) {
+SCENARIO(peek, a_miss_is_an_error_entry_and_posts_nothing, every_wire) {
     const Endpoint alice, bob;
     bob.receive({.tag = 1, .flags = peek}).fails_with(FI_ENOMSG);
     bob.receive({.tag = 1, .flags = peek | FI_CLAIM}).fails_with(FI_ENOMSG);
@@ -134,7 +134,7 @@ SCENARIO(discard, drops_the_message_and_completes_its_send, every_wire) {
         }
 }
 
-SCENARIO(cancel, ends_that_receive_and_no_other, plain_wires) {
+SCENARIO(cancel, ends_that_receive_and_no_other, every_wire) {
     const Endpoint alice, bob;
     for (const Receive &receive :
          {Receive{}, Receive{.ignore = 1}, Receive{.from = alice}, Receive{.kind = FI_MSG}}) {
@@ -153,7 +153,7 @@ SCENARIO(cancel, ends_that_receive_and_no_other, plain_wires) {
     }
 }
 
-SCENARIO(cancel, finds_nothing_once_a_receive_has_ended, plain_wires) {
+SCENARIO(cancel, finds_nothing_once_a_receive_has_ended, every_wire) {
     const Endpoint alice, bob;
     Operation &received = bob.receive({});
     alice.send(bob, {});

@@ -91,7 +91,7 @@ SCENARIO(multi_receive, a_message_that_overruns_the_buffer_is_truncated, every_w
     }
 }
 
-SCENARIO(multi_receive, the_release_is_reported_even_if_messages_are_not, plain_wires) {
+SCENARIO(multi_receive, the_release_is_reported_even_if_messages_are_not, every_wire) {
     const Endpoint alice, bob({.caps = multi.caps, .selective = true});
     set_least_room(bob, 64);
     const Operation &buffer = post_multi(bob, 256, 0);
@@ -101,7 +101,7 @@ SCENARIO(multi_receive, the_release_is_reported_even_if_messages_are_not, plain_
     require_eq(buffer.completions.size(), 1);
 }
 
-SCENARIO(multi_receive, a_partly_filled_buffer_can_be_cancelled, plain_wires) {
+SCENARIO(multi_receive, a_partly_filled_buffer_can_be_cancelled, every_wire) {
     const Endpoint alice, bob(multi);
     set_least_room(bob, 64);
     Operation &buffer = post_multi(bob, 4096);

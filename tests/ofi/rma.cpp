@@ -1,5 +1,6 @@
 // Remote reads and writes, and the memory regions that guard them.
 
+#include "support/events.hpp"
 #include "support/one_sided.hpp"
 #include "support/scenario.hpp"
 
@@ -56,7 +57,7 @@ SCENARIO(rma, works_between_processes_and_on_oneself, every_wire) {
     child.join();
 }
 
-SCENARIO(rma, every_call_reaches_the_window, plain_wires) {
+SCENARIO(rma, every_call_reaches_the_window, every_wire) {
     const Endpoint alice(rma), bob(rma);
     bob.queue().anonymous.repeats = true;
     const Window window(bob, 500);
@@ -169,11 +170,13 @@ SCENARIO(rma, a_fenced_operation_waits_for_those_before_it, every_wire) {
 }
 
 SCENARIO(rma, the_orders_that_are_advertised_hold, every_wire) {
-    const Endpoint alice(rma), bob(rma);
+    constexpr uint64_t orders = FI_ORDER_RAW | FI_ORDER_WAR | FI_ORDER_WAW | FI_ORDER_SAW;
+    const Endpoint alice({.caps = one_sided_caps, .order = orders}), bob(rma);
     const fi_info &info = *alice.domain().info;
-    const auto ordered = [&](uint64_t bits, size_t size, size_t limit) {
-        return (info.tx_attr->msg_order & bits) != 0 && size <= limit;
-    };
+    require_eq(info.tx_attr->msg_order & orders, orders);
+    require_ge(std::min({info.ep_attr->max_order_raw_size, info.ep_attr->max_order_war_size,
+                         info.ep_attr->max_order_waw_size}),
+               rma_sizes.back());
     for (const size_t size : rma_sizes) {
         const Trace trace("size", size);
         const Window window(bob, size);
@@ -181,19 +184,18 @@ SCENARIO(rma, the_orders_that_are_advertised_hold, every_wire) {
         const Message last{.size = std::min<size_t>(size, 8), .serial = 2, .flags = delivered};
         const Place end = window.at(size - last.size);
 
-        const Operation &written = write_to(alice, window.start, first);
-        if (!ordered(FI_ORDER_RAW | FI_ORDER_RMA_RAW, size, info.ep_attr->max_order_raw_size))
-            written.succeeds();
+        write_to(alice, window.start, first);
         const Operation &read = read_from(alice, window.start, size);
-        if (!ordered(FI_ORDER_WAR | FI_ORDER_RMA_WAR, size, info.ep_attr->max_order_war_size))
-            read.succeeds();
         write_to(alice, end, last).succeeds();
         read.succeeds();
         read.buffer.require_holds(first.payload());
 
+        write_to(alice, window.start, first);
+        alice.send(bob, {});
+        bob.expect({});
+        window.buffer.require_holds(first.payload());
+
         const Operation &again = write_to(alice, window.start, first);
-        if (!ordered(FI_ORDER_WAW | FI_ORDER_RMA_WAW, size, info.ep_attr->max_order_waw_size))
-            again.succeeds();
         write_to(alice, end, last).succeeds();
         again.succeeds();
         require_same({window.buffer.data() + end.offset, last.size}, last.payload());
@@ -260,7 +262,7 @@ SCENARIO(protection, a_wrong_key_range_or_permission_moves_no_byte, every_wire) 
     }
 }
 
-SCENARIO(protection, a_refused_write_gives_the_target_no_cq_data, plain_wires) {
+SCENARIO(protection, a_refused_write_gives_the_target_no_cq_data, every_wire) {
     const Endpoint alice(rma), bob(rma);
     require_denied(write_to(alice, {bob, 77}, {.data = 1, .flags = delivered}));
     flush(alice, bob); // which an entry without a context would fail
@@ -345,6 +347,53 @@ SCENARIO(rma, a_few_bytes_take_one_block_if_the_key_or_the_address_is_narrow, ev
     }
 }
 
+SCENARIO(regions, the_old_modes_address_as_they_define, every_wire) {
+    for (const int mode : {FI_MR_BASIC, FI_MR_SCALABLE}) {
+        const Endpoint alice(rma), bob({.caps = one_sided_caps, .mr_mode = mode});
+        require_eq(bob.domain().info->domain_attr->mr_mode, mode);
+        const Buffer target(8);
+        Owned<fid_mr> region;
+        ok(fi_mr_reg(bob.domain().domain, target.data(), 8, remote_access, 0, 77, 0, region.out(), nullptr));
+        const Place by_offset{bob, fi_mr_key(region)};
+        const Place by_address{bob, fi_mr_key(region), reinterpret_cast<uint64_t>(target.data())};
+        require_denied(write_to(alice, mode == FI_MR_BASIC ? by_offset : by_address, {}));
+        write_to(alice, mode == FI_MR_BASIC ? by_address : by_offset, {}).succeeds();
+        target.require_holds(Message{}.payload());
+    }
+}
+
+SCENARIO(regions, one_made_by_attributes_is_announced_and_has_a_raw_key, every_wire) {
+    Domain domain(rma);
+    const EventQueue events(domain);
+    const Endpoint alice(rma);
+    Endpoint bob(domain);
+    ok(fi_domain_bind(domain.domain, events.id(), FI_REG_MR));
+    const Buffer target(8);
+    const fi_mr_attr attr{.mr_iov = target.iov(),
+                          .iov_count = 1,
+                          .access = remote_access,
+                          .requested_key = 77,
+                          .context = &domain};
+    Owned<fid_mr> region;
+    ok(fi_mr_regattr(domain.domain, &attr, 0, region.out()));
+    require(events.expect(FI_MR_COMPLETE, region.id()).context == &domain, "it has the context");
+
+    std::array<uint8_t, 16> raw{};
+    uint64_t base = 1, key = 0;
+    size_t size = 0;
+    require_error(fi_mr_raw_attr(region, &base, raw.data(), &size, 0), FI_ETOOSMALL);
+    ok(fi_mr_raw_attr(region, &base, raw.data(), &size, 0));
+    ok(fi_mr_map_raw(alice.domain().domain, base, raw.data(), size, &key, 0));
+    write_to(alice, {bob, key, base}, {}).succeeds();
+    target.require_holds(Message{}.payload());
+    ok(fi_mr_unmap_key(alice.domain().domain, key));
+    ok(region.close());
+    bob.close();
+    ok(bob.queue().cq.close());
+    ok(domain.av.close());
+    ok(domain.domain.close()); // before the event queue, which it holds
+}
+
 SCENARIO(regions, one_may_cover_all_of_memory, every_wire) {
     const Endpoint alice(rma), bob(rma);
     const Owned<fid_mr> everything = expose(bob, nullptr, UINTPTR_MAX);
@@ -356,7 +405,7 @@ SCENARIO(regions, one_may_cover_all_of_memory, every_wire) {
     }
 }
 
-SCENARIO(regions, one_serves_every_endpoint_of_its_domain_and_no_other, plain_wires) {
+SCENARIO(regions, one_serves_every_endpoint_of_its_domain_and_no_other, every_wire) {
     const Endpoint alice(rma), bob(rma), sibling(bob.domain()), foreigner(rma);
     const Window window(bob, 8);
     require_denied(write_to(alice, {foreigner, window.start.key}, {.flags = delivered}));

@@ -5,6 +5,7 @@
 #include "support/scenario.hpp"
 
 #include <csignal>
+#include <poll.h>
 
 namespace softhfi::test {
 namespace {
@@ -59,7 +60,7 @@ SCENARIO(waiting, a_descriptor_wakes_for_every_protocol, every_wire) {
     }
 }
 
-SCENARIO(waiting, trywait_refuses_while_there_is_an_entry_and_then_goes_quiet, plain_wires) {
+SCENARIO(waiting, trywait_refuses_while_there_is_an_entry_and_then_goes_quiet, every_wire) {
     const Endpoint self(waiting_on(FI_WAIT_FD));
     fid *cq = self.queue().cq.id();
     fi_wait_obj kind = FI_WAIT_NONE;
@@ -96,7 +97,7 @@ SCENARIO(waiting, sleepers_wake_each_other_thousands_of_times, plain_wires) {
     child.join();
 }
 
-SCENARIO(waiting, a_peers_death_wakes_a_sleeper, plain_wires) {
+SCENARIO(waiting, a_peers_death_wakes_a_sleeper, every_wire) {
     Process victim([](Link &parent) {
         const Endpoint self;
         self.deliver(parent.exchange(self), {});
@@ -115,13 +116,53 @@ SCENARIO(waiting, a_peers_death_wakes_a_sleeper, plain_wires) {
     victim.wait();
 }
 
-SCENARIO(waiting, a_queue_without_a_wait_object_refuses_to_block, auto_wire) {
+SCENARIO(waiting, a_queue_without_a_wait_object_has_no_descriptor, auto_wire) {
     const Endpoint self(waiting_on(FI_WAIT_NONE));
     int descriptor = -1;
     require_refused(fi_control(self.queue().cq.id(), FI_GETWAIT, &descriptor));
 }
 
-SCENARIO(wait_sets, wake_for_any_member, plain_wires) {
+SCENARIO(waiting, a_set_of_descriptors_wakes_and_a_blocking_read_gives_the_source, every_wire) {
+    Process sender(send_on_demand);
+    Options options = waiting_on(FI_WAIT_POLLFD);
+    options.caps |= FI_SOURCE;
+    const Endpoint self(options);
+    sender.put(self.name());
+    pollfd descriptor{};
+    fi_wait_pollfd set{.nfds = 1, .fd = &descriptor};
+    ok(fi_control(self.queue().cq.id(), FI_GETWAIT, &set));
+    self.receive({});
+    fid *queue = self.queue().cq.id();
+    wait_until([&] { return fi_trywait(self.domain().fabric, &queue, 1) == 0; }, "leave to sleep");
+    sender.put(tiny_size);
+    require_eq(poll(&descriptor, 1, patience_ms), 1);
+    fi_cq_entry entry{};
+    fi_addr_t source = 0;
+    require_eq(fi_cq_sreadfrom(self.cq(), &entry, 1, &source, nullptr, patience_ms), 1);
+    require_eq(source, FI_ADDR_NOTAVAIL);
+
+    const Endpoint known;
+    const fi_addr_t its_index = self.address_of(known);
+    self.receive({});
+    known.deliver(self, {});
+    require_eq(fi_cq_sreadfrom(self.cq(), &entry, 1, &source, nullptr, patience_ms), 1);
+    require_eq(source, its_index);
+}
+
+SCENARIO(poll_sets, leave_a_signal_for_the_reader, auto_wire) {
+    const Endpoint self(waiting_on(FI_WAIT_UNSPEC));
+    Owned<fid_poll> set;
+    fi_poll_attr attr{};
+    ok(fi_poll_open(self.domain().domain, &attr, set.out()));
+    ok(fi_poll_add(set, self.queue().cq.id(), 0));
+    ok(fi_cq_signal(self.cq()));
+    void *context = nullptr;
+    require_eq(fi_poll(set, &context, 1), 0);
+    fi_cq_entry entry{};
+    require_error(fi_cq_sread(self.cq(), &entry, 1, nullptr, -1), FI_EAGAIN);
+}
+
+SCENARIO(wait_sets, wake_for_any_member, every_wire) {
     Process sender(send_on_demand);
     Domain domain(waiting_on(FI_WAIT_SET));
     Owned<fid_wait> set;
@@ -145,7 +186,7 @@ SCENARIO(wait_sets, wake_for_any_member, plain_wires) {
     ok(fi_wait(set, patience_ms));
 }
 
-SCENARIO(poll_sets, name_the_members_that_have_news, plain_wires) {
+SCENARIO(poll_sets, name_the_members_that_have_news, every_wire) {
     Domain domain(waiting_on(FI_WAIT_NONE));
     const Endpoint quiet(domain), busy(domain), sender;
     const Counter counter(domain);
@@ -240,7 +281,7 @@ SCENARIO(automatic_progress, serves_a_process_that_never_calls, every_wire) {
     target.join();
 }
 
-SCENARIO(waiting, a_threshold_is_passed_as_the_number_itself, plain_wires) {
+SCENARIO(waiting, a_threshold_is_passed_as_the_number_itself, every_wire) {
     Process sender(send_on_demand);
     Options options = waiting_on(FI_WAIT_UNSPEC);
     options.cq.wait_cond = FI_CQ_COND_THRESHOLD;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "psm/engine.hpp"
-#include "wire/sim_wire.hpp"
+#include "psm/sim_wire.hpp"
 
 #include <deque>
 

@@ -68,6 +68,7 @@ Info hints_for(const Options &options) {
     hints->domain_attr->mr_mode = options.mr_mode;
     hints->domain_attr->data_progress = options.progress;
     hints->tx_attr->op_flags = options.op_flags;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = options.order;
     hints->rx_attr->op_flags = options.op_flags & FI_COMPLETION;
     if (options.name.size != 0) {
         hints->addr_format = FI_SOCKADDR_IN;

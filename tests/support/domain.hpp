@@ -81,8 +81,9 @@ struct Options {
     fi_cq_attr cq{.format = FI_CQ_FORMAT_TAGGED};
     bool selective = false; // FI_SELECTIVE_COMPLETION, in both directions
     uint64_t op_flags = 0;  // the same
-    bool enable = true;     // false leaves the test to bind more, and then enable
-    Name name{};            // where the endpoint is to be, if anywhere
+    uint64_t order = 0;
+    bool enable = true; // false leaves the test to bind more, and then enable
+    Name name{};        // where the endpoint is to be, if anywhere
     std::string auth_key{};
     const char *provider = "softhfi";
 };

@@ -13,8 +13,6 @@
 namespace softhfi::command {
 namespace {
 
-constexpr int report_version = 1;
-
 std::string about_process(pid_t pid, const char *file) {
     std::ifstream stream(fmt::format("/proc/{}/{}", pid, file));
     std::string text;
@@ -44,7 +42,7 @@ std::optional<pid_t> stopped_owner(const std::string &name) {
 
 Json parse_report(pid_t pid, const std::string &text) {
     Json said = Json::parse(text, nullptr, false);
-    if (!said.is_object() || said.value("version", Json()) != report_version)
+    if (!said.is_object() || said.value("version", Json()) != wire::report_version)
         throw Error(EPROTO, fmt::format("process {} runs a SoftHFI too new for this command", pid));
     return said;
 }

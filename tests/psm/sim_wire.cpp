@@ -1,4 +1,4 @@
-#include "wire/sim_wire.hpp"
+#include "psm/sim_wire.hpp"
 
 #include "base/error.hpp"
 

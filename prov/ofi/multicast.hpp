@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ofi/address_set.hpp"
+#include "ofi/calls.hpp"
+
+namespace softhfi::ofi {
+
+// A collective group that an endpoint has joined. Its fi_addr_t is its own address.
+class Multicast final : public Object {
+public:
+    Multicast(Endpoint &member, const AddressSet &set, void *context);
+    ~Multicast() override;
+
+    Handle<fid_mc> handle;
+    const Held<Endpoint> endpoint;
+    const std::vector<fi_addr_t> indexes;
+    std::optional<coll::Group> group; // nothing if the endpoint is not in the set
+
+private:
+    Held<EventQueue> events_;
+    std::shared_ptr<bool> open_ = std::make_shared<bool>(true); // for a join that ends later
+};
+
+} // namespace softhfi::ofi

@@ -57,3 +57,10 @@ ping_pong() {
     grep -E '^  libfabric +2\.6, ' <<<"$output"
     ping_pong -m tagged
 }
+
+@test "the API tests pass on a modelled fabric" {
+    [[ -x $BUILD_DIR/tests/api-ofi ]] || skip "the API tests are not built"
+    FI_PROVIDER_PATH=$BUILD_DIR/prov/.libs SOFTHFI_TEST_WIRE=fabric \
+        run -0 "$SOURCE_DIR/tests/criterion-tap" "$BUILD_DIR/tests/api-ofi" --jobs 2
+    (($(grep '^ok' <<<"$output" | grep -vc '# SKIP') >= 130))
+}

@@ -29,6 +29,18 @@ void use_lossy(const char *wire) {
     set_variable("FI_SOFTHFI_FAULTS", "drop=0.02,dup=0.02,reorder=0.02,corrupt=0.02,seed=1");
 }
 
+// Serves a model, with the `softhfi` in PATH, for as long as this process lasts.
+void use_fabric() {
+    const std::string name = "api-" + std::to_string(getpid());
+    static const auto *const model = new Process([&](Link &) {
+        sys(execlp("softhfi", "softhfi", "fabric", "--name", name.c_str(), nullptr));
+    });
+    wait_until([&] { return read_file("/proc/net/unix").find(name) != std::string::npos; },
+               "the model, of pid " + std::to_string(model->pid()));
+    set_variable("FI_SOFTHFI_WIRE", "fabric");
+    set_variable("FI_SOFTHFI_FABRIC", name);
+}
+
 constexpr std::array settings{
     Setting{auto_wire, "auto", [] {}},
     Setting{shm_wire, "shm", [] { set_variable("FI_SOFTHFI_WIRE", "shm"); }},
@@ -42,6 +54,7 @@ constexpr std::array settings{
     Setting{Wires(verbs_wire | udp_wire), "verbs",
             [] { set_variable("FI_SOFTHFI_WIRE", "verbs-only"); }, true},
     Setting{lossy_wire, "lossy-verbs", [] { use_lossy("verbs-only"); }, true},
+    Setting{lossy_wire, "fabric", use_fabric, true}, // it is as slow
 };
 
 constexpr int body_limit_ms = 6 * patience_ms;

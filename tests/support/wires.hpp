@@ -30,8 +30,8 @@ struct Outcome {
 };
 
 // Runs `body` once for each wire, each time in a new process. SOFTHFI_TEST_WIRE, if set, chooses
-// one of them by name: shm, streamed, udp or lossy; or verbs or lossy-verbs, which need a device
-// and run only when chosen.
+// one of them by name: shm, streamed, udp or lossy; or verbs, lossy-verbs or fabric, which run
+// only when chosen.
 Outcome run_on(Wires wires, void (*body)());
 
 } // namespace softhfi::test

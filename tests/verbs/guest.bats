@@ -39,6 +39,10 @@ api_tests() {
     api_tests verbs api-faults '@(deaths|departures|forks|successors|silence|injection)/*' 15
 }
 
+@test "every protocol recovers from losses over verbs" {
+    api_tests lossy-verbs api-ofi '@(iovecs|rma)/*' 10
+}
+
 @test "the checked MPI program passes over verbs" {
     use_mpi ompi4
     local cases=(send match datatype collective window -match.ssend_mprobe -datatype.mrecv)

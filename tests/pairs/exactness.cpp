@@ -158,7 +158,26 @@ Test(exactness, reference_equals_brute_force) {
 
 Test(exactness, opencl_equals_brute_force) {
     need_opencl();
-    hold_to_brute_force("opencl:0", 24, {0});
+    hold_to_brute_force("opencl:0", 40, {0});
+}
+
+// Enough leaves and edges for several batches on each thread, and then nothing at all.
+Test(exactness, opencl_equals_cpu_over_many_batches_and_none) {
+    need_opencl();
+    Dice dice(5);
+    PairsJob job;
+    while (job.a.points.size() < 60'000)
+        scatter(job.a, Shape::uniform, dice);
+    job.edges = log_edges(arcmin, 60 * arcmin, 150);
+    const auto opencl = accel::make_pairs({"opencl:0", 2});
+    const auto cpu = accel::make_pairs({"cpu", 2});
+    for (const uint64_t flags : {uint64_t{0}, uint64_t{SOFTHFI_PAIRS_CROSS}}) {
+        job.values[SOFTHFI_PAIRS_FLAGS] = flags;
+        const Bins expected = job.run_on(*cpu);
+        cr_expect_eq(expected.back().pairs > 0, flags == 0);
+        const std::string wrong = difference(job.run_on(*opencl), expected);
+        cr_expect_str_empty(wrong.c_str());
+    }
 }
 
 Test(exactness, cpu_counts_past_32_bits) {

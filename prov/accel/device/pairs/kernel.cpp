@@ -89,6 +89,7 @@ struct Resident {
     unsigned last_region = 0;
     PointSet set;
     std::optional<Tree> tree;
+    std::unique_ptr<LentTree> lent; // with OpenCL
 };
 
 class PairsKernel final : public accel::Kernel {
@@ -142,6 +143,8 @@ private:
             resident->set = std::move(set);
         else
             resident->tree.emplace(set, team);
+        if (opencl_)
+            resident->lent = opencl_->lend(*resident->tree);
         if (key != 0)
             place = resident;
         return resident;
@@ -152,7 +155,7 @@ private:
         if (reference_)
             return count_by_reference(a.set, b.set, request, team);
         if (opencl_)
-            return opencl_->count(*a.tree, *b.tree, request, team);
+            return opencl_->count(*a.lent, *b.lent, request, team);
         return count_on_cpu(*a.tree, *b.tree, request, team);
     }
 

@@ -5,6 +5,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <sstream>
 
 namespace softhfi::pairs {
 namespace {
@@ -52,7 +53,7 @@ std::vector<cl_device_id> usable_devices() {
 }
 
 // Null for no data.
-template <class T> Owned<cl_mem> lend(cl_context context, std::span<const T> data) {
+template <class T> Owned<cl_mem> buffer_of(cl_context context, std::span<const T> data) {
     if (data.empty())
         return {nullptr, clReleaseMemObject};
     return create("clCreateBuffer", clCreateBuffer, clReleaseMemObject, context,
@@ -61,38 +62,78 @@ template <class T> Owned<cl_mem> lend(cl_context context, std::span<const T> dat
 }
 
 struct Item {
-    cl_uint own, other, other_points, first_slot, last_slot, first_sum;
+    cl_uint leaf_node, root, edge;
 };
-static_assert(leaf_size == 32 && sizeof(Leaf) == 768 && sizeof(Sum) == 24);
+static_assert(leaf_size == 32 && sizeof(Leaf) == 768 && sizeof(Node) == 64 && sizeof(Edge) == 24 &&
+              sizeof(Sum) == 24);
+
+cl_uint index_of(const Node &node, const Tree &tree) noexcept {
+    return static_cast<cl_uint>(&node - tree.nodes().data());
+}
+
+struct TreeBuffers final : LentTree {
+    TreeBuffers(cl_context context, const Tree &lent)
+        : tree(lent), nodes(buffer_of(context, lent.nodes())),
+          leaves(buffer_of(context, lent.leaves())), weights(buffer_of(context, lent.weights())) {}
+
+    const Tree &tree;
+    Owned<cl_mem> nodes, leaves, weights;
+};
+
+// The kernel, built for one device.
+struct Program {
+    explicit Program(cl_device_id id)
+        : device(id), lanes((property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0
+                                ? 2
+                                : leaf_size),
+          context(create("clCreateContext", clCreateContext, clReleaseContext, nullptr, 1U, &device,
+                         nullptr, nullptr)),
+          built(create("clCreateProgramWithSource", clCreateProgramWithSource, clReleaseProgram,
+                       context.get(), 1U, const_cast<const char **>(&opencl_source), nullptr)) {
+        std::ostringstream options;
+        options << "-w -DLANES=" << lanes << " -DSLACK=" << std::hexfloat << slack;
+        const cl_int status =
+            clBuildProgram(built.get(), 1, &device, options.str().c_str(), nullptr, nullptr);
+        if (status != CL_SUCCESS) {
+            std::array<char, 16384> log{};
+            clGetProgramBuildInfo(built.get(), device, CL_PROGRAM_BUILD_LOG, log.size() - 1,
+                                  log.data(), nullptr);
+            throw Error(EIO, std::string("the OpenCL kernel does not build: ") + log.data());
+        }
+    }
+
+    cl_device_id device;
+    size_t lanes; // work items to a leaf: few on a CPU, where each repeats the walk
+    Owned<cl_context> context;
+    Owned<cl_program> built;
+};
 
 // What all of a job's threads use on the device.
 struct Shared {
-    cl_device_id device;
-    cl_context context;
-    cl_program program;
-    cl_mem edges, own_leaves, own_weights, other_leaves, other_weights;
+    const Program &program;
+    const TreeBuffers &own;
+    const TreeBuffers &other;
+    Owned<cl_mem> edges;
 };
 
-// Walks branches on one thread, and sends their leaves to the device in batches.
-class LeafBatcher {
+// Lists what the device has to do for each branch, and sends that in batches. One thread's.
+class Batcher {
 public:
-    LeafBatcher(const Shared &shared, TreePair trees, const Request &request)
-        : shared_(shared), trees_(trees), request_(request),
+    Batcher(const Shared &shared, const Request &request)
+        : shared_(shared), trees_{shared.own.tree, shared.other.tree}, request_(request),
           queue_(create("clCreateCommandQueue", clCreateCommandQueue, clReleaseCommandQueue,
-                        shared.context, shared.device, cl_command_queue_properties{})),
-          kernel_(create("clCreateKernel", clCreateKernel, clReleaseKernel, shared.program,
-                         "bin_leaves")),
-          device_sums_(create("clCreateBuffer", clCreateBuffer, clReleaseMemObject, shared.context,
-                              CL_MEM_READ_WRITE, batch_sums * sizeof(Sum), nullptr)) {}
+                        shared.program.context.get(), shared.program.device,
+                        cl_command_queue_properties{})),
+          kernel_(create("clCreateKernel", clCreateKernel, clReleaseKernel,
+                         shared.program.built.get(), "sum_pairs")),
+          device_items_(room_for<Item>(CL_MEM_READ_ONLY)),
+          device_sums_(room_for<Sum>(CL_MEM_WRITE_ONLY)) {}
 
     void count(size_t unit) {
-        const auto on_whole = [&](const NodePair &pair) {
-            tally_.add(pair.own->region, pair.other->region, pair.first_slot,
-                       all_pairs(*pair.own, *pair.other));
-        };
-        const auto on_leaves = [&](const NodePair &pair) { add(pair); };
-        Walk{trees_, request_.edges, request_.angles, on_whole, on_leaves}.from(
-            trees_.own.nodes()[trees_.own.branches()[unit]]);
+        const Node &branch = trees_.own.nodes()[trees_.own.branches()[unit]];
+        for (const Node &root : trees_.other.roots())
+            if (!trees_.same() || root.first_leaf < branch.end_leaf)
+                count(branch, root);
     }
 
     const Tally &finish() {
@@ -101,16 +142,38 @@ public:
     }
 
 private:
-    static constexpr size_t batch_sums = size_t{1} << 17;
-    static constexpr size_t group = 32;
+    static constexpr size_t batch = size_t{1} << 16; // items
 
-    void add(const NodePair &pair) {
-        const cl_uint slots = pair.last_slot - pair.first_slot + 1;
-        if (sum_count_ + slots > batch_sums)
-            flush();
-        items_.push_back({pair.own->first_leaf, pair.other->first_leaf, pair.other->points,
-                          pair.first_slot, pair.last_slot, sum_count_});
-        sum_count_ += slots;
+    template <class T> [[nodiscard]] Owned<cl_mem> room_for(cl_mem_flags flags) const {
+        return create("clCreateBuffer", clCreateBuffer, clReleaseMemObject,
+                      shared_.program.context.get(), flags, batch * sizeof(T), nullptr);
+    }
+
+    void count(const Node &branch, const Node &root) {
+        const double apart = squared_chord(branch.cap.centre, root.cap.centre);
+        const double radii = branch.cap.radius + root.cap.radius;
+        const bool overlap = trees_.same() && root.region == branch.region;
+        const cl_uint first_edge = request_.angles ? 1 : 0;
+        for (auto edge = static_cast<cl_uint>(request_.edges.size()); edge-- > first_edge;) {
+            if (apart > request_.edges[edge].none_beyond(radii))
+                break;
+            if (!request_.angles && !overlap && apart < request_.edges[edge].all_below(radii)) {
+                record(branch, root, edge, all_pairs(branch, root));
+                continue;
+            }
+            if (items_.size() + (branch.end_leaf - branch.first_leaf) > batch)
+                flush();
+            for (uint32_t leaf = branch.first_leaf; leaf < branch.end_leaf; ++leaf)
+                items_.push_back({index_of(trees_.own.node_of(leaf), trees_.own),
+                                  index_of(root, trees_.other), edge});
+        }
+    }
+
+    // Without angles, a sum is of all the pairs below the edge, and bins are the differences.
+    void record(const Node &own, const Node &root, size_t edge, const Sum &sum) noexcept {
+        tally_.add(own.region, root.region, edge, sum);
+        if (!request_.angles)
+            tally_.add(own.region, root.region, edge + 1, -sum);
     }
 
     void set_arguments(auto... arguments) {
@@ -125,29 +188,29 @@ private:
         if (items_.empty())
             return;
         request_.heed();
-        const Owned<cl_mem> items = lend<Item>(shared_.context, items_);
         const cl_uint flags = (trees_.same() ? 1 : 0) | (trees_.own.weighted() ? 2 : 0) |
                               (trees_.other.weighted() ? 4 : 0) | (request_.angles ? 8 : 0);
-        set_arguments(items.get(), static_cast<cl_uint>(items_.size()), flags, shared_.edges,
-                      static_cast<cl_uint>(request_.edges.size()), shared_.own_leaves,
-                      shared_.own_weights, shared_.other_leaves, shared_.other_weights,
-                      device_sums_.get());
-        const size_t all = (items_.size() + group - 1) / group * group;
-        check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), 1, nullptr, &all, &group, 0,
-                                     nullptr, nullptr),
+        set_arguments(device_items_.get(), flags, shared_.edges.get(), shared_.own.nodes.get(),
+                      shared_.own.leaves.get(), shared_.own.weights.get(),
+                      shared_.other.nodes.get(), shared_.other.leaves.get(),
+                      shared_.other.weights.get(), device_sums_.get());
+        check(clEnqueueWriteBuffer(queue_.get(), device_items_.get(), CL_TRUE, 0,
+                                   items_.size() * sizeof(Item), items_.data(), 0, nullptr,
+                                   nullptr),
+              "clEnqueueWriteBuffer");
+        const size_t all = items_.size() * shared_.program.lanes;
+        check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), 1, nullptr, &all,
+                                     &shared_.program.lanes, 0, nullptr, nullptr),
               "clEnqueueNDRangeKernel");
-        sums_.resize(sum_count_);
+        sums_.resize(items_.size());
         check(clEnqueueReadBuffer(queue_.get(), device_sums_.get(), CL_TRUE, 0,
                                   sums_.size() * sizeof(Sum), sums_.data(), 0, nullptr, nullptr),
               "clEnqueueReadBuffer");
 
-        for (const Item &item : items_)
-            for (cl_uint slot = item.first_slot; slot <= item.last_slot; ++slot)
-                tally_.add(trees_.own.node_of(item.own).region,
-                           trees_.other.node_of(item.other).region, slot,
-                           sums_[item.first_sum + slot - item.first_slot]);
+        for (size_t i = 0; i < items_.size(); ++i)
+            record(trees_.own.nodes()[items_[i].leaf_node], trees_.other.nodes()[items_[i].root],
+                   items_[i].edge, sums_[i]);
         items_.clear();
-        sum_count_ = 0;
     }
 
     const Shared &shared_;
@@ -155,56 +218,35 @@ private:
     const Request &request_;
     Owned<cl_command_queue> queue_;
     Owned<cl_kernel> kernel_;
-    Owned<cl_mem> device_sums_;
+    Owned<cl_mem> device_items_, device_sums_;
     std::vector<Item> items_;
     std::vector<Sum> sums_;
-    cl_uint sum_count_ = 0;
     Tally tally_ = request_.empty_tally();
 };
 
 class BuiltEngine final : public OpenClEngine {
 public:
-    explicit BuiltEngine(cl_device_id device)
-        : device_(device), context_(create("clCreateContext", clCreateContext, clReleaseContext,
-                                           nullptr, 1U, &device_, nullptr, nullptr)),
-          program_(create("clCreateProgramWithSource", clCreateProgramWithSource, clReleaseProgram,
-                          context_.get(), 1U, const_cast<const char **>(&opencl_source), nullptr)) {
-        if (clBuildProgram(program_.get(), 1, &device_, "-w", nullptr, nullptr) != CL_SUCCESS) {
-            std::array<char, 16384> log{};
-            clGetProgramBuildInfo(program_.get(), device_, CL_PROGRAM_BUILD_LOG, log.size() - 1,
-                                  log.data(), nullptr);
-            throw Error(EIO, std::string("the OpenCL kernel does not build: ") + log.data());
-        }
+    explicit BuiltEngine(cl_device_id device) : program_(device) {}
+
+    [[nodiscard]] std::unique_ptr<LentTree> lend(const Tree &tree) const override {
+        return std::make_unique<TreeBuffers>(program_.context.get(), tree);
     }
 
-    [[nodiscard]] Tally count(const Tree &a, const Tree &b, const Request &request,
-                              const Team &team) const override {
-        if (a.size() == 0 || b.size() == 0)
-            return request.empty_tally();
-        const TreePair trees = pair_up(a, b);
-        std::vector<double> squared(request.edges.size());
-        std::ranges::transform(request.edges, squared.begin(), &Edge::squared);
-
-        std::vector<Owned<cl_mem>> loans;
-        const auto on_device = [&](auto data) {
-            return loans.emplace_back(lend(context_.get(), data)).get();
-        };
-        Shared shared{device_,
-                      context_.get(),
-                      program_.get(),
-                      on_device(std::span<const double>(squared)),
-                      on_device(trees.own.leaves()),
-                      on_device(trees.own.weights())};
-        shared.other_leaves = trees.same() ? shared.own_leaves : on_device(trees.other.leaves());
-        shared.other_weights = trees.same() ? shared.own_weights : on_device(trees.other.weights());
-        return share_out(trees.own.branches().size(), request, team,
-                         [&] { return std::make_unique<LeafBatcher>(shared, trees, request); });
+    [[nodiscard]] Tally count(const LentTree &lent_a, const LentTree &lent_b,
+                              const Request &request, const Team &team) const override {
+        const auto &a = dynamic_cast<const TreeBuffers &>(lent_a);
+        const auto &b = dynamic_cast<const TreeBuffers &>(lent_b);
+        const bool a_is_own = &pair_up(a.tree, b.tree).own == &a.tree;
+        const Shared shared{program_, a_is_own ? a : b, a_is_own ? b : a,
+                            buffer_of<Edge>(program_.context.get(), request.edges)};
+        // While one thread adds up its batch, the device has another's.
+        const Team feeders(std::min(team.size(), 2U));
+        return share_out(shared.own.tree.branches().size(), request, feeders,
+                         [&] { return std::make_unique<Batcher>(shared, request); });
     }
 
 private:
-    cl_device_id device_;
-    Owned<cl_context> context_;
-    Owned<cl_program> program_;
+    Program program_;
 };
 
 } // namespace

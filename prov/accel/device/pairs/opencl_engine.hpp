@@ -6,7 +6,13 @@
 
 namespace softhfi::pairs {
 
-// The dual tree, with its leaves on an OpenCL device.
+// A tree that an OpenCL device can read, for as long as both it and the tree last.
+class LentTree {
+public:
+    virtual ~LentTree() = default;
+};
+
+// The dual tree, on an OpenCL device.
 class OpenClEngine {
 public:
     // The devices that have double precision, GPUs first. None in a build without OpenCL.
@@ -15,7 +21,8 @@ public:
     static std::unique_ptr<OpenClEngine> open(size_t device);
 
     virtual ~OpenClEngine() = default;
-    [[nodiscard]] virtual Tally count(const Tree &a, const Tree &b, const Request &request,
+    [[nodiscard]] virtual std::unique_ptr<LentTree> lend(const Tree &tree) const = 0;
+    [[nodiscard]] virtual Tally count(const LentTree &a, const LentTree &b, const Request &request,
                                       const Team &team) const = 0;
 };
 

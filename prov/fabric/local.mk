@@ -48,12 +48,16 @@ batched += \
 	prov/fabric/plan/generators.cpp \
 	prov/fabric/plan/generators.hpp \
 	prov/fabric/plan/ibnetdiscover.cpp \
+	prov/fabric/plan/ibnetdiscover.hpp \
 	prov/fabric/plan/plan.hpp \
+	prov/fabric/plan/policy.cpp \
 	prov/fabric/plan/section.hpp \
 	prov/fabric/plan/text.cpp \
 	prov/fabric/plan/text.hpp \
 	prov/fabric/plan/topology.cpp \
 	prov/fabric/plan/topology.hpp \
+	prov/fabric/plan/topology_section.cpp \
+	prov/fabric/plan/topology_section.hpp \
 	prov/fabric/refuse.hpp \
 	prov/fabric/simulation.cpp \
 	prov/fabric/simulation.hpp \
@@ -85,13 +89,18 @@ util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/process.cpp
 nodist_util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/fabric/all.cpp
 batched += \
 	util/softhfi/fabric/main.cpp \
+	util/softhfi/fabric/options.cpp \
+	util/softhfi/fabric/options.hpp \
 	util/softhfi/fabric/psm_workload.cpp \
 	util/softhfi/fabric/psm_workload.hpp \
+	util/softhfi/fabric/query.cpp \
+	util/softhfi/fabric/query.hpp \
 	util/softhfi/fabric/report.cpp \
 	util/softhfi/fabric/report.hpp \
 	util/softhfi/fabric/server.cpp \
 	util/softhfi/fabric/server.hpp \
 	util/softhfi/fabric/svg.cpp \
+	util/softhfi/fabric/svg.hpp \
 	util/softhfi/fabric/tables.cpp \
 	util/softhfi/fabric/tables.hpp
 

@@ -23,8 +23,4 @@ Topology fat_tree(Hosts hosts, TreeShape shape);
 Topology director(unsigned ports, Hosts hosts);
 Topology torus(const std::vector<unsigned> &size, unsigned hosts_per_switch, unsigned hfis);
 
-// From what ibnetdiscover(8) prints. Errors give `path` and the line.
-Topology read_ibnetdiscover(std::string_view text, const std::string &path);
-bool looks_like_ibnetdiscover(std::string_view text);
-
 } // namespace softhfi::fabric

@@ -1,4 +1,5 @@
-#include "fabric/plan/generators.hpp"
+#include "fabric/plan/ibnetdiscover.hpp"
+
 #include "fabric/plan/text.hpp"
 #include "fabric/refuse.hpp"
 

@@ -122,7 +122,6 @@ struct Plan {
 };
 
 Command parse_command(const std::vector<std::string> &words, const Plan &plan);
-uint16_t credits_in(int64_t bytes, uint32_t pool);
 
 // `source` is a file in TOML or ibnetdiscover's format, a generator such as
 // torus:4x4, or empty for the default fabric.

@@ -10,6 +10,8 @@
 
 namespace softhfi::fabric {
 
+using Names = std::initializer_list<std::string_view>;
+
 // A mistake that has its file and line already.
 class LocatedError : public Error {
 public:

@@ -4,16 +4,17 @@
 #include "base/random.hpp"
 #include "fabric/plan/text.hpp"
 #include "fabric/refuse.hpp"
+#include "softhfi/fabric/options.hpp"
 #include "softhfi/fabric/psm_workload.hpp"
 #include "softhfi/fabric/report.hpp"
 #include "softhfi/fabric/server.hpp"
+#include "softhfi/fabric/svg.hpp"
 #include "softhfi/process.hpp"
 #include "wire/fabric_socket.hpp"
 
 #include <climits>
 #include <csignal>
 #include <fcntl.h>
-#include <getopt.h>
 #include <glob.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -26,103 +27,12 @@
 namespace softhfi::fabric {
 namespace {
 
-using Words = std::vector<std::string>;
-
-constexpr const char *name_variable = "FI_SOFTHFI_FABRIC";
-
-class UsageError : public std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
-struct Options {
-    std::optional<std::string> fabric;
-    std::string name = "default";
-    std::string variant;
-    std::optional<uint64_t> seed;
-    std::string svg;
-    Query query;
-    Words words;
-    bool help = false;
-};
-
 struct Subcommand {
     std::string_view name;
-    std::string_view letters; // of the options below that it takes
+    std::string_view letters; // of the options that it takes
     void (*run)(const Options &);
     const char *usage;
 };
-
-constexpr std::array<option, 11> long_options{{
-    {"fabric", required_argument, nullptr, 'f'},
-    {"name", required_argument, nullptr, 'n'},
-    {"variant", required_argument, nullptr, 'v'},
-    {"seed", required_argument, nullptr, 's'},
-    {"output", required_argument, nullptr, 'o'},
-    {"from", required_argument, nullptr, 'a'},
-    {"to", required_argument, nullptr, 'b'},
-    {"svg", required_argument, nullptr, 'g'},
-    {"json", no_argument, nullptr, 'j'},
-    {"help", no_argument, nullptr, 'h'},
-}};
-
-void take_option(Options &options, int letter, const std::string &value) {
-    switch (letter) {
-    case 'f':
-        options.fabric = value;
-        break;
-    case 'n':
-        options.name = value;
-        break;
-    case 'v':
-        options.variant = value;
-        break;
-    case 's':
-        if (!(options.seed = parse_number<uint64_t>(value)))
-            throw UsageError("--seed takes a whole number");
-        break;
-    case 'o':
-        for (const std::string_view section : split(value, ','))
-            options.query.sections.emplace_back(section);
-        break;
-    case 'a':
-        options.query.from = value;
-        break;
-    case 'b':
-        options.query.to = value;
-        break;
-    case 'g':
-        options.svg = value;
-        break;
-    case 'j':
-        options.query.format = Query::Format::json;
-        break;
-    default:
-        options.help = true;
-    }
-}
-
-Options read_options(const Subcommand &subcommand, int argc, char **argv) {
-    Options options;
-    if (const char *name = std::getenv(name_variable); name != nullptr && *name != '\0')
-        options.name = name;
-    for (int letter = 0;
-         (letter = getopt_long(argc, argv, ":ho:", long_options.data(), nullptr)) >= 0;) {
-        if (letter == ':')
-            throw UsageError(fmt::format("{} needs a value", argv[optind - 1]));
-        if (letter == '?')
-            throw UsageError(fmt::format("unknown option {}", argv[optind - 1]));
-        if (letter != 'h' &&
-            subcommand.letters.find(static_cast<char>(letter)) == std::string_view::npos)
-            throw UsageError(
-                fmt::format("{} takes no --{}", subcommand.name,
-                            std::ranges::find(long_options, letter, &option::val)->name));
-        take_option(options, letter, optarg != nullptr ? optarg : "");
-    }
-    if (options.query.from.empty() != options.query.to.empty())
-        throw UsageError("--from and --to go together");
-    options.words.assign(argv + optind, argv + argc);
-    return options;
-}
 
 void print(const std::string &text) {
     std::fwrite(text.data(), 1, text.size(), stdout);
@@ -347,7 +257,7 @@ int dispatch(int argc, char **argv) {
         return usage_failure;
     }
     try {
-        const Options options = read_options(*subcommand, argc - 1, argv + 1);
+        const Options options = read_options(subcommand->letters, argc - 1, argv + 1);
         if (options.help)
             print(fmt::format("usage: softhfi {}\nSee softhfi_fabric(7).\n", subcommand->usage));
         else

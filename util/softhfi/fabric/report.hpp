@@ -11,7 +11,6 @@ Table report_path(const Fabric &fabric, const std::string &from, const std::stri
 
 // The share of the counted time in which a port was sending.
 double load_of(const Fabric &fabric, const Port &port);
-std::string draw_svg(const Fabric &fabric);
 
 // Gathers the results of a scenario's variants.
 class SimulationReport {
@@ -22,23 +21,6 @@ public:
 private:
     Table flows_{"flows"};
     Table runs_{"runs", Table::Layout::sideways};
-};
-
-// What to print about a fabric.
-struct Query {
-    enum class Format : uint8_t { text, json, svg };
-
-    Format format = Format::text;
-    std::vector<std::string> sections;
-    std::string from; // with `to`, asks for a path
-    std::string to;
-
-    // As words, for a served fabric.
-    [[nodiscard]] std::vector<std::string> words() const;
-    static Query of(const std::vector<std::string> &words);
-
-    [[nodiscard]] std::vector<Table> tables(const Fabric &fabric) const;
-    [[nodiscard]] std::string print(const std::vector<Table> &tables) const;
 };
 
 } // namespace softhfi::fabric

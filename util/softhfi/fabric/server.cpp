@@ -1,7 +1,8 @@
 #include "softhfi/fabric/server.hpp"
 
 #include "fabric/refuse.hpp"
-#include "softhfi/fabric/report.hpp"
+#include "softhfi/fabric/query.hpp"
+#include "softhfi/fabric/svg.hpp"
 #include "wire/fabric_socket.hpp"
 
 #include <poll.h>

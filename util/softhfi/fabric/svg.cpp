@@ -1,3 +1,5 @@
+#include "softhfi/fabric/svg.hpp"
+
 #include "softhfi/fabric/report.hpp"
 
 #include <fmt/core.h>

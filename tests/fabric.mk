@@ -10,8 +10,8 @@ tests_fabric_unit_SOURCES = \
 endif
 
 fabric_bats = tests/fabric/command.bats tests/fabric/scenarios.bats
-EXTRA_DIST += $(fabric_bats) tests/fabric/cluster.txt tests/fabric/common.bash \
-	tests/fabric/jobs.bats
+EXTRA_DIST += $(fabric_bats) tests/fabric/chassis.txt tests/fabric/cluster.txt \
+	tests/fabric/common.bash tests/fabric/jobs.bats
 
 check_PROGRAMS += tests/fabric/bulk
 tests_fabric_bulk_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)

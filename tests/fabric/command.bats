@@ -56,6 +56,13 @@ END
         -o nodes,links --from node10 --to node2/2
 }
 
+@test "ibnetdiscover's routers and aggregation nodes are no hosts, and its chassis are read" {
+    reports '.summary.routing == "fat-tree" and [.links[] | "\(.from) \(.to) \(.lanes)"] == [
+        "H-00000000000000b0 left:2 2", "H-00000000000000c0 left:3 4", "H-00000000000000d0 right:2 4",
+        "left:1 twin 4", "left:33 top:1 4", "left:34 top:2 4", "right:1 twin/2 4",
+        "right:33 top:3 4"]' --fabric "$BATS_TEST_DIRNAME/chassis.txt" -o summary,links
+}
+
 @test "ibnetdiscover's output may come from Windows, or be named in a fabric's file" {
     mkdir site
     { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$cluster"; } >site/net
@@ -70,6 +77,10 @@ END
     refused crossed 'crossed:23: "S-0011750200000003" on line 28 does not have this cable'
     sed '14s/^\[2\]/[37]/' "$cluster" >port
     refused port 'port:14: "S-0011750200000001" has 36 ports, and so no port 37'
+    echo 'Ca : 0x00000000000000a0 ports 2 devid 0x1013 vendid 0x2c9 "a"' >nodes
+    refused nodes 'nodes:1: this list lacks the topology'
+    echo "CA  9  1 0x00000000000000a1 4x EDR - SW  3  7 0x0000000000000010 ( 'a' - 's' )" >ports
+    refused ports 'ports:1: this list lacks the topology'
     iconv -t UTF-16 "$cluster" >wide
     refused wide 'wide: this is UTF-16'
 }

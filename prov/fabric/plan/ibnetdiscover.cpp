@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 
 // ibnetdiscover prints each node and then its cables, so each cable twice:
 //
@@ -56,6 +57,18 @@ bool starts_node(std::string_view line) {
            line.find('"') != none && line.find('=') > line.find('"');
 }
 
+// Some options print one line for each node or port in place of the topology:
+//
+//   Ca  : 0x0002c90300c4d500 ports 2 devid 0x1013 vendid 0x2c9 "node7 mlx5_0"
+//   CA  9  1 0x0002c90300c4d501 4x EDR - SW  3  7 0x0002c90300a1b200 ( 'node7 mlx5_0' - 'leaf1' )
+bool is_list_item(std::string_view line) {
+    const std::string_view word = first_word(line);
+    const std::string_view rest = trim(line.substr(word.size()));
+    if (word == "CA" || word == "SW" || word == "RT")
+        return rest.find_first_of("0123456789") == 0 && rest.find(" 0x") != none;
+    return (word == "Ca" || word == "Switch" || word == "Router") && rest.starts_with(": 0x");
+}
+
 // Descriptions are free text in any encoding, and names must be printable.
 std::string printable(std::string_view text) {
     std::string result(trim(text));
@@ -85,17 +98,21 @@ private:
         unsigned lanes;
         NodeId hfi = no_node; // each cabled port of a channel adapter is one
     };
+    // Routers run no ranks, and nor do the aggregation nodes that are inside Mellanox's switches.
+    enum class Role : uint8_t { adapter, relay, left_out };
     struct Entry {
         size_t line;
         std::string_view id;
         std::string description;
-        bool is_switch;
+        Role role;
         unsigned ports;
         std::map<unsigned, Cable> cables;
         NodeId node = no_node;
     };
 
     void read_line(std::string_view line) {
+        if (is_list_item(line))
+            refuse("this list lacks the topology: run ibnetdiscover without -l, -H, -S, -R or -p");
         if (starts_node(line))
             read_node(line);
         else if (line.starts_with('['))
@@ -114,9 +131,14 @@ private:
         const size_t close = rest.rfind('"');
         if (!index_.emplace(*id, entries_.size()).second)
             refuse("\"{}\" is already on line {}", *id, entries_[index_[*id]].line);
-        entries_.push_back({line_, *id,
-                            open < close ? printable(rest.substr(open + 1, close - open - 1)) : "",
-                            kind == "Switch", *ports});
+        const std::string description =
+            open < close ? printable(rest.substr(open + 1, close - open - 1)) : "";
+        const bool passive = kind == "Rt" || description.ends_with("Aggregation Node");
+        entries_.push_back({line_, *id, description,
+                            kind == "Switch" ? Role::relay
+                            : passive        ? Role::left_out
+                                             : Role::adapter,
+                            *ports});
     }
 
     void read_cable(std::string_view rest) {
@@ -136,21 +158,29 @@ private:
 
     // "node7 mlx5_0" is an adapter of the host node7. Factory descriptions name no host.
     static std::string name_in(const Entry &entry) {
-        const std::vector<std::string_view> words = split(entry.description, ' ');
-        if (entry.is_switch || words.size() > 2)
-            return entry.description;
-        return std::string(words.front());
+        std::vector<std::string_view> words = split(entry.description, ' ');
+        std::erase(words, "");
+        return entry.role == Role::adapter && words.size() == 2 ? std::string(words.front())
+                                                                : entry.description;
+    }
+
+    // Two "localhost HCA-1" show that several hosts have that name, so it says nothing of a
+    // "localhost HCA-2" either.
+    [[nodiscard]] std::set<std::string> useless_names() const {
+        std::set<std::string> useless{""};
+        std::set<std::string_view> seen;
+        for (const Entry &entry : entries_)
+            if (!seen.insert(entry.description).second)
+                useless.insert(name_in(entry));
+        return useless;
     }
 
     void add_nodes(Topology &topology) {
-        std::map<std::string, unsigned> uses;
-        for (const Entry &entry : entries_)
-            ++uses[entry.description];
+        const std::set<std::string> useless = useless_names();
         std::vector<std::pair<std::string, Entry *>> named;
-        for (Entry &entry : entries_) {
-            const bool usable = !entry.description.empty() && uses[entry.description] == 1;
-            named.emplace_back(usable ? name_in(entry) : printable(entry.id), &entry);
-        }
+        for (Entry &entry : entries_)
+            if (const std::string name = name_in(entry); entry.role != Role::left_out)
+                named.emplace_back(useless.contains(name) ? printable(entry.id) : name, &entry);
         // Discovery order depends on where it ran. This one puts node2 before node10.
         std::ranges::stable_sort(named, [](const auto &one, const auto &other) {
             return strverscmp(one.first.c_str(), other.first.c_str()) < 0;
@@ -158,9 +188,9 @@ private:
         for (auto &[name, entry] : named) {
             line_ = entry->line;
             const auto taken = topology.find(name);
-            if (taken && (entry->is_switch || topology.is_switch(*taken)))
+            if (taken && (entry->role == Role::relay || topology.hfis_of(*taken).empty()))
                 name = printable(entry->id);
-            if (entry->is_switch)
+            if (entry->role == Role::relay)
                 entry->node = topology.add_switch(name, entry->ports);
             else
                 for (auto &[port, cable] : entry->cables)
@@ -169,8 +199,8 @@ private:
     }
 
     static End end_of(const Entry &entry, unsigned port) {
-        return entry.is_switch ? End{entry.node, static_cast<uint8_t>(port)}
-                               : End{entry.cables.at(port).hfi, 1};
+        return entry.role == Role::relay ? End{entry.node, static_cast<uint8_t>(port)}
+                                         : End{entry.cables.at(port).hfi, 1};
     }
 
     Topology build() {
@@ -188,7 +218,8 @@ private:
                     back->second.peer_port != port)
                     refuse("\"{}\" on line {} does not have this cable on its port {}", peer.id,
                            peer.line, cable.peer_port);
-                if (&entry < &peer) // and a loopback cable carries nothing
+                // Each cable counts once, and one that loops back to its own switch not at all.
+                if (&entry < &peer && entry.role != Role::left_out && peer.role != Role::left_out)
                     topology.connect(end_of(entry, port), end_of(peer, cable.peer_port),
                                      std::min(cable.lanes, back->second.lanes));
             }
@@ -206,7 +237,9 @@ private:
 } // namespace
 
 bool looks_like_ibnetdiscover(std::string_view text) {
-    return std::ranges::any_of(split(text, '\n'), starts_node);
+    return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
+        return starts_node(line) || is_list_item(line);
+    });
 }
 
 Topology read_ibnetdiscover(std::string_view text, const std::string &path) {

@@ -113,6 +113,20 @@ Test(manager, falls_back_to_up_down_when_two_leaves_share_no_spine) {
     cr_expect_eq(Probe(fabric).unreachable_pairs(), 0U);
 }
 
+Test(manager, up_down_uses_every_spine_when_spines_have_hosts_too) {
+    Fabric fabric(plan_from("[topology]\nkind = 'cables'\nswitches = ['leaf[0-2]', 'spine[0-3]']\n"
+                            "hosts = ['h[0-11]', 'io']\ncables = [['leaf[0-2]', 'spine[0-3]'],\n"
+                            "['h[0-3]', 'leaf0'], ['h[4-7]', 'leaf1'], ['h[8-11]', 'leaf2'],\n"
+                            "['io', 'spine[0-1]']]\n[manager]\nrouting = 'up-down'"));
+    const Topology &topology = fabric.topology();
+    std::set<NodeId> spines;
+    for (const NodeId to : topology.select("h[8-11]"))
+        spines.insert(path_of(fabric, topology.node("h4"), to).at(2).node);
+    cr_expect_eq(spines.size(), 4U);
+    cr_expect(fabric.manager().routes().credit_loop.empty());
+    cr_expect_eq(Probe(fabric).unreachable_pairs(), 0U);
+}
+
 // Failures come at any moment of a sweep.
 Test(manager, reaches_all_that_cables_reach_after_any_failures) {
     for (uint64_t seed = 0; seed < 24; ++seed) {

@@ -100,12 +100,20 @@ private:
         return std::ranges::max(switches_, {}, [&](NodeId node) { return tier[node]; });
     }
 
+    // Counted from a leaf, every spine is above the other leaves and so may join them. From a
+    // spine, only that one would be.
+    [[nodiscard]] NodeId fullest_edge() const {
+        return std::ranges::max(edges_, {}, [&](NodeId node) {
+            return std::pair(hosts_[node].size(), trunks_[node].size());
+        });
+    }
+
     // Puts the switches in order from the bottom up. A route that never goes up after going down
     // cannot be part of a credit loop.
     void rank(Routing routing) {
         const bool tiers = routing == Routing::fat_tree;
         const std::vector<unsigned> level =
-            graph_.distances(tiers || switches_.empty() ? edges_ : std::vector{summit()});
+            graph_.distances(tiers || edges_.empty() ? edges_ : std::vector{fullest_edge()});
         upward_ = switches_;
         std::ranges::stable_sort(upward_, {}, [&](NodeId node) {
             return tiers ? level[node] : unreachable - level[node];

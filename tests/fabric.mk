@@ -4,6 +4,7 @@ TESTS += tests/fabric/unit
 tests_fabric_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_fabric_unit_LDADD = prov/fabric/libfabricmodel.la prov/libcore.la $(CRITERION_LIBS)
 tests_fabric_unit_SOURCES = \
+	tests/fabric/gateway.cpp \
 	tests/fabric/harness.hpp \
 	tests/fabric/link.cpp \
 	tests/fabric/manager.cpp

@@ -8,6 +8,10 @@ namespace {
 
 constexpr uint32_t send_context_bytes = 32768;
 
+// A pair takes its paths in turn. Packets may overtake at each change, so it makes one only as
+// often as PSM2 starts a TID window.
+constexpr uint64_t bytes_a_path = 128 << 10;
+
 } // namespace
 
 void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client) {
@@ -19,24 +23,34 @@ void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client 
         refuse("{} is no member of the virtual fabric {}", host,
                policy.virtual_fabrics[virtual_fabric].name);
     detach(address); // its last owner has let go of the port, though we may not have heard yet
-    const auto number = static_cast<uint32_t>(endpoints_.size());
-    by_address_[address] =
-        &endpoints_.emplace_back(Endpoint{address, hfi, number, virtual_fabric, &client});
+    const uint32_t number = next_number_++;
+    by_address_[address] = &(endpoints_[number] = {address, hfi, number, virtual_fabric, &client});
 }
 
 void Gateway::detach(Address address) {
-    if (const auto found = by_address_.extract(address)) {
-        found.mapped()->client = nullptr;
-        for (const uint32_t peer : std::exchange(found.mapped()->peers, {}))
-            report_gone(peer, address);
+    const auto found = by_address_.extract(address);
+    if (!found)
+        return;
+    const auto leaving = endpoints_.extract(found.mapped()->number);
+    for (const auto &[number, sent] : leaving.mapped().peers) {
+        if (Endpoint *peer = find(number)) {
+            peer->peers.erase(leaving.key());
+            report_gone(number, address);
+        }
     }
+}
+
+Gateway::Endpoint *Gateway::find(uint32_t number) {
+    const auto found = endpoints_.find(number);
+    return found == endpoints_.end() ? nullptr : &found->second;
 }
 
 // The news comes late, so that the last packets of the departed are there before it.
 void Gateway::report_gone(uint32_t to, Address peer) {
     fabric_.engine().events.call(fabric_.now() + 200us, Phase::control, [=, this] {
-        if (endpoints_[to].client != nullptr && !by_address_.contains(peer))
-            endpoints_[to].client->gone(peer);
+        if (const Endpoint *left_behind = find(to);
+            left_behind != nullptr && !by_address_.contains(peer))
+            left_behind->client->gone(peer);
     });
 }
 
@@ -57,11 +71,11 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
         return true;
     }
     Endpoint &target = *found->second;
-    if (source.peers.insert(target.number).second)
-        target.peers.insert(source.number);
-    // A pair keeps to one of its paths, and so keeps its order.
-    const Route route = fabric_.route_between(source.hfi, target.hfi, source.virtual_fabric,
-                                              source.number + target.number);
+    target.peers.try_emplace(source.number);
+    uint64_t &sent = source.peers[target.number];
+    const auto path = static_cast<uint32_t>(source.number + sent / bytes_a_path);
+    const Route route = fabric_.route_between(source.hfi, target.hfi, source.virtual_fabric, path);
+    sent += packets.size();
     while (!packets.empty()) {
         const size_t size = size_of_9b(packets);
         if (size == 0 || size > fabric_.plan().policy.mtu + max_header_bytes)
@@ -70,6 +84,7 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
         packet->traffic = this;
         packet->stream = source.number;
         packet->context = target.number;
+        packet->sender = from;
         source.queued_bytes += size;
         fabric_.adapter(source.hfi).send(std::move(packet));
         packets = packets.subspan(size);
@@ -78,13 +93,14 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
 }
 
 void Gateway::left(const Packet &packet) {
-    endpoints_[packet.stream].queued_bytes -= packet.size;
+    if (Endpoint *source = find(packet.stream))
+        source->queued_bytes -= packet.size;
 }
 
 void Gateway::delivered(Adapter & /*at*/, Packet &packet, const Marks &marks) {
     packet.write_marks(marks);
-    if (Client *client = endpoints_[packet.context].client)
-        client->deliver(endpoints_[packet.stream].address, packet.image());
+    if (const Endpoint *target = find(packet.context))
+        target->client->deliver(packet.sender, packet.image(), marks.waited);
 }
 
 } // namespace softhfi::fabric

@@ -3,7 +3,8 @@
 #include "base/address.hpp"
 #include "fabric/fabric.hpp"
 
-#include <set>
+#include <map>
+#include <unordered_map>
 
 namespace softhfi::fabric {
 
@@ -14,7 +15,7 @@ public:
     class Client {
     public:
         virtual ~Client() = default;
-        virtual void deliver(Address from, Bytes packet) = 0;
+        virtual void deliver(Address from, Bytes packet, Ticks waited) = 0; // in queues
         virtual void gone(Address peer) = 0;
     };
 
@@ -36,17 +37,20 @@ private:
         NodeId hfi;
         uint32_t number;
         size_t virtual_fabric;
-        Client *client; // null once it has gone
+        Client *client;
         size_t queued_bytes = 0;
-        std::set<uint32_t> peers;
+        std::map<uint32_t, uint64_t> peers; // the bytes sent to each, by its number
     };
 
+    Endpoint *find(uint32_t number);
     void left(const Packet &packet) override;
     void delivered(Adapter &at, Packet &packet, const Marks &marks) override;
     void report_gone(uint32_t to, Address peer);
 
     Fabric &fabric_;
-    std::deque<Endpoint> endpoints_; // by number
+    // Packets and events may outlive an endpoint, so they know it by a number that is not reused.
+    std::unordered_map<uint32_t, Endpoint> endpoints_;
+    uint32_t next_number_ = 0;
     std::map<Address, Endpoint *> by_address_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/address.hpp"
 #include "base/io_list.hpp"
 #include "fabric/ticks.hpp"
 
@@ -80,6 +81,7 @@ struct Packet {
     uint32_t stream = 0;
     uint32_t context = 0;
     Ticks created{};
+    Address sender; // if it is an endpoint
 
 private:
     void write_header(uint32_t transport);

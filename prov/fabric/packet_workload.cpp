@@ -113,13 +113,8 @@ private:
             return;
         }
         ++tally().delivered;
-        if (measuring()) {
-            ++tally().measured;
-            tally().payload_bytes += flow().size;
-            tally().flits += packet.flits();
-            tally().latency.add(fabric().now() - packet.created);
-            tally().wait.add(marks.waited);
-        }
+        count_item(packet.created);
+        count_packet(packet.flits(), marks.waited);
         if (marks.fecn && !flow().multicast_group) {
             Route back = fabric().route_between(at.guid(), flow().from[packet.stream],
                                                 flow().virtual_fabric);

@@ -45,6 +45,21 @@ Ticks Histogram::percentile(double percent) const noexcept {
     return Ticks((bucket - (shift << precision)) << shift);
 }
 
+void Workload::count_item(Ticks created) {
+    if (!measuring())
+        return;
+    ++result_.measured;
+    result_.payload_bytes += flow_.size;
+    result_.latency.add(fabric_.now() - created);
+}
+
+void Workload::count_packet(uint32_t flits, Ticks waited) {
+    if (!measuring())
+        return;
+    result_.flits += flits;
+    result_.wait.add(waited);
+}
+
 NodeId Workload::next_receiver(size_t sender) {
     const std::vector<NodeId> &to = flow_.to;
     if (!flow_.uniform)

@@ -28,8 +28,8 @@ struct FlowResult {
     uint64_t becns = 0;  // that reached the senders
     uint64_t measured = 0;
     uint64_t payload_bytes = 0;
-    uint64_t flits = 0;
     Histogram latency;
+    uint64_t flits = 0; // this and the next are of packets in either case
     Histogram wait;
 };
 
@@ -48,11 +48,12 @@ protected:
     [[nodiscard]] Fabric &fabric() const noexcept { return fabric_; }
     [[nodiscard]] const Flow &flow() const noexcept { return flow_; }
     [[nodiscard]] Ticks stop() const noexcept { return stop_; }
-    [[nodiscard]] bool measuring() const noexcept {
-        return fabric_.now() >= start_ + fabric_.plan().warmup && fabric_.now() < stop_;
-    }
     FlowResult &tally() noexcept { return result_; }
     Dice &dice() noexcept { return dice_; }
+
+    // Something has reached a receiver. Without PSM, an item is a packet.
+    void count_item(Ticks created);
+    void count_packet(uint32_t flits, Ticks waited);
 
     NodeId next_receiver(size_t sender);
     // From one item to the next, for items that each hold the link for `busy`. Below full load the
@@ -60,6 +61,10 @@ protected:
     Ticks next_gap(Ticks busy);
 
 private:
+    [[nodiscard]] bool measuring() const noexcept {
+        return fabric_.now() >= start_ + fabric_.plan().warmup && fabric_.now() < stop_;
+    }
+
     Fabric &fabric_;
     const Flow &flow_;
     Ticks start_;

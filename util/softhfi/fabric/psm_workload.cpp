@@ -69,7 +69,9 @@ private:
         return std::chrono::floor<Time>(fabric_.now());
     }
     void gone(Address /*peer*/) override {} // nobody leaves
-    void deliver(Address from, Bytes packet) override {
+    void deliver(Address from, Bytes packet, Ticks waited) override {
+        if (on_packet)
+            on_packet(packet.size(), waited);
         arrivals_.emplace_back(from, std::vector(packet.begin(), packet.end()));
         timer_.set(fabric_.now());
     }
@@ -91,6 +93,7 @@ public:
     psm::Stock stock;
     psm::CompletionQueue completions;
     const psm::Sink sink{&completions};
+    std::function<void(size_t bytes, Ticks waited)> on_packet;
 
 private:
     Fabric &fabric_;
@@ -131,9 +134,14 @@ public:
                 send(process, index);
             });
         }
-        for (const NodeId hfi : flow.to)
-            if (!receivers_.contains(hfi))
-                receivers_[hfi] = &start(hfi, [this](Process &process) { reap(process); });
+        for (const NodeId hfi : flow.to) {
+            if (receivers_.contains(hfi))
+                continue;
+            receivers_[hfi] = &start(hfi, [this](Process &process) { reap(process); });
+            receivers_[hfi]->on_packet = [this](size_t bytes, Ticks waited) {
+                count_packet(flits_for(bytes), waited);
+            };
+        }
     }
 
     ~PsmWorkload() override {
@@ -211,7 +219,7 @@ private:
             psm::Request &request = process.completions.entries.pop_front();
             Message &message = *static_cast<Message *>(request.entry.context);
             if ((request.entry.flags & is_receive) != 0 && request.error == 0)
-                count(message);
+                count_message(message);
             process.stock.requests.destroy(request);
             if (--message.open_ends == 0) {
                 --senders_[message.sender].under_way;
@@ -220,13 +228,9 @@ private:
         }
     }
 
-    void count(const Message &message) {
+    void count_message(const Message &message) {
         ++(message.received == message.sent ? tally().delivered : tally().damaged);
-        if (measuring()) {
-            ++tally().measured;
-            tally().payload_bytes += flow().size;
-            tally().latency.add(fabric().now() - message.created);
-        }
+        count_item(message.created);
     }
 
     static constexpr uint64_t is_receive = 1 << 10;

@@ -28,7 +28,7 @@ public:
     explicit Connection(Descriptor accepted) : socket(std::move(accepted)) {}
 
     // Like a full receive context, an endpoint that does not read loses packets.
-    void deliver(Address from, Bytes packet) override {
+    void deliver(Address from, Bytes packet, Ticks /*waited*/) override {
         if (unsent_bytes_ < packet::fabric_receive_bytes)
             post(bytes_of(Envelope::of(Envelope::Kind::packets, from)), packet);
     }

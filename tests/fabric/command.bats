@@ -122,7 +122,7 @@ END
 }
 
 @test "names stay text in JSON and SVG" {
-    LC_ALL=C sed 's/node10/caf\xe9/' "$cluster" >latin
+    LC_ALL=C sed 's/node10/caf\xe9/; s/rack/\xef\xbf\xbf/' "$cluster" >latin
     softhfi sim latin --json -o nodes --svg load.svg >result
     holds result '[.nodes[].name] | any(. == "<Maker> & \"Sons\" adapter") and any(. == "caf\ufffd")'
     xmllint --xpath '//*[local-name() = "text"]/text()' load.svg | grep -q '&lt;Maker&gt; &amp;'
@@ -135,6 +135,18 @@ END
         xmllint --xpath "string(//*[starts-with(*[1], '$1 to')][@stroke]/@stroke)" load.svg
     }
     [[ $(colour leaf0:5) == '#c'[89a][12]* && $(colour leaf0:6) == '#c8cdd4' ]]
+}
+
+@test "the drawing has room for long names" {
+    long=a-name-as-long-as-those-of-real-switches
+    sed "s/MF0/$long/; s/node10/$long/" "$cluster" >named
+    softhfi report --fabric named --svg load.svg
+    # At 11 pixels, letters are over 5 wide.
+    value() { xmllint --xpath "string($1)" load.svg | tr -c '0-9' ' '; }
+    read -r box <<<"$(value "//*[starts-with(*[2], '$long;')]/*[1]/@width")"
+    read -r _ top <<<"$(value "//*[*[2] = '$long']/@transform")"
+    read -r _ _ _ height <<<"$(value '/*/@viewBox')"
+    ((box > 5 * ${#long} && top > 0 && height - top > 5 * ${#long}))
 }
 
 @test "a drawing neither overwrites its input nor loses the results" {

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 #include <numbers>
+#include <ranges>
 
 namespace softhfi::fabric {
 namespace {
@@ -20,9 +21,19 @@ struct Drawing {
     std::vector<Point> places; // by node
 };
 
-constexpr double margin = 90;
+constexpr double least_margin = 90; // the legend is in it
 constexpr double host_pitch = 16;
-constexpr double switch_pitch = 84;
+
+// The viewer picks the font, so this is a generous guess.
+double label_width(const std::string &name) {
+    return 16 + 7.5 * static_cast<double>(std::max<size_t>(name.size(), 7));
+}
+
+double widest_label(const Topology &topology, const std::vector<NodeId> &nodes) {
+    return std::ranges::max(nodes | std::views::transform([&](NodeId node) {
+                                return label_width(topology.name(node));
+                            }));
+}
 
 std::string escaped(const std::string &text) {
     std::string result;
@@ -65,31 +76,35 @@ Drawing lay_out(const Topology &topology) {
     const std::vector<std::vector<NodeId>> tiers = tiers_of(topology);
     double span = std::max(least_span, host_pitch * static_cast<double>(tiers[0].size()));
     for (size_t tier = 1; tier < tiers.size(); ++tier)
-        span = std::max(span, switch_pitch * static_cast<double>(tiers[tier].size()));
+        span = std::max(span, (widest_label(topology, tiers[tier]) + 16) *
+                                  static_cast<double>(tiers[tier].size()));
     const bool rings = tiers.size() == 2 && tiers[1].size() > 2;
+    const double ring_gap = 24 + widest_label(topology, tiers[1]) / 2;
     const double radius = span / (2 * std::numbers::pi) + tier_gap;
+    const double names = widest_label(topology, tiers[0]); // of hosts, which point outward
+    const double margin = rings ? least_margin / 2 + names : least_margin;
+    const double foot =
+        rings ? 2 * (radius + margin) : margin + tier_gap * static_cast<double>(tiers.size() - 1);
 
-    Drawing drawing{(rings ? 2 * radius : span) + 2 * margin,
-                    (rings ? 2 * radius : tier_gap * static_cast<double>(tiers.size() - 1)) +
-                        2 * margin,
+    Drawing drawing{rings ? foot : span + 2 * margin, rings ? foot : foot + names,
                     std::vector<Point>(topology.size())};
     for (size_t tier = 0; tier < tiers.size(); ++tier) {
         double along = 0.5;
         for (const NodeId node : tiers[tier]) {
             const double share = along++ / static_cast<double>(tiers[tier].size());
             const double angle = 2 * std::numbers::pi * share;
-            const double out = radius - (tier == 0 ? 0 : tier_gap / 3);
+            const double out = radius - (tier == 0 ? 0 : ring_gap);
             drawing.places[node] =
                 rings ? Point{margin + radius + out * std::sin(angle),
                               margin + radius - out * std::cos(angle), 360 * share - 90}
-                      : Point{margin + span * share,
-                              drawing.height - margin - tier_gap * static_cast<double>(tier)};
+                      : Point{margin + span * share, foot - tier_gap * static_cast<double>(tier)};
         }
     }
     return drawing;
 }
 
-// The busiest come last, and so lie on top. Parallel links bow apart.
+// The busiest come last, and so lie on top. Parallel links bow apart, long ones no further than
+// short ones.
 std::string draw_links(const Fabric &fabric, const Drawing &drawing) {
     const Topology &topology = fabric.topology();
     std::multimap<double, std::string> paths;
@@ -102,7 +117,9 @@ std::string draw_links(const Fabric &fabric, const Drawing &drawing) {
             const double load = std::max(load_of(fabric, port), load_of(fabric, *port.peer()));
             const Point from = drawing.places[node];
             const Point to = drawing.places[peer.node];
-            const double bow = 0.04 * parallel[peer.node]++ + (from.y == to.y ? 0.15 : 0);
+            const double length = std::hypot(to.x - from.x, to.y - from.y);
+            const double bow = (0.04 * parallel[peer.node]++ + (from.y == to.y ? 0.15 : 0)) *
+                               std::min(1.0, 200 / length);
             const bool down = port.state() == PortState::down;
             paths.emplace(
                 down ? 2 : load,
@@ -129,10 +146,12 @@ std::string draw_nodes(const Topology &topology, const Drawing &drawing) {
     std::string text;
     for (NodeId node = 0; node < topology.size(); ++node) {
         const Point place = drawing.places[node];
+        const double width = label_width(topology.name(node));
         const std::string shape =
             topology.is_switch(node)
-                ? R"(<rect x="-34" y="-11" width="68" height="22" rx="4" fill="white" )"
-                  R"(stroke="#334155"/><text y="4" text-anchor="middle">)"
+                ? fmt::format(R"(<rect x="{:.0f}" y="-11" width="{:.0f}" height="22" rx="4" )"
+                              R"(fill="white" stroke="#334155"/><text y="4" text-anchor="middle">)",
+                              -width / 2, width)
                 : fmt::format(R"(<circle r="4" fill="#334155"/>)"
                               R"svg(<text transform="rotate({:.0f})" x="8" y="4">)svg",
                               place.outward);

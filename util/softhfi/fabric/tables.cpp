@@ -126,6 +126,9 @@ std::string displayable(const std::string &text) {
     const bool ascii = std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; });
     std::string result = ascii ? text : Json::parse(dump(text)).get<std::string>();
     std::ranges::replace_if(result, is_control, ' ');
+    for (const std::string_view barred : {"\uFFFE", "\uFFFF"}) // from XML
+        for (size_t at = 0; (at = result.find(barred, at)) != std::string::npos;)
+            result.replace(at, barred.size(), "\uFFFD");
     return result;
 }
 

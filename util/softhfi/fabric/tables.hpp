@@ -27,7 +27,7 @@ struct Table {
 std::string as_text(const std::vector<Table> &tables);
 std::string as_json(const std::vector<Table> &tables);
 
-// Valid UTF-8 with no control characters.
+// Valid UTF-8 with no control characters, and none that XML forbids.
 std::string displayable(const std::string &text);
 
 } // namespace softhfi::fabric

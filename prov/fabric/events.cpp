@@ -38,7 +38,7 @@ void Events::schedule(Ticks at, Rank rank, Handler &handler) {
             spare_buckets_.pop_back();
         }
     }
-    events.push_back({at, rank, &handler});
+    events.emplace_back(at, rank, &handler);
 }
 
 void Events::open_bucket(Ticks start) {
@@ -46,6 +46,8 @@ void Events::open_bucket(Ticks start) {
     filled_[opened_ % buckets / 64] &= ~(uint64_t{1} << opened_ % 64);
     --in_wheel_;
     spare_buckets_.push_back(std::exchange(open_, std::exchange(wheel_[opened_ % buckets], {})));
+    const std::vector<Event> &following = wheel_[(opened_ + 1) % buckets];
+    prefetch_lines(following.data(), following.size() * sizeof(Event) / 64 + 1);
     std::sort(open_.begin(), open_.end());
     unprepared_ = open_.size();
 }

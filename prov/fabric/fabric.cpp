@@ -27,9 +27,9 @@ void Fabric::build() {
     const std::vector<unsigned> distance = graph.distances({plan_.policy.manager});
     for (NodeId id = 0; id < topology().size(); ++id) {
         if (!topology().is_switch(id))
-            nodes_.push_back(std::make_unique<Adapter>(engine_, id));
+            nodes_.push_back(engine_.arena.make<Adapter>(engine_, id));
         else if (distance[id] < max_smp_hops)
-            nodes_.push_back(std::make_unique<Switch>(engine_, id, graph.nodes[id].ports()));
+            nodes_.push_back(engine_.arena.make<Switch>(engine_, id, graph.nodes[id].ports()));
         else
             refuse("{} is {} hops from the fabric manager, which reaches switches up to {}",
                    topology().name(id), distance[id], max_smp_hops - 1);

@@ -40,7 +40,7 @@ private:
 
     Plan plan_;
     Engine engine_;
-    std::vector<std::unique_ptr<Node>> nodes_;
+    std::vector<Arena::Own<Node>> nodes_;
     std::unique_ptr<Manager> manager_;
     Timer ageing_;
     Ticks cleared_{};

@@ -14,6 +14,7 @@ nodist_prov_fabric_libfabricmodel_la_SOURCES = \
 	prov/fabric/manager/all.cpp \
 	prov/fabric/plan/all.cpp
 batched += \
+	prov/fabric/arena.hpp \
 	prov/fabric/dice.hpp \
 	prov/fabric/events.cpp \
 	prov/fabric/events.hpp \

@@ -36,24 +36,30 @@ public:
         for (size_t index = 0; index < flow.from.size(); ++index) {
             Sender &sender = senders_.emplace_back(*this, static_cast<uint32_t>(index));
             sender.due = fabric.now() + next_gap(busy_) * dice().below(1000) / 1000;
-            sender.timer.set(sender.due);
+            sender.set(sender.due);
         }
     }
 
 private:
     static constexpr unsigned most_queued = 2; // in the HFI, so that its link never idles
 
-    struct Sender {
-        Sender(PacketWorkload &workload, uint32_t number)
-            : index(number), timer(workload.fabric().engine().events, Phase::control,
-                                   [&workload, this] { workload.send(*this); }) {}
+    struct Sender final : Alarm {
+        Sender(PacketWorkload &owner, uint32_t number)
+            : Alarm(owner.fabric().engine().events, Phase::control), workload(owner),
+              adapter(owner.fabric().adapter(owner.flow().from[number])), index(number) {}
 
+        void ring() override { workload.send(*this); }
+        void prefetch(unsigned depth) const noexcept override {
+            adapter.prefetch_send(static_cast<uint8_t>(workload.flow().virtual_fabric), depth);
+        }
+
+        PacketWorkload &workload;
+        Adapter &adapter;
         uint32_t index;
         unsigned queued = 0;
         uint32_t path = 0;
         Ticks due{}; // when the next packet is, or was, ready
         Ticks allowed{};
-        Timer timer;
         std::unordered_map<Lid, Throttle> throttles; // by the receiver's first LID
     };
 
@@ -61,7 +67,7 @@ private:
         const Ticks now = fabric().now();
         if (now >= stop() || sender.queued == most_queued)
             return;
-        const NodeId from = flow().from[sender.index];
+        const NodeId from = sender.adapter.guid();
         const NodeId to = flow().multicast_group ? from : next_receiver(sender.index);
         Route route = fabric().route_between(from, to, flow().virtual_fabric, sender.path++);
         tally().sent += 1;
@@ -78,11 +84,11 @@ private:
             sender.allowed += busy_ + found->second.delay(now);
         if (++sender.queued < most_queued)
             schedule(sender);
-        fabric().adapter(from).send(std::move(packet));
+        sender.adapter.send(std::move(packet));
     }
 
     void schedule(Sender &sender) {
-        sender.timer.set(std::max({fabric().now(), sender.due, sender.allowed}));
+        sender.set(std::max({fabric().now(), sender.due, sender.allowed}));
     }
 
     // Where bits can flip, a packet has random contents under an ICRC.
@@ -126,7 +132,7 @@ private:
     Ticks busy_;
     bool filled_;
     uint64_t packets_made_ = 0;
-    std::deque<Sender> senders_;
+    std::pmr::deque<Sender> senders_{fabric().engine().arena.resource()};
 };
 
 } // namespace

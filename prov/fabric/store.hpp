@@ -1,5 +1,7 @@
 #pragma once
 
+#include "fabric/arena.hpp"
+
 #include <cstddef>
 #include <deque>
 #include <vector>
@@ -10,6 +12,9 @@ namespace softhfi::fabric {
 // may end at any moment with packets everywhere.
 template <class T> class Store {
 public:
+    Store() = default;
+    explicit Store(Arena &arena) : all_(arena.resource()) {}
+
     T &take() {
         if (spare_.empty())
             return all_.emplace_back();
@@ -21,7 +26,7 @@ public:
     [[nodiscard]] size_t on_loan() const noexcept { return all_.size() - spare_.size(); }
 
 private:
-    std::deque<T> all_;
+    std::pmr::deque<T> all_;
     std::vector<T *> spare_;
 };
 

@@ -23,11 +23,11 @@ PacketRef pack(const Smp &smp, PKey pkey) {
 } // namespace
 
 Node::Node(Engine &engine, NodeId guid, unsigned ports, bool is_switch)
-    : engine_(engine), guid_(guid), is_switch_(is_switch), ports_(ports + 1),
-      partitions_(ports + 1) {}
+    : engine_(engine), guid_(guid), is_switch_(is_switch),
+      ports_(ports + 1, engine.arena.resource()), partitions_(ports + 1, engine.arena.resource()) {}
 
 Port &Node::add_port(uint8_t number) {
-    return *(ports_[number] = std::make_unique<Port>(engine_, *this, number, is_switch_));
+    return *(ports_[number] = engine_.arena.make<Port>(engine_, *this, number, is_switch_));
 }
 
 void Node::submit(const Smp &smp, PKey pkey) {
@@ -114,8 +114,11 @@ void Node::apply(const Smp &smp) {
         for_each_port([&](Port &each) { each.transmitter.allocate(smp.as<BufferControl>()); });
         break;
     case Attribute::partitions:
-        if (smp.modifier < partitions_.size())
-            partitions_[smp.modifier] = std::make_unique<Partitions>(smp.as<Partitions>());
+        if (smp.modifier >= partitions_.size())
+            break;
+        if (!partitions_[smp.modifier])
+            partitions_[smp.modifier] = engine_.arena.make<Partitions>();
+        *partitions_[smp.modifier] = smp.as<Partitions>();
         break;
     case Attribute::port_state:
         for_each_port([&](Port &each) { each.advance(static_cast<PortState>(smp.modifier)); });
@@ -148,6 +151,15 @@ void Adapter::send(PacketRef packet) {
     Residence &residence = engine().lodge(std::move(packet), {sc});
     link().transmitter.enqueue(residence, sc, engine().now());
     residence.release();
+}
+
+void Adapter::prefetch_send(uint8_t sl, unsigned depth) const noexcept {
+    if (depth == 0)
+        prefetch_lines(this, 4); // with its table of ports, which follows it in the arena
+    else if (depth == 1)
+        link().prefetch(settings().sl_to_sc[sl]);
+    else if (depth == 2)
+        link().transmitter.prefetch_link();
 }
 
 void Adapter::receive(Residence &residence) {

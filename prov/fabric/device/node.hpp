@@ -54,8 +54,8 @@ private:
     bool is_switch_;
     uint32_t link_changes_ = 0;
     NodeSettings settings_;
-    std::vector<std::unique_ptr<Port>> ports_;
-    std::vector<std::unique_ptr<Partitions>> partitions_;
+    std::pmr::vector<Arena::Own<Port>> ports_;
+    std::pmr::vector<Arena::Own<Partitions>> partitions_;
     std::optional<Path> trap_route_;
 };
 
@@ -67,6 +67,7 @@ public:
     [[nodiscard]] Port &link() const noexcept { return *port(1); }
     // The packet's Traffic hears when it has left, and wherever it is delivered.
     void send(PacketRef packet);
+    void prefetch_send(uint8_t sl, unsigned depth) const noexcept; // see Handler::prefetch
 
 private:
     void receive(Residence &residence) override;

@@ -44,13 +44,14 @@ struct Engine {
     [[nodiscard]] Ticks now() const noexcept { return events.now(); }
 
     // The caller is its one holder.
-    Residence &lodge(PacketRef packet, const Marks &marks);
+    Residence &lodge(PacketRef packet, Marks marks);
 
+    Arena arena;
     Hardware hardware;
     Events events;
     Dice dice;
-    Store<Residence> residences;
-    Store<Departure> departures;
+    Store<Residence> residences{arena};
+    Store<Departure> departures{arena};
     uint64_t hops = 0; // packets sent, by all ports
 };
 

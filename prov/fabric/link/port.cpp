@@ -4,7 +4,7 @@
 
 namespace softhfi::fabric {
 
-Residence &Engine::lodge(PacketRef packet, const Marks &marks) {
+Residence &Engine::lodge(PacketRef packet, Marks marks) {
     Residence &residence = residences.take();
     residence.engine = this;
     residence.packet = std::move(packet);
@@ -137,7 +137,7 @@ void Port::go_down() {
     transmitter.reset();
 }
 
-void Port::receive_head(Ticks at, const PacketRef &packet, const Marks &marks) {
+void Port::receive_head(Ticks at, const PacketRef &packet, Marks marks) {
     Residence &residence = engine_.lodge(packet, marks);
     residence.port = this;
     residence.tail_ready = never;

@@ -49,7 +49,7 @@ public:
     void advance(PortState state) noexcept;
 
     // What the link brings, with the time at which it does. A second head interrupts the first.
-    void receive_head(Ticks at, const PacketRef &packet, const Marks &marks);
+    void receive_head(Ticks at, const PacketRef &packet, Marks marks);
     void receive_tail(Ticks at, bool spoiled);
     void receive_credits(Ticks at, Flit credits);
     void vacate(const Residence &residence);

@@ -40,7 +40,7 @@ void Replay::lay(Slot slot, Flit flit) {
     send_through(slot);
 }
 
-void Replay::lay_head(Slot slot, const PacketRef &packet, const Marks &marks) {
+void Replay::lay_head(Slot slot, const PacketRef &packet, Marks marks) {
     lay(slot, Flit::of(Flit::Kind::head, load(packet->image().first(edge_bytes)) |
                                              Flit::Sc::of(marks.sc) |
                                              Flit::Fecn::of(marks.fecn ? 1 : 0)));

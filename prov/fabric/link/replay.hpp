@@ -27,7 +27,7 @@ public:
 
     // The transmitter's schedule, in the order of its slots.
     void lay(Slot slot, Flit flit);
-    void lay_head(Slot slot, const PacketRef &packet, const Marks &marks);
+    void lay_head(Slot slot, const PacketRef &packet, Marks marks);
     void lay_body(Slot from, const PacketRef &packet, uint32_t last_flits);
     void cut_body(Slot at);
     void lay_tail(Slot slot, Packet &packet, bool spoiled);

@@ -23,7 +23,10 @@ void Transmitter::enqueue(Residence &residence, uint8_t sc, Ticks ready) {
     }
     ++residence.holders;
     Departure &departure = engine_.departures.take();
-    departure = {&residence, nullptr, ready, sc};
+    departure.residence = &residence; // one by one, or GCC copies them by way of the stack
+    departure.next = nullptr;
+    departure.ready = ready;
+    departure.sc = sc;
     Queue &queue = queues_[vl];
     (queue.first == nullptr ? queue.first : queue.last->next) = &departure;
     queue.last = &departure;

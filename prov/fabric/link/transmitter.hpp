@@ -47,7 +47,7 @@ public:
     LaneTables &tables() noexcept { return tables_; }
 
 private:
-    struct Queue {
+    struct alignas(64) Queue { // so that one prefetch gets it all
         Departure *first = nullptr;
         Departure *last = nullptr;
         uint32_t credits = 0; // that its packets need

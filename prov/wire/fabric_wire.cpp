@@ -53,7 +53,7 @@ bool FabricWire::receive(Listener &listener) noexcept {
             break;
         Bytes message = Bytes(incoming_).first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
         if (packet::Envelope envelope; !take(message, envelope)) {
-            warn("the fabric model has ended");
+            complain("the fabric model has ended");
             died_ = SteadyClock().now();
             listener.wire_failed();
         } else if (envelope.kind == packet::Envelope::Kind::gone) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # softhfi fabric, report and sim, and the files that they read.
-# shellcheck disable=SC2154 # Bats sets stderr, and common sets the rest
+# shellcheck disable=SC2016,SC2154 # Perl has variables too, Bats sets stderr, and common sets the rest
 
 load common
 
@@ -193,4 +193,36 @@ END
     run -1 softhfi fabric
     [[ $output == *'is being served already' ]]
     reports '.ports | length == 4112' -o ports
+}
+
+# as_user UID PERL: runs it with a socket S, and in $name the address of this test's fabric.
+as_user() {
+    setpriv --reuid "$1" perl -MSocket -e '
+        socket(S, AF_UNIX, SOCK_SEQPACKET, 0) or die $!;
+        $name = pack("S a*", AF_UNIX, "\0softhfi-fabric/0/$ENV{FI_SOFTHFI_FABRIC}");
+        $| = 1; $SIG{PIPE} = "IGNORE";' -e "$2"
+}
+
+@test "a served fabric obeys its own user, and no other" {
+    setpriv --reuid 65534 true || skip "only root can be another user"
+    serve
+    fail_host0='connect(S, $name) or die $!;
+        send(S, pack("L L (Z*)*", 1, 1, "fail", "link", "host0"), 0);
+        print sysread(S, $answer, 8) ? "answered" : "ignored"'
+    same "$(as_user 65534 "$fail_host0")" ignored
+    reports '.summary.links_down == 0'
+    same "$(as_user 0 "$fail_host0")" answered
+    reports '.summary.links_down == 1'
+}
+
+@test "a fabric that another user serves under our name is not used" {
+    setpriv --reuid 65534 true || skip "only root can be another user"
+    export FI_SOFTHFI_FABRIC=test-$BASHPID-$RANDOM
+    as_user 65534 'alarm 120; bind(S, $name) and listen(S, 1) or die $!; print "listening";
+        accept(C, S); print " and got ", sysread(C, $request, 99)' >stranger 3>&- &
+    eventually grep -qs listening stranger
+    run -1 softhfi report
+    has "$output" 'is served by another user'
+    wait $!
+    same "$(<stranger)" 'listening and got 0'
 }

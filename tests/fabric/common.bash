@@ -22,7 +22,7 @@ serve() {
     export FI_SOFTHFI_FABRIC=test-$BASHPID-$RANDOM
     softhfi fabric "$@" >"$BATS_TEST_TMPDIR/served" 3>&- &
     server=$!
-    eventually grep -q Serving "$BATS_TEST_TMPDIR/served"
+    eventually grep -qs Serving "$BATS_TEST_TMPDIR/served"
 }
 
 teardown() {

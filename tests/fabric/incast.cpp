@@ -1,8 +1,10 @@
 // usage: incast [FILE]
 // Every other rank sends to rank 0, which checks each byte: a few times, or until FILE exists.
+// The status is 3 for a wrong byte, and 4 if MPI reports an error.
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <mpi.h>
 #include <unistd.h>
 #include <vector>
@@ -11,6 +13,11 @@ namespace {
 
 constexpr int words = 128 << 10;
 constexpr int rounds = 3;
+
+void give_up(MPI_Comm * /*world*/, int * /*error*/, ...) {
+    std::fputs("incast: a call to MPI failed\n", stderr);
+    std::_Exit(4);
+}
 
 bool gather_round(int round, int size) {
     std::vector<std::vector<int>> buffers(size - 1, std::vector<int>(words));
@@ -29,6 +36,9 @@ bool gather_round(int round, int size) {
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
+    MPI_Errhandler handler{};
+    MPI_Comm_create_errhandler(give_up, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     int rank = 0;
     int size = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

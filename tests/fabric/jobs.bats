@@ -36,6 +36,25 @@ crossed() {
         jq -e '.ports[] | select(.from == "host0") | .PortRcvData > 500000' >/dev/null
 }
 
+# use_incast ompi5|mpich: sets $mpirun, and $incast to one built for that MPI.
+use_incast() {
+    use_launcher "$1"
+    incast=$PWD/incast
+    c++ -std=c++20 "$SOURCE_DIR/tests/fabric/incast.cpp" -o "$incast" \
+        -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
+}
+
+# The HFIs that sent an incast's three messages, of 65,536 flits each.
+senders='[.ports[] | select(.from | startswith("host")) | select(.PortXmitData > 3 * 65536).from]'
+
+ranks_reach_host0() {
+    fabric_file 'link.ber = 1e-6'
+    reported "$mpirun" -n 5 "$incast"
+    holds report.json "$senders"' == ["host1", "host2", "host3", "host4"]
+        and .summary.ReplayedLTPs > 0'
+    counters '.rendezvous_sent >= 4 * 3 and .peers_failed == 0'
+}
+
 @test "run starts a model, passes the command's status on, and leaves no model behind" {
     run -7 softhfi run --wire fabric -- sh -c 'echo "$FI_SOFTHFI_FABRIC"; softhfi report; exit 7'
     has "$output" fat-tree
@@ -92,11 +111,43 @@ crossed() {
 
 @test "if the model dies, the job gets errors and does not hang" {
     serve
-    start_incast
+    FI_SOFTHFI_PEER_TIMEOUT=1000000 start_incast # so that only the death itself can end it
     kill -KILL "$server"
     status=0
     wait "$job" || status=$?
-    ((status != 0 && status != 124 && status < 128))
+    has "$(<job.log)" 'softhfi: the fabric model has ended'
+    has "$(<job.log)" 'incast: a call to MPI failed'
+    same "$status" 4
+}
+
+@test "Open MPI 5 runs on the fabric, with each rank on its own host" {
+    use_incast ompi5
+    ranks_reach_host0
+}
+
+@test "MPICH runs on the fabric, with each rank on its own host" {
+    use_incast mpich
+    ranks_reach_host0
+}
+
+@test "the second time round, ranks send from each host's second HFI" {
+    printf '%s\n' 'version = 1' 'topology = { kind = "switch", hosts = 2, hfis = 2 }' >fabric.toml
+    reported "$mpirun" -n 4 "$incast"
+    holds report.json "$senders"' == ["host1", "host0/2", "host1/2"]'
+}
+
+@test "a job's packets overtake each other under adaptive routing, and it verifies" {
+    fabric_file 'jobs = { slowdown = 2000, hosts = "host[0,4-7]" }' \
+        'manager = { adaptive_routing = true, congestion_control = false }'
+    reported "$mpirun" -n 5 "$incast"
+    holds report.json '.summary | .AdaptiveReroutes > 0 and .PortXmitDiscards == 0'
+    counters '.out_of_order > 0 and .peers_failed == 0'
+}
+
+@test "with an LMC, one pair of ranks uses both spines" {
+    fabric_file 'jobs.hosts = "host[0,4]"' 'manager.lmc = 1'
+    reported "$mpirun" -n 2 "$incast"
+    holds report.json '[.ports[] | select(.from | test("leaf1:[56]")).PortXmitData] | min > max / 2'
 }
 
 @test "a job picks its virtual fabric, and one that is not there is named" {
@@ -114,8 +165,17 @@ crossed() {
     holds report.json '[.vls[].vl] | unique == [2]'
 }
 
-@test "ranks that are limited members time out" {
-    fabric_file 'virtual_fabric.guests.limited = "*"'
-    FI_SOFTHFI_PEER_TIMEOUT=1 run ! reported "$mpirun" -n 2 "$incast"
-    ((status < 124))
+@test "two ranks that are limited members time out, and a limited one reaches a full one" {
+    export FI_SOFTHFI_PEER_TIMEOUT=1 FI_LOG_LEVEL=warn
+    fabric_file 'virtual_fabric.guests = { full = "host2", limited = "host[0-1]" }'
+    serve --fabric fabric.toml
+    run -4 counted --wire fabric -- "$mpirun" -n 2 "$incast"
+    has "$output" 'does not answer'
+    reports '.summary.PortXmitConstraintErrors > 0
+        and all(.ports[] | select(.from | startswith("host")); .PortRcvPkts == 0)' -o summary,ports
+
+    unset FI_SOFTHFI_PEER_TIMEOUT
+    echo 'jobs.hosts = "host[1-2]"' >>fabric.toml
+    reported "$mpirun" -n 2 "$incast"
+    holds report.json '.summary.PortXmitConstraintErrors == 0'
 }

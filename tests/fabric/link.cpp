@@ -123,6 +123,22 @@ Test(link, a_switch_cuts_through) {
     }
 }
 
+// Two HFIs offer 320 million a second. The default of 195 is more than the link can carry of these
+// packets, which have 9 flits.
+Test(link, a_switch_port_keeps_to_its_packet_rate) {
+    for (const auto &[setting, rate] : {std::pair("switch.packet_rate = 5e7", 50e6),
+                                        {"switch.packet_rate = 1.65e8", 165e6},
+                                        {"", 100e9 / (9 * 64)}}) {
+        Fabric fabric(plan_from(std::string(setting) +
+                                "\ntopology = {kind = 'switch', hosts = 3}\n"
+                                "manager.congestion_control = false\n"
+                                "sim = {duration = '110us', warmup = '10us'}\n"
+                                "flow.f = {from = 'host[1-2]', to = 'host0', size = 0}"));
+        const auto measured = static_cast<double>(simulate(fabric).flows.front().measured);
+        cr_expect_float_eq(measured / 100e-6, rate, rate / 100, "%g a second", measured / 100e-6);
+    }
+}
+
 Test(link, building_every_ltp_changes_no_time) {
     for (uint64_t seed = 0; seed < 3; ++seed) {
         const auto run = [seed](const char *link) {

@@ -46,6 +46,15 @@ shows() {
         and f("dispersive"; "permutation").link_Gbps > 390'
 }
 
+@test "PSM gains as much from adaptive and dispersive routing, and its packets are measured" {
+    sed '/^to = /a transport = "psm"\nsize = 262144' "$SOURCE_DIR/scenarios/routing.toml" \
+        >"$BATS_TEST_TMPDIR/psm.toml"
+    shows "$BATS_TEST_TMPDIR/psm.toml" 'lossless
+        and (f("static"; "permutation") | (.link_Gbps | near(100)) and .wait_p99_ns > 20000)
+        and all(f("adaptive", "dispersive"; "permutation");
+            .link_Gbps > 300 and .payload_GBps > 36 and .wait_p99_ns < 20000)'
+}
+
 @test "two limited members cannot talk" {
     shows partitions '(f("limited"; "client-to-server") | .delivered == .sent)
         and f("limited"; "client-to-client").delivered == 0

@@ -108,6 +108,8 @@ END
         'hosts = ["a", "b"]' 'cables = [["a", "s"], ["b", "t"]]'
     echo 'version = 2' >new.toml
     refused new.toml 'new.toml:1: expected version = 1'
+    refused fat-tree:4x4 'fat-tree:4x4: expected a size'
+    refused torus: 'torus:: expected a size'
     refused absent.toml 'absent.toml: No such file'
 }
 

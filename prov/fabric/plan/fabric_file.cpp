@@ -11,21 +11,22 @@ constexpr int64_t file_version = 1;
 constexpr std::string_view default_fabric = R"(version = 1
 topology = {kind = "fat-tree", hosts = 16, hosts_per_leaf = 4, uplinks = 2, spines = 2})";
 
-// KIND:SIZE as a file would say it, or nothing.
+// KIND:SIZE as a file would say it, or nothing if `source` names no generator.
 std::string generator_text(std::string_view source) {
     const std::vector<std::string_view> parts = split(source, ':');
     const std::string_view kind = parts.front();
-    if (parts.size() != 2 || parts[1].find_first_not_of("0123456789x") != std::string_view::npos)
+    const bool torus = kind == "torus";
+    if (parts.size() != 2 ||
+        !(torus || kind == "switch" || kind == "fat-tree" || kind == "director"))
         return {};
-    std::string size(parts[1]);
-    if (kind == "torus") {
-        std::ranges::replace(size, 'x', ',');
-        size = "size = [" + size + "]";
-    } else if (kind == "switch" || kind == "fat-tree" || kind == "director") {
-        size.insert(0, kind == "director" ? "ports = " : "hosts = ");
-    } else {
-        return {};
+    std::string size;
+    for (const std::string_view part : torus ? split(parts[1], 'x') : std::vector{parts[1]}) {
+        const auto number = parse_number<int64_t>(part);
+        if (!number)
+            refuse("{}: expected a size, as in fat-tree:64 or torus:4x4", source);
+        size += fmt::format("{}{}", size.empty() ? "" : ",", *number);
     }
+    size = torus ? "size = [" + size + "]" : (kind == "director" ? "ports = " : "hosts = ") + size;
     return fmt::format("topology = {{kind = \"{}\", {}}}\nversion = {}", kind, size, file_version);
 }
 
@@ -261,9 +262,10 @@ private:
 FabricFile::FabricFile(std::string text, std::string path)
     : text_(std::move(text)), path_(std::move(path)) {}
 
-FabricFile::FabricFile(const std::string &source)
-    : text_(source.empty() ? default_fabric : generator_text(source)), path_(source) {
-    if (text_.empty() || access(source.c_str(), F_OK) == 0)
+FabricFile::FabricFile(const std::string &source) : path_(source) {
+    if (access(source.c_str(), F_OK) != 0)
+        text_ = source.empty() ? default_fabric : generator_text(source);
+    if (text_.empty())
         text_ = read_text(source);
 }
 

@@ -55,6 +55,16 @@ ranks_reach_host0() {
     counters '.rendezvous_sent >= 4 * 3 and .peers_failed == 0'
 }
 
+# reordered RANKS SETTING: an incast from a leaf, one of whose two uplinks is down to one lane.
+reordered() {
+    local event='{ at = "0s", do = "fail lane leaf1:5" }'
+    fabric_file 'jobs = { slowdown = 2000, hosts = "host[0,4-7]" }' \
+        "manager = { $2, congestion_control = false }" "event = [$event, $event, $event]"
+    reported "$mpirun" -n "$1" "$incast"
+    holds report.json '.summary | .PortXmitDiscards + .PortRcvErrors == 0'
+    counters '.out_of_order + .sequence_errors + .windows_repaired > 0 and .peers_failed == 0'
+}
+
 @test "run starts a model, passes the command's status on, and leaves no model behind" {
     run -7 softhfi run --wire fabric -- sh -c 'echo "$FI_SOFTHFI_FABRIC"; softhfi report; exit 7'
     has "$output" fat-tree
@@ -90,7 +100,7 @@ ranks_reach_host0() {
     fabric_file 'jobs.slowdown = 2000'
     reported "$mpirun" -n 8 "$incast"
     holds report.json '.summary | .PortMarkFECN > 0 and .PortRcvFECN > 0 and .PortRcvBECN > 0'
-    counters '.fecn_received > 0 and .becn_received > 0 and .retransmits == 0'
+    counters '.fecn_received > 0 and .becn_received > 0 and .retransmits + .windows_repaired == 0'
 }
 
 @test "a job outlives commands that add bit errors and fail a switch" {
@@ -136,18 +146,14 @@ ranks_reach_host0() {
     holds report.json "$senders"' == ["host1", "host0/2", "host1/2"]'
 }
 
-@test "a job's packets overtake each other under adaptive routing, and it verifies" {
-    fabric_file 'jobs = { slowdown = 2000, hosts = "host[0,4-7]" }' \
-        'manager = { adaptive_routing = true, congestion_control = false }'
-    reported "$mpirun" -n 5 "$incast"
-    holds report.json '.summary | .AdaptiveReroutes > 0 and .PortXmitDiscards == 0'
-    counters '.out_of_order > 0 and .peers_failed == 0'
+@test "a job verifies though adaptive routing reorders its packets" {
+    reordered 5 'adaptive_routing = true'
+    holds report.json '.summary.AdaptiveReroutes > 0'
 }
 
-@test "with an LMC, one pair of ranks uses both spines" {
-    fabric_file 'jobs.hosts = "host[0,4]"' 'manager.lmc = 1'
-    reported "$mpirun" -n 2 "$incast"
-    holds report.json '[.ports[] | select(.from | test("leaf1:[56]")).PortXmitData] | min > max / 2'
+@test "a job verifies though dispersive routing reorders its packets, over both spines" {
+    reordered 2 'lmc = 1'
+    holds report.json '[.ports[] | select(.from | test("leaf1:[56]")).PortXmitData] | min > max / 3'
 }
 
 @test "a job picks its virtual fabric, and one that is not there is named" {

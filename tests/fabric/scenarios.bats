@@ -28,6 +28,16 @@ shows() {
         and r("noisy").ReplayedLTPs > 100 and r("noisy").PortXmitDiscards == 0'
 }
 
+@test "what PSM must send again counts as resent, even if it is only rendezvous data" {
+    cat "$SOURCE_DIR/scenarios/bit-errors.toml" - >"$BATS_TEST_TMPDIR/cut.toml" <<'END'
+[variant.cut]
+topology.uplinks = 2
+flow.messages.size = 4_000_000
+event = [{ at = "100us", do = "fail link leaf0:3" }]
+END
+    shows "$BATS_TEST_TMPDIR/cut.toml" 'lossless and .flows[0].resent > 0' --variant cut
+}
+
 @test "congestion control protects a bystander from PSM's incast" {
     shows congestion 'lossless and f("off"; "incast").becns == 0 and f("on"; "incast").becns > 0
         and f("on"; "bystander").payload_GBps > 2 * f("off"; "bystander").payload_GBps

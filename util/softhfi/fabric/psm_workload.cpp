@@ -155,7 +155,7 @@ public:
     const FlowResult &result() override {
         tally().resent = tally().becns = 0;
         for (const Process &process : processes_) {
-            tally().resent += process.counters.retransmits;
+            tally().resent += process.counters.retransmits + process.counters.windows_repaired;
             tally().becns += process.counters.becn_received;
         }
         return tally();

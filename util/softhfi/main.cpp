@@ -15,6 +15,7 @@
 namespace softhfi::command {
 namespace {
 
+constexpr const char *version = "softhfi " PACKAGE_VERSION;
 constexpr int usage_failure = 2;
 constexpr int own_failure = 125; // as in env(1), apart from any status of the command that is run
 
@@ -91,17 +92,22 @@ CLI::App *describe_top(CLI::App &app, TopOptions &options) {
 }
 
 int dispatch(Arguments arguments) {
+    const auto dashes = std::ranges::find(arguments, "--");
+    if (std::find(arguments.begin(), dashes, "--version") != dashes) { // for every subcommand
+        std::puts(version);
+        return EXIT_SUCCESS;
+    }
     delegate_if_asked(arguments);
 
     // The parser never sees the command, whose words must arrive as they are.
     RunOptions options;
-    if (const auto dashes = std::ranges::find(arguments, "--"); dashes != arguments.end()) {
+    if (dashes != arguments.end()) {
         options.command.assign(dashes + 1, arguments.end());
         arguments.erase(dashes, arguments.end());
     }
 
     CLI::App app("SoftHFI, an Omni-Path host adapter in software", "softhfi");
-    app.set_version_flag("--version", "softhfi " PACKAGE_VERSION);
+    app.set_version_flag("--version", version);
     app.require_subcommand(0, 1);
     const CLI::App *run_command = describe_run(app, options);
     InfoOptions asked;

@@ -260,12 +260,13 @@ Command parse_command(int argc, const char *const *argv) {
     app.footer("For example:\n  tpacf mock sky\n  tpacf --data sky/data.csv --randoms "
                "sky/randoms.csv --min 0.1 --max 25 --jackknife 50 --plot w.svg\nSee tpacf(1).");
     app.get_formatter()->column_width(32);
-    app.set_version_flag("--version", "tpacf " PACKAGE_VERSION);
     app.require_subcommand(0, 1);
     MockSettings mock;
     StepsSettings steps;
-    const CLI::App *mock_command = add_mock(app, mock);
-    const CLI::App *steps_command = add_steps(app, steps);
+    CLI::App *mock_command = add_mock(app, mock);
+    CLI::App *steps_command = add_steps(app, steps);
+    for (CLI::App *command : {&app, mock_command, steps_command})
+        command->set_version_flag("--version", "tpacf " PACKAGE_VERSION);
     MeasureOptions measure(app);
     try {
         app.parse(argc, argv);

@@ -1,7 +1,7 @@
 /* A device with one kernel, "sum". It adds up the 64-bit numbers in a job's first buffer, and adds
  * that to the total in the second. cxl_host.c starts it.
  *
- *     cc cxl_device.c -o cxl_device -lsofthfi-device */
+ *     cc cxl_device.c -o cxl_device $(pkg-config --cflags --libs softhfi) */
 #include <errno.h>
 #include <softhfi/device.h>
 #include <stdio.h>

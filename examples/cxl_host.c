@@ -1,6 +1,7 @@
 /* Shares an array with the device of cxl_device.c, through an ordinary pointer.
  *
- *     cc cxl_host.c -o cxl_host -lfabric && softhfi run -- ./cxl_host ./cxl_device */
+ *     cc cxl_host.c -o cxl_host $(pkg-config --cflags --libs softhfi)
+ *     softhfi run -- ./cxl_host ./cxl_device */
 #include <inttypes.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_ext_softhfi.h>

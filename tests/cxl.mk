@@ -6,13 +6,13 @@ TESTS += tests/cxl/unit
 tests_cxl_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_cxl_unit_LDADD = $(cxl_libraries) $(CRITERION_LIBS)
 nodist_tests_cxl_unit_SOURCES = tests/cxl/all.cpp
+endif
 batched += \
 	tests/cxl/device.cpp \
 	tests/cxl/fixture.hpp \
 	tests/cxl/link.cpp \
 	tests/cxl/protocol.cpp \
 	tests/cxl/region.cpp
-endif
 
 if HAVE_SECCOMP
 if HAVE_CRITERION

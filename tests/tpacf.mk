@@ -13,16 +13,16 @@ tests_tpacf_units_CPPFLAGS = $(tpacf_cppflags) $(CRITERION_CFLAGS)
 tests_tpacf_units_LDADD = util/tpacf/libtpacf.la $(CRITERION_LIBS)
 tests_tpacf_units_SOURCES =
 nodist_tests_tpacf_units_SOURCES = tests/tpacf/all.cpp
+if HAVE_CFITSIO
+tests_tpacf_units_SOURCES += tests/tpacf/fits_reader.cpp
+endif
+endif
 batched += \
 	tests/tpacf/memory_file.hpp \
 	tests/tpacf/reading.cpp \
 	tests/tpacf/scheduler.cpp \
 	tests/tpacf/survey.cpp \
 	tests/tpacf/text_fuzz.cpp
-if HAVE_CFITSIO
-tests_tpacf_units_SOURCES += tests/tpacf/fits_reader.cpp
-endif
-endif
 
 # `make fuzz-tpacf` runs the text reader under libFuzzer, which needs Clang.
 FUZZ_CXX = clang++-19

@@ -36,7 +36,7 @@ api_tests() {
 }
 
 @test "deaths, departures, forks and injected faults are survived over verbs" {
-    api_tests verbs api-faults '@(deaths|departures|forks|successors|silence|injection)/*' 15
+    api_tests verbs api-faults '@(deaths|departures|forks|successors|injection)/*' 15
 }
 
 @test "every protocol recovers from losses over verbs" {

@@ -24,6 +24,11 @@ check_PROGRAMS += tests/fabric/incast
 tests_fabric_incast_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_fabric_incast_LDADD = $(MPI_LIBS)
 tests_fabric_incast_SOURCES = tests/fabric/incast.cpp
+
+check_PROGRAMS += tests/fabric/listen
+tests_fabric_listen_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_fabric_listen_LDADD = $(MPI_LIBS)
+tests_fabric_listen_SOURCES = tests/fabric/listen.cpp
 endif
 
 if HAVE_BATS

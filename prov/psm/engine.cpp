@@ -87,6 +87,8 @@ bool Engine::do_chores() noexcept {
         bury();
         moved = true;
     }
+    if (wire_failed_ && adapter.lanes() == nullptr) [[unlikely]]
+        receiver.cut_off(ENETDOWN);
     busy_ = connector.busy() || adapter.lanes() == nullptr;
     return moved;
 }

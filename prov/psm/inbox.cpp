@@ -98,7 +98,7 @@ void Inbox::peek(Request &request, Peek how) {
     request.options |= option::uncounted;
     request.entry.buffer = nullptr;
     if (message == nullptr)
-        return withdraw(request, ENOMSG);
+        return withdraw(request, no_match);
     if (how.claim && !how.discard)
         claimed_.emplace(request.entry.context, message);
     describe(request, message->envelope);

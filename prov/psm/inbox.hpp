@@ -31,7 +31,7 @@ public:
         bool claim = false; // keep it for claim(), under the request's context
         bool discard = false;
     };
-    // Ends the request at once: with the envelope of the first match, or with ENOMSG.
+    // Ends the request at once: with the envelope of the first match, or with no_match.
     void peek(Request &request, Peek how);
     // Receives or discards what was claimed under the request's context. False if nothing was.
     bool claim(Request &request, bool discard);
@@ -40,6 +40,7 @@ public:
 
     // A multi-receive buffer with less room than this is given back.
     size_t least_multi_room = 64;
+    int no_match = ENOMSG; // or why no message will ever come
 
     // The engine's side. Takes the receive that a new message is for, or returns null.
     Request *match(bool tagged, uint64_t tag, uint64_t source, size_t size) {
@@ -57,7 +58,7 @@ public:
     void keep(bool tagged, Message &message) noexcept { unexpected(tagged).push(message); }
 
     void for_each_source(const std::function<void(uint64_t source)> &visit);
-    // Ends the receives that name this source.
+    // Ends the receives that name this source, or for 0, those that name none.
     void fail_from(uint64_t source, int error) noexcept;
     // Takes out the messages for which `mine` holds, and hands each to `drop`.
     void purge(const std::function<bool(const Message &)> &mine,

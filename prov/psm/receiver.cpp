@@ -259,6 +259,15 @@ void Receiver::fail_all(Peer &peer, int error) noexcept {
     peer.receive_sequence = 0;
 }
 
+void Receiver::cut_off(int error) noexcept {
+    for (const Context &context : contexts_) {
+        if (context.inbox != nullptr) {
+            context.inbox->fail_from(0, error);
+            context.inbox->no_match = error;
+        }
+    }
+}
+
 void Receiver::for_each_source(const std::function<void(uint64_t)> &visit) {
     for (const Context &context : contexts_)
         if (context.inbox != nullptr)

@@ -76,6 +76,7 @@ public:
 
     // An orderly close, `error` 0, leaves directed receives posted, but for those of collectives.
     void fail_all(Peer &peer, int error) noexcept;
+    void cut_off(int error) noexcept; // nothing can arrive any more, from anybody
     void for_each_source(const std::function<void(uint64_t source)> &visit);
 
 private:

@@ -20,6 +20,7 @@ reports() {
 # serve [OPTION...]: starts a model under a name of its own, which lasts as long as the test.
 serve() {
     export FI_SOFTHFI_FABRIC=test-$BASHPID-$RANDOM
+    rm -f "$BATS_TEST_TMPDIR/served"
     softhfi fabric "$@" >"$BATS_TEST_TMPDIR/served" 3>&- &
     server=$!
     eventually grep -qs Serving "$BATS_TEST_TMPDIR/served"

@@ -130,6 +130,20 @@ reordered() {
     same "$status" 4
 }
 
+@test "if the model dies, a rank that waits for any source gets an error too" {
+    for call in recv probe; do
+        serve
+        bounded softhfi run --wire fabric -- "$mpirun" -n 1 "$BUILD_DIR/tests/fabric/listen" \
+            "$call" >"$call.log" 2>&1 3>&- &
+        job=$!
+        eventually grep -qs listening "$call.log"
+        kill -KILL "$server"
+        status=0
+        wait "$job" || status=$?
+        [[ "$call $status" == @(recv 4|probe [14]) ]] # Open MPI exits by itself in a probe
+    done
+}
+
 @test "Open MPI 5 runs on the fabric, with each rank on its own host" {
     use_incast ompi5
     ranks_reach_host0

@@ -97,7 +97,8 @@ ssize_t EventQueue::read(uint32_t *event, void *buffer, size_t size, uint64_t fl
     Event &first = events_.front();
     if (first.error != 0)
         return -FI_EAVAIL;
-    if (size < first.least_size)
+    // A caller with no buffer wants only the type, which will not do for a connection request.
+    if (size < first.least_size && (size > 0 || first.info))
         return -FI_ETOOSMALL;
     size = std::min(size, first.bytes.size());
     std::copy_n(first.bytes.begin(), size, static_cast<std::byte *>(buffer));

@@ -2,9 +2,7 @@
 
 #include "base/error.hpp"
 #include "packet/fabric_messages.hpp"
-#include "wire/hello.hpp"
 
-#include <cstring>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,28 +19,14 @@ std::string socket_of(const std::string &fabric) {
     return "softhfi-fabric/" + std::to_string(geteuid()) + "/" + fabric;
 }
 
-struct alignas(cmsghdr) RightsBuffer {
-    std::array<std::byte, CMSG_SPACE(sizeof(int))> bytes{};
-};
-
 size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *attached) {
-    iovec whole{buffer.data(), buffer.size()};
-    RightsBuffer rights;
-    msghdr message{.msg_iov = &whole,
-                   .msg_iovlen = 1,
-                   .msg_control = &rights,
-                   .msg_controllen = attached != nullptr ? sizeof rights : 0};
     constexpr int patience_ms = 60'000;
     if (pollfd news{socket.get(), POLLIN, 0}; TEMP_FAILURE_RETRY(poll(&news, 1, patience_ms)) == 0)
         throw Error(ETIMEDOUT, "the fabric model does not answer");
-    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC));
+    const ssize_t size =
+        receive_locally(socket, buffer, {attached, attached != nullptr ? 1U : 0U}).size;
     if (size <= 0)
         throw Error(ECONNRESET, "the fabric model has ended");
-    if (const cmsghdr *header = CMSG_FIRSTHDR(&message); header != nullptr && attached != nullptr) {
-        int fd = -1;
-        std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
-        *attached = Descriptor(fd);
-    }
     return static_cast<size_t>(size);
 }
 
@@ -75,21 +59,6 @@ Descriptor connect_to_fabric(const std::string &name) {
     if (!same_user_pid(socket))
         throw Error(EACCES, "the fabric named \"" + name + "\" is served by another user");
     return socket;
-}
-
-int send_fabric_message(const Descriptor &socket, Bytes head, Bytes rest, int attached) noexcept {
-    std::array parts{iovec{const_cast<std::byte *>(head.data()), head.size()},
-                     iovec{const_cast<std::byte *>(rest.data()), rest.size()}};
-    msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    RightsBuffer rights;
-    if (attached >= 0) {
-        message.msg_control = &rights;
-        message.msg_controllen = sizeof rights;
-        cmsghdr *header = CMSG_FIRSTHDR(&message);
-        *header = {CMSG_LEN(sizeof attached), SOL_SOCKET, SCM_RIGHTS};
-        std::memcpy(CMSG_DATA(header), &attached, sizeof attached);
-    }
-    return sendmsg(socket.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
 uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached) {

@@ -1,9 +1,6 @@
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "base/io_list.hpp"
-
-#include <string>
+#include "wire/local_socket.hpp"
 
 // The socket of a served fabric model. Its name is abstract, so it leaves no file behind, and each
 // user has names of their own. All of these throw on failure.
@@ -13,9 +10,6 @@ Descriptor listen_as_fabric(const std::string &name);
 Descriptor accept_from_own_user(const Descriptor &listener); // empty if nobody waits, or a stranger
 Descriptor connect_to_fabric(const std::string &name);
 
-// One message in two parts, perhaps with a descriptor. Gives an errno value or 0, and never waits.
-int send_fabric_message(const Descriptor &socket, Bytes head, Bytes rest,
-                        int attached = -1) noexcept;
 // The value of the model's Answer. If that is a refusal, this throws with its text.
 uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached = nullptr);
 std::string await_fabric_text(const Descriptor &socket, size_t size);

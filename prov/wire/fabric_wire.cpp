@@ -18,8 +18,8 @@ FabricWire::FabricWire(const std::string &fabric, Address address,
                                  address.host,
                                  address.port,
                                  traffic_class};
-    if (const int error = send_fabric_message(socket_, bytes_of(request),
-                                              std::as_bytes(std::span(virtual_fabric))))
+    if (const int error =
+            send_locally(socket_, bytes_of(request), std::as_bytes(std::span(virtual_fabric))))
         throw Error(error, "attaching to the fabric model: " + describe_errno(error));
     Descriptor memory;
     mtu_ = await_fabric_answer(socket_, &memory);
@@ -37,7 +37,7 @@ size_t FabricWire::send(const Path &path, Frames frames) noexcept {
         outgoing_.clear();
         for (const packet::Frame &frame : datagram)
             frame.append_to(outgoing_);
-        if (send_fabric_message(socket_, bytes_of(envelope), outgoing_) == EAGAIN)
+        if (send_locally(socket_, bytes_of(envelope), outgoing_) == EAGAIN)
             return frames.size() - rest.size();
         rest = rest.subspan(datagram.size());
     }

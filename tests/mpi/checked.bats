@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The checked program on each MPI. The counters prove that SoftHFI carried the data.
+# shellcheck disable=SC2030,SC2031 # it does not see that a helper runs inside its test
 
 # shellcheck source=tests/mpi/common.bash
 source "$SOURCE_DIR/tests/mpi/common.bash"
@@ -64,7 +65,7 @@ never_falls_back() {
 fails_over_tcp() {
     unshare --net --pid --fork --mount-proc true 2>/dev/null || skip "tcp needs a network of its own"
     local job=(unshare --net --pid --fork --kill-child --mount-proc sh -c 'ip link set lo up && "$@"' _
-        env FI_PROVIDER=tcp,ofi_rxm OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_btl=self
+        env 'FI_PROVIDER=tcp,ofi_rxm' OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_btl=self
         'OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm' "$mpirun" -n 2 "$checked")
     local start=$SECONDS name
     bounded "${job[@]}" match.mprobe

@@ -236,6 +236,20 @@ SCENARIO(collectives, the_long_forms_work_over_a_set_of_everybody, every_wire) {
         require_numbers(m.out, [](int64_t i) { return 3000 + 3 * i; });
 }
 
+SCENARIO(collectives, the_end_of_a_join_can_be_read_without_a_buffer, auto_wire) {
+    const World world(1);
+    const Rank &rank = world.front();
+    const Owned<fid_av_set> set = rank.set_of(0, 0);
+    Owned<fid_mc> membership;
+    ok(fi_join_collective(rank.self.ep(), FI_ADDR_NOTAVAIL, set, 0, membership.out(), nullptr));
+    uint32_t kind = 0;
+    char too_little = 0;
+    require_error(retry([&] { return fi_eq_read(rank.events, &kind, &too_little, 1, 0); }),
+                  FI_ETOOSMALL);
+    require_eq(fi_eq_read(rank.events, &kind, nullptr, 0, 0), 0);
+    require_eq(kind, FI_JOIN_COMPLETE);
+}
+
 SCENARIO(collectives, sets_combine_into_groups_that_overlap, every_wire) {
     const World world(6);
     Group odd(world, {1, 3, 5}, [](const Rank &rank) { return rank.set_of(1, 5, 2); });

@@ -353,7 +353,8 @@ SCENARIO(regions, the_old_modes_address_as_they_define, every_wire) {
         require_eq(bob.domain().info->domain_attr->mr_mode, mode);
         const Buffer target(8);
         Owned<fid_mr> region;
-        ok(fi_mr_reg(bob.domain().domain, target.data(), 8, remote_access, 0, 77, 0, region.out(), nullptr));
+        ok(fi_mr_reg(bob.domain().domain, target.data(), 8, remote_access, 0, 77, 0, region.out(),
+                     nullptr));
         const Place by_offset{bob, fi_mr_key(region)};
         const Place by_address{bob, fi_mr_key(region), reinterpret_cast<uint64_t>(target.data())};
         require_denied(write_to(alice, mode == FI_MR_BASIC ? by_offset : by_address, {}));

@@ -73,7 +73,7 @@ private:
     }
     // What cannot be sent for another reason is dropped: reading will show that the peer has gone.
     [[nodiscard]] bool sent(Bytes head, Bytes rest) const noexcept {
-        return wire::send_fabric_message(socket, head, rest) != EAGAIN;
+        return wire::send_locally(socket, head, rest) != EAGAIN;
     }
 
     std::deque<std::vector<std::byte>> unsent_;
@@ -219,8 +219,8 @@ void Server::attach(Connection &connection, Bytes message) {
         }
     }
     connection.address = address;
-    wire::send_fabric_message(connection.socket, bytes_of(Answer{0, gateway_.datagram_bytes()}), {},
-                              clock_memory_.get());
+    wire::send_locally(connection.socket, bytes_of(Answer{0, gateway_.datagram_bytes()}), {},
+                       std::array{clock_memory_.get()});
 }
 
 // Ranks go round the hosts, and each time round take the next HFI. Endpoints that have no rank are
@@ -262,8 +262,8 @@ std::string ask_fabric(const std::string &name, const std::vector<std::string> &
     if (sizeof(Opening) + request.size() > packet::max_fabric_message)
         refuse("the command is too long");
     const Descriptor socket = wire::connect_to_fabric(name);
-    wire::send_fabric_message(socket, bytes_of(Opening{.kind = Opening::Kind::command}),
-                              std::as_bytes(std::span(request)));
+    wire::send_locally(socket, bytes_of(Opening{.kind = Opening::Kind::command}),
+                       std::as_bytes(std::span(request)));
     return wire::await_fabric_text(socket, wire::await_fabric_answer(socket));
 }
 

@@ -24,6 +24,9 @@ CLEANFILES =
 EXTRA_DIST = dev .ci/run .clang-format .clang-tidy .gitignore tests/lint
 TESTS =
 
+EXTRA_DIST += $(addprefix debian/,changelog control copyright docs lintian-overrides rules \
+	source/format)
+
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = softhfi.pc
 
@@ -101,3 +104,4 @@ include tests/cxl.mk
 include tests/pairs.mk
 include tests/tpacf.mk
 include tests/fabric.mk
+include tests/install.mk

@@ -37,7 +37,7 @@ AC_DEFUN([SOFTHFI_OPTIONAL], [
     AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$have_$1" = yes])])
 missing=
 left_out=
-AS_IF([test -z "$PKG_CONFIG"], [SOFTHFI_MISSING([pkg-config, which finds the others], [pkgconf])])
+AS_IF([test -z "$PKG_CONFIG"], [SOFTHFI_MISSING([pkg-config, to find the libraries], [pkgconf])])
 
 # The platform. Shared layouts and packets are read in place, and the wires use Linux's calls.
 AC_MSG_CHECKING([for little-endian 64-bit Linux])

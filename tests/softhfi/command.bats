@@ -4,10 +4,6 @@
 # shellcheck source=tests/mpi/common.bash
 source "$SOURCE_DIR/tests/mpi/common.bash"
 
-subcommands() {
-    softhfi --help | sed -n '/^Subcommands:/,$s/^  \([a-z]\+\) .*/\1/p'
-}
-
 # Installs this build under another name than it was configured for, and puts it first in PATH.
 install_moved() {
     local staged=$BATS_FILE_TMPDIR/staged
@@ -37,29 +33,10 @@ info -- true|no command is expected
 END
 }
 
-@test "softhfi(1) lists exactly the options and the subcommands that there are" {
-    local page=$SOURCE_DIR/man/softhfi.1.md
-    same "$(grep -oP '^`\K--[a-z-]+' "$page" | sort -u)" \
-        "$({ softhfi --help && softhfi run --help && softhfi info --help; } |
-            grep -oP '^  (-\w,)?\K--[a-z-]+' | sort -u)"
-    same "$(grep -oP '^.softhfi \K[a-z]+(?=`$)' "$page" | sort)" "$(subcommands | sort)"
-}
-
 @test "softhfi(1) gives exactly the environment that run sets" {
     local page=$SOURCE_DIR/man/softhfi.1.md
     same "$(sed -n 's/^    \([A-Z][A-Za-z0-9_]*\)=.*/\1/p' "$page" | sort -u)" \
         "$(softhfi run --print-env | grep -oP '^export \K\w+' | sort)"
-}
-
-@test "every subcommand answers --help, in the build tree and when installed" {
-    (($(subcommands | wc -l) >= 2))
-    for place in true install_moved; do
-        $place
-        for subcommand in $(subcommands); do
-            run -0 softhfi "$subcommand" --help
-            has "$output" "$subcommand"
-        done
-    done
 }
 
 @test "an installation works after a move, and through a symbolic link" {

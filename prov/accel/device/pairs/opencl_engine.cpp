@@ -52,6 +52,10 @@ std::vector<cl_device_id> usable_devices() {
     return usable;
 }
 
+bool is_cpu(cl_device_id device) {
+    return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+}
+
 // Null for no data.
 template <class T> Owned<cl_mem> buffer_of(cl_context context, std::span<const T> data) {
     if (data.empty())
@@ -83,15 +87,17 @@ struct TreeBuffers final : LentTree {
 // The kernel, built for one device.
 struct Program {
     explicit Program(cl_device_id id)
-        : device(id), lanes((property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0
-                                ? 2
-                                : leaf_size),
+        : device(id), lanes(is_cpu(id) ? 2 : leaf_size),
+          group(is_cpu(id) || property<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) < 4 * lanes
+                    ? lanes
+                    : 4 * lanes),
           context(create("clCreateContext", clCreateContext, clReleaseContext, nullptr, 1U, &device,
                          nullptr, nullptr)),
           built(create("clCreateProgramWithSource", clCreateProgramWithSource, clReleaseProgram,
                        context.get(), 1U, const_cast<const char **>(&opencl_source), nullptr)) {
         std::ostringstream options;
-        options << "-w -DLANES=" << lanes << " -DSLACK=" << std::hexfloat << slack;
+        options << "-w -DLANES=" << lanes << " -DGROUP=" << group << " -DSLACK=" << std::hexfloat
+                << slack;
         const cl_int status =
             clBuildProgram(built.get(), 1, &device, options.str().c_str(), nullptr, nullptr);
         if (status != CL_SUCCESS) {
@@ -104,6 +110,7 @@ struct Program {
 
     cl_device_id device;
     size_t lanes; // work items to a leaf: few on a CPU, where each repeats the walk
+    size_t group; // work items to a group: a GPU is not kept full by groups of one leaf
     Owned<cl_context> context;
     Owned<cl_program> built;
 };
@@ -190,17 +197,18 @@ private:
         request_.heed();
         const cl_uint flags = (trees_.same() ? 1 : 0) | (trees_.own.weighted() ? 2 : 0) |
                               (trees_.other.weighted() ? 4 : 0) | (request_.angles ? 8 : 0);
-        set_arguments(device_items_.get(), flags, shared_.edges.get(), shared_.own.nodes.get(),
-                      shared_.own.leaves.get(), shared_.own.weights.get(),
-                      shared_.other.nodes.get(), shared_.other.leaves.get(),
-                      shared_.other.weights.get(), device_sums_.get());
+        set_arguments(device_items_.get(), static_cast<cl_uint>(items_.size()), flags,
+                      shared_.edges.get(), shared_.own.nodes.get(), shared_.own.leaves.get(),
+                      shared_.own.weights.get(), shared_.other.nodes.get(),
+                      shared_.other.leaves.get(), shared_.other.weights.get(), device_sums_.get());
         check(clEnqueueWriteBuffer(queue_.get(), device_items_.get(), CL_TRUE, 0,
                                    items_.size() * sizeof(Item), items_.data(), 0, nullptr,
                                    nullptr),
               "clEnqueueWriteBuffer");
-        const size_t all = items_.size() * shared_.program.lanes;
-        check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), 1, nullptr, &all,
-                                     &shared_.program.lanes, 0, nullptr, nullptr),
+        const size_t group = shared_.program.group;
+        const size_t all = (items_.size() * shared_.program.lanes + group - 1) / group * group;
+        check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), 1, nullptr, &all, &group, 0,
+                                     nullptr, nullptr),
               "clEnqueueNDRangeKernel");
         sums_.resize(items_.size());
         check(clEnqueueReadBuffer(queue_.get(), device_sums_.get(), CL_TRUE, 0,

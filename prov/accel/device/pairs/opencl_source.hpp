@@ -2,9 +2,9 @@
 
 namespace softhfi::pairs {
 
-// A work group holds one leaf against one edge, and goes down the other tree from a root. Its LANES
-// work items share the leaf's points and all take the same path, so on a GPU none waits for
-// another. The structures and the bounds mirror the C++ ones of the same names.
+// An item holds one leaf against one edge, and goes down the other tree from a root. Its LANES work
+// items share the leaf's points and all take the same path, so on a GPU none waits for another. The
+// structures and the bounds mirror the C++ ones of the same names.
 constexpr const char *opencl_source = R"(
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
@@ -58,6 +58,9 @@ Sum sum_below(Point point, global const Leaf *leaf, global const Lanes *weights,
             weight += select((double4)0, weights->quad[quad], below);
         }
     } else {
+#if GROUP > LANES // a GPU is faster if this is not unrolled whole
+#pragma unroll 2
+#endif
         for (uint quad = 0; quad < 8; ++quad)
             pairs -= convert_int4(quad_below(point, leaf, quad, limit));
     }
@@ -88,12 +91,13 @@ void add(Sum *total, Sum sum, double weight) {
 
 // Sums each item's pairs below its edge. With ANGLES every pair must be visited, so it leaves out
 // those below the edge before.
-kernel __attribute__((reqd_work_group_size(LANES, 1, 1)))
-void sum_pairs(global const Item *items, uint flags, global const Edge *edges,
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void sum_pairs(global const Item *items, uint count, uint flags, global const Edge *edges,
                global const Node *own_nodes, global const Leaf *own_leaves,
                global const Lanes *own_weights, global const Node *nodes,
                global const Leaf *leaves, global const Lanes *all_weights, global Sum *sums) {
-    const Item item = items[get_group_id(0)];
+    const uint index = get_global_id(0) / LANES, first_lane = get_local_id(0) % LANES;
+    const Item item = items[min(index, count - 1)]; // the last group may be short
     const Node own = own_nodes[item.leaf_node];
     const bool same = flags & SAME, angles = flags & ANGLES;
     const Edge high = edges[item.edge];
@@ -125,7 +129,7 @@ void sum_pairs(global const Item *items, uint flags, global const Edge *edges,
         global const Lanes *weights = flags & OTHER_WEIGHTS ? all_weights + other.first_leaf : 0;
         const double outer = none_beyond(high, other.radius);
         const double inner = all_below(high, other.radius);
-        for (uint lane = get_local_id(0); lane < own.points; lane += LANES) {
+        for (uint lane = first_lane; lane < own.points; lane += LANES) {
             const Point point = point_of(own_leaves + own.first_leaf, lane);
             const double away = squared_chord(point, other.centre);
             if (away > outer)
@@ -140,14 +144,14 @@ void sum_pairs(global const Item *items, uint flags, global const Edge *edges,
         }
     }
 
-    local Sum totals[LANES];
+    local Sum totals[GROUP];
     totals[get_local_id(0)] = total;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (get_local_id(0) == 0) {
+    if (first_lane == 0 && index < count) {
         Sum sum = {whole.pairs * own.points, whole.weight * own.weight, 0};
         for (uint lane = 0; lane < LANES; ++lane)
-            add(&sum, totals[lane], 1);
-        sums[get_group_id(0)] = sum;
+            add(&sum, totals[get_local_id(0) + lane], 1);
+        sums[index] = sum;
     }
 }
 )";

@@ -58,7 +58,8 @@ void list_inbox(Engine &engine, unsigned context, Inbox &inbox, Listing &posted,
     }
 }
 
-void list_operation(Listing &into, const Peer &peer, const Request &request, const char *waits) {
+// `request` may also be a Sender::Refusal.
+void list_operation(Listing &into, const Peer &peer, const auto &request, const char *waits) {
     const uint64_t flags = request.entry.flags;
     into.add([&] {
         return JsonObject()
@@ -67,7 +68,7 @@ void list_operation(Listing &into, const Peer &peer, const Request &request, con
                               : (flags & flag::receive) != 0 ? "receive"
                                                              : "send")
             .add("peer", peer.address().text())
-            .add("tag", tag_text(request.has(option::tagged), request.entry.tag))
+            .add("tag", tag_text((request.options & option::tagged) != 0, request.entry.tag))
             .add("bytes", request.entry.size)
             .add("waits_for", waits);
     });
@@ -154,6 +155,9 @@ JsonObject report(Engine &engine, const IndexOf &index_of) {
     });
     for (const Inbound &transfer : engine.importer.transfers())
         list_operation(pending, transfer.peer, transfer.request, "data");
+    if (const Sender::Refusal *refusal = engine.sender.standing_refusal())
+        if (const Peer *peer = engine.find(Address::of_key(refusal->peer)))
+            list_operation(pending, *peer, *refusal, "room");
     Listing peers;
     for (Peer *peer : peers_by_interest(engine)) {
         list_operations(pending, *peer);

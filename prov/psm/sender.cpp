@@ -14,6 +14,11 @@ Operation operation_of(const Request &request) noexcept {
     return {request.entry, request.sink, request.options, request.context};
 }
 
+uint64_t messages_sent(const Counters &counters) noexcept {
+    return counters.tiny_sent + counters.short_sent + counters.eager_sent +
+           counters.rendezvous_sent;
+}
+
 void set_lengths(Header &header, const Operation &operation, size_t message,
                  size_t payload) noexcept {
     header.set_payload_size(payload);
@@ -44,7 +49,7 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
     if (refusal < 0)
         return refusal;
     if (peer.pressure == Pressure::envelopes) // what is queued still goes, since it was accepted
-        return -EAGAIN;
+        return refuse(peer, operation, data.size());
 
     const bool at_once = refusal == 0 && peer.clear() && may_start(peer, options) &&
                          choose(peer, data.size(), options) == Protocol::one_packet &&
@@ -61,9 +66,10 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
     if ((options & (plain_inject | option::await_ack | option::await_match)) == plain_inject) {
         peer.inject_waits = true;
         engine_.poll_while_sending();
-        return -EAGAIN;
+        return refuse(peer, operation, data.size());
     }
 
+    refusal_.reset();
     Request &request = engine_.stock.requests.make(operation.entry, operation.sink, options);
     request.peer = peer.key;
     request.context = operation.context;
@@ -82,6 +88,18 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
     enqueue(peer, request);
     engine_.launch_after_send(peer);
     return 0;
+}
+
+int Sender::refuse(const Peer &peer, const Operation &operation, size_t size) noexcept {
+    refusal_ = {peer.key, operation.entry, operation.options, messages_sent(engine_.counters)};
+    refusal_->entry.size = size;
+    return -EAGAIN;
+}
+
+// The count does the clearing, which so costs a send nothing.
+const Sender::Refusal *Sender::standing_refusal() const noexcept {
+    return refusal_ && refusal_->sent_before == messages_sent(engine_.counters) ? &*refusal_
+                                                                                : nullptr;
 }
 
 Sender::Protocol Sender::choose(Peer &peer, size_t size, uint32_t options) const noexcept {

@@ -26,6 +26,14 @@ public:
     static constexpr size_t most_backlog = 16384;
     static constexpr size_t most_awaiting = 256;
 
+    // A send that got -EAGAIN. Nothing is queued for it, so nothing else tells of the wait.
+    struct Refusal {
+        uint64_t peer;
+        Completion entry;
+        uint32_t options;
+        uint64_t sent_before; // messages
+    };
+
     explicit Sender(Engine &engine) noexcept : engine_(engine) {}
 
     // Returns 0, or a negative errno value if nothing happened.
@@ -40,6 +48,9 @@ public:
     void post(Peer &peer, Header header, Bytes payload = {});
     // The same for an active message, in as many packets as it needs.
     void post_active(Peer &peer, Header header, Bytes payload);
+
+    // The latest, unless a send has been accepted since.
+    [[nodiscard]] const Refusal *standing_refusal() const noexcept;
 
     [[nodiscard]] bool busy() const noexcept { return !waiting_.empty(); }
     bool flush() noexcept;
@@ -61,6 +72,7 @@ public:
 private:
     enum class Protocol : uint8_t { one_packet, eager, rendezvous };
 
+    int refuse(const Peer &peer, const Operation &operation, size_t size) noexcept;
     Protocol choose(Peer &peer, size_t size, uint32_t options) const noexcept;
     bool transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack = nullptr);
     bool send_packet(Peer &peer, const Operation &operation, const IoList &data, Request *on_ack);
@@ -76,6 +88,7 @@ private:
     Engine &engine_;
     List<Peer, HasOutput> waiting_;
     std::array<std::byte, packet::max_payload_bytes> scratch_;
+    std::optional<Refusal> refusal_;
 };
 
 } // namespace softhfi::psm

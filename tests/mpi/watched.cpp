@@ -1,4 +1,4 @@
-// usage: watched small|large|flood|stuck|asleep
+// usage: watched small|large|flood|trickle|stuck|asleep
 // Two ranks that do one thing until they are killed, for the tests of `softhfi top`. They first
 // print their pids.
 
@@ -36,13 +36,14 @@ int main(int argc, char **argv) {
         MPI_Irecv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &request);
     announce(rank);
 
-    for (const int size = mode == "large" ? large_bytes : 8;;) {
+    const bool one_way = mode == "flood" || mode == "trickle";
+    for (const int size = mode == "large" ? large_bytes : mode == "flood" ? 1000 : 8;;) {
         if (mode == "asleep")
             pause();
-        else if (mode == "flood" && rank == 0)
-            MPI_Send(out.data(), 1000, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
-        else if (mode == "flood")
-            MPI_Recv(in.data(), 1000, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        else if (one_way && rank == 0)
+            MPI_Send(out.data(), size, MPI_BYTE, 1, 0xCCC, MPI_COMM_WORLD);
+        else if (one_way)
+            MPI_Recv(in.data(), size, MPI_BYTE, 0, 0xCCC, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         else if (mode != "stuck")
             MPI_Sendrecv(out.data(), size, MPI_BYTE, 1 - rank, 0, in.data(), size, MPI_BYTE,
                          1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

@@ -8,7 +8,7 @@ source "$SOURCE_DIR/tests/mpi/common.bash"
 # start_job WIRE MODE [NAME]: starts tests/mpi/watched, and sets $ranks to the pids of its ranks.
 start_job() {
     use_launcher ompi4
-    rm -f ready
+    rm -f ready "${3:-watched}" # the last job's ranks may outlast their launcher
     cp "$BUILD_DIR/tests/mpi/watched" "${3:-watched}"
     timeout -k 10 300 softhfi run --wire "$1" -- env OMPI_MCA_btl=self \
         "$mpirun" -n 2 "./${3:-watched}" "$2" </dev/null >ready 3>&- &
@@ -86,6 +86,18 @@ holds() {
         run -0 softhfi info --pid "${ranks[0]}"
         has "$output" "Process ${ranks[0]} (watched), rank 0"
         grep -E '^ +127\.0\.0\.1:[0-9]+ #1 +0x[0-9a-f]{12}0aaa ' <<<"$output"
+        teardown
+    done
+}
+
+@test "info --pid lists a small send that keeps being refused, and none that went" {
+    for wire in shm udp; do
+        start_job "$wire" trickle
+        kill -STOP "${ranks[1]}"
+        eventually holds '[.endpoints[0].pending[] | [.operation, .tag[-4:], .bytes, .waits_for]] ==
+            [["send", "0ccc", 8, "room"]]' softhfi info --pid "${ranks[0]}" --json
+        kill -CONT "${ranks[1]}"
+        eventually holds '.endpoints[0].pending == []' softhfi info --pid "${ranks[0]}" --json
         teardown
     done
 }

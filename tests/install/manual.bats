@@ -86,6 +86,14 @@ lacking() {
     done
 }
 
+@test "the checkout's own commands answer --help and --version" {
+    local command
+    for command in dev fabtests/run; do
+        has "$("$SOURCE_DIR/$command" --help)" "usage:"
+        same "$("$SOURCE_DIR/$command" --version)" "$(softhfi --version)"
+    done
+}
+
 @test "a usage that was written by hand offers only flags that are taken" {
     local command
     for command in "${commands[@]}"; do

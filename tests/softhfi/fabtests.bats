@@ -37,13 +37,13 @@ result fi_av_test Pass
 echo '    Running one [x]...skipped because: no reason'
 result fi_rdm Notrun
 result fi_ubertest 'Pass [7/9]'
-printf '    %s\n' 'Success: 7' 'ENODATA: 2' 'Success: 7' 'ENODATA: 2' 'ERROR  : 0'
+printf '    %s\n' 'Success: 7' 'ENODATA: 2' 'Success: 7' 'Skipped: 5' 'ENODATA: 2' 'ERROR  : 0'
 finish
 END
     run -1 "$SOURCE_DIR/fabtests/run"
     has "$output" "2 passed, 0 failed, 1 not run"
     has "$output" "1 sub-cases skipped"
-    has "$output" "7 ubertest combinations run (0 failed), 2 more refused"
+    has "$output" "7 ubertest combinations run (0 failed), 2 more refused by fi_getinfo, 5 skipped"
 }
 
 @test "a suite that stops early is no success" {

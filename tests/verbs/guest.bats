@@ -24,6 +24,8 @@ api_tests() {
     use_mpi ompi4
     run ! bounded softhfi run --wire verbs -- "$mpirun" -n 2 "$checked"
     has "$output" "this host has no RDMA device"
+    FI_SOFTHFI_WIRE=verbs run -1 softhfi info
+    has "$output" "FI_SOFTHFI_WIRE needs an RDMA port"
 }
 
 @test "the wire's own tests pass" {

@@ -52,6 +52,13 @@ std::string rdma_port() {
     return wire::describe_verbs_port(parameters.verbs, interface_address(parameters.interface));
 }
 
+// fi_getinfo does not look for the device.
+bool lacks_its_wire() {
+    const WireChoice wire = Parameters::from_environment().wire;
+    return (wire == WireChoice::verbs || wire == WireChoice::verbs_only) &&
+           or_none(rdma_port).starts_with("none: ");
+}
+
 Json about_host() {
     Json rows;
     const Topology topology;
@@ -91,7 +98,9 @@ bool info(bool json) {
              {"host", about_host()},
              {"parameters", about_parameters()}};
     all["software"]["libfabric"] = diagnose_libfabric().text;
-    const Finding provider = diagnose_provider(Installation());
+    Finding provider = diagnose_provider(Installation());
+    if (provider.good && lacks_its_wire())
+        provider = {false, provider.text + ", but FI_SOFTHFI_WIRE needs an RDMA port"};
     all["software"]["provider"] = provider.text;
     all["usable"] = provider.good;
     if (json) {

@@ -20,12 +20,15 @@ struct VerbsRelease {
 
 template <class T> using Owned = std::unique_ptr<T, VerbsRelease>;
 
-// Throws for a verbs call that failed with this errno value, naming the limit if it may be that.
+// These throw for a verbs call that failed with this errno value. The second is for what lies in
+// locked memory, as queues and regions do, and names the limit if it may be that.
 [[noreturn]] void fail_verb(int error, const std::string &what);
+[[noreturn]] void fail_to_lock(int error, const std::string &what);
 
 template <class T> Owned<T> own(T *made, const char *what) {
+    constexpr bool locked = std::is_same_v<T, ibv_mr> || std::is_same_v<T, ibv_cq>;
     if (made == nullptr)
-        fail_verb(errno, what);
+        (locked ? fail_to_lock : fail_verb)(errno, what);
     return Owned<T>(made);
 }
 

@@ -115,6 +115,8 @@ RdmaDevice::RdmaDevice(const VerbsChoice &choice, uint32_t host) {
     for (ibv_device *device : std::span(list.get(), list ? static_cast<size_t>(count) : 0)) {
         const std::string name = ibv_get_device_name(device);
         try {
+            if (device->transport_type != IBV_TRANSPORT_IB) // as RoCE's is; iWARP's is not
+                throw Error(ENODEV, "the RDMA device " + name + " has no UD queue pairs");
             const std::string what = "opening the RDMA device " + name;
             opened[name] = own(ibv_open_device(device), what.c_str());
             list_ports(opened[name].get(), ports);

@@ -65,7 +65,7 @@ void QueuePair::create_pair() {
         if (pair_)
             return;
         if (wanted == 0)
-            fail_verb(errno, "making a UD queue pair");
+            fail_to_lock(errno, "making a UD queue pair");
     }
 }
 

@@ -49,7 +49,8 @@ Ranks::Ranks() : launched_(under_launcher()), cpus_(usable_cpus()) {
     MPI_Comm_rank(MPI_COMM_WORLD, &own_);
     MPI_Comm_size(MPI_COMM_WORLD, &count_);
     cpus_ = std::max(1U, cpus_ / std::max(1U, ranks_sharing_cpus()));
-    if (const char *size = std::getenv("PMI_SIZE"); count_ == 1 && size && *size != '1')
+    if (const char *size = std::getenv("PMI_SIZE");
+        count_ == 1 && size && std::string_view(size) != "1")
         warn("the launcher is not of the MPI that tpacf was built with, so each rank works alone");
 }
 

@@ -10,6 +10,10 @@ AM_CFLAGS = -std=gnu17 -pthread -fvisibility=hidden $(warnings)
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden $(warnings)
 AM_LDFLAGS =
 
+# For the code that looks for the rest of an installation. Its object must depend on Makefile.
+installed_directories = -DSOFTHFI_BINDIR='"$(bindir)"' -DSOFTHFI_LIBDIR='"$(libdir)"' \
+	-DSOFTHFI_PKGLIBEXECDIR='"$(pkglibexecdir)"' -DSOFTHFI_SCENARIODIR='"$(scenariodir)"'
+
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
@@ -77,7 +81,7 @@ check-threads: $(BUILT_SOURCES)
 		LOG_COMPILER='env TSAN_OPTIONS=halt_on_error=1 setarch -R $(LOG_COMPILER)'
 
 # clang-tidy reads every file with the same flags. A fragment adds any that its sources need.
-lint_flags = $(DEFS) -I$(abs_top_builddir) \
+lint_flags = $(DEFS) -I$(abs_top_builddir) $(installed_directories) \
 	$(patsubst -I$(top_srcdir)/%,-I$(abs_top_srcdir)/%,$(AM_CPPFLAGS)) \
 	$(FABRIC_CFLAGS) $(HWLOC_CFLAGS) $(ISAL_CFLAGS) $(SODIUM_CFLAGS) $(HWY_CFLAGS) \
 	$(OPENCL_CFLAGS) $(CLI11_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(TOML_CFLAGS) $(ZLIB_CFLAGS) \

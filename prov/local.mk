@@ -18,6 +18,7 @@ core_files = \
 	prov/base/counters.hpp \
 	prov/base/descriptor.cpp \
 	prov/base/descriptor.hpp \
+	prov/base/dice.hpp \
 	prov/base/error.hpp \
 	prov/base/gate.cpp \
 	prov/base/gate.hpp \
@@ -34,14 +35,16 @@ core_files = \
 	prov/base/mapping.hpp \
 	prov/base/parameters.cpp \
 	prov/base/parameters.hpp \
+	prov/base/parcel.cpp \
+	prov/base/parcel.hpp \
 	prov/base/pin.hpp \
 	prov/base/pool.hpp \
 	prov/base/prefetch.hpp \
 	prov/base/random.hpp \
+	prov/base/relocation.hpp \
 	prov/base/ring.hpp \
 	prov/base/service_thread.cpp \
 	prov/base/service_thread.hpp \
-	prov/base/split_mix.hpp \
 	prov/base/statistics.cpp \
 	prov/base/statistics.hpp \
 	prov/base/topology.cpp \

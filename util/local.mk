@@ -1,8 +1,5 @@
 bin_PROGRAMS += util/softhfi/softhfi
-command_directories = -DSOFTHFI_BINDIR='"$(bindir)"' -DSOFTHFI_LIBDIR='"$(libdir)"' \
-	-DSOFTHFI_PKGLIBEXECDIR='"$(pkglibexecdir)"'
-lint_flags += $(command_directories)
-util_softhfi_softhfi_CPPFLAGS = $(AM_CPPFLAGS) $(command_directories) $(CLI11_CFLAGS) \
+util_softhfi_softhfi_CPPFLAGS = $(AM_CPPFLAGS) $(installed_directories) $(CLI11_CFLAGS) \
 	$(FABRIC_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(SODIUM_CFLAGS)
 util_softhfi_softhfi_LDADD = prov/wire/libverbs.la prov/libcore.la $(FMT_LIBS) $(SODIUM_LIBS) -ldl
 nodist_util_softhfi_softhfi_SOURCES = util/softhfi/all.cpp

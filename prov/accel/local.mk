@@ -1,6 +1,6 @@
 # The host's side of accelerators, with that of CXL: this is what the provider links.
 noinst_LTLIBRARIES += prov/accel/libhost.la
-prov_accel_libhost_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOFTHFI_PKGLIBEXECDIR='"$(pkglibexecdir)"'
+prov_accel_libhost_la_CPPFLAGS = $(AM_CPPFLAGS) $(installed_directories)
 prov_accel_libhost_la_LIBADD = prov/cxl/libhost.la -ldl
 prov_accel_libhost_la_SOURCES = \
 	prov/accel/host/accelerator.cpp \
@@ -8,7 +8,7 @@ prov_accel_libhost_la_SOURCES = \
 	prov/accel/host/process.cpp \
 	prov/accel/host/process.hpp
 
-# The directory is compiled in, and configure may have changed it.
+# The directories are compiled in, and configure may have changed them.
 prov/accel/host/libhost_la-process.lo: Makefile
 
 # softhfi accel. It does not link libfabric, which is slow to load.

@@ -58,13 +58,14 @@ batched += \
 	prov/cxl/device/memory.cpp \
 	prov/cxl/device/memory.hpp
 
-# The device's part as users get it, with only the two files of libcore that it needs.
+# The device's part as users get it, with only the three files of libcore that it needs.
 lib_LTLIBRARIES += prov/cxl/libsofthfi-device.la
 prov_cxl_libsofthfi_device_la_CPPFLAGS = $(AM_CPPFLAGS)
 prov_cxl_libsofthfi_device_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
 	-Wl,--version-script=$(top_srcdir)/prov/cxl/device/exports.map
 prov_cxl_libsofthfi_device_la_LIBADD = prov/cxl/libdevice.la
-prov_cxl_libsofthfi_device_la_SOURCES = prov/base/descriptor.cpp prov/base/mapping.cpp
+prov_cxl_libsofthfi_device_la_SOURCES = prov/base/descriptor.cpp prov/base/mapping.cpp \
+	prov/base/parcel.cpp
 EXTRA_DIST += prov/cxl/device/exports.map
 
 device_includedir = $(includedir)/softhfi

@@ -15,7 +15,6 @@ nodist_prov_fabric_libfabricmodel_la_SOURCES = \
 	prov/fabric/plan/all.cpp
 batched += \
 	prov/fabric/arena.hpp \
-	prov/fabric/dice.hpp \
 	prov/fabric/events.cpp \
 	prov/fabric/events.hpp \
 	prov/fabric/fabric.cpp \
@@ -81,9 +80,7 @@ dist_scenario_DATA = \
 	scenarios/wide-lids.toml
 
 pkglibexec_PROGRAMS += util/softhfi/fabric/softhfi-fabric
-scenario_directory = -DSOFTHFI_SCENARIODIR='"$(scenariodir)"'
-lint_flags += $(scenario_directory)
-util_softhfi_fabric_softhfi_fabric_CPPFLAGS = $(AM_CPPFLAGS) $(scenario_directory) $(FMT_CFLAGS) \
+util_softhfi_fabric_softhfi_fabric_CPPFLAGS = $(AM_CPPFLAGS) $(installed_directories) $(FMT_CFLAGS) \
 	$(JSON_CFLAGS)
 util_softhfi_fabric_softhfi_fabric_LDADD = prov/fabric/libfabricmodel.la prov/libcore.la
 util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/process.cpp
@@ -104,6 +101,8 @@ batched += \
 	util/softhfi/fabric/svg.hpp \
 	util/softhfi/fabric/tables.cpp \
 	util/softhfi/fabric/tables.hpp
+
+util/softhfi/fabric/softhfi_fabric-all.$(OBJEXT): Makefile
 
 # In a build tree, the program finds the scenarios beside itself.
 EXTRA_util_softhfi_fabric_softhfi_fabric_DEPENDENCIES = util/softhfi/fabric/scenarios

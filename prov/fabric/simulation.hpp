@@ -38,7 +38,7 @@ class Workload {
 public:
     Workload(Fabric &fabric, const Flow &flow)
         : fabric_(fabric), flow_(flow), start_(fabric.now()),
-          stop_(start_ + fabric.plan().duration), dice_(fabric.engine().dice.roll()) {}
+          stop_(start_ + fabric.plan().duration), dice_(fabric.engine().dice.next()) {}
     virtual ~Workload() = default;
 
     [[nodiscard]] virtual bool finished() const { return true; } // once the fabric is empty

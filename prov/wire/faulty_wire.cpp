@@ -7,11 +7,11 @@ constexpr uint64_t longest_delay_turns = 8;
 
 FaultyWire::FaultyWire(std::unique_ptr<PacketWire> inner, const FaultRates &rates, uint64_t salt,
                        Counters &counters)
-    : inner_(std::move(inner)), rates_(rates), random_(Nonces(rates.seed).next() + salt),
+    : inner_(std::move(inner)), rates_(rates), random_(Dice(rates.seed).next() + salt),
       counters_(counters) {}
 
 bool FaultyWire::happens(double chance) noexcept {
-    if (chance == 0 || static_cast<double>(random_.next() >> 11) * 0x1p-53 >= chance)
+    if (chance == 0 || !random_.chance(chance))
         return false;
     ++counters_.faults_injected;
     return true;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/counters.hpp"
-#include "base/job_key.hpp"
+#include "base/dice.hpp"
 #include "base/parameters.hpp"
 #include "wire/packet_wire.hpp"
 
@@ -40,7 +40,7 @@ private:
 
     std::unique_ptr<PacketWire> inner_;
     FaultRates rates_;
-    Nonces random_;
+    Dice random_;
     Counters &counters_;
     std::vector<packet::Frame> survivors_;
     std::deque<std::vector<std::byte>> damaged_;

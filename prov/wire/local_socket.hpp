@@ -1,11 +1,10 @@
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "base/io_list.hpp"
+#include "base/parcel.hpp"
 
 #include <optional>
 #include <string>
-#include <sys/types.h>
+#include <sys/socket.h>
 #include <vector>
 
 // Unix sockets that keep the bounds of messages and never block. Their names are abstract, so they
@@ -21,17 +20,14 @@ std::vector<std::string> find_listeners(const std::string &prefix);
 // The pid at the other end, 0 if it is in another PID namespace, or nothing for another user's.
 std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept;
 
-constexpr size_t most_attached = 2;
+inline int send_locally(const Descriptor &socket, Bytes head, Bytes rest = {},
+                        std::span<const int> attached = {}) noexcept {
+    return send_parcel(socket.get(), head, rest, attached);
+}
 
-// One message in two parts, with descriptors attached. Returns 0 or an errno value.
-int send_locally(const Descriptor &socket, Bytes head, Bytes rest = {},
-                 std::span<const int> attached = {}) noexcept;
-
-struct Received {
-    ssize_t size;  // as recvmsg() gives it, with errno
-    bool shortage; // descriptors came for which there was no room, here or in the process
-};
-Received receive_locally(const Descriptor &socket, MutableBytes buffer,
-                         std::span<Descriptor> attached = {}, int flags = 0);
+inline Received receive_locally(const Descriptor &socket, MutableBytes buffer,
+                                std::span<Descriptor> attached = {}, int flags = 0) {
+    return receive_parcel(socket.get(), buffer, attached, flags | MSG_DONTWAIT);
+}
 
 } // namespace softhfi::wire

@@ -9,7 +9,7 @@ namespace {
 Ltp random_ltp(Dice &dice) {
     Ltp ltp;
     for (unsigned index = 0; index < ltp_flits; ++index)
-        ltp.put(index, {dice.roll(), dice.below(2) == 1});
+        ltp.put(index, {dice.next(), dice.below(2) == 1});
     ltp.seal(dice.below(4));
     return ltp;
 }

@@ -108,7 +108,8 @@ examples_build_and_run() {
     done
     libdir=$("${config[@]}" --variable libdir)
     run as_user LD_LIBRARY_PATH="$libdir" softhfi run -- ./cxl_host ./cxl_device
-    [[ $output == *userfaultfd* ]] || same "$status $output" $'0 total 49995000\ntotal 50000000'
+    [[ $output != *userfaultfd* ]] || skip "$output"
+    same "$status $output" $'0 total 49995000\ntotal 50000000'
 }
 
 manual_is_found() {
@@ -141,8 +142,8 @@ works() {
     counters '.rendezvous_sent == 2'
     tpacf_counts as_user
     has "$(as_user softhfi sim)" "The scenarios in $prefix/share/softhfi/scenarios"
-    examples_build_and_run
     manual_is_found
+    examples_build_and_run
 }
 
 # The optional dependencies' libraries that the installed files name themselves.
@@ -180,6 +181,8 @@ optional_libraries() {
     has "$output" CFITSIO
     run -0 as_user "$mpirun" -n 1 tpacf --data sky/data.csv
     has "$output" "without MPI"
+    run -1 as_user FI_SOFTHFI_WIRE=verbs softhfi info
+    has "$output" "built without"
 }
 
 @test "dev package builds a .deb in which lintian finds nothing" {
@@ -194,6 +197,12 @@ optional_libraries() {
     run -0 dpkg-deb --contents "$WORK/softhfi.deb"
     has "$output" /libfabric/libsofthfi-fi.so
     run -1 grep '\.la$' <<<"$output"
+
+    # Its libraries lie deeper than is usual, and it can be moved all the same.
+    dpkg-deb --extract "$WORK/softhfi.deb" "$tree"
+    prefix=$tree/usr
+    tpacf_counts as_user
+    has "$(as_user softhfi sim)" "The scenarios in $prefix/share/softhfi/scenarios"
 }
 
 @test "from the .deb, after which libfabric finds the provider with no variable set" {

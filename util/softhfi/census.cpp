@@ -1,12 +1,12 @@
 #include "softhfi/census.hpp"
 
 #include "base/error.hpp"
+#include "softhfi/process.hpp"
 #include "wire/monitor_socket.hpp"
 
 #include <fmt/core.h>
 #include <fstream>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,14 +20,6 @@ std::string about_process(pid_t pid, const char *file) {
     if (text.ends_with('\n'))
         text.pop_back();
     return text;
-}
-
-// Every domain is asked at once, and a large host has more than the usual limit allows.
-void allow_all_descriptors() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 // Enquiries fill the queue of a process that has long been stopped. Anybody could have made the
@@ -58,7 +50,7 @@ bool is_stopped(pid_t pid) {
 std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
                                       std::optional<pid_t> only) {
     using std::chrono::steady_clock;
-    allow_all_descriptors();
+    allow_all_descriptors(); // every domain is asked at once
     std::vector<std::pair<DomainReport, Descriptor>> asked;
     for (const std::string &name : wire::find_monitors()) {
         Descriptor socket = wire::connect_locally(name);

@@ -12,6 +12,13 @@
 
 namespace softhfi::command {
 
+void allow_all_descriptors() noexcept {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void become(Arguments command) {
     std::vector<char *> argv;
     for (std::string &argument : command)

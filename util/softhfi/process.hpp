@@ -7,6 +7,9 @@ namespace softhfi::command {
 
 using Arguments = std::vector<std::string>;
 
+// Raises the limit on open files as far as this process may.
+void allow_all_descriptors() noexcept;
+
 // Replaces this process with the command. If that fails it says why and exits as a shell would:
 // 127 if there is no such program, else 126.
 [[noreturn]] void become(Arguments command);

@@ -2,9 +2,8 @@
 
 #include "tpacf/failure.hpp"
 
-#include <array>
-#include <climits>
 #include <cstring>
+#include <filesystem>
 #include <rdma/fi_errno.h>
 #include <unistd.h>
 
@@ -16,20 +15,16 @@ void check_fabric(int result, const char *call) {
         fail("{}: {}", call, fi_strerror(-result));
 }
 
-std::string own_directory() {
-    std::array<char, PATH_MAX> path{};
-    const ssize_t size = readlink("/proc/self/exe", path.data(), path.size());
-    const std::string program(path.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
-    return program.substr(0, program.rfind('/'));
-}
-
 } // namespace
 
 void offer_provider() {
-    const std::string here = own_directory();
-    for (const std::string &directory : {here + "/../lib/libfabric", here + "/../../prov/.libs",
-                                         std::string(SOFTHFI_LIBDIR "/libfabric")}) {
-        if (access((directory + "/libsofthfi-fi.so").c_str(), R_OK) == 0) {
+    using std::filesystem::path;
+    const path installed = SOFTHFI_LIBDIR "/libfabric";
+    std::error_code without_proc;
+    const path here = read_symlink(path("/proc/self/exe"), without_proc).parent_path();
+    for (const path &directory : {here / installed.lexically_relative(SOFTHFI_BINDIR),
+                                  here / "../../prov/.libs", installed}) {
+        if (access((directory / "libsofthfi-fi.so").c_str(), R_OK) == 0) {
             setenv("FI_PROVIDER_PATH", directory.c_str(), 0); // the user's own stays
             return;
         }

@@ -55,7 +55,7 @@ batched += \
 	util/tpacf/words.hpp
 
 bin_PROGRAMS += util/tpacf/tpacf
-util_tpacf_tpacf_CPPFLAGS = $(tpacf_cppflags) -DSOFTHFI_LIBDIR='"$(libdir)"' $(CLI11_CFLAGS) \
+util_tpacf_tpacf_CPPFLAGS = $(tpacf_cppflags) $(installed_directories) $(CLI11_CFLAGS) \
 	$(FABRIC_CFLAGS) $(HWY_CFLAGS)
 util_tpacf_tpacf_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_tpacf_LDADD = util/tpacf/libtpacf.la $(FABRIC_LIBS) $(HWY_LIBS)

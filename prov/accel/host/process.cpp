@@ -1,6 +1,7 @@
 #include "accel/host/process.hpp"
 
 #include "base/error.hpp"
+#include "base/relocation.hpp"
 #include "cxl/link/connection.hpp"
 
 #include <csignal>
@@ -49,8 +50,10 @@ std::vector<std::string> device_environment() {
 std::string accelerator_program() {
     const std::string here = own_directory();
     const std::string name = "/softhfi-accel";
+    // From the installed provider; from softhfi-cxl, which lies beside it; and in a build tree.
     for (const std::string &directory :
-         {here + "/../../libexec/softhfi", here + "/../accel", std::string(SOFTHFI_PKGLIBEXECDIR)})
+         {relocated(SOFTHFI_PKGLIBEXECDIR, SOFTHFI_LIBDIR "/libfabric", here).string(), here,
+          here + "/../accel", std::string(SOFTHFI_PKGLIBEXECDIR)})
         if (access((directory + name).c_str(), X_OK) == 0)
             return directory + name;
     throw Error(ENOENT, SOFTHFI_PKGLIBEXECDIR + name + " is not installed");

@@ -1,6 +1,7 @@
 #include "cxl/link/connection.hpp"
 
 #include "base/error.hpp"
+#include "base/parcel.hpp"
 
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -14,15 +15,6 @@ namespace {
 constexpr uint32_t data_batch = 288;
 constexpr uint32_t request_batch = 64;
 
-// A socket message with two descriptors.
-struct Parcel {
-    explicit Parcel(MutableBytes bytes) noexcept : data{bytes.data(), bytes.size()} {}
-
-    iovec data;
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(2 * sizeof(int))> control{};
-    msghdr header{nullptr, 0, &data, 1, control.data(), control.size(), 0};
-};
-
 } // namespace
 
 std::pair<Descriptor, Descriptor> socket_pair() {
@@ -32,32 +24,19 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 }
 
 void send_with_descriptors(int socket, Bytes bytes, std::array<int, 2> descriptors) {
-    std::vector<std::byte> copy(bytes.begin(), bytes.end());
-    Parcel parcel(copy);
-    cmsghdr *rights = CMSG_FIRSTHDR(&parcel.header);
-    rights->cmsg_len = CMSG_LEN(sizeof descriptors);
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(rights), descriptors.data(), sizeof descriptors);
-    const ssize_t sent = sendmsg(socket, &parcel.header, MSG_NOSIGNAL);
-    if (sent < 0 && (errno == EPIPE || errno == ECONNRESET))
+    const int error = send_parcel(socket, bytes, {}, descriptors);
+    if (error == EPIPE || error == ECONNRESET)
         throw Error(ENOTCONN, "the other end of the port has closed");
-    checked(sent, "greeting the other end of the port");
+    if (error != 0)
+        throw Error(error, "greeting the other end of the port: " + describe_errno(error));
 }
 
 std::array<Descriptor, 2> receive_with_descriptors(int socket, MutableBytes bytes) {
-    Parcel parcel(bytes);
-    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC));
+    std::array<Descriptor, 2> descriptors;
+    const ssize_t size = TEMP_FAILURE_RETRY(receive_parcel(socket, bytes, descriptors, 0).size);
     if (size == 0 || (size < 0 && errno == ECONNRESET))
         throw Error(ENOTCONN, "the other end of the port has closed");
     checked(size, "reading the port's greeting");
-
-    std::array<int, 2> numbers{-1, -1};
-    const cmsghdr *rights = CMSG_FIRSTHDR(&parcel.header);
-    if (rights != nullptr && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
-        std::memcpy(numbers.data(), CMSG_DATA(rights),
-                    std::min(sizeof numbers, rights->cmsg_len - CMSG_LEN(0)));
-    std::array<Descriptor, 2> descriptors{Descriptor(numbers[0]), Descriptor(numbers[1])};
     if (static_cast<size_t>(size) != bytes.size() || !descriptors[1])
         protocol_error("the other end of the port is not this version of SoftHFI");
     return descriptors;

@@ -12,24 +12,10 @@
 // asks in turn, and every Retry flit repeats all that its sender needs.
 #pragma once
 
-#include "base/split_mix.hpp"
+#include "base/dice.hpp"
 #include "cxl/link/flit.hpp"
 
 namespace softhfi::cxl {
-
-class Dice {
-public:
-    explicit Dice(uint64_t seed) noexcept : bits_(seed) {}
-
-    uint64_t next() noexcept { return bits_.next(); }
-    uint64_t below(uint64_t limit) noexcept { return next() % limit; }
-    bool chance(double share) noexcept {
-        return static_cast<double>(next() >> 11) * 0x1p-53 < share;
-    }
-
-private:
-    SplitMix64 bits_;
-};
 
 class Retry {
 public:

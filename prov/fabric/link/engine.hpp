@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabric/dice.hpp"
+#include "base/dice.hpp"
 #include "fabric/events.hpp"
 #include "fabric/link/hardware.hpp"
 #include "fabric/packet.hpp"

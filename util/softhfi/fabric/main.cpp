@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/random.hpp"
+#include "base/relocation.hpp"
 #include "fabric/plan/text.hpp"
 #include "fabric/refuse.hpp"
 #include "softhfi/fabric/options.hpp"
@@ -12,12 +13,10 @@
 #include "softhfi/process.hpp"
 #include "wire/fabric_socket.hpp"
 
-#include <climits>
 #include <csignal>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -46,16 +45,12 @@ void write_file(const std::string &path, std::string_view text) {
         text.remove_prefix(checked(write(file.get(), text.data(), text.size()), path.c_str()));
 }
 
-// The shipped scenarios: in a build tree, in an installation that may have moved, or as configured.
 std::string scenario_directory() {
-    std::array<char, PATH_MAX> path{};
-    checked(readlink("/proc/self/exe", path.data(), path.size() - 1), "/proc/self/exe");
-    std::string here = path.data();
-    here.erase(here.rfind('/'));
-    for (const char *step : {"/scenarios", "/../../share/softhfi/scenarios"})
-        if (realpath((here + step).c_str(), path.data()) != nullptr)
-            return std::string(path.data()) + "/";
-    return SOFTHFI_SCENARIODIR "/";
+    const std::filesystem::path here = program_directory();
+    const std::filesystem::path in_build_tree = here / "scenarios";
+    return (exists(in_build_tree) ? canonical(in_build_tree)
+                                  : relocated(SOFTHFI_SCENARIODIR, SOFTHFI_PKGLIBEXECDIR, here)) /
+           "";
 }
 
 FabricFile open_source(const std::string &source) {
@@ -76,10 +71,7 @@ void warn_of_credit_loop(const Fabric &fabric) {
 
 void serve(Fabric &fabric, Descriptor listener, const Descriptor &until) {
     prctl(PR_SET_TIMERSLACK, 1000); // ns: each hop is a short sleep
-    if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    command::allow_all_descriptors();
     Server(fabric, std::move(listener)).run(until);
 }
 

@@ -180,7 +180,7 @@ private:
     Process &start(NodeId hfi, Process::Step step) {
         const Address address{INADDR_LOOPBACK, static_cast<uint16_t>(processes_.size() + 1)};
         Process &process =
-            processes_.emplace_back(fabric(), gateway_, address, dice().roll(), std::move(step));
+            processes_.emplace_back(fabric(), gateway_, address, dice().next(), std::move(step));
         process.attach(hfi, flow().virtual_fabric);
         return process;
     }

@@ -1,5 +1,6 @@
 #include "base/parcel.hpp"
 
+#include <cerrno>
 #include <sys/socket.h>
 
 namespace softhfi {

@@ -45,7 +45,7 @@ figure() {
 @test "cxl model's trace is JSON, and softhfi-cxl(1) gives its figures" {
     run -0 softhfi cxl model --trace trace.json --json
     same "$(head -n 3 trace.json | jq -r .message | xargs)" "RdShared GO-S h2d_data"
-    tail -n 2000 trace.json | jq -e .version >/dev/null
+    tail -n 2000 trace.json | jq -en '[inputs.version] | length > 0 and all' >/dev/null
     for name in slot_rate read write; do
         grep -F "| $(awk -v name="modelled_${name}_GB_s" '$1 == name { printf "%.1f", $2 }' \
             <<<"$output") GB/s |" "$SOURCE_DIR/man/softhfi-cxl.1.md"

@@ -62,7 +62,7 @@ counted() {
 
 # counters EXPRESSION: asserts a jq expression over the totals of the last counted job.
 counters() {
-    jq -e ".totals | $1" stats.json >/dev/null && return
+    jq -en "input.totals | $1" stats.json >/dev/null && return
     echo "expected $1 in $(jq -c '.totals | map_values(select(. > 0))' stats.json)"
     return 1
 }

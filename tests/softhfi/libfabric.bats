@@ -19,7 +19,7 @@ ping_pong() {
     FI_SOFTHFI_STATS=$PWD/line run -0 bounded "${common[@]}" -P $port 127.0.0.1
     wait $!
     grep -E '^1m +10 +=10 ' <<<"$output"
-    jq -e '.counters | .short_sent >= 10 and .rendezvous_sent >= 10' line
+    jq -en 'input.counters | .short_sent >= 10 and .rendezvous_sent >= 10' line
 }
 
 @test "the provider exports one symbol" {

@@ -29,8 +29,8 @@ teardown() {
 # holds EXPRESSION COMMAND...: asserts a jq expression, which may use $a and $b for the ranks' pids.
 holds() {
     "${@:2}" >seen.json || return
-    jq -e --argjson a "${ranks[0]}" --argjson b "${ranks[1]}" \
-        "def of(pid): .endpoints[] | select(.pid == pid); $1" seen.json >/dev/null && return
+    jq -en --argjson a "${ranks[0]}" --argjson b "${ranks[1]}" \
+        "def of(pid): .endpoints[] | select(.pid == pid); input | $1" seen.json >/dev/null && return
     echo "expected $1 in $(jq -c 'del(..|.counters?)' seen.json)" >mismatch
     return 1
 }
@@ -149,5 +149,5 @@ holds() {
         # shellcheck disable=SC2086 # several words
         run -2 softhfi $words
     done
-    softhfi info --json | jq -e '.usable and (.host.CPUs | length > 0)'
+    softhfi info --json | jq -en 'input | .usable and (.host.CPUs | length > 0)'
 }

@@ -15,17 +15,20 @@ constexpr std::array protocol_counters{"tiny_sent", "short_sent", "eager_sent", 
 size_t protocol_of(const Message &message) {
     const Trace trace("size", message.size);
     Endpoint alice, bob;
+    // A route may be narrow until a round trip has shown its MTU. These two are tiny.
+    transfer(alice, bob, {.size = 0});
+    transfer(bob, alice, {.size = 0});
     transfer(alice, bob, message);
     const Statistics counted = alice.close();
     uint64_t total = 0;
     size_t used = 0;
     for (size_t protocol = 0; protocol < protocol_counters.size(); ++protocol) {
-        const uint64_t count = counted[protocol_counters.at(protocol)];
+        const uint64_t count = counted[protocol_counters.at(protocol)] - (protocol == 0 ? 1 : 0);
         total += count;
         used = count != 0 ? protocol : used;
     }
     require_eq(total, 1);
-    require_eq(bob.close()["messages_received"], 1);
+    require_eq(bob.close()["messages_received"], 2);
     return used;
 }
 

@@ -185,6 +185,73 @@ Test(manager, a_multicast_reaches_each_other_member_once_before_and_after_a_fail
     }
 }
 
+Test(manager, multicast_beside_unicast_deadlocks_no_torus) {
+    for (const auto &[settings, routing] :
+         {std::pair("topology.size = [6, 6]", Routing::dimension_order),
+          {"topology.size = [3, 4, 2]", Routing::dimension_order},
+          {"topology.size = [6, 6]\nmanager.routing = 'up-down'", Routing::up_down}}) {
+        Fabric fabric(plan_from(std::string(settings) +
+                                "\ntopology.kind = 'torus'\nmanager.congestion_control = false\n"
+                                "sim.duration = '300us'\nmulticast.all = {}\n"
+                                "flow = {u = {}, m = {multicast = 'all', load = 0.02}}"));
+        cr_expect(fabric.manager().routes().routing == routing, "%s", settings);
+        cr_expect(fabric.manager().routes().credit_loop.empty(), "%s", settings);
+        const Outcome outcome = simulate(fabric);
+        cr_expect_not(outcome.deadlocked, "%s", settings);
+        for (const FlowResult &flow : outcome.flows)
+            cr_expect(flow.sent > 0 && flow.delivered == flow.sent, "%s", settings);
+    }
+}
+
+Test(manager, the_check_for_credit_loops_follows_multicast_and_detours) {
+    const Fabric fabric(plan_from(ring + std::string("[multicast.all]")));
+    const Graph &graph = fabric.topology().graph();
+    const auto onward = [](NodeId node) -> uint8_t { return node == 0 ? 1 : 2; };
+    Routes routes = fabric.manager().routes();
+    cr_assert(find_credit_loop(graph, routes, nullptr, true).empty());
+    for (NodeId node = 0; node < 5; ++node)
+        routes.tables[node].multicast = {Ports{1, 2, 3}};
+    cr_expect_eq(find_credit_loop(graph, routes, nullptr, false).size(), 5U);
+
+    routes = fabric.manager().routes();
+    for (NodeId node = 0; node < 5; ++node) {
+        routes.tables[node].port_groups = {{}, {onward(node)}};
+        routes.tables[node].lid_groups.front() = 1;
+    }
+    cr_expect(find_credit_loop(graph, routes, nullptr, false).empty());
+    cr_expect_eq(find_credit_loop(graph, routes, nullptr, true).size(), 5U);
+}
+
+Test(manager, a_multicast_in_a_torus_survives_any_failures_with_no_credit_loop) {
+    for (uint64_t seed = 0; seed < 16; ++seed) {
+        Fabric fabric(plan_from("topology = {kind = 'torus', size = [4, 3]}\nmulticast.all = {}"));
+        Dice dice(seed);
+        for (int failures = 0; failures < 3; ++failures) {
+            const End end{1 + dice.below(11), static_cast<uint8_t>(1 + dice.below(5))};
+            const auto verb = dice.below(6) == 0 ? Command::Verb::power : Command::Verb::link;
+            fabric.apply({.verb = verb, .links = {end}, .node = end.node});
+            fabric.settle();
+            cr_expect(fabric.manager().routes().credit_loop.empty(), "seed %lu", seed);
+            const std::vector<NodeId> members = hosts_with_manager(fabric);
+            Probe probe(fabric);
+            Route route = fabric.route_between(members.back(), members.back(), 0);
+            route.destination = first_multicast_lid;
+            probe.send(members.back(), route, 64);
+            probe.wait(10us);
+            cr_expect_eq(probe.arrivals.size(), members.size() - 1, "seed %lu", seed);
+        }
+    }
+}
+
+Test(manager, a_multicast_goes_no_further_than_its_members) {
+    Fabric fabric(plan_from(small_tree + std::string("multicast.g.members = 'host[6-7]'\n"
+                                                     "flow.f = {from = 'host6', multicast = 'g'}\n"
+                                                     "sim.duration = '5us'")));
+    const uint64_t delivered = simulate(fabric).flows.front().delivered;
+    cr_expect_gt(delivered, 0U);
+    cr_expect_eq(fabric.total(Counter::PortMulticastXmitPkts), 2 * delivered);
+}
+
 Test(partitions, the_switch_port_checks_the_key_and_the_source) {
     Fabric fabric(plan_from("topology = {kind = 'switch', hosts = 3}\n"
                             "virtual_fabric.v = {full = 'host0', limited = 'host[1-2]'}"));

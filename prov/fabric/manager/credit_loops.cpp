@@ -1,5 +1,6 @@
 #include "fabric/manager/routing.hpp"
 
+#include <span>
 #include <utility>
 
 namespace softhfi::fabric {
@@ -19,25 +20,16 @@ public:
         }
     }
 
-    // Follows a LID from a switch with hosts, until the way is one that the LID has taken before.
-    void follow(const Routes &routes, NodeId source, uint32_t lid) {
-        Channel *held = nullptr;
-        bool second = false;
-        for (End in{source, 0}; graph_.is_switch(in);) {
-            const End out{in.node, routes.tables[in.node].forwarding[lid]};
-            if (!graph_.is_switch(graph_.peer(out)))
+    // Follows packets for one destination from a switch with hosts, until their way is one that
+    // such packets have taken before. `exits` gives the ports by which they may leave a switch.
+    void follow(NodeId source, uint32_t destination, auto &&exits) {
+        for (Arrival at{{source, 0}};; pending_.pop_back()) {
+            for (const uint8_t port : exits(at.in.node))
+                if (port != at.in.port && graph_.is_switch(graph_.peer({at.in.node, port})))
+                    leave(at, port, destination);
+            if (pending_.empty())
                 return;
-            if (sc_changes_ != nullptr) {
-                const Torus::Change change = sc_changes_->change(in.node, in.port, out.port);
-                second = change == Torus::Change::keep ? second : change == Torus::Change::second;
-            }
-            const uint32_t wanted = first_[out.node] + 2U * out.port + (second ? 1 : 0);
-            if (held != nullptr && std::ranges::find(held->next, wanted) == held->next.end())
-                held->next.push_back(wanted);
-            held = &channels_[wanted];
-            if (std::exchange(held->last_lid, lid) == lid)
-                return;
-            in = graph_.peer(out);
+            at = pending_.back();
         }
     }
 
@@ -69,21 +61,41 @@ public:
 private:
     struct Channel {
         End port;
-        uint32_t last_lid = UINT32_MAX;
+        uint32_t last_destination = UINT32_MAX;
         bool on_path = false;
         std::vector<uint32_t> next;
     };
+    struct Arrival {
+        End in;
+        Channel *held = nullptr;
+        bool second = false; // of the two SCs
+    };
+
+    void leave(const Arrival &at, uint8_t port, uint32_t destination) {
+        bool second = at.second;
+        if (sc_changes_ != nullptr) {
+            const Torus::Change change = sc_changes_->change(at.in.node, at.in.port, port);
+            second = change == Torus::Change::keep ? second : change == Torus::Change::second;
+        }
+        const uint32_t wanted = first_[at.in.node] + 2U * port + (second ? 1 : 0);
+        if (at.held != nullptr && std::ranges::find(at.held->next, wanted) == at.held->next.end())
+            at.held->next.push_back(wanted);
+        Channel &channel = channels_[wanted];
+        if (std::exchange(channel.last_destination, destination) != destination)
+            pending_.push_back({graph_.peer(channel.port), &channel, second});
+    }
 
     const Graph &graph_;
     const Torus *sc_changes_;
     std::vector<uint32_t> first_; // each node's first channel
     std::vector<Channel> channels_;
+    std::vector<Arrival> pending_;
 };
 
 } // namespace
 
 std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes,
-                                  const Torus *sc_changes) {
+                                  const Torus *sc_changes, bool detours) {
     std::vector<NodeId> sources;
     for (const Graph::Node &node : graph.nodes)
         if (!node.is_switch && node.ports() > 0 && node.peers[1])
@@ -94,9 +106,24 @@ std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes,
     sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
 
     Dependencies dependencies(graph, sc_changes);
-    for (uint32_t lid = 0; lid < routes.tables[sources.front()].forwarding.size(); ++lid)
+    const auto lids = static_cast<uint32_t>(routes.tables[sources.front()].forwarding.size());
+    for (uint32_t lid = 0; lid < lids; ++lid) {
+        const auto exits = [&](NodeId node) -> std::span<const uint8_t> {
+            const SwitchTables &tables = routes.tables[node];
+            if (detours && tables.lid_groups[lid] != 0)
+                return tables.port_groups[tables.lid_groups[lid]];
+            return {&tables.forwarding[lid], 1};
+        };
         for (const NodeId source : sources)
-            dependencies.follow(routes, source, lid);
+            dependencies.follow(source, lid, exits);
+    }
+    for (uint32_t group = 0; group < routes.tables[sources.front()].multicast.size(); ++group) {
+        const auto exits = [&](NodeId node) -> const Ports & {
+            return routes.tables[node].multicast[group];
+        };
+        for (const NodeId source : sources)
+            dependencies.follow(source, lids + group, exits);
+    }
     return dependencies.find_cycle();
 }
 

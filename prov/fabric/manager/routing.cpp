@@ -43,33 +43,44 @@ public:
         });
     }
 
-    // A group's packets flood the part of one spanning tree that joins its members.
-    void route_multicast(const Policy &policy, Routes &routes) const {
-        if (switches_.empty())
-            return;
-        const std::vector<unsigned> depth = graph_.distances({summit()});
-        for (const MulticastGroup &group : policy.multicast_groups) {
-            for (const NodeId node : switches_)
-                routes.tables[node].multicast.emplace_back();
-            const auto add = [&](End end) { // true if the switch is new to the group
-                Ports &ports = routes.tables[end.node].multicast.back();
-                if (std::ranges::find(ports, end.port) != ports.end())
-                    return false;
-                ports.push_back(end.port);
-                return ports.size() == 1;
+    // A group's packets flood the part of one spanning tree that joins its members. False if the
+    // tree does not reach one of them.
+    bool route_multicast(const Policy &policy, Routes &routes) const {
+        for (const NodeId node : switches_)
+            routes.tables[node].multicast.resize(policy.multicast_groups.size());
+        if (edges_.empty() || policy.multicast_groups.empty())
+            return true;
+        const NodeId root = fullest_edge();
+        const Ports up = spanning_tree(routes.routing, root);
+        for (size_t group = 0; group < policy.multicast_groups.size(); ++group) {
+            const auto ports = [&](NodeId node) -> Ports & {
+                return routes.tables[node].multicast[group];
             };
-            for (const NodeId member : group.members) {
+            const auto add = [&](End end) { // true if the switch is new to the group
+                ports(end.node).push_back(end.port);
+                return ports(end.node).size() == 1;
+            };
+            for (const NodeId member : policy.multicast_groups[group].members) {
                 if (member >= graph_.nodes.size() || graph_.nodes[member].ports() == 0)
                     continue;
-                for (End at = graph_.peer({member, 1}); at && add(at) && depth[at.node] > 0;) {
-                    const auto up = std::ranges::find_if(trunks_[at.node], [&](Trunk trunk) {
-                        return depth[trunk.to] < depth[at.node];
-                    });
-                    add({at.node, up->port});
-                    at = graph_.peer({at.node, up->port});
+                for (End at = graph_.peer({member, 1}); at && add(at) && at.node != root;) {
+                    const End out{at.node, up[at.node]};
+                    if (out.port == 0)
+                        return false;
+                    add(out);
+                    at = graph_.peer(out);
                 }
             }
+            // No packet need go above the switch where all the branches have met.
+            for (NodeId top = root; ports(top).size() == 1;) {
+                const End below = graph_.peer({top, ports(top).front()});
+                if (!graph_.is_switch(below))
+                    break;
+                ports(std::exchange(top, below.node)).clear();
+                std::erase(ports(top), below.port);
+            }
         }
+        return true;
     }
 
 private:
@@ -95,9 +106,20 @@ private:
             edges_.push_back(node);
     }
 
-    [[nodiscard]] NodeId summit() const {
-        const std::vector<unsigned> tier = graph_.distances(edges_);
-        return std::ranges::max(switches_, {}, [&](NodeId node) { return tier[node]; });
+    // Each switch's port towards the root. Up-down routing has the same root, so the tree's paths
+    // obey its rule.
+    [[nodiscard]] Ports spanning_tree(Routing routing, NodeId root) const {
+        Ports up(graph_.nodes.size());
+        const std::vector<unsigned> depth = graph_.distances({root});
+        for (const NodeId node : switches_) {
+            const auto nearer = std::ranges::find_if(
+                trunks_[node], [&](Trunk trunk) { return depth[trunk.to] < depth[node]; });
+            if (nearer != trunks_[node].end())
+                up[node] = routing == Routing::dimension_order
+                               ? torus_.port_to_root(graph_, node, root)
+                               : nearer->port;
+        }
+        return up;
     }
 
     // Counted from a leaf, every spine is above the other leaves and so may join them. From a
@@ -276,6 +298,21 @@ uint8_t Torus::port_towards(const Graph &graph, NodeId from, NodeId to) const no
     unsigned dimension = 0;
     while (coordinate(from, dimension) == coordinate(to, dimension))
         ++dimension;
+    const Ways ways = ways_round(graph, from, to, dimension);
+    return ways.up != 0 && (ways.down == 0 || ways.up_is_short) ? ways.up : ways.down;
+}
+
+uint8_t Torus::port_to_root(const Graph &graph, NodeId from, NodeId root) const noexcept {
+    auto dimension = static_cast<unsigned>(size_.size() - 1);
+    while (coordinate(from, dimension) == coordinate(root, dimension))
+        --dimension;
+    const Ways ways = ways_round(graph, from, root, dimension);
+    const bool below = coordinate(from, dimension) < coordinate(root, dimension);
+    return ways.up != 0 && (ways.down == 0 || below) ? ways.up : ways.down;
+}
+
+Torus::Ways Torus::ways_round(const Graph &graph, NodeId from, NodeId to,
+                              unsigned dimension) const noexcept {
     const unsigned length = size_[dimension];
     const unsigned ahead =
         (coordinate(to, dimension) + length - coordinate(from, dimension)) % length;
@@ -285,9 +322,8 @@ uint8_t Torus::port_towards(const Graph &graph, NodeId from, NodeId to) const no
                 return 0;
         return static_cast<uint8_t>(port);
     };
-    const uint8_t up = open(2 * dimension + 1, ahead);
-    const uint8_t down = open(2 * dimension + 2, length - ahead);
-    return up != 0 && (down == 0 || 2 * ahead <= length) ? up : down;
+    return {open(2 * dimension + 1, ahead), open(2 * dimension + 2, length - ahead),
+            2 * ahead <= length};
 }
 
 // Up and down from one root reaches everything without a credit loop, so it is the last resort.
@@ -298,15 +334,16 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
     const Routing best = router.is_tree() ? Routing::fat_tree : Routing::shortest_path;
     Routes routes;
     const auto attempt = [&](Routing routing) {
-        if (!router.route(routing, routes))
+        if (!router.route(routing, routes) || !router.route_multicast(policy, routes))
             return false;
         const bool changes = policy.sc_changes && routing == Routing::dimension_order;
-        routes.credit_loop = find_credit_loop(graph, routes, changes ? &torus : nullptr);
-        return !automatic || routes.credit_loop.empty();
+        // The other routings' rules hold for every port of a group, so the tables stand for all.
+        const bool detours = policy.adaptive_interval != never && routing == Routing::shortest_path;
+        routes.credit_loop = find_credit_loop(graph, routes, changes ? &torus : nullptr, detours);
+        return routes.credit_loop.empty() || !(automatic || changes);
     };
     if (!attempt(automatic ? best : policy.routing))
         attempt(Routing::up_down);
-    router.route_multicast(policy, routes);
     return routes;
 }
 

@@ -43,8 +43,20 @@ public:
     [[nodiscard]] Change change(NodeId node, uint8_t in, uint8_t out) const noexcept;
     // The port that corrects the lowest dimension, the short way round unless that is broken.
     [[nodiscard]] uint8_t port_towards(const Graph &graph, NodeId from, NodeId to) const noexcept;
+    // The port towards the root of a multicast tree that spreads out in the order of dimensions,
+    // and crosses no dateline of a whole ring. A packet on its way in turns against that order,
+    // but from channels that no packet from the root's side can reach with the same SC.
+    [[nodiscard]] uint8_t port_to_root(const Graph &graph, NodeId from, NodeId root) const noexcept;
 
 private:
+    struct Ways {
+        uint8_t up; // a port, or 0 if that way is broken
+        uint8_t down;
+        bool up_is_short;
+    };
+
+    [[nodiscard]] Ways ways_round(const Graph &graph, NodeId from, NodeId to,
+                                  unsigned dimension) const noexcept;
     [[nodiscard]] unsigned coordinate(NodeId node, unsigned dimension) const noexcept;
 
     std::vector<unsigned> size_;
@@ -53,8 +65,9 @@ private:
 Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy,
                       const Torus &torus);
 
-// A cycle among the buffers that the routes' packets may hold and wait for.
+// A cycle among the buffers that unicast and multicast packets may hold and wait for. With
+// `detours`, a LID may take any port of its group.
 std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes,
-                                  const Torus *sc_changes);
+                                  const Torus *sc_changes, bool detours);
 
 } // namespace softhfi::fabric

@@ -101,11 +101,10 @@ void Fabric::start_script() {
 }
 
 void Fabric::settle() {
-    constexpr Ticks time_for_a_trap = 20us;
     do {
         while (!manager_->settled())
             engine_.events.step();
-        run_until(now() + time_for_a_trap);
+        run_until(now() + manager_->timeout()); // a trap may be on its way
     } while (!manager_->settled());
 }
 

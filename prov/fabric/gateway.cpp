@@ -47,7 +47,8 @@ Gateway::Endpoint *Gateway::find(uint32_t number) {
 
 // The news comes late, so that the last packets of the departed are there before it.
 void Gateway::report_gone(uint32_t to, Address peer) {
-    fabric_.engine().events.call(fabric_.now() + 200us, Phase::control, [=, this] {
+    const Ticks delay = 200us + max_smp_hops * fabric_.engine().hardware.hop();
+    fabric_.engine().events.call(fabric_.now() + delay, Phase::control, [=, this] {
         if (const Endpoint *left_behind = find(to);
             left_behind != nullptr && !by_address_.contains(peer))
             left_behind->client->gone(peer);

@@ -46,6 +46,19 @@ Test(gateway, the_last_packets_of_an_endpoint_come_before_the_news_that_it_has_g
     cr_expect_str_eq(stays.heard.c_str(), "packet 1;gone 1;");
 }
 
+Test(gateway, that_news_waits_for_long_cables_too) {
+    TwoHosts hosts{Fabric(plan_from("topology = {kind = 'switch', hosts = 2}\n"
+                                    "link.delay = '100us'"))};
+    Listener leaves;
+    Listener stays;
+    hosts.attach(first, leaves);
+    hosts.attach(second, stays);
+    hosts.send(first, second);
+    hosts.gateway.detach(first);
+    hosts.fabric.run_until(hosts.fabric.now() + 10ms);
+    cr_expect_str_eq(stays.heard.c_str(), "packet 1;gone 1;");
+}
+
 Test(gateway, an_endpoint_gets_nothing_that_was_sent_to_the_last_owner_of_its_address) {
     TwoHosts hosts;
     Listener sender;

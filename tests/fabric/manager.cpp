@@ -58,6 +58,16 @@ Test(manager, finds_every_cable_by_asking_on_vl15) {
     cr_expect_eq(own.transmitter.flits_sent(management_vl), own.counters[Counter::PortXmitData]);
 }
 
+Test(manager, settling_waits_for_a_trap_however_long_the_cables) {
+    for (const char *setting : {"link.delay = '10us'", "link.delay = '100us'"}) {
+        Fabric fabric(plan_from(small_tree + std::string(setting)));
+        obey(fabric, {"fail", "link", "leaf1", "spine0"});
+        fabric.settle();
+        cr_expect_not(fabric.manager().subnet().peer(fabric.topology().end("leaf1:3")), "%s",
+                      setting);
+    }
+}
+
 Test(manager, every_generator_gives_a_fabric_that_works) {
     for (const char *topology :
          {"kind = 'switch', hosts = 24, hfis = 2", "kind = 'director', ports = 192, hosts = 40",

@@ -9,6 +9,8 @@ constexpr double max_bit_error_rate = 1e-4;
 
 // The model's inputs.
 struct Hardware {
+    [[nodiscard]] Ticks hop() const noexcept { return cable_delay + far_latency; }
+
     Ticks cable_delay = 10ns;
     Ticks near_latency = 100ns; // through a switch, within a group of four ports
     Ticks far_latency = 110ns;

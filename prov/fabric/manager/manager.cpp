@@ -10,11 +10,6 @@ Bytes bytes_in(const std::vector<uint8_t> &table) noexcept {
     return std::as_bytes(std::span(table));
 }
 
-// Far longer than the longest path takes, behind the largest packets on the fewest lanes.
-Ticks timeout(const Hardware &hardware) noexcept {
-    return 500us + 4 * max_smp_hops * (hardware.cable_delay + hardware.far_latency);
-}
-
 } // namespace
 
 Manager::Manager(Engine &engine, Adapter &adapter, Policy policy, Torus torus)
@@ -23,6 +18,10 @@ Manager::Manager(Engine &engine, Adapter &adapter, Policy policy, Torus torus)
       patience_(engine.events, Phase::control, [this] { give_up(); }) {
     adapter.to_manager = [this](const Smp &smp) { receive(smp); };
     ask_for_sweep();
+}
+
+Ticks Manager::timeout() const noexcept {
+    return 500us + 4 * max_smp_hops * engine_.hardware.hop();
 }
 
 void Manager::set_buffers(size_t virtual_fabric, BufferShare share) {
@@ -247,7 +246,7 @@ void Manager::pump() {
     if (outstanding_.empty())
         (this->*next_step_)();
     else
-        patience_.set_by(heard_ + timeout(engine_.hardware));
+        patience_.set_by(heard_ + timeout());
 }
 
 void Manager::receive(const Smp &smp) {
@@ -264,7 +263,7 @@ void Manager::receive(const Smp &smp) {
 void Manager::give_up() {
     if (outstanding_.empty())
         return;
-    if (const Ticks limit = heard_ + timeout(engine_.hardware); limit > engine_.now()) {
+    if (const Ticks limit = heard_ + timeout(); limit > engine_.now()) {
         patience_.set(limit);
         return;
     }

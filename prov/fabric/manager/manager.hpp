@@ -24,6 +24,8 @@ public:
     [[nodiscard]] Lid lid(NodeId node) const noexcept { return lids_.of_node[node]; }
     [[nodiscard]] bool settled() const noexcept { return !sweeping_ && !stale_; }
     [[nodiscard]] uint64_t sweeps() const noexcept { return sweeps_; }
+    // Far longer than the longest path takes, behind the largest packets on the fewest lanes.
+    [[nodiscard]] Ticks timeout() const noexcept;
 
     void set_buffers(size_t virtual_fabric, BufferShare share);
 

@@ -303,4 +303,10 @@ Test(policy, an_endpoint_gets_the_virtual_fabric_of_its_traffic_class) {
     cr_expect_eq(plan.policy.virtual_fabric_for(2, bulk_data), 1U);
 }
 
+Test(policy, an_endpoint_with_no_traffic_class_gets_the_first_virtual_fabric) {
+    const Plan plan = plan_from("topology = {kind = 'switch', hosts = 2}\n[virtual_fabric]\n"
+                                "compute = {traffic_class = 'best-effort'}\nstorage = {}");
+    cr_expect_eq(plan.policy.virtual_fabric_for(1, packet::TrafficClass::unspecified), 0U);
+}
+
 } // namespace softhfi::fabric::test

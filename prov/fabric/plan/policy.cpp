@@ -15,7 +15,9 @@ size_t Policy::find_virtual_fabric(std::string_view name) const {
 
 size_t Policy::virtual_fabric_for(NodeId hfi, packet::TrafficClass wanted) const noexcept {
     const auto best = std::ranges::max_element(virtual_fabrics, {}, [&](const VirtualFabric &each) {
-        return std::pair(each.members[hfi] != Membership::none, each.traffic_class == wanted);
+        return std::pair(each.members[hfi] != Membership::none,
+                         wanted != packet::TrafficClass::unspecified &&
+                             each.traffic_class == wanted);
     });
     return best - virtual_fabrics.begin();
 }

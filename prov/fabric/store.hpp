@@ -24,6 +24,7 @@ public:
     }
     void give_back(T &item) { spare_.push_back(&item); }
     [[nodiscard]] size_t on_loan() const noexcept { return all_.size() - spare_.size(); }
+    std::pmr::deque<T> &all() noexcept { return all_; } // the spare ones too
 
 private:
     std::pmr::deque<T> all_;

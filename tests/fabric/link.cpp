@@ -157,6 +157,49 @@ Test(link, building_every_ltp_changes_no_time) {
     }
 }
 
+Test(link, building_every_ltp_changes_no_time_and_no_count_when_cables_are_cut) {
+    const std::array links{"host0", "host4", "leaf0:4", "leaf0:5", "leaf1:4"};
+    for (uint64_t seed = 0; seed < 6; ++seed) {
+        const auto run = [&](const std::string &mode) {
+            Fabric fabric(plan_from(busy_tree(mode + (seed % 2 == 0 ? ", delay = '2us'" : ""))));
+            Probe probe(fabric);
+            Dice dice(seed);
+            for (int round = 0; round < 4; ++round) {
+                const char *link = links[dice.below(links.size())];
+                for (const char *verb : {"fail", "restore"}) {
+                    send_at_random(fabric, probe, dice, 60);
+                    obey(fabric, {verb, "link", link});
+                }
+                fabric.settle();
+            }
+            cr_expect_gt(fabric.total(Counter::PortRcvErrors), 0U, "seed %lu", seed);
+            return std::pair(probe.arrivals,
+                             std::array{fabric.total(Counter::PortRcvErrors),
+                                        fabric.total(Counter::PortRcvRemotePhysicalErrors),
+                                        fabric.total(Counter::PortRcvPkts),
+                                        fabric.total(Counter::PortRcvData)});
+        };
+        const auto exact = run("bit_exact = true");
+        const auto quick = run("bit_exact = false");
+        cr_expect(exact.first == quick.first, "seed %lu", seed);
+        cr_expect(exact.second == quick.second, "seed %lu", seed);
+    }
+}
+
+Test(link, packets_on_a_cable_are_lost_with_it_and_counted) {
+    for (const char *link : {"host0", "host1"}) {
+        Fabric fabric(plan_from("topology = {kind = 'switch', hosts = 2}\nlink.delay = '2us'"));
+        Probe probe(fabric);
+        for (int count = 0; count < 5; ++count)
+            probe.send(1, 2, 1024);
+        probe.wait(link == std::string_view("host0") ? 1us : 3us);
+        obey(fabric, {"fail", "link", link});
+        probe.wait(10us);
+        cr_expect(probe.arrivals.empty(), "%s", link);
+        cr_expect_eq(fabric.total(Counter::PortRcvErrors), 5U, "%s", link);
+    }
+}
+
 Test(link, replay_mends_all_errors_while_rates_and_lanes_change) {
     const std::array links{"host0", "host1", "leaf0:4", "leaf1:4", "leaf1:5"};
     const std::array rates{"0", "1e-6", "1e-5", "1e-4"};

@@ -21,12 +21,14 @@ struct Residence final : Handler {
     PacketRef packet;
     Marks marks;
     Port *port = nullptr;     // null where it was made
+    Ticks head_arrives{};     // at that port; a clean link tells of it beforehand
     Ticks tail_ready = never; // when its last flit may go on, if that is known yet
     uint32_t link_epoch = 0;
     uint16_t holders = 0;
     uint8_t vl = 0;
     bool cut_through = false;
     bool spoiled = false; // a link failed under it
+    bool lost = false;    // the node is not to act on it
 };
 
 // A place in a port's queue.

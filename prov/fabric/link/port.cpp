@@ -12,12 +12,13 @@ Residence &Engine::lodge(PacketRef packet, Marks marks) {
     residence.port = nullptr;
     residence.tail_ready = now();
     residence.holders = 1;
-    residence.spoiled = false;
+    residence.spoiled = residence.lost = false;
     return residence;
 }
 
 void Residence::fire() {
-    port->owner().receive(*this);
+    if (!lost) [[likely]]
+        port->owner().receive(*this);
     release();
 }
 
@@ -32,6 +33,8 @@ void Residence::prefetch(unsigned depth) const noexcept {
 
 void Residence::release() {
     if (--holders > 0)
+        return;
+    if (port != nullptr && tail_ready > engine->now() && port->await_tail(*this)) [[unlikely]]
         return;
     if (port != nullptr)
         port->vacate(*this);
@@ -126,6 +129,9 @@ void Port::update_link() {
 
 void Port::go_down() {
     ++counters[Counter::LinkDowned];
+    for (Residence &residence : engine_.residences.all())
+        if (residence.port == this && residence.holders > 0 && residence.link_epoch == epoch_)
+            lose_if_on_cable(residence);
     ++epoch_;
     occupied_ = 0;
     while (unfinished_count_ > 0) {
@@ -137,9 +143,32 @@ void Port::go_down() {
     transmitter.reset();
 }
 
+// A clean link announces heads and tails as they leave. This takes back what has not come yet.
+void Port::lose_if_on_cable(Residence &residence) {
+    const auto uncount = [this](Counter counter, uint64_t amount) {
+        counters[counter] -= std::min(counters[counter], amount); // it may have been cleared
+    };
+    if (residence.head_arrives > engine_.now()) {
+        residence.lost = true;
+        uncount(Counter::PortRcvData, residence.packet->flits());
+        uncount(Counter::PortRcvPkts, 1);
+        if (is_multicast(residence.packet->route.destination))
+            uncount(Counter::PortMulticastRcvPkts, 1);
+    }
+    const Ticks cut = engine_.now() + tail_latency();
+    if (residence.tail_ready == never || residence.tail_ready <= cut)
+        return;
+    ++counters[Counter::PortRcvErrors];
+    if (std::exchange(residence.spoiled, true))
+        uncount(Counter::PortRcvRemotePhysicalErrors, 1);
+    residence.tail_ready = cut;
+    residence.lost |= !residence.cut_through;
+}
+
 void Port::receive_head(Ticks at, const PacketRef &packet, Marks marks) {
     Residence &residence = engine_.lodge(packet, marks);
     residence.port = this;
+    residence.head_arrives = at;
     residence.tail_ready = never;
     residence.link_epoch = epoch_;
     residence.vl = peer_->transmitter.tables().sc_to_vl[marks.sc];
@@ -159,13 +188,27 @@ void Port::receive_head(Ticks at, const PacketRef &packet, Marks marks) {
 
 void Port::receive_tail(Ticks at, bool spoiled) {
     Residence &residence = *unfinished_[--unfinished_count_];
-    residence.tail_ready = of_switch_ ? at + engine_.hardware.near_latency : at;
+    residence.tail_ready = at + tail_latency();
     residence.spoiled = spoiled;
     if (spoiled && state_ != PortState::down)
         ++counters[Counter::PortRcvRemotePhysicalErrors];
-    if (!residence.cut_through && !spoiled)
+    residence.lost |= spoiled && !residence.cut_through;
+    if (!residence.cut_through) // even if lost, so that it is there for go_down() to count
         hand_over(residence, residence.tail_ready);
     residence.release();
+}
+
+bool Port::await_tail(Residence &residence) {
+    const Ticks arrives = residence.tail_ready - tail_latency();
+    if (arrives <= engine_.now())
+        return false;
+    residence.lost = true;
+    hand_over(residence, arrives);
+    return true;
+}
+
+Ticks Port::tail_latency() const noexcept {
+    return of_switch_ ? engine_.hardware.near_latency : Ticks{};
 }
 
 void Port::hand_over(Residence &residence, Ticks at) {

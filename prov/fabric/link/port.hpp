@@ -53,6 +53,8 @@ public:
     void receive_tail(Ticks at, bool spoiled);
     void receive_credits(Ticks at, Flit credits);
     void vacate(const Residence &residence);
+    // A packet that a switch drops keeps its space until its tail has come. False if it has.
+    bool await_tail(Residence &residence);
 
     // Every packet touches the first members of a port and of its transmitter.
     static constexpr size_t busy_lines = 6;
@@ -69,7 +71,9 @@ private:
     void update_link();
     void train();
     void go_down();
+    void lose_if_on_cable(Residence &residence);
     void hand_over(Residence &residence, Ticks at);
+    [[nodiscard]] Ticks tail_latency() const noexcept;
 
     Engine &engine_;
     PortOwner &owner_;

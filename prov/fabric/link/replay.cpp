@@ -45,6 +45,7 @@ void Replay::lay_head(Slot slot, const PacketRef &packet, Marks marks) {
                                              Flit::Sc::of(marks.sc) |
                                              Flit::Fecn::of(marks.fecn ? 1 : 0)));
     schedule_.back().record = {packet, marks.waited};
+    ++heads_under_way_;
 }
 
 void Replay::lay_body(Slot from, const PacketRef &packet, uint32_t last_flits) {
@@ -78,6 +79,7 @@ void Replay::draw_next_error() noexcept {
 }
 
 void Replay::reset() {
+    port_.peer()->counters[Counter::PortRcvErrors] += std::exchange(heads_under_way_, 0);
     schedule_.clear();
     kept_.clear();
     cable_.clear();
@@ -232,6 +234,7 @@ bool Replay::unpack(const Transfer &transfer) {
             port_.receive_head(engine_.now(), record->packet,
                                {static_cast<uint8_t>(Flit::Sc::in(flit.data)),
                                 Flit::Fecn::in(flit.data) != 0, record->waited});
+            --port_.peer()->replay().heads_under_way_;
             ++record;
         } else if (flit.kind() == Flit::Kind::credits) {
             port_.transmitter.regain(flit);

@@ -92,6 +92,7 @@ private:
     bool must_announce_ = false;
     double bits_to_error_ = 0;
     std::deque<Transfer> cable_;
+    uint64_t heads_under_way_ = 0; // laid, and not yet unpacked by the peer
 
     // Receiving.
     uint64_t expected_ = 0;

@@ -31,6 +31,7 @@ public:
     void settle(); // until the manager has nothing left to do
 
     void clear_counters();
+    void leave_uncounted(Ticks idle) noexcept { cleared_ += idle; } // so as not to thin the loads
     [[nodiscard]] Ticks counted_time() const noexcept { return now() - cleared_; }
     [[nodiscard]] uint64_t total(Counter counter) const noexcept;
 

@@ -19,6 +19,8 @@ bool drain(Fabric &fabric, const std::vector<std::unique_ptr<Workload>> &workloa
         else if (engine.residences.on_loan() == 0 &&
                  std::ranges::all_of(workloads, &Workload::finished))
             break;
+        else if (engine.residences.on_loan() == 0)
+            fabric.leave_uncounted(step); // a sender is waiting to time out
     }
     return true;
 }

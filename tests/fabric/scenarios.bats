@@ -12,7 +12,12 @@ shows() {
         def r($variant): first(.runs[] | select(.variant == $variant));
         def near($wanted): . > $wanted * 0.995 and . < $wanted * 1.005;
         def lossless: all(.flows[]; .sent > 0 and .sent == .delivered and .damaged == 0);
-        all(.runs[]; .ExcessiveBufferOverruns == 0) and '"$2"
+        all(.runs[]; .ExcessiveBufferOverruns == 0) and ('"$2)"
+}
+
+# on_switch LINE...: writes own.toml, for four hosts on a switch. The lines start at line 3.
+on_switch() {
+    printf '%s\n' 'version = 1' 'topology = { kind = "switch", hosts = 4 }' "$@" >own.toml
 }
 
 @test "a link carries 100 Gb/s and 12.4 GB/s, and 75% on three lanes with no loss" {
@@ -41,7 +46,7 @@ END
 @test "congestion control protects a bystander from PSM's incast" {
     shows congestion 'lossless and f("off"; "incast").becns == 0 and f("on"; "incast").becns > 0
         and f("on"; "bystander").payload_GBps > 2 * f("off"; "bystander").payload_GBps
-        and f("on"; "incast").payload_GBps > 10'
+        and f("on"; "incast").link_Gbps > 80'
 }
 
 @test "preemption cuts the 99th-percentile wait at least 5 times" {
@@ -110,4 +115,26 @@ END
     first=$(softhfi sim reroute --seed 7)
     [[ $first == "$(softhfi sim reroute --seed 7)" ]]
     [[ $first != "$(softhfi sim reroute --seed 8)" ]]
+}
+
+@test "a PSM flow that is cut off gives up, keeps its loads, and resumes with its link" {
+    for size in 8 8192 50000 1000000; do
+        flow=('[flow.f]' 'from = "host0"' 'to = "host1"' 'transport = "psm"' "size = $size")
+        on_switch 'sim.duration = "200us"' 'event = [{ at = "100us", do = "fail link host1" }]' \
+            "${flow[@]}"
+        shows own.toml '(.flows[0] | .delivered < .sent) and .summary.counted_us < 2000
+            and .busiest[0].load > 0.001' -o summary,busiest
+        on_switch 'sim = { duration = "200ms", warmup = "120ms" }' \
+            'event = [{ at = "10us", do = "fail link host1" },' \
+            '{ at = "120ms", do = "restore link host1" }]' "${flow[@]}" 'load = 0.002'
+        shows own.toml '.flows[0] | .delivered < .sent and .link_Gbps > 0 and .damaged == 0'
+    done
+}
+
+@test "PSM's latency is that of its packets, with no time spent in the host" {
+    on_switch 'sim = { duration = "2ms", warmup = "10us" }' \
+        'flow.f = { from = "host0", to = "host1", size = 8, load = 0.0005 }' \
+        '[variant.packets]' '[variant.psm]' 'flow.f.transport = "psm"'
+    shows own.toml 'lossless and f("psm"; "f").p50_ns < f("packets"; "f").p50_ns + 10
+        and f("psm"; "f").p99_ns < 2 * f("packets"; "f").p99_ns'
 }

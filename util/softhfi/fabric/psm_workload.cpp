@@ -8,8 +8,8 @@ namespace softhfi::fabric {
 namespace {
 
 // A process on a host, with the provider's whole stack below libfabric. It makes progress when a
-// packet has come or its HFI has room, and now and then for its timers.
-class Process final : Gateway::Client, Clock {
+// packet has come or a message is due, and now and then for its timers and its HFI's room.
+class Process final : Gateway::Client, Clock, psm::Observer {
 public:
     using Step = std::function<void(Process &)>;
 
@@ -26,12 +26,15 @@ public:
                   nullptr,
                   std::make_unique<Wire>(*this),
                   {}},
-                 stock, regions_, {.seed = seed}) {}
+                 stock, regions_, {.seed = seed}) {
+        engine.observer = this;
+    }
 
     void attach(NodeId hfi, size_t virtual_fabric) {
         gateway_.attach(address, hfi, virtual_fabric, *this);
         timer_.set(fabric_.now());
     }
+    void wake_by(Ticks time) { timer_.set_by(time); }
 
 private:
     class Wire final : public wire::PacketWire {
@@ -69,6 +72,11 @@ private:
         return std::chrono::floor<Time>(fabric_.now());
     }
     void gone(Address /*peer*/) override {} // nobody leaves
+    void on_note(psm::Peer & /*from*/, Bytes /*text*/) noexcept override {}
+    void on_loss(psm::Peer &peer, int /*error*/) noexcept override {
+        if (on_peer_lost)
+            on_peer_lost(peer.address());
+    }
     void deliver(Address from, Bytes packet, Ticks waited) override {
         if (on_packet)
             on_packet(packet.size(), waited);
@@ -81,7 +89,7 @@ private:
         constexpr unsigned most_polls = 16;
         for (unsigned poll = 0; poll < most_polls; ++poll) {
             step_(*this);
-            if (!engine.progress())
+            if (!engine.progress() && arrivals_.empty())
                 break;
         }
         timer_.set_by(fabric_.now() + poll_interval);
@@ -94,6 +102,7 @@ public:
     psm::CompletionQueue completions;
     const psm::Sink sink{&completions};
     std::function<void(size_t bytes, Ticks waited)> on_packet;
+    std::function<void(Address peer)> on_peer_lost;
 
 private:
     Fabric &fabric_;
@@ -128,11 +137,12 @@ public:
             refuse("the PSM flow {} may have {} senders and receivers, and {} MiB of buffers",
                    flow.name, most_processes, most_bytes >> 20);
         for (size_t index = 0; index < flow.from.size(); ++index) {
-            senders_.push_back({fabric.now()});
-            start(flow.from[index], [this, index](Process &process) {
-                reap(process);
-                send(process, index);
+            Process &process = start(flow.from[index], [this, index](Process &own) {
+                reap(own);
+                send_what_is_due(index);
             });
+            process.on_peer_lost = [this, index](Address peer) { give_up(index, peer); };
+            senders_.push_back({&process, fabric.now()});
         }
         for (const NodeId hfi : flow.to) {
             if (receivers_.contains(hfi))
@@ -165,12 +175,14 @@ private:
     static constexpr unsigned most_under_way = 2;
 
     struct Sender {
+        Process *process;
         Ticks due;
         unsigned under_way = 0;
     };
     struct Message {
         uint64_t tag;
         size_t sender;
+        Process *receiver;
         Ticks created;
         unsigned open_ends = 2;
         std::vector<std::byte> sent;
@@ -185,44 +197,75 @@ private:
         return process;
     }
 
-    void send(Process &process, size_t index) {
+    void send_what_is_due(size_t index) {
+        const Sender &sender = senders_[index];
+        const Ticks now = fabric().now();
+        while (now < stop() && sender.under_way < most_under_way) {
+            if (now < sender.due)
+                return sender.process->wake_by(sender.due);
+            if (!send(index))
+                return;
+        }
+    }
+
+    bool send(size_t index) {
         constexpr uint32_t options = psm::option::report | psm::option::tagged;
         Sender &sender = senders_[index];
+        Process &process = *sender.process;
+        Process &receiver = *receivers_[next_receiver(index)];
         const Ticks now = fabric().now();
-        if (now >= stop() || now < sender.due || sender.under_way == most_under_way)
-            return;
         const uint64_t tag = ++tally().sent;
-        Message &message = messages_[tag] = {tag, index, flow().load >= 1 ? now : sender.due};
+        const Ticks created = flow().load >= 1 ? now : sender.due;
+        Message &message = messages_[tag] = {tag, index, &receiver, created};
         sender.due = flow().load >= 1
                          ? now
                          : sender.due + next_gap(flit_time(full_width) *
                                                  flits_for(flow().size + packet::overhead_bytes));
-        ++sender.under_way;
         fill_message(message.sent, flow().size, tag);
+        if (process.engine.sender.send(
+                process.engine.peer(receiver.address),
+                {{&message, 0, 0, nullptr, 0, tag}, &process.sink, options, 0},
+                {message.sent.data(), message.sent.size()}) != 0) {
+            messages_.erase(tag); // it shows as sent and not delivered
+            return false;
+        }
+        ++sender.under_way;
         message.received.resize(flow().size);
-
-        Process &receiver = *receivers_[next_receiver(index)];
         psm::Request &receive = receiver.stock.requests.make(
             psm::Completion{&message, is_receive, flow().size, message.received.data(), 0, tag},
             &receiver.sink, options);
         receive.ignore = 0;
         receiver.engine.receiver.inbox(0).post(receive);
-        if (process.engine.sender.send(
-                process.engine.peer(receiver.address),
-                {{&message, 0, 0, nullptr, 0, tag}, &process.sink, options, 0},
-                {message.sent.data(), message.sent.size()}) != 0)
-            --sender.under_way; // it shows as sent and not delivered
+        return true;
+    }
+
+    // A receive from any source would wait for ever. One that has begun fails by itself.
+    static void cancel_receive(Message &message) {
+        message.receiver->engine.receiver.inbox(0).cancel(&message);
+    }
+
+    // A small send completes before it is acknowledged, so it may be lost without an error.
+    void give_up(size_t sender, Address receiver) {
+        for (auto &[tag, message] : messages_)
+            if (message.sender == sender && message.receiver->address == receiver)
+                cancel_receive(message);
     }
 
     void reap(Process &process) {
         while (!process.completions.entries.empty()) {
             psm::Request &request = process.completions.entries.pop_front();
             Message &message = *static_cast<Message *>(request.entry.context);
-            if ((request.entry.flags & is_receive) != 0 && request.error == 0)
+            const bool received = (request.entry.flags & is_receive) != 0;
+            if (received && request.error == 0)
                 count_message(message);
+            if (!received && request.error != 0)
+                cancel_receive(message);
             process.stock.requests.destroy(request);
             if (--message.open_ends == 0) {
-                --senders_[message.sender].under_way;
+                Sender &sender = senders_[message.sender];
+                --sender.under_way;
+                if (sender.process != &process)
+                    sender.process->wake_by(fabric().now());
                 messages_.erase(message.tag);
             }
         }

@@ -27,6 +27,14 @@ bad_topology() {
     refused bad.toml "bad.toml:$1"
 }
 
+@test "a check of JSON fails on empty output" {
+    : >empty
+    run ! holds empty true
+    echo '{}' >some
+    holds some true
+    run ! holds some empty
+}
+
 @test "generators give the sizes that they promise" {
     for row in switch:48=48,1,48 director:192=192,16,384 director:768=768,64,1536 \
         torus:4x4=16,16,48 fat-tree:1024=1024,67,2056; do

@@ -3,9 +3,10 @@
 # shellcheck source=../mpi/common.bash
 source "$SOURCE_DIR/tests/mpi/common.bash"
 
-# holds FILE CONDITION: checks a JSON file with jq, and shows it if that fails.
+# holds FILE CONDITION: checks a JSON file with jq, and shows it if that fails. Asking for
+# the input makes an empty file fail too.
 holds() {
-    jq -e "$2" "$1" >/dev/null || {
+    jq -en "input | ($2)" "$1" >/dev/null || {
         cat "$1"
         return 1
     }

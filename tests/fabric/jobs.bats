@@ -33,7 +33,7 @@ start_incast() {
 
 crossed() {
     softhfi report --json -o ports |
-        jq -e '.ports[] | select(.from == "host0") | .PortRcvData > 500000' >/dev/null
+        jq -en 'input | any(.ports[]; .from == "host0" and .PortRcvData > 500000)' >/dev/null
 }
 
 # use_incast ompi5|mpich: sets $mpirun, and $incast to one built for that MPI.

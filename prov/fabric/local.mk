@@ -52,6 +52,8 @@ batched += \
 	prov/fabric/plan/plan.hpp \
 	prov/fabric/plan/policy.cpp \
 	prov/fabric/plan/section.hpp \
+	prov/fabric/plan/settings.cpp \
+	prov/fabric/plan/settings.hpp \
 	prov/fabric/plan/text.cpp \
 	prov/fabric/plan/text.hpp \
 	prov/fabric/plan/topology.cpp \
@@ -86,17 +88,25 @@ util_softhfi_fabric_softhfi_fabric_LDADD = prov/fabric/libfabricmodel.la prov/li
 util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/process.cpp
 nodist_util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/fabric/all.cpp
 batched += \
+	util/softhfi/fabric/commands.hpp \
 	util/softhfi/fabric/main.cpp \
 	util/softhfi/fabric/options.cpp \
 	util/softhfi/fabric/options.hpp \
+	util/softhfi/fabric/output.cpp \
+	util/softhfi/fabric/output.hpp \
 	util/softhfi/fabric/psm_workload.cpp \
 	util/softhfi/fabric/psm_workload.hpp \
 	util/softhfi/fabric/query.cpp \
 	util/softhfi/fabric/query.hpp \
 	util/softhfi/fabric/report.cpp \
 	util/softhfi/fabric/report.hpp \
+	util/softhfi/fabric/report_command.cpp \
+	util/softhfi/fabric/serve_commands.cpp \
 	util/softhfi/fabric/server.cpp \
 	util/softhfi/fabric/server.hpp \
+	util/softhfi/fabric/sim_command.cpp \
+	util/softhfi/fabric/sources.cpp \
+	util/softhfi/fabric/sources.hpp \
 	util/softhfi/fabric/svg.cpp \
 	util/softhfi/fabric/svg.hpp \
 	util/softhfi/fabric/tables.cpp \

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+// Where results and warnings go.
+namespace softhfi::fabric {
+
+void print(const std::string &text);
+void print_warning(const std::string &text); // on stderr, and only once
+void write_file(const std::string &path, std::string_view text);
+void protect_input(const std::string &input, const std::string &svg);
+
+} // namespace softhfi::fabric

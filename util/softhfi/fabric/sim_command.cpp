@@ -1,0 +1,63 @@
+#include "softhfi/fabric/commands.hpp"
+#include "softhfi/fabric/output.hpp"
+#include "softhfi/fabric/psm_workload.hpp"
+#include "softhfi/fabric/report.hpp"
+#include "softhfi/fabric/sources.hpp"
+#include "softhfi/fabric/svg.hpp"
+
+#include <fmt/core.h>
+
+namespace softhfi::fabric {
+namespace {
+
+std::unique_ptr<Workload> any_workload(Fabric &fabric, const Flow &flow) {
+    return flow.psm ? psm_workload(fabric, flow) : packet_workload(fabric, flow);
+}
+
+} // namespace
+
+void sim_command(const Options &options) {
+    if (options.words.empty()) {
+        list_scenarios();
+        return;
+    }
+    if (options.words.size() > 1)
+        throw UsageError("expected one scenario");
+    protect_input(options.words.front(), options.svg);
+    const FabricFile file = open_source(options.words.front());
+    Words variants = options.variant.empty() ? file.variants() : Words{options.variant};
+    variants.resize(std::max<size_t>(variants.size(), 1));
+    const Query &query = options.query;
+    if (variants.size() > 1 &&
+        !(query.sections.empty() && query.from.empty() && options.svg.empty()))
+        throw UsageError(
+            fmt::format("to look at a fabric, choose its --variant, such as {}", variants.front()));
+
+    SimulationReport report;
+    std::vector<Table> sections;
+    std::string drawing;
+    for (const std::string &variant : variants) {
+        Plan plan = file.plan(variant);
+        plan.seed = options.seed.value_or(plan.seed);
+        if (plan.flows.empty())
+            plan.flows.push_back({.name = "uniform",
+                                  .from = plan.topology.hfis(),
+                                  .to = plan.topology.hfis(),
+                                  .uniform = true,
+                                  .size = std::min(Flow{}.size, plan.policy.mtu),
+                                  .load = 0.5});
+        Fabric fabric(std::move(plan));
+        sections = query.tables(fabric); // so that a mistake does not wait for the run
+        report.add(fabric, simulate(fabric, any_workload));
+        sections = query.tables(fabric);
+        if (!options.svg.empty())
+            drawing = draw_svg(fabric);
+    }
+    std::vector<Table> tables = report.tables();
+    tables.insert(tables.end(), sections.begin(), sections.end());
+    print(query.print(tables));
+    if (!options.svg.empty()) // last, so that a bad path loses no results
+        write_file(options.svg, drawing);
+}
+
+} // namespace softhfi::fabric

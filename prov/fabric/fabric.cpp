@@ -1,7 +1,7 @@
 #include "fabric/fabric.hpp"
 
+#include "base/error.hpp"
 #include "base/log.hpp"
-#include "fabric/refuse.hpp"
 
 namespace softhfi::fabric {
 namespace {
@@ -24,15 +24,11 @@ Fabric::Fabric(Plan plan)
 
 void Fabric::build() {
     const Graph &graph = topology().graph();
-    const std::vector<unsigned> distance = graph.distances({plan_.policy.manager});
     for (NodeId id = 0; id < topology().size(); ++id) {
         if (!topology().is_switch(id))
             nodes_.push_back(engine_.arena.make<Adapter>(engine_, id));
-        else if (distance[id] < max_smp_hops)
-            nodes_.push_back(engine_.arena.make<Switch>(engine_, id, graph.nodes[id].ports()));
         else
-            refuse("{} is {} hops from the fabric manager, which reaches switches up to {}",
-                   topology().name(id), distance[id], max_smp_hops - 1);
+            nodes_.push_back(engine_.arena.make<Switch>(engine_, id, graph.nodes[id].ports()));
         graph.for_each_cable(id, [&](uint8_t number, End peer) {
             Port &made = node(id).add_port(number);
             if (peer.node < id)
@@ -89,8 +85,10 @@ void Fabric::apply(const Command &command) {
     }
 }
 
-void Fabric::start_script() {
-    for (const ScriptedEvent &event : plan_.events)
+void Fabric::start_script(Ticks until) {
+    for (const ScriptedEvent &event : plan_.events) {
+        if (event.at > until)
+            break;
         engine_.events.call(now() + event.at, Phase::control, [this, &event] {
             try {
                 apply(event.command);
@@ -98,6 +96,7 @@ void Fabric::start_script() {
                 warn("a scripted event was left out: %s", error.what());
             }
         });
+    }
 }
 
 void Fabric::settle() {

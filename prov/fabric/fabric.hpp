@@ -26,7 +26,7 @@ public:
                                       uint32_t path = 0) const noexcept;
 
     void apply(const Command &command);
-    void start_script(); // the plan's events count from now
+    void start_script(Ticks until = never); // the plan's events count from now
     void run_until(Ticks time) { engine_.events.run_until(time); }
     void settle(); // until the manager has nothing left to do
 

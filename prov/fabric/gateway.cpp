@@ -14,14 +14,17 @@ constexpr uint64_t bytes_a_path = 128 << 10;
 
 } // namespace
 
-void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client) {
-    const Policy &policy = fabric_.plan().policy;
-    const std::string &host = fabric_.topology().name(hfi);
-    if (!fits_9b(fabric_.node(hfi).settings().lid))
+void Gateway::check_place(const Plan &plan, NodeId hfi, Lid lid, size_t virtual_fabric) {
+    const std::string &host = plan.topology.name(hfi);
+    const VirtualFabric &wanted = plan.policy.virtual_fabrics[virtual_fabric];
+    if (!fits_9b(lid))
         refuse("PSM sends 9B packets, which cannot hold the LID of {}", host);
-    if (policy.virtual_fabrics[virtual_fabric].members[hfi] == Membership::none)
-        refuse("{} is no member of the virtual fabric {}", host,
-               policy.virtual_fabrics[virtual_fabric].name);
+    if (wanted.members[hfi] == Membership::none)
+        refuse("{} is no member of the virtual fabric {}", host, wanted.name);
+}
+
+void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client) {
+    check_place(fabric_.plan(), hfi, fabric_.node(hfi).settings().lid, virtual_fabric);
     detach(address); // its last owner has let go of the port, though we may not have heard yet
     const uint32_t number = next_number_++;
     by_address_[address] = &(endpoints_[number] = {address, hfi, number, virtual_fabric, &client});

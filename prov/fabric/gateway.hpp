@@ -21,6 +21,8 @@ public:
 
     explicit Gateway(Fabric &fabric) noexcept : fabric_(fabric) {}
 
+    // Refuses an HFI that can have no endpoint in that virtual fabric.
+    static void check_place(const Plan &plan, NodeId hfi, Lid lid, size_t virtual_fabric);
     void attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client);
     void detach(Address address);
     [[nodiscard]] size_t attached() const noexcept { return by_address_.size(); }

@@ -80,7 +80,7 @@ Outcome simulate(Fabric &fabric, WorkloadMaker make) {
     std::vector<std::unique_ptr<Workload>> workloads;
     for (const Flow &flow : fabric.plan().flows)
         workloads.push_back(make(fabric, flow));
-    fabric.start_script();
+    fabric.start_script(fabric.plan().duration);
     fabric.run_until(fabric.now() + fabric.plan().duration);
     Outcome outcome{.deadlocked = !drain(fabric, workloads)};
     for (const auto &workload : workloads)

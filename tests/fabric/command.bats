@@ -27,6 +27,13 @@ bad_topology() {
     refused bad.toml "bad.toml:$1"
 }
 
+# warned MESSAGE ARGUMENT...: softhfi succeeds, and its one warning starts so.
+warned() {
+    run -0 --separate-stderr timeout 60 softhfi "${@:2}"
+    same "${stderr:0:18+${#1}}" "softhfi: warning: $1"
+    same "${#stderr_lines[@]}" 1
+}
+
 @test "a check of JSON fails on empty output" {
     : >empty
     run ! holds empty true
@@ -121,10 +128,77 @@ END
     refused absent.toml 'absent.toml: No such file'
 }
 
+@test "a key of very many parts is refused, and dots in text and comments are no parts" {
+    dots=$(printf 'a.%.0s' {1..50000})
+    mistake '3: a key may have at most 16 parts' "${dots}a = 1"
+    mistake '3: a key may have at most 16 parts' "[${dots//a/\"a\"}a]"
+    mistake '4: a key may have at most 16 parts' 'x = { y = """' "\"\"\"\", ${dots}a = 1 }"
+    on_switch "# it's $dots" "[virtual_fabric.\"\\\"$dots\"]" "[multicast.'$dots\\']"
+    reports '.summary.hfis == 4' --fabric own.toml
+}
+
+@test "a simulation's mistakes get their lines before any variant runs" {
+    late() {
+        on_switch 'sim.duration = "10s"' 'flow.f = { from = "host0", to = "host1" }' \
+            '[variant.long]' '[variant.wrong]' "${@:2}"
+        run -1 timeout 20 softhfi sim own.toml
+        has "$output" "softhfi: own.toml:$1"
+    }
+    psm='flow.f.transport = "psm"'
+    late '7: unknown key "dealy"' 'link.dealy = "1us"'
+    late '4: host1 is no member of the virtual fabric a' "$psm" 'virtual_fabric.a.full = "host0"'
+    late '4: PSM sends 9B packets' "$psm" 'manager.first_lid = 70000'
+    late '8: the PSM flow g may have' 'topology.hosts = 20' \
+        'flow.g = { shift = 1, transport = "psm", size = 16777216 }'
+    reports '.summary.hfis == 20' --fabric own.toml --variant wrong # jobs do not use the flows
+}
+
+@test "a variant may change the topology's kind, and keeps the keys that both kinds take" {
+    on_switch '[variant.torus]' 'topology = { kind = "torus", size = [2, 3] }' \
+        '[variant.tree]' 'topology = { kind = "fat-tree", hosts_per_leaf = 2 }' \
+        '[variant.typo]' 'topology = { kind = "torus", size = [2], hosts = 2 }'
+    reports '.summary | .hfis == 6 and .switches == 6' --fabric own.toml --variant torus
+    reports '.summary | .hfis == 4 and .switches > 2' --fabric own.toml --variant tree
+    run -1 softhfi report --fabric own.toml --variant typo
+    has "$output" 'own.toml:8: unknown key "hosts"'
+}
+
+@test "what a file says in vain gets a warning with its line" {
+    on_switch 'manager.host = ["host2", "host1"]'
+    warned 'own.toml:3: host names 2 hosts, and the manager runs on the first, host2' \
+        report --fabric own.toml
+    on_switch 'jobs.hosts = []'
+    warned 'own.toml:3: hosts names no host' run --wire fabric --fabric own.toml -- true
+    on_switch 'sim.duration = "5us"' 'flow.f = { uniform = true, shift = 2 }' \
+        '[variant.a]' '[variant.b]'
+    warned 'own.toml:4: a uniform flow ignores its shift' sim own.toml
+}
+
+@test "an event after the duration gets a warning, and does not happen in the drain" {
+    on_switch 'flow.f = { from = "host0", to = "host1" }' 'event = [{ at = "1002us", do = "clear" }]'
+    warned 'own.toml:4: this event comes after sim.duration' sim own.toml --json
+    holds <(echo "$output") '.runs[0].PortXmitPkts == 2 * .flows[0].sent'
+    run -0 --separate-stderr softhfi report --fabric own.toml
+    same "$stderr" ''
+}
+
+@test "an option that is given in vain gets a warning" {
+    warned '--name is ignored' report --name other --fabric switch:2
+    warned 'with no scenario' sim --seed 2
+    warned '--from names 4 hosts' report --fabric switch:4 --from 'host*' --to host1
+    warned '--to names 2 hosts' sim switch:4 --from host0 --to 'host[2-3]'
+    serve
+    warned '--variant is ignored' report --variant other
+    warned '--to names 2 hosts, and the path is that of the first, host2' \
+        report --from host0 --to 'host[2-3]'
+    run -0 --separate-stderr softhfi report --fabric switch:2 --from host0 --to host1
+    same "$stderr" ''
+}
+
 @test "an absurd size is refused" {
     refused fat-tree:1000000000 'fat-tree:1000000000:1: hosts must be a whole number from 1 to 32768'
     refused torus:4000x4000 'torus:4000x4000:1: a torus has at least 2 switches each way, and at most 4096'
-    refused torus:200 'switch62 is 63 hops from the fabric manager'
+    refused torus:200 'torus:200:1: switch62 is 63 hops from the fabric manager'
     refused /dev/zero "/dev/zero: a fabric's file may have at most 64 MiB"
     bad_topology '4: "n[0-4000000000]" names more than' 'kind = "cables"' 'hosts = "n[0-4000000000]"'
     bad_topology '5: the forwarding tables would have over' 'kind = "fat-tree"' 'hosts = 20000' \

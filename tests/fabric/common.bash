@@ -18,6 +18,11 @@ reports() {
     holds "$BATS_TEST_TMPDIR/report" "$1"
 }
 
+# on_switch LINE...: writes own.toml, for four hosts on a switch. The lines start at line 3.
+on_switch() {
+    printf '%s\n' 'version = 1' 'topology = { kind = "switch", hosts = 4 }' "$@" >own.toml
+}
+
 # serve [OPTION...]: starts a model under a name of its own, which lasts as long as the test.
 serve() {
     export FI_SOFTHFI_FABRIC=test-$BASHPID-$RANDOM

@@ -15,11 +15,6 @@ shows() {
         all(.runs[]; .ExcessiveBufferOverruns == 0) and ('"$2)"
 }
 
-# on_switch LINE...: writes own.toml, for four hosts on a switch. The lines start at line 3.
-on_switch() {
-    printf '%s\n' 'version = 1' 'topology = { kind = "switch", hosts = 4 }' "$@" >own.toml
-}
-
 @test "a link carries 100 Gb/s and 12.4 GB/s, and 75% on three lanes with no loss" {
     shows bandwidth 'lossless
         and (f("four-lanes"; "stream") | (.link_Gbps | near(100)) and (.payload_GBps | near(12.4)))

@@ -30,7 +30,37 @@ std::string generator_text(std::string_view source) {
     return fmt::format("topology = {{kind = \"{}\", {}}}\nversion = {}", kind, size, file_version);
 }
 
+// The length of the comment or the string that starts `text`.
+size_t skipped_length(std::string_view text) {
+    const char quote = text.front();
+    if (quote == '#')
+        return std::min(text.find('\n'), text.size());
+    const std::string triple(3, quote);
+    const std::string_view mark = text.substr(0, text.starts_with(triple) ? triple.size() : 1);
+    size_t end = mark.size();
+    while (end < text.size() && !text.substr(end).starts_with(mark))
+        end += quote == '"' && text[end] == '\\' ? 2 : 1;
+    return std::min(text.find_first_not_of(quote, end), text.size());
+}
+
+// The parser recurses once for each part of a dotted key, and sets no limit.
+void limit_key_depth(std::string_view text, const std::string &path) {
+    constexpr unsigned most_parts = 16;
+    unsigned parts = 1;
+    for (size_t at = 0; at < text.size();) {
+        const char letter = text[at];
+        if (letter == '\n' || letter == '=' || letter == ',')
+            parts = 1;
+        if (letter == '.' && ++parts > most_parts)
+            refuse("{}:{}: a key may have at most {} parts", path,
+                   std::ranges::count(text.substr(0, at), '\n') + 1, most_parts);
+        const bool opaque = letter == '#' || letter == '"' || letter == '\'';
+        at += opaque ? skipped_length(text.substr(at)) : 1;
+    }
+}
+
 toml::table parse_toml(const std::string &text, const std::string &path) {
+    limit_key_depth(text, path);
     try {
         return toml::parse(text);
     } catch (const toml::parse_error &error) {
@@ -81,7 +111,7 @@ Plan FabricFile::plan(const std::string &variant) const {
         Section section = file.section("topology");
         file.at("topology", [&] {
             plan.topology = read_topology(section, path_);
-            section.refuse_other_keys();
+            section.refuse_other_keys("kind");
             plan.topology.check_complete();
         });
     }

@@ -82,6 +82,7 @@ struct Command {
 struct ScriptedEvent {
     Ticks at;
     Command command;
+    std::string origin; // FILE:LINE
 };
 
 struct Flow {
@@ -95,6 +96,7 @@ struct Flow {
     double load = 1;      // of each sender's link
     size_t virtual_fabric = 0;
     bool psm = false;
+    std::string origin; // FILE:LINE
 };
 
 struct Plan {
@@ -110,6 +112,7 @@ struct Plan {
     Policy policy;
     std::vector<ScriptedEvent> events;
     uint64_t seed = 1;
+    std::vector<std::string> warnings; // of what the file says in vain, with its line
 
     // For jobs.
     double slowdown = 100;

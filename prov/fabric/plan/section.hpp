@@ -48,11 +48,15 @@ public:
     }
     decltype(auto) at(std::string_view key, auto &&step) { return at(find(key), step); }
 
-    [[noreturn]] void fail(const toml::node *node, std::string_view cause) const {
+    // FILE:LINE of a node, or failing that, of the table.
+    [[nodiscard]] std::string place(const toml::node *node = nullptr) const {
         for (const toml::table *table : {tables_[1], tables_[0]})
             node = node != nullptr ? node : table;
         const unsigned line = node != nullptr ? std::max(node->source().begin.line, 1U) : 1;
-        throw LocatedError(fmt::format("{}:{}: {}", *path_, line, cause));
+        return fmt::format("{}:{}", *path_, line);
+    }
+    [[noreturn]] void fail(const toml::node *node, std::string_view cause) const {
+        throw LocatedError(fmt::format("{}: {}", place(node), cause));
     }
 
     template <class Number>
@@ -151,8 +155,14 @@ public:
         return result;
     }
 
-    void refuse_other_keys() const {
-        for (const toml::table *table : tables_)
+    // If the variant gives `kind` another value, the file's keys may be for the earlier one.
+    void refuse_other_keys(std::string_view kind = {}) const {
+        const auto kind_in = [&](const toml::table *table) {
+            return table != nullptr ? (*table)[kind].value<std::string>() : std::nullopt;
+        };
+        const auto changed = kind.empty() ? std::nullopt : kind_in(tables_[0]);
+        const bool replaced = changed && changed != kind_in(tables_[1]);
+        for (const toml::table *table : {tables_[0], replaced ? nullptr : tables_[1]})
             if (table != nullptr)
                 for (const auto &[key, value] : *table)
                     if (!asked_.contains(key.str()))

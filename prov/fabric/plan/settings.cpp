@@ -1,5 +1,7 @@
 #include "fabric/plan/settings.hpp"
 
+#include "fabric/device/smp.hpp"
+
 namespace softhfi::fabric {
 namespace {
 
@@ -41,6 +43,10 @@ private:
     void read_part(Section &section, Part part) {
         section.at(static_cast<const toml::node *>(nullptr), [&] { (this->*part)(section); });
         section.refuse_other_keys();
+    }
+
+    void caution(const Section &section, const toml::node *node, std::string_view text) const {
+        plan_.warnings.push_back(fmt::format("{}: {}", section.place(node), text));
     }
 
     std::vector<NodeId> hosts(Section &section, std::string_view key) const {
@@ -85,9 +91,27 @@ private:
         rate = section.number("packet_rate", rate, 1e6, 1e9);
     }
 
+    void place_manager(Section &section) {
+        const Topology &topology = plan_.topology;
+        const std::vector<NodeId> named = hosts_or_all(section, "host");
+        policy_.manager = (named.empty() ? topology.hfis() : named).front();
+        const toml::node *host = section.find("host");
+        if (host != nullptr && named.size() > 1)
+            caution(section, host,
+                    fmt::format("host names {} hosts, and the manager runs on the first, {}",
+                                named.size(), topology.name(policy_.manager)));
+        const std::vector<unsigned> distance = topology.graph().distances({policy_.manager});
+        for (NodeId node = 0; node < topology.size(); ++node)
+            if (topology.is_switch(node) && distance[node] >= max_smp_hops)
+                section.fail(host, fmt::format("{} is {} hops from the fabric manager, which "
+                                               "reaches switches up to {}",
+                                               topology.name(node), distance[node],
+                                               max_smp_hops - 1));
+    }
+
     void read_manager(Section &section) {
         const Topology &topology = plan_.topology;
-        policy_.manager = hosts_or_all(section, "host").front();
+        place_manager(section);
         policy_.routing = section.choice<Routing>("routing", routing_names);
         if (policy_.routing == Routing::automatic && !topology.torus.empty())
             policy_.routing = Routing::dimension_order;
@@ -148,6 +172,9 @@ private:
     void read_jobs(Section &section) {
         plan_.slowdown = section.number("slowdown", plan_.slowdown, 1.0, 1e6);
         plan_.job_hosts = hosts(section, "hosts");
+        if (const toml::node *given = section.find("hosts");
+            given != nullptr && plan_.job_hosts.empty())
+            caution(section, given, "hosts names no host, so jobs use all");
     }
 
     void read_sim(Section &section) {
@@ -161,6 +188,7 @@ private:
     void read_flow(Section &section) {
         Flow &flow = plan_.flows.emplace_back();
         flow.name = section.name();
+        flow.origin = section.place();
         flow.from = hosts_or_all(section, "from");
         flow.psm = section.choice<bool>("transport", Names{"packets", "psm"});
         constexpr uint32_t largest_message = 16 << 20;
@@ -193,6 +221,8 @@ private:
         const bool spread = section.find("to") == nullptr && section.find("shift") == nullptr;
         flow.uniform = section.flag("uniform", spread);
         flow.shift = section.number("shift", 0U, 0U, unsigned{max_hfis});
+        if (flow.uniform && flow.shift != 0)
+            caution(section, section.find("shift"), "a uniform flow ignores its shift");
     }
 
     void read_events(Section &file) {
@@ -200,10 +230,11 @@ private:
         for (const toml::node *item : file.items("event")) {
             Section section = file.section(*item, "event");
             section.required("at");
-            const ScriptedEvent event{section.time("at", {}), section.at("do", [&] {
-                                          return parse_command(split_words(section.text("do")),
-                                                               plan_);
-                                      })};
+            ScriptedEvent event{.at = section.time("at", {}),
+                                .origin = section.place(section.find("at"))};
+            section.at("do", [&] {
+                event.command = parse_command(split_words(section.text("do")), plan_);
+            });
             section.refuse_other_keys();
             events.emplace_back(event, section);
         }

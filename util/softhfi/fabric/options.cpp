@@ -73,6 +73,7 @@ Options read_options(std::string_view letters, int argc, char **argv) {
             throw UsageError(
                 fmt::format("{} takes no --{}", argv[0],
                             std::ranges::find(long_options, letter, &option::val)->name));
+        options.given += static_cast<char>(letter);
         take_option(options, letter, optarg != nullptr ? optarg : "");
     }
     if (options.query.from.empty() != options.query.to.empty())

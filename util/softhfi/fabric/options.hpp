@@ -23,6 +23,7 @@ struct Options {
     std::string svg;
     Query query;
     Words words;
+    std::string given; // the options' letters
     bool help = false;
 };
 

@@ -7,6 +7,8 @@
 namespace softhfi::fabric {
 namespace {
 
+constexpr unsigned most_under_way = 2; // messages, from each sender
+
 // A process on a host, with the provider's whole stack below libfabric. It makes progress when a
 // packet has come or a message is due, and now and then for its timers and its HFI's room.
 class Process final : Gateway::Client, Clock, psm::Observer {
@@ -130,12 +132,6 @@ void fill_message(std::vector<std::byte> &bytes, size_t size, uint64_t tag) {
 class PsmWorkload final : public Workload {
 public:
     PsmWorkload(Fabric &fabric, const Flow &flow) : Workload(fabric, flow), gateway_(fabric) {
-        constexpr uint64_t most_bytes = 1 << 30;
-        constexpr size_t most_processes = 1024;
-        if (flow.from.size() + flow.to.size() > most_processes ||
-            uint64_t{flow.size} * flow.from.size() * 2 * most_under_way > most_bytes)
-            refuse("the PSM flow {} may have {} senders and receivers, and {} MiB of buffers",
-                   flow.name, most_processes, most_bytes >> 20);
         for (size_t index = 0; index < flow.from.size(); ++index) {
             Process &process = start(flow.from[index], [this, index](Process &own) {
                 reap(own);
@@ -172,8 +168,6 @@ public:
     }
 
 private:
-    static constexpr unsigned most_under_way = 2;
-
     struct Sender {
         Process *process;
         Ticks due;
@@ -286,6 +280,24 @@ private:
 };
 
 } // namespace
+
+void check_psm_flow(const Plan &plan, const Flow &flow) {
+    constexpr uint64_t most_bytes = 1 << 30;
+    constexpr size_t most_processes = 1024;
+    if (flow.from.size() + flow.to.size() > most_processes ||
+        uint64_t{flow.size} * flow.from.size() * 2 * most_under_way > most_bytes)
+        refuse("{}: the PSM flow {} may have {} senders and receivers, and {} MiB of buffers, of "
+               "which each sender takes {} times its size",
+               flow.origin, flow.name, most_processes, most_bytes >> 20, 2 * most_under_way);
+    const Lids lids(plan.topology.graph(), plan.policy);
+    try {
+        for (const std::vector<NodeId> *hfis : {&flow.from, &flow.to})
+            for (const NodeId hfi : *hfis)
+                Gateway::check_place(plan, hfi, lids.of_node[hfi], flow.virtual_fabric);
+    } catch (const Error &error) {
+        refuse("{}: {}", flow.origin, error.what());
+    }
+}
 
 std::unique_ptr<Workload> psm_workload(Fabric &fabric, const Flow &flow) {
     return std::make_unique<PsmWorkload>(fabric, flow);

@@ -22,6 +22,16 @@ Query Query::of(const std::vector<std::string> &words) {
             words[3]};
 }
 
+std::vector<std::string> Query::warnings(const Topology &topology) const {
+    std::vector<std::string> result;
+    for (const auto &[option, pattern] : {std::pair("--from", from), std::pair("--to", to)})
+        if (const auto hosts = pattern.empty() ? std::vector<NodeId>{} : topology.select(pattern);
+            hosts.size() > 1)
+            result.push_back(fmt::format("{} names {} hosts, and the path is that of the first, {}",
+                                         option, hosts.size(), topology.name(hosts.front())));
+    return result;
+}
+
 std::vector<Table> Query::tables(const Fabric &fabric) const {
     std::vector<Table> result;
     for (const std::string &section : sections)

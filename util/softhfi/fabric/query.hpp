@@ -7,7 +7,7 @@ namespace softhfi::fabric {
 
 // What to print about a fabric.
 struct Query {
-    enum class Format : uint8_t { text, json, svg };
+    enum class Format : uint8_t { text, json, svg, warnings };
 
     Format format = Format::text;
     std::vector<std::string> sections;
@@ -18,6 +18,7 @@ struct Query {
     [[nodiscard]] std::vector<std::string> words() const;
     static Query of(const std::vector<std::string> &words);
 
+    [[nodiscard]] std::vector<std::string> warnings(const Topology &topology) const;
     [[nodiscard]] std::vector<Table> tables(const Fabric &fabric) const;
     [[nodiscard]] std::string print(const std::vector<Table> &tables) const;
 };

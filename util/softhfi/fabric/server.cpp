@@ -241,7 +241,12 @@ std::string Server::obey(const std::vector<std::string> &words) {
         const Query query = Query::of(words);
         if (query.format == Query::Format::svg)
             return draw_svg(fabric_);
-        return query.print(query.tables(fabric_));
+        if (query.format != Query::Format::warnings)
+            return query.print(query.tables(fabric_));
+        std::string lines;
+        for (const std::string &warning : query.warnings(fabric_.topology()))
+            lines += warning + '\n';
+        return lines;
     }
     if (words == std::vector<std::string>{"stop"}) {
         stopping_ = true;

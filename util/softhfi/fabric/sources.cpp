@@ -29,7 +29,9 @@ FabricFile open_source(const std::string &source) {
 }
 
 Plan plan_of(const Options &options) {
-    return open_source(options.fabric.value_or("")).plan(options.variant);
+    Plan plan = open_source(options.fabric.value_or("")).plan(options.variant);
+    std::ranges::for_each(plan.warnings, print_warning);
+    return plan;
 }
 
 // Each scenario's first line says what it shows.

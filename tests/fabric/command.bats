@@ -78,6 +78,40 @@ END
         "right:33 top:3 4"]' --fabric "$BATS_TEST_DIRNAME/chassis.txt" -o summary,links
 }
 
+# listed FILE LINE...: writes own.toml, for that output of ibnetdiscover, with lines from line 3.
+listed() {
+    printf '%s\n' 'version = 1' "topology = { kind = 'ibnetdiscover', file = '$1' }" "${@:2}" >own.toml
+}
+
+@test "a host's HFIs count by their devices, and only a device's name joins two adapters" {
+    sed 's/hfi1_0/first/; s/hfi1_1/hfi1_0/; s/first/hfi1_1/' "$cluster" >swapped
+    reports '.path[0].to == "S-0011750200000002:1"' --fabric swapped --from node2 --to node10
+    reports '.path[0].to == "MF0;rack 1:X/U1:2"' --fabric "$cluster" --from node2 --to node10
+    sed 's/node10 hfi1_0/storage A/; s/node2 hfi1_0/storage B/' "$cluster" >two
+    reports '[.nodes[].name | select(startswith("storage"))] == ["storage A", "storage B"]
+        and .path[0].from == "storage A" and .path[-1].to == "storage B"' \
+        --fabric two -o nodes --from storage --to storage/2
+}
+
+@test "a file may call a node by its description's first word, or name one that is left out" {
+    chassis=$BATS_TEST_DIRNAME/chassis.txt
+    for row in localhost=H-00000000000000d0 'local*=H-00000000000000d0' 'twin  HCA-1/2=twin/2'; do
+        listed "$chassis" "manager.host = '${row%=*}'" "jobs.hosts = ['${row%=*}']"
+        reports ".summary.manager == \"${row#*=}\"" --fabric own.toml
+    done
+    for line in 'event = [{ at = "1us", do = "fail link right/RT" }]' 'manager.host = "*/RT"' \
+        'event = [{ at = "1us", do = "ber 1e-6 right:3" }]' 'jobs.hosts = ["twin", "right/RT"]'; do
+        listed "$chassis" "$line"
+        warned 'own.toml:3: right/RT is a router or an aggregation node' report --fabric own.toml
+    done
+    listed "$chassis" 'sim.duration = "5us"' 'flow.a.to = "right/RT"' 'flow.b.to = "twin"' \
+        'virtual_fabric.v.limited = "Mellanox Technologies Aggregation Node"'
+    softhfi sim own.toml --json -o vfabrics >result
+    holds result '[.flows[].flow] == ["b"] and .vfabrics[0].full == 0'
+    serve --fabric "$chassis"
+    has "$(softhfi fabric fail link right/RT)" 'Nothing was done: right/RT is a router'
+}
+
 @test "ibnetdiscover's output may come from Windows, or be named in a fabric's file" {
     mkdir site
     { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$cluster"; } >site/net

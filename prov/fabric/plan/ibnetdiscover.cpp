@@ -76,6 +76,20 @@ std::string printable(std::string_view text) {
     return result;
 }
 
+// As in hfi1_0, mlx5_1, HCA-2 or ibp59s0.
+bool is_device_name(std::string_view word) {
+    constexpr std::array drivers{"hfi", "opa",  "qib",  "ipath", "hca",  "ehca", "mthca",
+                                 "mlx", "ib",   "roce", "bnxt",  "cxgb", "irdma"};
+    return word.find_first_of("0123456789") != none &&
+           std::ranges::any_of(drivers, [text = std::string(word)](const char *driver) {
+               return strncasecmp(text.c_str(), driver, std::strlen(driver)) == 0;
+           });
+}
+
+bool counts_before(const std::string &one, const std::string &other) {
+    return strverscmp(one.c_str(), other.c_str()) < 0; // node2 comes before node10
+}
+
 class Listing {
 public:
     Topology read(std::string_view text, const std::string &path) {
@@ -157,11 +171,16 @@ private:
     }
 
     // "node7 mlx5_0" is an adapter of the host node7. Factory descriptions name no host.
-    static std::string name_in(const Entry &entry) {
+    struct Title {
+        std::string name;
+        std::string device;
+    };
+    static Title title_of(const Entry &entry) {
         std::vector<std::string_view> words = split(entry.description, ' ');
         std::erase(words, "");
-        return entry.role == Role::adapter && words.size() == 2 ? std::string(words.front())
-                                                                : entry.description;
+        if (entry.role == Role::adapter && words.size() == 2 && is_device_name(words.back()))
+            return {std::string(words.front()), std::string(words.back())};
+        return {entry.description};
     }
 
     // Two "localhost HCA-1" show that several hosts have that name, so it says nothing of a
@@ -171,21 +190,31 @@ private:
         std::set<std::string_view> seen;
         for (const Entry &entry : entries_)
             if (!seen.insert(entry.description).second)
-                useless.insert(name_in(entry));
+                useless.insert(title_of(entry).name);
         return useless;
     }
 
     void add_nodes(Topology &topology) {
         const std::set<std::string> useless = useless_names();
-        std::vector<std::pair<std::string, Entry *>> named;
-        for (Entry &entry : entries_)
-            if (const std::string name = name_in(entry); entry.role != Role::left_out)
-                named.emplace_back(useless.contains(name) ? printable(entry.id) : name, &entry);
-        // Discovery order depends on where it ran. This one puts node2 before node10.
+        std::vector<std::pair<Title, Entry *>> named;
+        std::map<std::string, Role> claims; // a host and a switch cannot share a name
+        for (Entry &entry : entries_) {
+            if (entry.role == Role::left_out)
+                continue;
+            Title title = title_of(entry);
+            if (useless.contains(title.name) ||
+                claims.emplace(title.name, entry.role).first->second != entry.role)
+                title = {printable(entry.id)};
+            named.emplace_back(std::move(title), &entry);
+        }
+        // Discovery order depends on where it ran.
         std::ranges::stable_sort(named, [](const auto &one, const auto &other) {
-            return strverscmp(one.first.c_str(), other.first.c_str()) < 0;
+            return one.first.name == other.first.name
+                       ? counts_before(one.first.device, other.first.device)
+                       : counts_before(one.first.name, other.first.name);
         });
-        for (auto &[name, entry] : named) {
+        for (auto &[title, entry] : named) {
+            std::string &name = title.name;
             line_ = entry->line;
             const auto taken = topology.find(name);
             if (taken && (entry->role == Role::relay || topology.hfis_of(*taken).empty()))
@@ -195,6 +224,39 @@ private:
             else
                 for (auto &[port, cable] : entry->cables)
                     cable.hfi = topology.add_hfi(name);
+        }
+    }
+
+    // Fabric files of version 1 may also use a simpler rule's names. By that, every unique
+    // description is a name, an adapter's less its second and last word, a host's HFIs count in the
+    // order of the listing, and no node is left out.
+    void add_other_names(Topology &topology) const {
+        std::map<std::string_view, unsigned> uses;
+        for (const Entry &entry : entries_)
+            ++uses[entry.description];
+        std::map<std::string, size_t> hfis; // so far, under each name; 0 for a switch
+        for (const Entry &entry : entries_) {
+            const bool relay = entry.role == Role::relay;
+            const std::vector<std::string_view> words = split(entry.description, ' ');
+            std::string name(relay || words.size() > 2 ? entry.description : words.front());
+            const auto taken = hfis.find(name);
+            if (name.empty() || uses[entry.description] > 1 ||
+                (taken != hfis.end() && (relay || taken->second == 0)))
+                name = printable(entry.id);
+            if (relay) {
+                hfis.emplace(name, 0);
+                topology.add_alias(name, entry.node);
+                continue;
+            }
+            for (const auto &[port, cable] : entry.cables) {
+                const size_t number = ++hfis[name];
+                const std::string full = number == 1 ? name : fmt::format("{}/{}", name, number);
+                const Entry &peer = entries_[index_.at(cable.peer)];
+                if (entry.role == Role::adapter)
+                    topology.add_alias(full, cable.hfi);
+                else
+                    topology.leave_out(full, {peer.node, static_cast<uint8_t>(cable.peer_port)});
+            }
         }
     }
 
@@ -226,6 +288,7 @@ private:
         }
         line_ = 0;
         topology.check_complete();
+        add_other_names(topology);
         return topology;
     }
 

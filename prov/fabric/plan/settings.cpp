@@ -52,8 +52,11 @@ private:
     std::vector<NodeId> hosts(Section &section, std::string_view key) const {
         std::vector<NodeId> result;
         for (const toml::node *item : section.items(key)) {
-            const std::vector<NodeId> more =
-                section.at(item, [&] { return plan_.topology.select(section.text(*item, key)); });
+            std::vector<std::string> skipped;
+            const std::vector<NodeId> more = section.at(
+                item, [&] { return plan_.topology.select(section.text(*item, key), &skipped); });
+            for (const std::string &name : skipped)
+                caution(section, item, LeftOut(name).what());
             result.insert(result.end(), more.begin(), more.end());
             if (result.size() > max_hfis)
                 section.fail(item, fmt::format("{} names more than {} hosts", key, max_hfis));
@@ -61,10 +64,11 @@ private:
         return result;
     }
     std::vector<NodeId> hosts_or_all(Section &section, std::string_view key) const {
-        const std::vector<NodeId> named = hosts(section, key);
-        if (named.empty() && section.find(key) != nullptr)
+        if (section.find(key) == nullptr)
+            return plan_.topology.hfis();
+        if (section.items(key).empty())
             section.fail(section.find(key), fmt::format("{} names no host", key));
-        return named.empty() ? plan_.topology.hfis() : named;
+        return hosts(section, key); // none, if all are left out
     }
 
     void read_link(Section &section) {
@@ -140,11 +144,10 @@ private:
         VirtualFabric &made = policy_.virtual_fabrics.emplace_back();
         made.name = section.name();
         made.members.resize(plan_.topology.size());
-        const std::vector<NodeId> limited = hosts(section, "limited");
-        for (const NodeId node : limited)
+        for (const NodeId node : hosts(section, "limited"))
             made.members[node] = Membership::limited;
         for (const NodeId node :
-             limited.empty() ? hosts_or_all(section, "full") : hosts(section, "full"))
+             section.items("limited").empty() ? hosts_or_all(section, "full") : hosts(section, "full"))
             made.members[node] = Membership::full;
         made.weight = static_cast<uint8_t>(section.number("weight", 1U, 1U, 255U));
         made.high_priority = section.choice<bool>("priority", Names{"low", "high"});
@@ -186,7 +189,7 @@ private:
     }
 
     void read_flow(Section &section) {
-        Flow &flow = plan_.flows.emplace_back();
+        Flow flow;
         flow.name = section.name();
         flow.origin = section.place();
         flow.from = hosts_or_all(section, "from");
@@ -199,6 +202,14 @@ private:
             flow.virtual_fabric = section.at("virtual_fabric", [&] {
                 return policy_.find_virtual_fabric(section.text("virtual_fabric"));
             });
+        read_receivers(section, flow);
+        if (flow.from.empty() || flow.to.empty())
+            caution(section, nullptr, "this flow is left out with its hosts");
+        else
+            plan_.flows.push_back(std::move(flow));
+    }
+
+    void read_receivers(Section &section, Flow &flow) const {
         if (section.find("multicast") != nullptr && !flow.psm) {
             const auto &groups = policy_.multicast_groups;
             const std::string name = section.text("multicast");
@@ -233,10 +244,15 @@ private:
             ScriptedEvent event{.at = section.time("at", {}),
                                 .origin = section.place(section.find("at"))};
             section.at("do", [&] {
-                event.command = parse_command(split_words(section.text("do")), plan_);
+                try {
+                    event.command = parse_command(split_words(section.text("do")), plan_);
+                    events.emplace_back(event, section);
+                } catch (const LeftOut &absent) {
+                    caution(section, section.find("do"),
+                            fmt::format("{}, and so this event too", absent.what()));
+                }
             });
             section.refuse_other_keys();
-            events.emplace_back(event, section);
         }
         std::ranges::stable_sort(events, {}, [](const auto &each) { return each.first.at; });
         Policy later = policy_;

@@ -101,6 +101,19 @@ void Topology::check_complete() const {
     }
 }
 
+void Topology::add_alias(const std::string &name, NodeId node) {
+    if (by_name_.emplace(name, node).second)
+        aliases_.emplace(node, name);
+}
+
+void Topology::leave_out(const std::string &name, End cabled_to) {
+    left_out_.emplace(name, cabled_to);
+}
+
+bool Topology::is_left_out(const std::string &name) const {
+    return left_out_.contains(name) && !find(name);
+}
+
 std::string Topology::name(End end) const {
     return is_switch(end.node) ? fmt::format("{}:{}", name(end.node), end.port) : name(end.node);
 }
@@ -113,34 +126,59 @@ std::optional<NodeId> Topology::find(const std::string &name) const {
 NodeId Topology::node(const std::string &name) const {
     if (const auto found = find(name))
         return *found;
+    if (is_left_out(name))
+        throw LeftOut(name);
     refuse("no node is named \"{}\"", name);
 }
 
 End Topology::end(const std::string &text) const {
     const size_t colon = text.rfind(':');
-    if (find(text) || colon == std::string::npos)
+    if (find(text) || is_left_out(text) || colon == std::string::npos)
         return {node(text), 0};
     const NodeId owner = node(text.substr(0, colon));
     const auto port = parse_number<unsigned>(std::string_view(text).substr(colon + 1));
     if (!port || *port < 1 || *port > graph_.nodes[owner].ports())
         refuse("\"{}\" is no port: {} has ports 1 to {}", text, name(owner),
                graph_.nodes[owner].ports());
-    return {owner, static_cast<uint8_t>(*port)};
+    const End named{owner, static_cast<uint8_t>(*port)};
+    for (const auto &[absent, cabled_to] : left_out_)
+        if (cabled_to == named)
+            throw LeftOut(absent);
+    return named;
 }
 
-std::vector<NodeId> Topology::select(const std::string &pattern) const {
+std::vector<NodeId> Topology::matching(const std::string &pattern) const {
+    const auto matches = [&](const std::string &text) {
+        return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+    };
     std::vector<NodeId> result;
-    if (const auto exact = find(pattern)) {
-        result.push_back(*exact);
-    } else if (pattern.find('*') != std::string::npos) {
-        for (const NodeId hfi : hfis_)
-            if (fnmatch(pattern.c_str(), name(hfi).c_str(), 0) == 0)
-                result.push_back(hfi);
-    } else {
-        for (const std::string &each : expand_ranges(pattern))
+    for (const NodeId hfi : hfis_)
+        if (const auto alias = aliases_.find(hfi);
+            matches(name(hfi)) || (alias != aliases_.end() && matches(alias->second)))
+            result.push_back(hfi);
+    return result;
+}
+
+std::vector<NodeId> Topology::select(const std::string &pattern,
+                                     std::vector<std::string> *skipped) const {
+    std::vector<NodeId> result;
+    std::vector<std::string> names;
+    if (find(pattern) || is_left_out(pattern)) {
+        names = {pattern};
+    } else if (pattern.find('*') == std::string::npos) {
+        names = expand_ranges(pattern);
+    } else if ((result = matching(pattern)).empty()) {
+        for (const auto &[absent, cabled_to] : left_out_)
+            if (fnmatch(pattern.c_str(), absent.c_str(), 0) == 0)
+                names.push_back(absent);
+    }
+    for (const std::string &each : names) {
+        if (skipped != nullptr && is_left_out(each))
+            skipped->push_back(each);
+        else
             result.push_back(node(each));
     }
-    if (result.empty())
+    if (result.empty() && names.empty())
         refuse("no host matches \"{}\"", pattern);
     for (const NodeId each : result)
         if (is_switch(each))

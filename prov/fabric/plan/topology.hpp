@@ -1,6 +1,9 @@
 #pragma once
 
+#include "base/error.hpp"
+
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -60,6 +63,13 @@ struct Graph {
     std::vector<Node> nodes;
 };
 
+// The refusal of a name that is in the listing of a real fabric, but not in its model.
+class LeftOut : public Error {
+public:
+    explicit LeftOut(const std::string &name)
+        : Error(EINVAL, name + " is a router or an aggregation node, which the model leaves out") {}
+};
+
 // A fabric's hardware, by name. Every method refuses what makes no sense.
 class Topology {
 public:
@@ -68,6 +78,10 @@ public:
     NodeId add_hfi(const std::string &host);
     void connect(End one, End other, unsigned lanes = 4); // port 0 is the first free one
     void check_complete() const;
+    // Once all nodes are there: a further name for one, unless it is taken, and a node that is
+    // left out, with the switch's port to which it had a cable.
+    void add_alias(const std::string &name, NodeId node);
+    void leave_out(const std::string &name, End cabled_to);
 
     [[nodiscard]] const Graph &graph() const noexcept { return graph_; }
     [[nodiscard]] size_t size() const noexcept { return names_.size(); }
@@ -84,8 +98,10 @@ public:
     [[nodiscard]] std::optional<NodeId> find(const std::string &name) const;
     [[nodiscard]] NodeId node(const std::string &name) const;
     [[nodiscard]] End end(const std::string &text) const; // NODE or NODE:PORT
-    // HFIs by name, by ranges as in host[0-3,8], or by a pattern with *.
-    [[nodiscard]] std::vector<NodeId> select(const std::string &pattern) const;
+    // HFIs by name, by ranges as in host[0-3,8], or by a pattern with *. Nodes that are left out
+    // are refused, or if there is a list for their names, skipped.
+    [[nodiscard]] std::vector<NodeId> select(const std::string &pattern,
+                                             std::vector<std::string> *skipped = nullptr) const;
 
     // Switches come first in a torus, with the first dimension counting fastest. Ports 2d + 1 and
     // 2d + 2 lead up and down dimension d.
@@ -94,12 +110,16 @@ public:
 private:
     NodeId add(const std::string &name, bool is_switch, unsigned ports);
     [[nodiscard]] End vacant(End end) const;
+    [[nodiscard]] std::vector<NodeId> matching(const std::string &pattern) const;
+    [[nodiscard]] bool is_left_out(const std::string &name) const;
 
     Graph graph_;
     std::vector<std::string> names_;
     std::vector<std::vector<uint8_t>> lanes_;
     std::vector<NodeId> hfis_;
-    std::unordered_map<std::string, NodeId> by_name_;
+    std::unordered_map<std::string, NodeId> by_name_; // with the aliases
+    std::unordered_map<NodeId, std::string> aliases_;
+    std::map<std::string, End> left_out_;
     std::unordered_map<NodeId, std::vector<NodeId>> hosts_;
     size_t total_ports_ = 0;
 };

@@ -253,7 +253,12 @@ std::string Server::obey(const std::vector<std::string> &words) {
         listener_ = {}; // the name is free by the time of the answer
         return {};
     }
-    const Command command = parse_command(words, fabric_.plan());
+    Command command;
+    try {
+        command = parse_command(words, fabric_.plan());
+    } catch (const LeftOut &absent) {
+        return fmt::format("Nothing was done: {}.\n", absent.what());
+    }
     fabric_.apply(command);
     if (gateway_.attached() == 0 && command.verb != Command::Verb::clear)
         fabric_.settle();

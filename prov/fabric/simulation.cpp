@@ -9,18 +9,23 @@ bool drain(Fabric &fabric, const std::vector<std::unique_ptr<Workload>> &workloa
     const Ticks step = 5us + 4 * engine.hardware.cable_delay;
     constexpr Ticks standstill = 1ms;
     const Ticks last_hope = fabric.now() + 2s; // for senders that retry
+    uint64_t replayed = fabric.total(Counter::ReplayedLTPs);
     for (Ticks moved = fabric.now(); fabric.now() < last_hope;) {
         const uint64_t hops = engine.hops;
         fabric.run_until(fabric.now() + step);
-        if (engine.hops != hops)
+        if (engine.hops != hops) {
             moved = fabric.now();
-        else if (engine.residences.on_loan() > 0 && fabric.now() - moved > standstill)
-            return false;
-        else if (engine.residences.on_loan() == 0 &&
-                 std::ranges::all_of(workloads, &Workload::finished))
-            break;
-        else if (engine.residences.on_loan() == 0)
+        } else if (engine.residences.on_loan() == 0) {
+            if (std::ranges::all_of(workloads, &Workload::finished))
+                break;
             fabric.leave_uncounted(step); // a sender is waiting to time out
+        } else if (fabric.now() - moved > standstill) {
+            // On a long and noisy cable, one packet may take longer than that.
+            const uint64_t total = fabric.total(Counter::ReplayedLTPs);
+            if (std::exchange(replayed, total) == total)
+                return false;
+            moved = fabric.now();
+        }
     }
     return true;
 }

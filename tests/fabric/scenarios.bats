@@ -133,3 +133,10 @@ END
     shows own.toml 'lossless and f("psm"; "f").p50_ns < f("packets"; "f").p50_ns + 10
         and f("psm"; "f").p99_ns < 2 * f("packets"; "f").p99_ns'
 }
+
+@test "a long and noisy cable gets a warning, and its slow packets are no deadlock" {
+    on_switch 'link = { delay = "100us", ber = 1e-4 }' 'sim.duration = "3us"' \
+        'flow.f = { from = "host0", to = "host1", size = 10240 }'
+    shows own.toml 'lossless and .runs[0].deadlocked == false' 2>warnings
+    has "$(<warnings)" "own.toml:3: with 2063 bit errors in a cable's round trip"
+}

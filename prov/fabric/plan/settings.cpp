@@ -1,6 +1,7 @@
 #include "fabric/plan/settings.hpp"
 
 #include "fabric/device/smp.hpp"
+#include "fabric/link/slots.hpp"
 
 namespace softhfi::fabric {
 namespace {
@@ -71,10 +72,23 @@ private:
         return hosts(section, key); // none, if all are left out
     }
 
+    // Each error costs a round trip of replays, and the model builds every one.
+    void check_noise(Section &section, std::string_view key, double rate) const {
+        constexpr double most_errors = 100;
+        const double round_trip = 2 * seconds(plan_.hardware.cable_delay);
+        const double errors = rate * ltp_bits * round_trip / seconds(SlotClock().ltp());
+        if (errors > most_errors)
+            caution(section, section.find(key),
+                    fmt::format("with {:.0f} bit errors in a cable's round trip, links will carry "
+                                "little but replays, and the model will be very slow",
+                                errors));
+    }
+
     void read_link(Section &section) {
         Hardware &hardware = plan_.hardware;
         hardware.cable_delay = section.time("delay", hardware.cable_delay, "1ns", "100us");
         hardware.bit_error_rate = section.number("ber", 0.0, 0.0, max_bit_error_rate);
+        check_noise(section, "ber", hardware.bit_error_rate);
         hardware.bit_exact = section.flag("bit_exact", false);
         hardware.buffer_credits = credits_for(section.number<size_t>(
             "buffer", hardware.buffer_credits * credit_bytes, 4096, UINT16_MAX * credit_bytes));
@@ -261,6 +275,7 @@ private:
                 later.virtual_fabrics[event.command.virtual_fabric].buffer = event.command.buffer;
                 section.at("do", [&] { later.check_buffers(plan_.hardware.buffer_credits); });
             }
+            check_noise(section, "do", event.command.error_rate);
             plan_.events.push_back(event);
         }
     }

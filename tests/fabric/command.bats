@@ -239,6 +239,30 @@ listed() {
         '[manager]' 'lmc = 7'
 }
 
+@test "vfabrics gives each virtual fabric's lanes, key, members and buffers" {
+    printf '%s\n' 'version = 1' 'topology = { kind = "torus", size = [4] }' \
+        '[virtual_fabric.usual]' '[virtual_fabric.quick]' 'full = "host0"' 'limited = "host[1-2]"' \
+        'weight = 3' 'priority = "high"' 'preempts = true' 'traffic_class = "low-latency"' \
+        'dedicated = 12800' 'shared = 640' >own.toml
+    reports '.vfabrics == [
+        {name: "usual", traffic_class: "none", sl: 0, scs: "0,1", vls: "0,1", pkey: "0x0001",
+         full: 4, limited: 0, weight: 1, priority: "low", preempts: false, dedicated: 10368,
+         shared: 139264},
+        {name: "quick", traffic_class: "low-latency", sl: 1, scs: "2,3", vls: "2,3", pkey: "0x0002",
+         full: 1, limited: 2, weight: 3, priority: "high", preempts: true, dedicated: 12800,
+         shared: 640}]' --fabric own.toml -o vfabrics
+}
+
+@test "the default buffers hold 13 virtual fabrics, or 6 in a torus" {
+    for row in 'kind = "switch", hosts = 2:13' 'kind = "torus", size = [3]:6'; do
+        printf '%s\n' 'version = 1' "topology = { ${row%:*} }" >own.toml
+        seq -f '[virtual_fabric.v%g]' "${row#*:}" >>own.toml
+        reports ".vfabrics | length == ${row#*:}" --fabric own.toml -o vfabrics
+        echo '[virtual_fabric.extra]' >>own.toml
+        refused own.toml "own.toml:3: the VLs' dedicated space"
+    done
+}
+
 @test "names stay text in JSON and SVG" {
     LC_ALL=C sed 's/node10/caf\xe9/; s/rack/\xef\xbf\xbf/' "$cluster" >latin
     softhfi sim latin --json -o nodes --svg load.svg >result

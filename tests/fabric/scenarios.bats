@@ -140,3 +140,48 @@ END
     shows own.toml 'lossless and .runs[0].deadlocked == false' 2>warnings
     has "$(<warnings)" "own.toml:3: with 2063 bit errors in a cable's round trip"
 }
+
+@test "back-off holds an incast of two below the link's rate, most of all for small packets" {
+    for row in 64=18 1024=57 8192=89; do
+        on_switch 'sim = { duration = "5ms", warmup = "1ms" }' \
+            "flow.f = { from = 'host[1-2]', to = 'host0', size = ${row%=*} }" \
+            '[variant.on]' '[variant.off]' 'manager.congestion_control = false'
+        shows own.toml "[.flows[].link_Gbps | round] == [${row#*=}, 100]"
+    done
+}
+
+@test "a packet's headers count towards the size that may preempt" {
+    on_switch 'sim.duration = "50us"' 'virtual_fabric = { bulk = {}, quick.preempts = true }' \
+        'flow.bulk = { from = "host0", to = "host2" }' \
+        'flow.s = { from = "host1", to = "host2", load = 0.01, virtual_fabric = "quick" }' \
+        'variant = { fits.flow.s.size = 196, over.flow.s.size = 197 }'
+    shows own.toml 'r("fits").Preemptions > 0 and r("over").Preemptions == 0'
+}
+
+# A packet of 8 KiB holds a link for 660 ns, and the switch and two cables add 120 ns and some LTPs.
+@test "latencies are those of the links and the switch, and their tail shows the queues" {
+    on_switch 'sim.duration = "5ms"' 'flow.f = { from = "host0", to = "host1", load = 0.001 }' \
+        '[variant.idle]' '[variant.slow]' 'switch.latency = "1100ns"' \
+        '[variant.busy]' 'flow.f.load = 0.3'
+    shows own.toml 'all(f("idle"; "f") | .p50_ns, .p99_ns, .max_ns; . > 775 and . < 810)
+        and (f("slow"; "f").p50_ns - f("idle"; "f").p50_ns | . > 985 and . < 1015)
+        and (f("busy"; "f") | .p50_ns < 810 and .p99_ns > 1400 and .p99_ns < 3000
+            and .max_ns > .p99_ns + 300 and .max_ns < 6000)'
+}
+
+@test "a script sets a bit error rate, and restores a lane, a link and a switch" {
+    script() { # VARIANT FIRST SECOND
+        echo "variant.$1.event = [{ at = '10us', do = '$2' }, { at = '50us', do = '$3' }]"
+    }
+    on_switch 'sim = { duration = "900us", warmup = "800us" }' \
+        'flow.f = { from = "host1", to = "host2" }' \
+        "$(script ber 'ber 1e-5 host2' 'ber 0')" \
+        "$(script lane 'fail lane host2' 'restore lane host2')" \
+        "$(script link 'fail link host2' 'restore link host2')" \
+        "$(script switch 'fail switch switch0' 'restore switch switch0')"
+    shows own.toml 'all(.flows[]; .link_Gbps > 99) and (.flows | length == 4)
+        and (r("ber").LocalLinkIntegrityErrors | . > 20 and . < 80)
+        and r("lane").LinkErrorRecovery == 4 and r("link").LinkDowned == 2
+        and r("switch").LinkDowned == 8
+        and [.flows[] | .sent == .delivered] == [true, true, false, false]'
+}

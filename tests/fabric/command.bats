@@ -80,7 +80,8 @@ END
 
 # listed FILE LINE...: writes own.toml, for that output of ibnetdiscover, with lines from line 3.
 listed() {
-    printf '%s\n' 'version = 1' "topology = { kind = 'ibnetdiscover', file = '$1' }" "${@:2}" >own.toml
+    printf '%s\n' 'version = 1' "topology = { kind = 'ibnetdiscover', file = '$1' }" \
+        "${@:2}" >own.toml
 }
 
 @test "a host's HFIs count by their devices, and only a device's name joins two adapters" {
@@ -209,7 +210,8 @@ listed() {
 }
 
 @test "an event after the duration gets a warning, and does not happen in the drain" {
-    on_switch 'flow.f = { from = "host0", to = "host1" }' 'event = [{ at = "1002us", do = "clear" }]'
+    on_switch 'flow.f = { from = "host0", to = "host1" }' \
+        'event = [{ at = "1002us", do = "clear" }]'
     warned 'own.toml:4: this event comes after sim.duration' sim own.toml --json
     holds <(echo "$output") '.runs[0].PortXmitPkts == 2 * .flows[0].sent'
     run -0 --separate-stderr softhfi report --fabric own.toml

@@ -94,8 +94,8 @@ private:
 
 } // namespace
 
-std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes,
-                                  const Torus *sc_changes, bool detours) {
+std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
+                                  bool detours) {
     std::vector<NodeId> sources;
     for (const Graph::Node &node : graph.nodes)
         if (!node.is_switch && node.ports() > 0 && node.peers[1])

@@ -67,7 +67,7 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
 
 // A cycle among the buffers that unicast and multicast packets may hold and wait for. With
 // `detours`, a LID may take any port of its group.
-std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes,
-                                  const Torus *sc_changes, bool detours);
+std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
+                                  bool detours);
 
 } // namespace softhfi::fabric

@@ -78,8 +78,8 @@ std::string printable(std::string_view text) {
 
 // As in hfi1_0, mlx5_1, HCA-2 or ibp59s0.
 bool is_device_name(std::string_view word) {
-    constexpr std::array drivers{"hfi", "opa",  "qib",  "ipath", "hca",  "ehca", "mthca",
-                                 "mlx", "ib",   "roce", "bnxt",  "cxgb", "irdma"};
+    constexpr std::array drivers{"hfi", "opa", "qib",  "ipath", "hca",  "ehca", "mthca",
+                                 "mlx", "ib",  "roce", "bnxt",  "cxgb", "irdma"};
     return word.find_first_of("0123456789") != none &&
            std::ranges::any_of(drivers, [text = std::string(word)](const char *driver) {
                return strncasecmp(text.c_str(), driver, std::strlen(driver)) == 0;

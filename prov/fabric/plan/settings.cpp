@@ -121,10 +121,10 @@ private:
         const std::vector<unsigned> distance = topology.graph().distances({policy_.manager});
         for (NodeId node = 0; node < topology.size(); ++node)
             if (topology.is_switch(node) && distance[node] >= max_smp_hops)
-                section.fail(host, fmt::format("{} is {} hops from the fabric manager, which "
-                                               "reaches switches up to {}",
-                                               topology.name(node), distance[node],
-                                               max_smp_hops - 1));
+                section.fail(host,
+                             fmt::format("{} is {} hops from the fabric manager, which "
+                                         "reaches switches up to {}",
+                                         topology.name(node), distance[node], max_smp_hops - 1));
     }
 
     void read_manager(Section &section) {
@@ -160,8 +160,8 @@ private:
         made.members.resize(plan_.topology.size());
         for (const NodeId node : hosts(section, "limited"))
             made.members[node] = Membership::limited;
-        for (const NodeId node :
-             section.items("limited").empty() ? hosts_or_all(section, "full") : hosts(section, "full"))
+        for (const NodeId node : section.items("limited").empty() ? hosts_or_all(section, "full")
+                                                                  : hosts(section, "full"))
             made.members[node] = Membership::full;
         made.weight = static_cast<uint8_t>(section.number("weight", 1U, 1U, 255U));
         made.high_priority = section.choice<bool>("priority", Names{"low", "high"});

@@ -57,9 +57,12 @@ Sky awkward_sky(Shape shape, Dice &dice, bool weights, uint64_t regions) {
     const size_t size = dice.below(6) == 0 ? 1 + dice.below(70) : 300 + dice.below(900);
     while (sky.points.size() < size)
         scatter(sky, shape, dice);
+    const size_t masking = dice.below(3); // of nothing, of one side, or of nearly all
     for (const Vector &point : sky.points) {
+        const bool masked =
+            masking == 1 ? point[1] > sky.points[0][1] : masking == 2 && dice.below(8) != 0;
         if (weights)
-            sky.weights.push_back(dice.between(-0.5, 2));
+            sky.weights.push_back(masked ? 0 : dice.between(-0.5, 2));
         if (regions > 0) // two that touch, one that lies all over them, and empty ones
             sky.regions.push_back(dice.below(9) == 0 ? 4 : point[2] > sky.points[0][2] ? 0 : 2);
     }

@@ -139,7 +139,7 @@ private:
     }
 };
 
-// Empty if they agree: counts exactly, and sums within rounding.
+// Empty if they agree: counts and sums of nothing exactly, and other sums within rounding.
 inline std::string difference(const Bins &found, const Bins &expected) {
     const auto near = [](double a, double b) {
         return std::abs(a - b) <= 1e-9 * (1 + std::abs(b));
@@ -150,7 +150,8 @@ inline std::string difference(const Bins &found, const Bins &expected) {
                    std::to_string(bins[i].weight) + ", angle " + std::to_string(bins[i].angle);
         };
         if (found.at(i).pairs != expected[i].pairs || !near(found[i].weight, expected[i].weight) ||
-            !near(found[i].angle, expected[i].angle))
+            !near(found[i].angle, expected[i].angle) ||
+            (expected[i].weight == 0 && found[i].weight != 0))
             return "cell " + std::to_string(i) + " has " + text(found) + ", not " + text(expected);
     }
     return {};

@@ -1,7 +1,11 @@
+#include "accel/device/pairs/team.hpp"
 #include "pairs/fixture.hpp"
 
 #include <criterion/criterion.h>
 #include <functional>
+#include <latch>
+#include <sched.h>
+#include <set>
 
 namespace softhfi::pairs_test {
 namespace {
@@ -59,6 +63,40 @@ Test(kernel, equal_ranges_of_slices_share_a_thin_stripe_evenly) {
         cr_expect_float_eq(pairs / (0.5 * points * (points - 1)), 1.0 / parts, 0.1 / parts,
                            "part %u has %.0f pairs", part, pairs);
     }
+}
+
+std::set<int> cpus_of_this_thread() {
+    cpu_set_t mask;
+    sched_getaffinity(0, sizeof mask, &mask);
+    std::set<int> cpus;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+        if (CPU_ISSET(cpu, &mask))
+            cpus.insert(cpu);
+    return cpus;
+}
+
+// Each step waits for the others to start, so that every member takes one.
+std::vector<std::set<int>> cpus_of_members(const pairs::Team &team) {
+    std::vector<std::set<int>> cpus(team.size());
+    std::latch started(team.size());
+    team.for_each(team.size() + 1, [&](size_t index, unsigned member) {
+        cpus[member] = cpus_of_this_thread();
+        if (index < team.size())
+            started.arrive_and_wait();
+    });
+    return cpus;
+}
+
+Test(team, members_are_pinned_to_cpus_of_their_own_even_in_teams_of_one, .timeout = 60) {
+    const std::set<int> all = cpus_of_this_thread();
+    if (all.size() < 2)
+        cr_skip_test("there is only one CPU");
+    const auto pinned = cpus_of_members(pairs::Team(2, 0));
+    cr_expect(pinned[0].size() == 1 && pinned[1].size() == 1 && pinned[0] != pinned[1]);
+    for (const unsigned place : {0, 1})
+        cr_expect(cpus_of_members(pairs::Team(1, place))[0] == pinned[place]);
+    cr_expect(cpus_of_members(pairs::Team(2)) == (std::vector{all, all}));
+    cr_expect(cpus_of_this_thread() == all);
 }
 
 Test(kernel, an_empty_set_has_no_pairs) {

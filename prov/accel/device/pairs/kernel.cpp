@@ -154,9 +154,11 @@ private:
                               const Team &team) const {
         if (reference_)
             return count_by_reference(a.set, b.set, request, team);
-        if (opencl_)
-            return opencl_->count(*a.lent, *b.lent, request, team);
-        return count_on_cpu(*a.tree, *b.tree, request, team);
+        Tally tally = opencl_ ? opencl_->count(*a.lent, *b.lent, request, team)
+                              : count_on_cpu(*a.tree, *b.tree, request, team);
+        if (!request.angles && (a.tree->weighted() || b.tree->weighted()))
+            tally.clear_rounding();
+        return tally;
     }
 
     unsigned threads_;

@@ -88,7 +88,9 @@ Sum Sweep::within(const Probe &probe, const Edge &edge) const noexcept {
     const Sum square = edge.all_below(2 * leaf.cap.radius) > 0
                            ? all_pairs(leaf, leaf)
                            : count_below(probe, edge, trees_.own, {&index, 1}, trees_.weighted());
-    return {(square.pairs - leaf.points) / 2, (square.weight - probe.squared_weights) / 2};
+    const double twice = square.weight - probe.squared_weights;
+    const bool only_rounding = std::abs(twice) <= 0x1p-48 * probe.squared_weights;
+    return {(square.pairs - leaf.points) / 2, only_rounding ? 0 : twice / 2};
 }
 
 } // namespace softhfi::pairs

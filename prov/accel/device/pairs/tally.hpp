@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -45,6 +46,19 @@ public:
         for (size_t i = 0; i < sums_.size(); ++i)
             sums_[i] += other.sums_[i];
         return *this;
+    }
+
+    // For slots that are differences of the sums below two edges. Where the pairs between have no
+    // weight, what is left is the rounding of those sums, and would pass for a small weight.
+    void clear_rounding() noexcept {
+        for (size_t row = 0; row < sums_.size(); row += slots_) {
+            double below = 0;
+            for (size_t slot = row; slot < row + slots_; ++slot) {
+                double &weight = sums_[slot].weight;
+                below += std::abs(weight);
+                weight = std::abs(weight) <= 0x1p-45 * below ? 0 : weight;
+            }
+        }
     }
 
     // Row after row, without the outer slots.

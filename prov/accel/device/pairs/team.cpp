@@ -32,6 +32,8 @@ public:
     Cpus &operator=(const Cpus &) = delete;
     ~Cpus() { hwloc_topology_destroy(machine_); }
 
+    [[nodiscard]] size_t size() const noexcept { return cpus_.size(); }
+
     // Best effort: a thread that stays loose counts the same pairs.
     void pin_this_thread(size_t place) const noexcept {
         hwloc_set_cpubind(machine_, cpus_[place % cpus_.size()]->cpuset, HWLOC_CPUBIND_THREAD);
@@ -63,7 +65,8 @@ void Team::for_each(size_t count, const Step &step) const {
                 failure = std::current_exception();
         }
     };
-    if (size_ == 1 || count == 1) {
+    // The caller's thread is never pinned, as the threads that it starts later would be too.
+    if (count == 1 || (size_ == 1 && (cpus == nullptr || cpus->size() == 1))) {
         work(0);
     } else {
         std::vector<std::jthread> members;

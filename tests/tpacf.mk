@@ -1,6 +1,10 @@
 tpacf_tests = tests/tpacf/answers.bats tests/tpacf/command.bats tests/tpacf/running.bats
 EXTRA_DIST += man/tpacf.svg
 EXTRA_DIST += $(tpacf_tests) tests/tpacf/common.bash tests/tpacf/demo tests/tpacf/treecorr.txt
+EXTRA_DIST += \
+	tests/tpacf/checkpoint-1/6e82bd6ab443d289c5c41a20319f3b89.counts \
+	tests/tpacf/checkpoint-1/e7b080bbfa644b83902e1b7859a46a94.counts \
+	tests/tpacf/checkpoint-1/manifest
 
 if HAVE_BATS
 TESTS += $(tpacf_tests)
@@ -28,8 +32,8 @@ batched += \
 FUZZ_CXX = clang++-19
 FUZZ_SECONDS = 60
 tpacf_fuzzed = $(top_srcdir)/tests/tpacf/text_fuzz.cpp $(patsubst %,$(top_srcdir)/util/tpacf/%.cpp,\
-	catalogue columns cut fits_reader plain_file record selection text_layout text_reader \
-	text_stream words)
+	catalogue columns cut fits_reader plain_file record selection text_comments text_layout \
+	text_line text_reader text_stream text_units words)
 CLEANFILES += tests/tpacf/text_fuzz
 
 tests/tpacf/text_fuzz: $(tpacf_fuzzed)

@@ -52,6 +52,18 @@ setup() {
     same "$(<errors)" 'tpacf: edges: taking line 1 as a title: "about 0.5"'
 }
 
+@test "commas in the edges are remarked on if they could be read the other way" {
+    printf '1,2\n2,5\n5,10\n10,20\n' >edges
+    same "$(tpacf --data d.csv --edges edges 2>errors | column theta_max | xargs)" "2 5 10 20"
+    same "$(<errors)" 'tpacf: edges: taking commas as delimiters, not as decimal marks'
+    printf '1,2\n3,5\n' >edges
+    tpacf --data d.csv --edges edges >/dev/null 2>errors
+    grep 'taking commas as decimal marks, so the edges begin 1.2 and 3.5' errors
+    printf '0.5,1\n1,2\n' >edges
+    tpacf --data d.csv --edges edges >/dev/null 2>errors
+    [[ ! -s errors ]]
+}
+
 @test "too few jackknife regions for the bins draw a warning" {
     tpacf --data d.csv --randoms r.csv --min 10 --max 100 --jackknife 7 >/dev/null 2>errors
     grep '7 regions are too few for 5 bins' errors
@@ -82,9 +94,46 @@ setup() {
     refuses 2 "already an input" --data d.csv -o ./d.csv
     refuses 1 "cannot write nowhere/w.csv" --data d.csv -o nowhere/w.csv
     refuses 1 "No space left" --data d.csv -o /dev/full
-    tpacf --data d.csv -o w.csv
+}
+
+@test "a file is replaced and not rewritten, with its old mode or else the usual one" {
+    echo precious >w.csv
+    chmod 604 w.csv
+    ln w.csv link.csv
+    umask 027
+    tpacf --data d.csv --randoms r.csv -o w.csv --plot w.svg
     same "$(column dd <w.csv | wc -l)" 30
+    same "$(<link.csv)" precious
+    same "$(stat -c %a w.csv w.svg | xargs)" "604 640"
     same "$(find . -name '.tpacf*')" ""
+
+    # A process of the same number on another host may be writing in this directory.
+    bash -c 'echo theirs >.tpacf-$$.part && exec tpacf --data d.csv -o w.csv'
+    same "$(cat .tpacf-*)" theirs
+}
+
+# shellcheck disable=SC2094 # to read and write one file is the mistake under test
+@test "files that are open as standard streams are never lost" {
+    local sum name jackknife=(--data d.csv --randoms r.csv --min 10 --max 100 --jackknife 9)
+    sum=$(cksum d.csv)
+    refuses 2 "already an input" --data - -o d.csv <d.csv
+    refuses 2 "already an input" --data /dev/stdin -o d.csv <d.csv
+    refuses 1 "cannot write /dev/stdin" --data r.csv -o /dev/stdin <d.csv
+    run -2 bash -c 'tpacf --data d.csv >>d.csv'
+    same "$(cksum d.csv)" "$sum"
+
+    echo precious >log
+    for name in /dev/fd/1 /proc/self/fd/1 /dev/stdout log; do
+        tpacf --data d.csv -o $name >>log
+    done
+    tpacf --data d.csv -o /dev/stderr 2>>log
+    tpacf --data d.csv -o /dev/fd/7 7>>log
+    same "$(head -n 1 log) $(grep -c '^theta_min' log)" "precious 6"
+
+    run -2 bash -c 'tpacf "$@" --covariance out.csv >out.csv' - "${jackknife[@]}"
+    has "$output" "out.csv is already an input or an output"
+    tpacf "${jackknife[@]}" --covariance /dev/stdout >out.csv
+    same "$(grep -c '^theta_min\|^# covariance' out.csv)" 2
 }
 
 @test "a file's name stays text in the table and the plot" {

@@ -60,11 +60,25 @@ refuses() {
 }
 
 need_opencl() {
-    sky 1 2 | tpacf --data - --engine opencl >/dev/null || skip "no OpenCL device has doubles"
+    local list
+    list=$(softhfi accel)
+    grep -q '^opencl:' <<<"$list" || skip "no OpenCL device has doubles"
 }
 
 # need_data FOLDER: sets $data to a folder of public catalogues, which the repository does not hold.
 need_data() {
     data=${SOFTHFI_DATA:-$SOURCE_DIR/../shared/data}/$1
     [[ -d $data ]] || skip "$data is absent"
+}
+
+# lattice ROWS STEP: up to 6000 points at whole degrees, with weights and two patches. It has few
+# angles, so that its digest does not hang on how a C library rounds some rare sine.
+lattice() {
+    awk -v rows="$1" -v step="$2" 'BEGIN {
+        print "ra,dec,w,patch"
+        for (row = 0; row < rows; row++) {
+            place = row * step % 6000
+            print place % 100 "," int(place / 100) - 30 "," 1 + row % 4 / 4 "," int(place % 100 / 50)
+        }
+    }'
 }

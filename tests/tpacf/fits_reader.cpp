@@ -50,6 +50,25 @@ std::string fits_bytes(int kind) {
     return bytes;
 }
 
+// A table of three rows, from their bytes.
+std::string small_table(int kind, std::array<const char *, 3> forms, std::string_view rows) {
+    void *memory = nullptr;
+    size_t size = 0;
+    fitsfile *file = nullptr;
+    int status = 0;
+    fits_create_memfile(&file, &memory, &size, 2880, realloc, &status);
+    std::array names{"RA", "DEC", "MASKED"};
+    fits_create_tbl(file, kind, 3, 3, const_cast<char **>(names.data()),
+                    const_cast<char **>(forms.data()), nullptr, nullptr, &status);
+    std::vector<unsigned char> cells(rows.begin(), rows.end());
+    fits_write_tblbytes(file, 1, 1, std::ssize(cells), cells.data(), &status);
+    fits_close_file(file, &status);
+    cr_assert_eq(status, 0);
+    std::string bytes(static_cast<const char *>(memory), size);
+    free(memory);
+    return bytes;
+}
+
 std::string failure_of(const MemoryFile &file, const Reading &reading) {
     try {
         read_catalogue(file.path(), reading);
@@ -70,6 +89,29 @@ Test(fits, both_kinds_of_table_are_read_in_their_own_units) {
         cr_expect(failure_of(file, {}).find("row 10000: \"RA\" is \"7\", an RA past") !=
                   std::string::npos);
     }
+}
+
+Test(fits, a_blank_cell_of_an_ascii_table_is_empty) {
+    const MemoryFile file(small_table(ASCII_TBL, {"F4.1", "F4.1", "I1"},
+                                      "10.0  0.0 0"
+                                      "11.0  1.0  "
+                                      "12.0      1"));
+    cr_expect(failure_of(file, {}).find("row 3: \"DEC\" is empty") != std::string::npos);
+    cr_expect(failure_of(file, {.weights = {"masked"}}).find("row 2: \"MASKED\" is empty") !=
+              std::string::npos);
+    cr_expect_eq(read_catalogue(file.path(), {.skip_bad = true}).points.size(), 2U);
+}
+
+Test(fits, a_logical_column_is_cut_by_any_spelling) {
+    const MemoryFile file(small_table(BINARY_TBL, {"1B", "1B", "1L"}, "\1\1T\2\1F\3\1F"));
+    for (const char *cut :
+         {"masked != True", "masked == false", "masked != T", "masked == f", "masked == 0"}) {
+        const Catalogue catalogue = read_catalogue(file.path(), {.cuts = parse_cuts(cut)});
+        cr_expect_eq(catalogue.points.size(), 2U, "%s", cut);
+        cr_expect(catalogue.remarks.empty(), "%s", cut);
+    }
+    cr_expect_eq(read_catalogue(file.path(), {.cuts = parse_cuts("masked != yes")}).remarks.size(),
+                 1U);
 }
 
 Test(fits, an_array_is_read_by_its_elements) {

@@ -55,6 +55,48 @@ peak_memory() {
     exec {table}<&-
 }
 
+# flags_weightless_bins ENGINE: only the first two degrees of RA have weight, and so no pair past
+# 4.5 degrees has any. They are also the whole of region 0.
+flags_weightless_bins() {
+    local set rule
+    for set in d r; do
+        awk -F , -v OFS=, 'NR > 1 { $4 = $1 >= 12; if ($4) $3 = 0 } 1' "$skies/$set.csv" >$set.csv
+    done
+    local masked=(--data d.csv --randoms r.csv --weight w --linear --bins 7 --max 7 --unit deg)
+    tpacf "${masked[@]}" --engine "$1" >table.csv
+    grep -x '# flagged: .* in bins 6-7' table.csv
+    same "$(column dd_weighted dr_weighted rr_weighted w <table.csv | tail -n 2 | xargs)" \
+        "0 0 0 nan 0 0 0 nan"
+    for rule in simple match; do
+        tpacf "${masked[@]}" --engine "$1" --regions patch --cross-pairs $rule >table.csv
+        same "$(column w_without_1 <table.csv | sort -u)" nan
+        grep -x '# flagged_errors: .* in bins 1-5' table.csv
+    done
+}
+
+# resumes_stored ENGINE: tpacf 0.1.0 left that checkpoint with DD whole and 1399 slices of DR. Sets
+# $reused to the number of slices that came from it.
+resumes_stored() {
+    lattice 1200 77 >d.csv
+    lattice 6000 1 >r.csv
+    cp -r --no-preserve=mode "$SOURCE_DIR/tests/tpacf/checkpoint-1" state
+    local stored=(--data d.csv --randoms r.csv --linear --bins 2 --max 21 --unit deg --weight w
+        --regions patch)
+    tpacf "${stored[@]}" --engine "$1" --checkpoint state --verbose >table.csv 2>errors
+    tpacf "${stored[@]}" | diff - table.csv
+    reused=$(slices_by 'from the checkpoint' errors)
+}
+
+@test "bins whose random pairs have no weight are flagged" {
+    flags_weightless_bins cpu
+    flags_weightless_bins reference
+}
+
+@test "bins whose random pairs have no weight are flagged with OpenCL" {
+    need_opencl
+    flags_weightless_bins opencl
+}
+
 @test "counts are the same on any threads, and on several accelerators" {
     tpacf "${job[@]}" --threads 1 >one.csv
     as_expected one.csv
@@ -83,6 +125,7 @@ peak_memory() {
     need_mpi
     counted -- "$mpirun" -n 3 tpacf "${job[@]}" >table.csv
     as_expected table.csv
+    grep -q totals stats.json # of an empty file, jq 1.6 finds any expression true
     counters '.rendezvous_sent > 0'
 
     awk -F , 'NR > 1 { print ($1 - 10) * 60, ($2 - 22) / 100 }' "$skies/slow.csv" >stripe.txt
@@ -105,6 +148,13 @@ peak_memory() {
     need_mpi
     printf '0 0\n1 0\n' >two.txt
     same "$(counted -- "$mpirun" -n 3 tpacf --data two.txt --bins 1 | column dd)" 1
+}
+
+@test "the demonstration finds the mock's w on two ranks" {
+    need_mpi
+    run -0 "$SOURCE_DIR/tests/tpacf/demo" "$BUILD_DIR" </dev/null
+    same "$(grep -c '[0-9] to ' <<<"$output")" 12
+    has "$output" "Every bin is within four errors of the formula."
 }
 
 @test "a bad file ends every rank, with one message" {
@@ -136,6 +186,23 @@ peak_memory() {
     column dd <table.csv | diff - "$skies/slow.dd"
     (($(slices_by 'from the checkpoint' errors) > 0))
     same "$(slices_by slices errors)" 4096
+}
+
+@test "a checkpoint in the released format is resumed" {
+    resumes_stored cpu/1,cpu/2
+    same "$reused" $((4096 + 1399))
+}
+
+@test "a checkpoint in the released format is resumed with OpenCL" {
+    need_opencl
+    resumes_stored opencl
+    same "$reused" $((4096 + 1399))
+}
+
+@test "unfinished counts that were sliced otherwise are counted again, with a warning" {
+    resumes_stored reference
+    same "$reused" 4096
+    same "$(grep -c 'slices its work otherwise' errors)" 1
 }
 
 @test "a checkpoint lends its RR to new data, and refuses other input" {

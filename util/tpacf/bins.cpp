@@ -1,9 +1,9 @@
 #include "tpacf/bins.hpp"
 
+#include "tpacf/edges_file.hpp"
 #include "tpacf/failure.hpp"
-#include "tpacf/record.hpp"
-#include "tpacf/text_stream.hpp"
 
+#include <cmath>
 #include <softhfi/pairs.h>
 
 namespace softhfi::tpacf {
@@ -19,59 +19,6 @@ void check_range(double low, double high, Unit unit) {
         fail<UsageFailure>("--min ({}) must be at least 0, and below --max ({})", low, high);
     if (high > unit.half_turn * (1 + 1e-5))
         fail<UsageFailure>("--max ({} {}) is past 180 degrees", high, unit.name);
-}
-
-// The one or two numbers of a line, or none.
-std::vector<double> numbers_in(std::string_view line) {
-    for (const char delimiter : {' ', ';', ','}) {
-        Record record(delimiter, delimiter == ';' && line.find(',') < line.size() ? ',' : '.');
-        record.read(line);
-        std::vector<double> numbers;
-        for (size_t i = 0; i < record.used() && !std::isnan(record.number(i)); ++i)
-            numbers.push_back(record.number(i));
-        if (numbers.size() == record.used() && numbers.size() <= 2)
-            return numbers;
-    }
-    return {};
-}
-
-// Rather than a damaged first edge.
-bool might_be_title(std::string_view line) {
-    line.remove_prefix(line.starts_with('"') ? 1 : 0);
-    return line.find_first_of("0123456789.+-") != 0 &&
-           !is_missing_value(line.substr(0, line.find_first_of(" \t,;\"")));
-}
-
-std::vector<double> read_edges(const std::string &path) {
-    const TextStream stream(path);
-    if (!stream.head_is_all())
-        fail("this is too long for a list of edges");
-    std::vector<double> edges;
-    size_t width = 0;
-    size_t number = 0;
-    for (const std::string_view line : split(stream.head(), '\n')) {
-        ++number;
-        if (starts_comment(line) || line.find_first_not_of(",;") == std::string_view::npos)
-            continue;
-        const std::vector<double> numbers = numbers_in(line);
-        if (numbers.empty() && edges.empty() && might_be_title(line)) {
-            warn("{}: taking line {} as a title: {}", path, number, excerpt(line));
-            continue;
-        }
-        if (numbers.empty() || (width != 0 && numbers.size() != width))
-            fail("line {}: expected one edge on every line, or two, and not {}", number,
-                 excerpt(line));
-        width = numbers.size();
-        if (width == 2 && edges.empty())
-            edges.push_back(numbers[0]);
-        if (width == 2 && !(std::abs(numbers[0] - edges.back()) <= 1e-9 * edges.back()))
-            fail("line {}: the bin starts at {}, but the last ended at {}", number, numbers[0],
-                 edges.back());
-        edges.push_back(numbers.back());
-    }
-    if (edges.size() < 2)
-        fail("there are fewer than two edges");
-    return edges;
 }
 
 } // namespace

@@ -42,6 +42,11 @@ void Catalogue::append(const Catalogue &part) {
         regions.push_back(numbers[region]);
     rows_cut += part.rows_cut;
     rows_skipped += part.rows_skipped;
+    cut_notes.resize(std::max(cut_notes.size(), part.cut_notes.size()));
+    for (size_t i = 0; i < part.cut_notes.size(); ++i) {
+        cut_notes[i].matched = cut_notes[i].matched || part.cut_notes[i].matched;
+        cut_notes[i].empty_cells += part.cut_notes[i].empty_cells;
+    }
 }
 
 void Catalogue::clear() noexcept {
@@ -49,6 +54,7 @@ void Catalogue::clear() noexcept {
     weights.clear();
     regions.clear();
     labels = {};
+    cut_notes.clear();
     rows_cut = rows_skipped = 0;
 }
 

@@ -29,6 +29,12 @@ private:
     std::unordered_map<std::string, uint16_t> numbers_;
 };
 
+// What a cut on text has met.
+struct CutNote {
+    bool matched = false;
+    uint64_t empty_cells = 0; // in rows that passed all the cuts
+};
+
 struct Catalogue {
     std::vector<Point> points;
     std::vector<double> weights;   // or none
@@ -38,6 +44,7 @@ struct Catalogue {
     std::string columns; // which were read, in words
     uint64_t rows_cut = 0;
     uint64_t rows_skipped = 0;
+    std::vector<CutNote> cut_notes;   // for each cut
     std::vector<std::string> remarks; // what the user should know about how the file was read
 
     void reserve(size_t rows);

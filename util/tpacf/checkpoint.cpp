@@ -113,7 +113,13 @@ Tally Checkpoint::load(const Term &term, bool angles) const {
     lines >> slicing >> tally.done;
     for (softhfi_pairs_bin &cell : tally.counts)
         lines >> cell.pairs >> cell.weight >> cell.angle;
-    return lines && (tally.done.all() || slicing == slicing_) ? tally : Tally{};
+    if (lines && (tally.done.all() || slicing == slicing_))
+        return tally;
+    if (passed_over_.insert(path).second)
+        warn("{} was begun by an engine that slices its work otherwise, so its pairs are counted "
+             "again",
+             path);
+    return {};
 }
 
 void Checkpoint::save(const Term &term, bool angles, const Tally &tally) const {

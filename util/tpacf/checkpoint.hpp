@@ -3,7 +3,14 @@
 #include "tpacf/bins.hpp"
 #include "tpacf/estimator.hpp"
 
+#include <set>
+
 namespace softhfi::tpacf {
+
+// How the engines slice their work. A name changes when, and only when, a slice comes to hold other
+// pairs, as it would if the kernel built its trees otherwise. It does not follow tpacf's version.
+constexpr const char *row_slicing = "rows";
+constexpr const char *tree_slicing = "tree-0.1.0";
 
 // A directory of counts, finished or not. Each is named for the content of its catalogues, so that
 // none can be taken for another's. The files are text:
@@ -35,6 +42,7 @@ private:
     std::string settings_digest_;
     size_t cells_;
     int lock_ = -1;
+    mutable std::set<std::string> passed_over_; // files, so as to warn once of each
 };
 
 } // namespace softhfi::tpacf

@@ -39,23 +39,47 @@ double crossing_share(CrossPairs cross_pairs, size_t regions) noexcept {
     return cross_pairs == CrossPairs::simple ? 1 : count / (2 + std::numbers::sqrt2 * (count - 1));
 }
 
-std::vector<double> w_without(const Totals &totals, size_t bins, size_t region, double crossing) {
-    const size_t inside = 1 + 2 * region;
-    std::vector<double> w;
-    w.reserve(bins);
-    for (size_t bin = 0; bin < bins; ++bin) {
-        w.push_back(correlation(totals, [&](Pairing pairing) {
-            const auto &[counts, norms] = totals.at(pairing);
-            const auto &all = counts[bin];
-            const auto &both = counts[inside * bins + bin];
-            const auto &one = counts[(inside + 1) * bins + bin];
-            const bool none_left = all.pairs == both.pairs + (crossing == 1 ? one.pairs : 0);
-            return (none_left ? 0 : all.weight - both.weight - crossing * one.weight) /
-                   (norms[0] - norms[inside] - crossing * norms[inside + 1]);
-        }));
+// Weighted sums come of subtraction: a bin's from the sums below its edges, and a region's from the
+// whole. Where no weight is left their rounding is, and to divide by that gives a false w.
+class Shares {
+public:
+    Shares(const Totals &totals, size_t bins, bool weighted) : totals_(totals), bins_(bins) {
+        for (const auto &[pairing, total] : totals) {
+            double below = 0;
+            for (size_t bin = 0; bin < bins; ++bin) {
+                below += std::abs(total.counts[bin].weight);
+                rounding_[pairing].push_back(weighted ? 1e-12 * below : 0);
+            }
+        }
     }
-    return w;
-}
+
+    [[nodiscard]] double whole(Pairing pairing, size_t bin) const {
+        const auto &[counts, norms] = totals_.at(pairing);
+        return beyond(rounding_.at(pairing)[bin], counts[bin].weight) / norms[0];
+    }
+
+    [[nodiscard]] double without(Pairing pairing, size_t bin, size_t region,
+                                 double crossing) const {
+        const auto &[counts, norms] = totals_.at(pairing);
+        const size_t inside = 1 + 2 * region;
+        const auto &all = counts[bin];
+        const auto &both = counts[inside * bins_ + bin];
+        const auto &one = counts[(inside + 1) * bins_ + bin];
+        const bool none_left = all.pairs == both.pairs + (crossing == 1 ? one.pairs : 0);
+        const double left = none_left ? 0 : all.weight - both.weight - crossing * one.weight;
+        return beyond(rounding_.at(pairing)[bin], left) /
+               beyond(1e-12 * norms[0], norms[0] - norms[inside] - crossing * norms[inside + 1]);
+    }
+
+private:
+    static double beyond(double rounding, double sum) noexcept {
+        return std::abs(sum) <= rounding ? 0 : sum;
+    }
+
+    const Totals &totals_;
+    size_t bins_;
+    std::map<Pairing, std::vector<double>> rounding_; // for each bin
+};
 
 } // namespace
 
@@ -132,14 +156,18 @@ Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, boo
     describe(totals, weighted, estimate);
     const Total &dd = totals.at(Pairing::dd);
     const size_t regions = dd.norms.size() / 2;
+    const Shares shares(totals, bins, weighted);
+    const double crossing = crossing_share(cross_pairs, regions);
+    estimate.w_without.resize(regions);
     for (size_t region = 0; region < regions; ++region)
-        estimate.w_without.push_back(
-            w_without(totals, bins, region, crossing_share(cross_pairs, regions)));
+        for (size_t bin = 0; bin < bins; ++bin)
+            estimate.w_without[region].push_back(correlation(totals, [&](Pairing pairing) {
+                return shares.without(pairing, bin, region, crossing);
+            }));
 
     for (size_t bin = 0; bin < bins; ++bin) {
-        const double w = correlation(totals, [&](Pairing pairing) {
-            return totals.at(pairing).counts[bin].weight / totals.at(pairing).norms[0];
-        });
+        const double w =
+            correlation(totals, [&](Pairing pairing) { return shares.whole(pairing, bin); });
         const auto pairs = static_cast<double>(dd.counts[bin].pairs);
         estimate.w.push_back(w);
         estimate.error.push_back(regions > 0 ? std::sqrt(estimate.covariance(bin, bin))

@@ -34,7 +34,7 @@ struct Total {
 };
 using Totals = std::map<Pairing, Total>;
 
-// Where a bin has no random pairs, these are NaN.
+// Where a bin has no random pairs, or none with weight, these are NaN.
 struct Estimate {
     std::string name;
     std::string formula; // in the output's own words

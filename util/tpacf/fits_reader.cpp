@@ -28,6 +28,7 @@ class FitsTable final : public Row { // NOLINT(cppcoreguidelines-virtual-class-d
 public:
     explicit FitsTable(fitsfile *file) : file_(file) {
         int count = 0;
+        call_fits(fits_get_hdu_type, file, &kind_);
         call_fits(fits_get_num_cols, file, &count);
         call_fits(fits_get_num_rowsll, file, &rows_);
         for (int number = 1; number <= count; ++number)
@@ -57,6 +58,7 @@ public:
                     report_bad_row(reading, fmt::format("row {}", first + row_ + 1), *fault,
                                    catalogue);
         }
+        selection.finish(catalogue);
         return catalogue;
     }
 
@@ -71,6 +73,8 @@ public:
             return field.numbers[row_] == 1 ? "T" : field.numbers[row_] == 0 ? "F" : "";
         if (field.type == TSTRING)
             return field.texts[row_];
+        if (!field.blanks.empty() && field.blanks[row_])
+            return {};
         if (field.integers.empty() || std::isnan(field.numbers[row_]))
             return fmt::format("{}", field.numbers[row_]);
         const ULONGLONG bits = field.integers[row_];
@@ -83,6 +87,13 @@ public:
                                                                         : value;
     }
 
+    [[nodiscard]] std::string_view as_spelt(size_t column, std::string_view text) const override {
+        if (fields_[column].type != TLOGICAL)
+            return text;
+        const std::string word = lower_case(text);
+        return word == "true" || word == "t" ? "T" : word == "false" || word == "f" ? "F" : text;
+    }
+
 private:
     struct Field {
         int number;
@@ -92,6 +103,7 @@ private:
         std::vector<double> numbers;
         std::vector<std::string> texts;
         std::vector<ULONGLONG> integers; // of 64 bits, which `numbers` has rounded
+        std::vector<bool> blanks;        // in an ASCII table
     };
 
     std::string keyword(const char *stem, int number) {
@@ -104,12 +116,10 @@ private:
 
     void describe(int number) {
         int type = 0;
-        int kind = 0;
         long repeat = 0;
         long width = 0;
         call_fits(fits_get_eqcoltype, file_, number, &type, &repeat, &width);
-        call_fits(fits_get_hdu_type, file_, &kind);
-        type = kind == ASCII_TBL && type == TFLOAT ? TDOUBLE : type;
+        type = kind_ == ASCII_TBL && type == TFLOAT ? TDOUBLE : type;
         const std::string name = keyword("TTYPE", number);
         const std::string unit = keyword("TUNIT", number);
         columns_.add(name, unit);
@@ -163,6 +173,29 @@ private:
                       nullptr, integers.data(), nullptr);
             field.integers = own_elements(field, integers);
         }
+        if (kind_ == ASCII_TBL)
+            find_blanks(field, first);
+    }
+
+    // CFITSIO reads a blank cell as 0, as Fortran does.
+    void find_blanks(Field &field, LONGLONG first) {
+        long start = 0;
+        long width = 0;
+        long row_width = 0;
+        call_fits(fits_read_key_lng, file_, "NAXIS1", &row_width, nullptr);
+        call_fits(fits_read_key_lng, file_, fmt::format("TBCOL{}", field.number).c_str(), &start,
+                  nullptr);
+        call_fits(fits_get_coltype, file_, field.number, nullptr, nullptr, &width);
+        std::string rows(field.numbers.size() * row_width, ' ');
+        call_fits(fits_read_tblbytes, file_, first + 1, 1, std::ssize(rows),
+                  reinterpret_cast<unsigned char *>(rows.data()));
+        field.blanks.resize(field.numbers.size());
+        for (size_t row = 0; row < field.numbers.size(); ++row) {
+            const size_t at = std::min(row * row_width + start - 1, rows.size());
+            field.blanks[row] = trimmed(std::string_view(rows).substr(at, width)).empty();
+            if (field.blanks[row])
+                field.numbers[row] = NAN;
+        }
     }
 
     template <class T>
@@ -175,6 +208,7 @@ private:
     }
 
     fitsfile *file_;
+    int kind_ = 0;
     LONGLONG rows_ = 0;
     Columns columns_;
     std::vector<Field> fields_;

@@ -20,6 +20,8 @@ batched += \
 	util/tpacf/cut.cpp \
 	util/tpacf/cut.hpp \
 	util/tpacf/digest.hpp \
+	util/tpacf/edges_file.cpp \
+	util/tpacf/edges_file.hpp \
 	util/tpacf/estimator.cpp \
 	util/tpacf/estimator.hpp \
 	util/tpacf/failure.hpp \
@@ -45,12 +47,18 @@ batched += \
 	util/tpacf/survey.hpp \
 	util/tpacf/table.cpp \
 	util/tpacf/table.hpp \
+	util/tpacf/text_comments.cpp \
+	util/tpacf/text_comments.hpp \
 	util/tpacf/text_layout.cpp \
 	util/tpacf/text_layout.hpp \
+	util/tpacf/text_line.cpp \
+	util/tpacf/text_line.hpp \
 	util/tpacf/text_reader.cpp \
 	util/tpacf/text_reader.hpp \
 	util/tpacf/text_stream.cpp \
 	util/tpacf/text_stream.hpp \
+	util/tpacf/text_units.cpp \
+	util/tpacf/text_units.hpp \
 	util/tpacf/words.cpp \
 	util/tpacf/words.hpp
 

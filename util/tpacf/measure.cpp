@@ -23,16 +23,19 @@ Bins bins_of(const Settings &settings) {
 }
 
 void check_outputs(const Settings &settings) {
-    std::vector<std::string> taken{settings.edges_file};
+    std::vector<std::string> inputs{settings.edges_file};
     for (const std::vector<std::string> &files : settings.files)
-        taken.insert(taken.end(), files.begin(), files.end());
+        inputs.insert(inputs.end(), files.begin(), files.end());
+    std::vector<std::string> outputs;
     for (const std::string &path : {settings.output, settings.plot, settings.covariance}) {
         if (path.empty())
             continue;
-        if (std::ranges::any_of(taken, [&](const auto &other) { return same_file(path, other); }))
-            fail<UsageFailure>("{} is already an input or an output of this run", path);
+        if (std::ranges::any_of(inputs, std::bind_front(writes_over_input, path)) ||
+            std::ranges::any_of(outputs, std::bind_front(writes_over_output, path)))
+            fail<UsageFailure>("{} is already an input or an output of this run",
+                               path == "-" ? "the standard output" : path);
         check_writable(path);
-        taken.push_back(path);
+        outputs.push_back(path);
     }
 }
 
@@ -71,11 +74,9 @@ class Counter {
 public:
     Counter(const Settings &settings, const Bins &bins, Survey &survey, Cluster &cluster)
         : settings_(settings), survey_(survey), cluster_(cluster), scheduler_(cluster) {
-        // Slices depend on how the kernel builds its trees, which another version may change.
         if (!settings.checkpoint.empty())
             checkpoint_.emplace(settings, bins, survey,
-                                cluster.workers()[0].is_reference ? "rows"
-                                                                  : "tree-" PACKAGE_VERSION);
+                                cluster.workers()[0].is_reference ? row_slicing : tree_slicing);
     }
 
     Totals count(const std::vector<Term> &terms) {

@@ -24,7 +24,7 @@ std::string region_label(const Row &row, size_t column) {
     const double number = row.number(column);
     if (std::isnan(number)) {
         const std::string text = row.text(column);
-        return parse_number(text) ? "" : text;
+        return parse_number(text) || is_missing_value(text) ? "" : text;
     }
     if (std::abs(number) >= first_long_integer)
         if (auto digits = long_integer(row.text(column)))
@@ -37,13 +37,10 @@ std::string region_label(const Row &row, size_t column) {
 Selection::Selection(const Reading &reading, Columns columns, Catalogue &catalogue)
     : columns_(std::move(columns)) {
     choose_coordinates(reading, catalogue);
-    for (const std::string &name : reading.weights) {
+    for (const std::string &name : reading.weights)
         weights_.push_back(columns_.require(
             name,
             "; an option such as --randoms-weight none overrides --weight for one catalogue"));
-        catalogue.columns +=
-            (weights_.size() == 1 ? ", weight " : " * ") + columns_.describe(weights_.back());
-    }
     for (const Cut &cut : reading.cuts)
         cuts_.emplace_back(
             columns_.require(cut.column, "; an option such as --data-where cuts one catalogue"),
@@ -64,15 +61,25 @@ bool Selection::recognises(const Reading &reading, const Columns &columns) {
     }
 }
 
+std::optional<Selection::Places> Selection::places_in(const Reading &reading,
+                                                      const Columns &columns) {
+    try {
+        Catalogue scratch;
+        const Selection trial({.ra = reading.ra, .dec = reading.dec, .unit = degrees}, columns,
+                              scratch);
+        if (trial.xyz_)
+            return {};
+        return Places{trial.ra_.column, trial.dec_.column};
+    } catch (const Failure &) {
+        return {};
+    }
+}
+
 void Selection::choose_coordinates(const Reading &reading, Catalogue &catalogue) {
     auto ra = reading.ra.empty() ? columns_.find_ra() : columns_.require(reading.ra);
     auto dec = reading.dec.empty() ? columns_.find_dec() : columns_.require(reading.dec);
-    if (!ra && !dec && (xyz_ = columns_.find_xyz())) {
-        catalogue.columns =
-            fmt::format("x {}, y {}, z {}", columns_.describe((*xyz_)[0]),
-                        columns_.describe((*xyz_)[1]), columns_.describe((*xyz_)[2]));
+    if (!ra && !dec && (xyz_ = columns_.find_xyz()))
         return;
-    }
     if (columns_.size() < 2)
         fail("there are fewer than two columns");
     if (!columns_.named()) {
@@ -91,8 +98,6 @@ void Selection::choose_coordinates(const Reading &reading, Catalogue &catalogue)
         fail("RA and declination would both be {}: give --ra and --dec", columns_.describe(*ra));
     ra_ = with_unit(*ra, true, reading, catalogue);
     dec_ = with_unit(*dec, false, reading, catalogue);
-    catalogue.columns = fmt::format("ra {} in {}, dec {} in {}", columns_.describe(*ra),
-                                    ra_.unit.name, columns_.describe(*dec), dec_.unit.name);
 }
 
 Selection::Angle Selection::with_unit(size_t column, bool is_ra, const Reading &reading,
@@ -133,10 +138,39 @@ void Selection::sample(const Row &row) {
     if (xyz_)
         return;
     for (Angle *angle : {&ra_, &dec_}) {
-        if (std::isfinite(row.number(angle->column)))
+        if (std::isfinite(row.number(angle->column))) {
             --angle->sexagesimal_lead;
-        else if (parse_sexagesimal(row.text(angle->column), row.decimal_mark))
+        } else if (const auto cell = parse_sexagesimal(row.text(angle->column), row.decimal_mark)) {
             ++angle->sexagesimal_lead;
+            angle->hours_lead += angle->unit_of(*cell, angle == &ra_) == hours ? 1 : -1;
+        }
+    }
+}
+
+std::string Selection::describe(const Angle &angle) const {
+    const Unit unit = !angle.is_sexagesimal() ? angle.unit : angle.hours_lead > 0 ? hours : degrees;
+    return fmt::format("{} in {}", columns_.describe(angle.column), unit.name);
+}
+
+void Selection::finish(Catalogue &catalogue) const {
+    catalogue.columns =
+        xyz_ ? fmt::format("x {}, y {}, z {}", columns_.describe((*xyz_)[0]),
+                           columns_.describe((*xyz_)[1]), columns_.describe((*xyz_)[2]))
+             : fmt::format("ra {}, dec {}", describe(ra_), describe(dec_));
+    for (size_t i = 0; i < weights_.size(); ++i)
+        catalogue.columns += (i == 0 ? ", weight " : " * ") + columns_.describe(weights_[i]);
+
+    for (size_t i = 0; i < catalogue.cut_notes.size(); ++i) {
+        const auto &[column, cut] = cuts_[i];
+        const CutNote &note = catalogue.cut_notes[i];
+        if (!cut.number && !note.matched && !cut.text.empty())
+            catalogue.remarks.push_back(
+                fmt::format("{} is never the text {}, so that cut drops nothing",
+                            columns_.describe(column), excerpt(cut.text)));
+        if (note.empty_cells > 0)
+            catalogue.remarks.push_back(
+                fmt::format("{} is empty in {} of the rows kept; a cut with != '' drops them",
+                            columns_.describe(column), note.empty_cells));
     }
 }
 
@@ -161,12 +195,12 @@ Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool 
         const auto parts = parse_sexagesimal(row.text(angle.column), row.decimal_mark);
         if (!parts)
             return blame(row, angle.column, "which is not an angle");
-        if (!angle.is_sexagesimal())
+        if (!angle.is_sexagesimal() && !parts->unmistakable)
             return blame(row, angle.column, "which is not decimal, as the column's first rows are");
         value = parts->value;
-        unit = parts->says_hours || (!parts->says_degrees && angle.counts_hours(is_ra)) ? hours
-                                                                                        : degrees;
-    } else if (angle.is_sexagesimal() && angle.counts_hours(is_ra) && unit != hours) [[unlikely]] {
+        unit = angle.unit_of(*parts, is_ra);
+    } else if (angle.is_sexagesimal() && angle.counts_hours(is_ra) && unit != hours &&
+               std::abs(value) <= 24) [[unlikely]] {
         return blame(row, angle.column, "which among sexagesimal angles may be hours or degrees");
     }
     // In radians, the limits themselves can only be written rounded.
@@ -202,26 +236,41 @@ Selection::Fault Selection::read_point(const Row &row, Point &point) const {
     return {};
 }
 
-// A row that any cut drops is not judged further, not even by the other cuts.
-Selection::Fault Selection::apply_cuts(const Row &row, bool &kept) const {
+// A row that any cut drops is not judged further, not even by the other cuts. They look at it only
+// to learn whether their text is ever found.
+Selection::Fault Selection::apply_cuts(const Row &row, bool &kept, Catalogue &into) const {
+    into.cut_notes.resize(cuts_.size());
     Fault fault;
-    for (const auto &[column, cut] : cuts_) {
-        if (!cut.number)
-            kept = cut.keeps(row.text(column) <=> cut.text);
-        else if (const double value = row.number(column); !std::isnan(value))
+    bool any_empty = false;
+    for (size_t i = 0; i < cuts_.size(); ++i) {
+        const auto &[column, cut] = cuts_[i];
+        bool &matched = into.cut_notes[i].matched;
+        if (!kept && (cut.number || matched))
+            continue;
+        if (!cut.number) {
+            const std::string cell = row.text(column);
+            const auto order = cell <=> row.as_spelt(column, cut.text);
+            matched = matched || order == 0;
+            any_empty = any_empty || cell.empty();
+            kept = kept && cut.keeps(order);
+        } else if (const double value = row.number(column); !std::isnan(value)) {
             kept = cut.keeps(compare_cell(row, column, value, cut));
-        else
+        } else {
             fault = blame(row, column, "which is not a number");
-        if (!kept)
-            return {};
+        }
     }
+    if (!kept)
+        return {};
+    for (size_t i = 0; any_empty && !fault && i < cuts_.size(); ++i)
+        if (const auto &[column, cut] = cuts_[i]; !cut.text.empty() && row.text(column).empty())
+            ++into.cut_notes[i].empty_cells;
     return fault;
 }
 
 Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     if (!cuts_.empty()) {
         bool kept = true;
-        if (auto fault = apply_cuts(row, kept); fault || !kept) {
+        if (auto fault = apply_cuts(row, kept, into); fault || !kept) {
             into.rows_cut += kept ? 0 : 1;
             return fault;
         }

@@ -4,31 +4,15 @@
 #include "tpacf/text_layout.hpp"
 
 #include "tpacf/failure.hpp"
-#include "tpacf/record.hpp"
+#include "tpacf/text_comments.hpp"
+#include "tpacf/text_units.hpp"
 
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include <span>
 
 namespace softhfi::tpacf {
 namespace {
-
-struct Line {
-    Record record;
-    std::string_view text;
-    size_t offset;
-    uint64_t number;
-    size_t values = 0; // fields that are numbers or angles, or stand for a missing one
-
-    [[nodiscard]] bool is_comment() const noexcept { return starts_comment(text); }
-    [[nodiscard]] bool is_row() const noexcept { return record.used() > 0; }
-    [[nodiscard]] bool is_rule() const noexcept {
-        return text.find_first_not_of("#-=+|,; \t") == std::string_view::npos &&
-               (is_comment() || text.find("---") < text.size() || text.find("===") < text.size());
-    }
-};
-using Lines = std::span<const Line>;
 
 bool is_value(std::string_view field, char decimal_mark) {
     if (field.ends_with(','))
@@ -98,89 +82,6 @@ size_t usual_width(Lines lines) {
     return usual;
 }
 
-// Blanks may part a name from its unit, and a comment may begin with a word such as "Columns:".
-Columns titles_in(const Line &line, char delimiter, size_t width) {
-    const bool comment = line.is_comment();
-    Record record = comment ? Record(delimiter, '.') : line.record;
-    if (comment)
-        record.read(line.text.substr(std::min(line.text.find_first_not_of('#'), line.text.size())));
-    std::vector<std::string> titles;
-    for (size_t i = 0; i < (record.fits(width) && !comment ? width : record.used()); ++i) {
-        const std::string title = record.text(i);
-        if (delimiter == ' ' && !titles.empty() && title.find_first_of("([") == 0)
-            titles.back() += " " + title;
-        else if (!comment || i > 0 || !title.ends_with(':'))
-            titles.push_back(title);
-    }
-    Columns columns;
-    for (const std::string &title : titles)
-        columns.add(title);
-    return columns;
-}
-
-// Whether the line gives units, in which case `columns` takes them.
-bool take_units(const Line &line, char delimiter, Columns &columns) {
-    const Columns cells = titles_in(line, delimiter, 0);
-    std::vector<std::string> units;
-    for (size_t i = 0; i < cells.size(); ++i) {
-        std::string unit = cells[i].title;
-        std::erase_if(unit, [](char c) { return c == '[' || c == ']' || c == '(' || c == ')'; });
-        units.push_back(parse_unit(unit) || unit == "h:m:s" || unit == "d:m:s" ? unit : "");
-    }
-    if (line.values > 0 || std::ranges::count(units, "") + 2 > std::ssize(units))
-        return false;
-    for (size_t i = 0; i < std::min(units.size(), columns.size()); ++i)
-        if (!units[i].empty())
-            columns.set_unit(i, units[i]);
-    return true;
-}
-
-// SExtractor gives each column a comment: "#   3 ALPHA_J2000  Right ascension  [deg]".
-std::optional<Columns> numbered_titles(Lines comments, size_t width) {
-    Columns columns;
-    for (const Line &line : comments) {
-        Record words(' ', '.');
-        words.read(line.text.substr(1));
-        const double number = words.used() < 2 ? 0 : words.number(0);
-        if (line.is_comment() && number > static_cast<double>(columns.size()) && number <= width) {
-            while (static_cast<double>(columns.size()) + 1 < number) // the rest of an array
-                columns.add("");
-            columns.add(words.text(1));
-        }
-    }
-    if (!columns.find_ra() || !columns.find_dec())
-        return {};
-    while (columns.size() < width)
-        columns.add("");
-    return columns;
-}
-
-// The last comment before the rows, if it has one name for each column.
-std::optional<Columns> header_in_comments(Lines before, char delimiter, size_t width) {
-    if (auto columns = numbered_titles(before, width))
-        return columns;
-    const Line *units = nullptr;
-    for (const Line &line : std::views::reverse(before)) {
-        Columns scratch;
-        if (!line.is_comment() || line.is_rule())
-            continue;
-        if (units == nullptr && take_units(line, delimiter, scratch)) {
-            units = &line;
-            continue;
-        }
-        for (const char parting : {delimiter, ',', ' '}) {
-            Columns columns = titles_in(line, parting, width);
-            if (columns.size() != width || parse_number(columns[0].title))
-                continue;
-            if (units != nullptr)
-                take_units(*units, delimiter, columns);
-            return columns;
-        }
-        break;
-    }
-    return {};
-}
-
 // Without a header the first two columns are taken, unless they look like something else.
 void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {
     const auto all_rows = [&](auto holds) {
@@ -226,14 +127,20 @@ public:
             layout_.stated_rows = static_cast<uint64_t>(count->record.number(0));
 
         const Line *start = after_known_header(before);
+        if (start == nullptr)
+            start = after_late_header(before.size());
         if (start == nullptr) {
             const auto doubtful = std::ranges::find_if(
                 before, [&](const Line &line) { return &line != count && might_be_row(line); });
             start = std::to_address(doubtful);
-            remark_on_titles(choose_other_header({before.data(), start}), count);
-            if (!layout_.columns.named() && reading_.ra.empty())
-                doubt_first_columns(lines_, width_, layout_);
+            read_other_header({before.data(), start}, count);
         }
+        const Lines preamble(lines_.data(), start);
+        take_described_units(preamble, layout_.columns);
+        for (const Line &line : preamble)
+            if (line.is_comment())
+                take_units(line, reading_, layout_);
+        doubt_units(preamble, *start, reading_, layout_);
         layout_.first_byte = start->offset;
         layout_.first_line = start->number;
         return layout_;
@@ -251,24 +158,89 @@ private:
             return false;
         const double first = line.record.number(0);
         return line.values == line.record.used() || first > std::floor(first) ||
-               (std::abs(first) <= 360 && line.record.used() <= width_) ||
-               (line.record.fits(width_) && (width_ == 2 || line.record.used() > 2));
+               (line.record.fits(width_) &&
+                (width_ == 2 || line.record.used() > 2 || std::abs(first) <= 360));
+    }
+
+    // Null if there is none.
+    [[nodiscard]] const Line *row_below(const Line &header) const {
+        const Lines rest(&header + 1, std::to_address(lines_.end()));
+        const auto row = std::ranges::find_if(rest, [&](const Line &line) {
+            return line.values >= 2 ||
+                   (line.is_row() && !line.is_rule() && !lists_units(line, layout_.delimiter));
+        });
+        return row == rest.end() ? nullptr : &*row;
+    }
+
+    const Line *take_header(const Line &header, Columns columns) {
+        layout_.columns = std::move(columns);
+        const Line *row = row_below(header);
+        for (const Line &line : Lines(&header + 1, row))
+            if (line.is_row())
+                take_units(line, reading_, layout_);
+        return row;
     }
 
     const Line *after_known_header(Lines before) {
-        for (size_t i = before.size(); i-- > 0;) {
-            if (!before[i].is_row())
+        for (const Line &line : std::views::reverse(before)) {
+            if (!line.is_row())
                 continue;
-            Columns columns = titles_in(before[i], layout_.delimiter, width_);
-            if (!Selection::recognises(reading_, columns))
+            Columns columns = titles_in(line, layout_.delimiter, width_);
+            if (Selection::recognises(reading_, columns))
+                return take_header(line, std::move(columns));
+        }
+        return nullptr;
+    }
+
+    [[nodiscard]] bool has_value(const Line &line, size_t column) const {
+        return column < line.record.used() &&
+               is_value(line.record.fields()[column], layout_.decimal_mark);
+    }
+
+    // A row may hold words such as "de" or "x", so the coordinates must be words here and values
+    // below.
+    [[nodiscard]] bool heads(const Line &line, const Columns &columns, const Line &row) const {
+        const auto is_named = [&](size_t i) { return !has_value(line, i) && has_value(row, i); };
+        if (columns.size() != width_ || !Selection::recognises(reading_, columns))
+            return false;
+        if (const auto places = Selection::places_in(reading_, columns))
+            return is_named(places->ra) && is_named(places->dec);
+        try {
+            const auto xyz = columns.find_xyz();
+            return xyz && std::ranges::all_of(*xyz, is_named);
+        } catch (const Failure &) {
+            return false;
+        }
+    }
+
+    [[nodiscard]] bool is_like(const Line &line, const Line &row) const {
+        for (size_t column = 0; column < width_; ++column)
+            if (has_value(row, column) && !has_value(line, column))
+                return false;
+        return line.record.fits(width_) && (has_value(line, 0) || parse_number(reading_.ra));
+    }
+
+    // Titles may hold numbers, and so may a header: "id,ra,dec,3.6,4.5". If there are rows above
+    // it, as when files are joined, the header still names the columns, but is a bad row.
+    const Line *after_late_header(size_t from) {
+        for (const Line &line : Lines(lines_).subspan(from)) {
+            if (!line.is_row() || line.values + 2 > line.record.used())
                 continue;
-            layout_.columns = std::move(columns);
-            const Lines after = before.subspan(i + 1);
-            const auto first_row = std::ranges::find_if(after, [&](const Line &line) {
-                return line.is_row() && !line.is_rule() &&
-                       !take_units(line, layout_.delimiter, layout_.columns);
-            });
-            return std::to_address(first_row);
+            const Line *row = row_below(line);
+            Columns columns = titles_in(line, layout_.delimiter, width_);
+            if (row == nullptr || !heads(line, columns, *row))
+                continue;
+            take_header(line, std::move(columns));
+            for (const Line &above : Lines(&lines_[from], &line)) {
+                if (is_like(above, *row))
+                    return &above;
+                if (above.values >= 2)
+                    remark_on_title(above);
+            }
+            if (line.values >= 2)
+                layout_.remarks.push_back(fmt::format("taking line {} as the header: {}",
+                                                      line.number, excerpt(line.text)));
+            return row;
         }
         return nullptr;
     }
@@ -277,22 +249,30 @@ private:
     Lines choose_other_header(Lines before) {
         for (const Line &line : std::views::reverse(before)) {
             if (line.is_row() && line.values == 0 && !line.is_rule() && line.record.used() > 1 &&
-                line.record.fits(width_)) {
+                line.record.fits(width_) && !surely_lists_units(line, layout_.delimiter)) {
                 layout_.columns = titles_in(line, layout_.delimiter, width_);
                 return {&line + 1, std::to_address(before.end())};
             }
         }
-        layout_.columns =
-            header_in_comments(before, layout_.delimiter, width_).value_or(Columns(width_));
+        take_commented_header(before, width_, reading_, layout_);
         return before;
     }
 
     // With no header below it, a title cannot be told from a row that is past recognition.
-    void remark_on_titles(Lines lines, const Line *count) {
-        for (const Line &line : lines)
-            if (line.is_row() && !line.is_rule() && &line != count)
-                layout_.remarks.push_back(
-                    fmt::format("taking line {} as a title: {}", line.number, excerpt(line.text)));
+    void read_other_header(Lines before, const Line *count) {
+        for (const Line &line : choose_other_header(before))
+            if (line.is_row() && !line.is_rule() && &line != count &&
+                !take_units(line, reading_, layout_))
+                remark_on_title(line);
+        if (layout_.columns.named() || !reading_.ra.empty())
+            return;
+        doubt_first_columns(lines_, width_, layout_);
+        doubt_commented_places(before, layout_);
+    }
+
+    void remark_on_title(const Line &line) {
+        layout_.remarks.push_back(
+            fmt::format("taking line {} as a title: {}", line.number, excerpt(line.text)));
     }
 
     const Reading &reading_;

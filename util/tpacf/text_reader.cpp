@@ -58,6 +58,7 @@ public:
         if (layout_.stated_rows && layout_.stated_rows != rows)
             catalogue_.remarks.push_back(fmt::format("it begins with the count {}, but has {} rows",
                                                      *layout_.stated_rows, rows));
+        selection_.finish(catalogue_);
         return std::move(catalogue_);
     }
 

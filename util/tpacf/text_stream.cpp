@@ -1,6 +1,7 @@
 #include "tpacf/text_stream.hpp"
 
 #include "tpacf/failure.hpp"
+#include "tpacf/words.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -8,6 +9,17 @@
 #include <unistd.h>
 
 namespace softhfi::tpacf {
+namespace {
+
+// The lines, as line feeds end them, that have a carriage return within their text.
+size_t lines_with_returns(std::string_view text) {
+    size_t count = 0;
+    for (const std::string_view line : split(text, '\n'))
+        count += line.find('\r') < line.size() ? 1 : 0;
+    return count;
+}
+
+} // namespace
 
 size_t read_inflated(gzFile file, std::span<char> into) {
     const size_t got = gzfread(into.data(), 1, into.size(), file);
@@ -33,9 +45,8 @@ TextStream::TextStream(const std::string &path)
     }
     if (ahead_.starts_with("\ufeff"))
         skip(3);
-    bare_returns_ = ahead_.find('\n') == std::string::npos;
-    if (bare_returns_)
-        std::ranges::replace(ahead_, '\r', '\n');
+    bare_returns_ = ahead_.find('\r') < ahead_.size() && lines_with_returns(ahead_) == 1;
+    end_lines_at_returns(0);
     if (struct stat status{}; gzdirect(file_.get()) != 0 && stat(path.c_str(), &status) == 0)
         plain_size_ = static_cast<size_t>(status.st_size);
 }
@@ -48,8 +59,15 @@ void TextStream::read_more() {
     ended_ = got < chunk_size;
     if (utf16_big_endian_)
         decode_utf16(had);
-    if (bare_returns_)
-        std::replace(ahead_.begin() + static_cast<ptrdiff_t>(had), ahead_.end(), '\r', '\n');
+}
+
+// paste(1) leaves a DOS file's carriage returns before delimiters, where they end nothing. One at
+// the very end waits for what follows it.
+void TextStream::end_lines_at_returns(size_t from) noexcept {
+    const std::string_view no_end_before = bare_returns_ ? "" : "\r \t,;|";
+    for (size_t at = from; (at = ahead_.find('\r', at)) < ahead_.size() && ++at < ahead_.size();)
+        if (ahead_[at] != '\n' && no_end_before.find(ahead_[at]) == std::string_view::npos)
+            ahead_[at - 1] = '\n';
 }
 
 // One unit at a time, so that a chunk may end anywhere. No number needs a pair of surrogates.
@@ -72,8 +90,10 @@ void TextStream::decode_utf16(size_t from) {
 }
 
 bool TextStream::take(std::string &chunk, const std::function<size_t(std::string_view)> &whole) {
-    if (!ended_ && ahead_.size() < chunk_size)
+    if (const size_t had = ahead_.size(); !ended_ && had < chunk_size) {
         read_more();
+        end_lines_at_returns(had == 0 ? 0 : had - 1);
+    }
     const size_t size = ended_ ? ahead_.size() : whole(ahead_);
     if (size == 0 && !ended_)
         fail("a line is longer than {} KiB", ahead_.size() >> 11);

@@ -32,11 +32,12 @@ public:
 private:
     void read_more();
     void decode_utf16(size_t from);
+    void end_lines_at_returns(size_t from) noexcept;
 
     std::unique_ptr<gzFile_s, int (*)(gzFile_s *)> file_;
     std::string ahead_;
     std::optional<bool> utf16_big_endian_;
-    bool bare_returns_ = false;
+    bool bare_returns_ = false; // the file's usual line end
     bool ended_ = false;
     size_t plain_size_ = 0;
 };

@@ -122,7 +122,7 @@ std::optional<std::string> long_integer(std::string_view text) {
 std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark) {
     const double sign = consume_sign(text); // apart from the first field, which may be 00
     const std::string digits = std::string("0123456789") + decimal_mark;
-    Sexagesimal angle{};
+    Sexagesimal angle{.unmistakable = text.find("\u00b0") < text.size()};
     int fields = 0;
     for (double scale = 1; !text.empty(); scale *= 60, ++fields) {
         const std::string_view field = text.substr(0, text.find_first_not_of(digits));
@@ -135,8 +135,9 @@ std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal
             angle.says_hours = consume_any(text, {"h", "H"});
             angle.says_degrees = !angle.says_hours && consume_any(text, {"d", "\u00b0"});
         } else if (fields == 1) {
-            consume_any(text, {"m", "'", "\u2032"});
+            angle.unmistakable |= consume_any(text, {"m", "'", "\u2032"});
         } else {
+            angle.unmistakable = true;
             consume_any(text, {"s", "\"", "''", "\u2033"});
         }
         if (text.size() > 1)

@@ -36,6 +36,7 @@ struct Sexagesimal {
     double value;
     bool says_hours;
     bool says_degrees;
+    bool unmistakable; // no decimal with a slip in it, as 12:5 and 1d02 may be
 };
 std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark = '.');
 

@@ -181,8 +181,12 @@ providerdir = $(libdir)/libfabric
 provider_LTLIBRARIES = prov/libsofthfi-fi.la
 prov_libsofthfi_fi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
 prov_libsofthfi_fi_la_CXXFLAGS = $(message_path_flags)
-prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,defs,-z,nodelete \
+prov_libsofthfi_fi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/prov/ofi/exports.map
+# libfabric says nothing of a provider that will not load. A sanitizer's symbols are the program's.
+if !SANITIZED
+prov_libsofthfi_fi_la_LDFLAGS += -Wl,-z,defs
+endif
 prov_libsofthfi_fi_la_LIBADD = prov/accel/libhost.la prov/wire/libverbs.la prov/libcore.la \
 	$(FABRIC_LIBS)
 EXTRA_DIST += prov/ofi/exports.map

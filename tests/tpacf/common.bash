@@ -78,7 +78,8 @@ lattice() {
         print "ra,dec,w,patch"
         for (row = 0; row < rows; row++) {
             place = row * step % 6000
-            print place % 100 "," int(place / 100) - 30 "," 1 + row % 4 / 4 "," int(place % 100 / 50)
+            ra = place % 100
+            print ra "," int(place / 100) - 30 "," 1 + row % 4 / 4 "," int(ra / 50)
         }
     }'
 }

@@ -78,6 +78,12 @@ constexpr std::array spellings{
     "# id ra dec\n# made by pipeline\n1 187.5 -0.5\n2 345 12.25\n",
     "# 0 id\n# 1 ra\n# 2 dec\n1 187.5 -0.5\n2 345 12.25\n",
     "# 0 rows were dropped\n# 1 dec\n# 2 ra\n-0.5 187.5\n12.25 345\n",
+    "# 3 fields\n# 1 id\n# 2 ra\n# 3 dec\n1 187.5 -0.5\n2 345 12.25\n",
+    "# RA and Dec are J2000\n# made in 2024\n187.5 -0.5 1 1 1\n345 12.25 1 1 1\n",
+    "# apertures 2 arcsec 3 arcsec\nz dec ra w size\n1 -0.5 187.5 1 1\n1 12.25 345 1 1\n",
+    "# 1 deg by 1 deg\nid ra dec z w\n1 187.5 -0.5 1 1\n2 345 12.25 1 1\n",
+    "# l b d h\ndec,ra\n-0.5,187.5\n12.25,345\n",
+    "# ra dec z mag\n# h d - mag\n12.5 -0.5 1 1\n23 12.25 1 1\n",
     "# columns ra dec\n187.5 -0.5 1\n345 12.25 1\n",
     "name ra dec\n  hourangle deg\na 12.5 -0.5\nb 23 12.25\n",
     "name dec ra size\n deg h arcsec\na -0.5 12.5 1\nb 12.25 23 1\n",
@@ -139,18 +145,20 @@ Test(reading, stated_units_go_to_their_own_columns) {
         return fmt::format("{0}3.272492347 -0.00872664626{1}\n{0}6.021385919 0.2138028334{1}\n",
                            before, after);
     };
+    const char *const ecsv =
+        "# %ECSV 1.0\n# ---\n# datatype:\n# - {name: ra, unit: rad, datatype: float64}\n"
+        "# - name: dec\n#   unit: 'rad'\n# meta:\n# - {name: dec, unit: deg}\nra dec\n";
     for (const std::string head :
          {"ra dec\n# rad rad\n", "ra dec\n[rad] [rad]\n", "ra dec\n# units: (rad), (rad)\n",
           "# rad rad\nra dec\n", "# rad rad\n", "rad rad\n", "lon lat\nrad rad\n",
           "# 1 RA [rad]\n# 2 DEC [rad]\n", "# 1 RA rad\n# 2 DEC Declination (rad)\nra dec\n",
-          "# %ECSV 1.0\n# ---\n# datatype:\n# - {name: ra, unit: rad, datatype: float64}\n"
-          "# - name: dec\n#   unit: 'rad'\n# meta:\n# - {name: dec, unit: deg}\nra dec\n"}) {
+          ecsv}) {
         expect_outcome(head + rows(""), two_points);
         expect_outcome(head + rows(""), two_points, {.ra = "1", .dec = "2"});
     }
     for (const std::string head : {"name ra dec\n  rad rad\n", "# name ra dec\n# rad rad\n"}) {
         expect_outcome(head + rows("a "), two_points);
-        expect_remark(head + rows("a "), "taking rad as RA's and rad as the declination's");
+        expect_remark(head + rows("a "), "taking rad as RA's unit and rad as the declination's");
     }
     expect_outcome("id l b\nrad rad\n" + rows("1 "), two_points, {.ra = "2", .dec = "3"});
     expect_outcome("ra dec z\nrad rad\n" + rows("", " 1"), two_points);

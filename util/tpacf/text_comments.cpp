@@ -15,15 +15,8 @@ struct NumberedTitle {
     uint64_t line;
 };
 
-// SExtractor gives each column a comment: "#   3 ALPHA_J2000  Right ascension  [deg]".
-bool take_numbered_titles(Lines before, size_t width, const Reading &reading, TextLayout &layout) {
-    std::vector<NumberedTitle> list;
-    for (const Line &line : before) {
-        Record words(' ', '.');
-        words.read(line.text.substr(1));
-        if (line.is_comment() && words.used() >= 2 && words.number(0) <= width)
-            list.push_back({words.number(0), words.text(1), line.number});
-    }
+bool take_list(std::span<const NumberedTitle> list, size_t width, const Reading &reading,
+               TextLayout &layout) {
     const auto zero = std::ranges::adjacent_find(list, [](const auto &one, const auto &next) {
         return one.number == 0 && next.number == 1 && next.line == one.line + 1;
     });
@@ -52,10 +45,37 @@ bool take_numbered_titles(Lines before, size_t width, const Reading &reading, Te
     return true;
 }
 
+// SExtractor gives each column a comment: "#   3 ALPHA_J2000  Right ascension  [deg]". Comments
+// above the list may begin with numbers too.
+bool take_numbered_titles(Lines before, size_t width, const Reading &reading, TextLayout &layout) {
+    std::vector<NumberedTitle> list;
+    size_t last_start = 0;
+    for (const Line &line : before) {
+        Record words(' ', '.');
+        words.read(line.text.substr(1));
+        const double number = line.is_comment() && words.used() >= 2 ? words.number(0) : NAN;
+        if (number == 0 || (number == 1 && !list.empty() && list.back().number != 0))
+            last_start = list.size();
+        if (number <= static_cast<double>(width))
+            list.push_back({number, words.text(1), line.number});
+    }
+    return take_list(list, width, reading, layout) ||
+           take_list(std::span(list).subspan(last_start), width, reading, layout);
+}
+
+// As in "RA and Dec are J2000".
+bool is_prose(const Columns &columns) {
+    constexpr std::array<std::string_view, 6> words{"and", "are", "from", "the", "then", "with"};
+    for (size_t i = 0; i < columns.size(); ++i)
+        if (std::ranges::find(words, columns[i].title) != words.end())
+            return true;
+    return false;
+}
+
 std::optional<Columns> one_name_each(const Line &comment, char delimiter, size_t width) {
     for (const char parting : {delimiter, ',', ' '})
         if (Columns columns = titles_in(comment, parting, width);
-            columns.size() == width && !parse_number(columns[0].title))
+            columns.size() == width && !parse_number(columns[0].title) && !is_prose(columns))
             return columns;
     return {};
 }
@@ -97,6 +117,8 @@ void take_commented_header(Lines before, size_t width, const Reading &reading, T
             continue;
         const auto columns = one_name_each(line, layout.delimiter, width);
         const bool known = columns && Selection::recognises(reading, *columns);
+        if (!known && lists_units(line, layout.delimiter))
+            continue;
         if (known || (columns && is_last))
             layout.columns = *columns;
         if (known && !is_last)

@@ -65,9 +65,11 @@ void TextStream::read_more() {
 // the very end waits for what follows it.
 void TextStream::end_lines_at_returns(size_t from) noexcept {
     const std::string_view no_end_before = bare_returns_ ? "" : "\r \t,;|";
-    for (size_t at = from; (at = ahead_.find('\r', at)) < ahead_.size() && ++at < ahead_.size();)
-        if (ahead_[at] != '\n' && no_end_before.find(ahead_[at]) == std::string_view::npos)
-            ahead_[at - 1] = '\n';
+    for (size_t at = ahead_.find('\r', from); at < ahead_.size() && at + 1 < ahead_.size();
+         at = ahead_.find('\r', at + 1))
+        if (const char next = ahead_[at + 1];
+            next != '\n' && no_end_before.find(next) == std::string_view::npos)
+            ahead_[at] = '\n';
 }
 
 // One unit at a time, so that a chunk may end anywhere. No number needs a pair of surrogates.

@@ -3,6 +3,7 @@
 #include "tpacf/failure.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 namespace softhfi::tpacf {
@@ -50,6 +51,19 @@ struct UnitCells {
         return column < cells.size() ? cells[column] : "";
     }
 
+    // Other than units.
+    [[nodiscard]] bool has_words() const {
+        return std::ranges::any_of(
+            cells, [](const auto &cell) { return has_letters(cell) && !is_angle_unit(cell); });
+    }
+
+    // As in "2 arcsec". A 1 stands for no unit.
+    [[nodiscard]] bool has_quantity() const {
+        return std::ranges::adjacent_find(cells, [](const auto &cell, const auto &next) {
+                   return parse_number(cell).value_or(1) != 1 && is_angle_unit(next);
+               }) != cells.end();
+    }
+
     std::vector<std::string> cells;
     bool spaced; // so that a column with no unit may have no cell
 };
@@ -95,6 +109,18 @@ void give_unit(const Line &line, size_t column, const std::string &unit, TextLay
         layout.remarks.push_back(fmt::format("{} is said to be in {} and in {}: taking {}",
                                              layout.columns.describe(column), stated, unit,
                                              layout.columns[column].unit));
+}
+
+void give_units(const Line &line, Selection::Places places, const UnitPair &units, bool guessed,
+                TextLayout &layout) {
+    if (!units[0].empty())
+        give_unit(line, places.ra, units[0], layout);
+    if (!units[1].empty())
+        give_unit(line, places.dec, units[1], layout);
+    if (guessed && !(parse_unit(units[0]) == degrees && parse_unit(units[1]) == degrees))
+        layout.remarks.push_back(fmt::format(
+            "from line {}, taking {} as RA's unit and {} as the declination's", line.number,
+            units[0].empty() ? "none" : units[0], units[1].empty() ? "none" : units[1]));
 }
 
 // The value of a key in a YAML mapping.
@@ -150,15 +176,19 @@ std::optional<Description> numbered_description(const Line &line) {
 } // namespace
 
 bool lists_units(const Line &line, char delimiter) {
-    return line.values == 0 &&
-           std::ranges::count_if(UnitCells(line, delimiter).cells, is_angle_unit) >= 2;
+    if (line.values > 0)
+        return false;
+    const UnitCells list(line, delimiter);
+    return std::ranges::count_if(list.cells, is_angle_unit) >= 2 && !list.has_quantity();
 }
 
 bool surely_lists_units(const Line &line, char delimiter) {
-    const std::vector<std::string> cells = UnitCells(line, delimiter).cells;
-    const auto is_word = [](const auto &cell) { return cell.size() > 1 && is_angle_unit(cell); };
+    const UnitCells list(line, delimiter);
+    const auto is_no_name = [](const std::string &cell) {
+        return (cell.size() > 1 && is_angle_unit(cell)) || cell.starts_with('-');
+    };
     return lists_units(line, delimiter) &&
-           (std::ranges::any_of(cells, is_word) || std::ranges::all_of(cells, is_angle_unit));
+           (std::ranges::any_of(list.cells, is_no_name) || !list.has_words());
 }
 
 bool take_units(const Line &line, const Reading &reading, TextLayout &layout) {
@@ -173,8 +203,12 @@ bool take_units(const Line &line, const Reading &reading, TextLayout &layout) {
     UnitPair units{list.at(places->ra), list.at(places->dec)};
 
     // A comment may be prose that happens to hold two units.
-    if (in_place && line.is_comment() && !std::ranges::all_of(units, is_angle_unit) &&
-        std::ranges::all_of(list.cells, has_letters))
+    const bool may_be_prose = line.is_comment() && list.has_words();
+    const auto is_gap = [](const auto &cell) { return cell.empty() || cell.starts_with('-'); };
+    if (may_be_prose && in_place && std::ranges::none_of(list.cells, is_gap) &&
+        !(std::ranges::all_of(units, is_angle_unit) && go_together(units)))
+        return false;
+    if (may_be_prose && !in_place && !surely_lists_units(line, layout.delimiter))
         return false;
     if (!in_place) {
         std::vector<UnitPair> possible = possible_units(list.cells, width, *places);
@@ -192,19 +226,10 @@ bool take_units(const Line &line, const Reading &reading, TextLayout &layout) {
     }
 
     // Beside a known unit, an unknown word is a unit too, and must not pass for degrees.
-    const bool known = std::ranges::any_of(units, is_angle_unit);
+    const bool known = in_place && !line.is_comment() && std::ranges::any_of(units, is_angle_unit);
     for (std::string &unit : units)
-        unit = is_angle_unit(unit) || (known && in_place && has_letters(unit)) ? unit : "";
-    if (!units[0].empty())
-        give_unit(line, places->ra, units[0], layout);
-    if (!units[1].empty())
-        give_unit(line, places->dec, units[1], layout);
-    if (!in_place && !(parse_unit(units[0]) == degrees && parse_unit(units[1]) == degrees))
-        layout.remarks.push_back(
-            fmt::format("line {} has not one unit for each column: taking {} as RA's and {} as "
-                        "the declination's",
-                        line.number, units[0].empty() ? "none" : units[0],
-                        units[1].empty() ? "none" : units[1]));
+        unit = is_angle_unit(unit) || (known && has_letters(unit)) ? unit : "";
+    give_units(line, *places, units, !in_place || may_be_prose, layout);
     return true;
 }
 

@@ -139,6 +139,17 @@ AM_CONDITIONAL([HAVE_BATS], [test -n "$BATS"])
 
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these dependencies are missing:$missing])])
 
+# A directory is compiled as one large unit, in which GCC would stop inlining before it reached the
+# short ways of sending.
+AC_MSG_CHECKING([whether the compiler's limit on inlining can be raised])
+plain_flags=$CXXFLAGS
+INLINING=--param=inline-unit-growth=200
+CXXFLAGS="$CXXFLAGS -Werror $INLINING"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int one = 1;]])], [], [INLINING=])
+CXXFLAGS=$plain_flags
+AC_MSG_RESULT([${INLINING:-no}])
+AC_SUBST([INLINING])
+
 # Options for developers.
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])

@@ -1,5 +1,5 @@
 # Joining neighbouring stores into vectors makes the loads that follow them stall.
-message_path_flags = $(AM_CXXFLAGS) -fno-tree-slp-vectorize
+message_path_flags = $(AM_CXXFLAGS) -fno-tree-slp-vectorize $(INLINING)
 
 # libcore is the whole stack below libfabric's objects, so that tests and tools can link it.
 noinst_LTLIBRARIES += prov/libcore.la

@@ -82,6 +82,7 @@ constexpr std::array spellings{
     "# RA and Dec are J2000\n# made in 2024\n187.5 -0.5 1 1 1\n345 12.25 1 1 1\n",
     "# apertures 2 arcsec 3 arcsec\nz dec ra w size\n1 -0.5 187.5 1 1\n1 12.25 345 1 1\n",
     "# 1 deg by 1 deg\nid ra dec z w\n1 187.5 -0.5 1 1\n2 345 12.25 1 1\n",
+    "# three more words\n# l b d h\n187.5,-0.5,1\n345,12.25,1\n",
     "# l b d h\ndec,ra\n-0.5,187.5\n12.25,345\n",
     "# ra dec z mag\n# h d - mag\n12.5 -0.5 1 1\n23 12.25 1 1\n",
     "# columns ra dec\n187.5 -0.5 1\n345 12.25 1\n",

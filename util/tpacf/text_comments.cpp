@@ -117,9 +117,7 @@ void take_commented_header(Lines before, size_t width, const Reading &reading, T
             continue;
         const auto columns = one_name_each(line, layout.delimiter, width);
         const bool known = columns && Selection::recognises(reading, *columns);
-        if (!known && lists_units(line, layout.delimiter))
-            continue;
-        if (known || (columns && is_last))
+        if (known || (columns && is_last && !lists_units(line, layout.delimiter)))
             layout.columns = *columns;
         if (known && !is_last)
             layout.remarks.push_back(

@@ -46,7 +46,7 @@ SCENARIO(forks, system_disturbs_nothing_and_inherits_nothing, every_wire) {
     carry_on_across([](Endpoint &) {
         require_eq(std::system("exit 7"), 7 << 8);
         const std::string inherited = shell("ls -l /proc/self/fd/");
-        require(inherited.find("softhfi") == std::string::npos, "no memfd is inherited");
+        require(inherited.find("memfd:softhfi") == std::string::npos, "no memfd is inherited");
     });
 }
 

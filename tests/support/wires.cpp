@@ -35,7 +35,9 @@ void use_fabric() {
     static const auto *const model = new Process([&](Link &) {
         sys(execlp("softhfi", "softhfi", "fabric", "--name", name.c_str(), nullptr));
     });
-    wait_until([&] { return read_file("/proc/net/unix").find(name) != std::string::npos; },
+    // The name is listed from bind() on, and the flag is that of a socket that listens.
+    const std::string listening = "grep ' 00010000 .*" + name + "$' /proc/net/unix || true";
+    wait_until([&] { return !shell(listening).empty(); },
                "the model, of pid " + std::to_string(model->pid()));
     set_variable("FI_SOFTHFI_WIRE", "fabric");
     set_variable("FI_SOFTHFI_FABRIC", name);

@@ -8,7 +8,8 @@ in_guest() {
     need qemu-system-x86_64
     need busybox
     [[ $(uname -m) == x86_64 ]] || skip "the guest is x86-64, and runs this host's programs"
-    [[ -d ${SOFTHFI_GUEST_KERNEL:-}/boot ]] || skip "there is no guest kernel; ./dev check gets one"
+    [[ -d ${SOFTHFI_GUEST_KERNEL:-/dev/null}/boot ]] ||
+        skip "there is no guest kernel; ./dev check gets one"
     run -0 timeout -k 10 1800 "$SOURCE_DIR/tests/verbs/guest" "$@"
 }
 

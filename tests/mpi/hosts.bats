@@ -41,8 +41,8 @@ settings_travel() {
 keys_agree() {
     need_namespaces
     need nft
-    run -0 bounded "$SOURCE_DIR/tests/mpi/two-hosts" 0 "$mpirun" -host 10.9.0.1,10.9.0.2 -n 2 \
-        softhfi run -- printenv FI_SOFTHFI_JOB_KEY
+    run -0 --separate-stderr bounded "$SOURCE_DIR/tests/mpi/two-hosts" 0 \
+        "$mpirun" -host 10.9.0.1,10.9.0.2 -n 2 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
     [[ -s ssh.log && ${lines[0]} =~ ^[0-9a-f]{32}$ ]]
     same "${lines[*]}" "${lines[0]} ${lines[0]}"
 }

@@ -1,6 +1,6 @@
 // usage: watched small|large|flood|trickle|stuck|asleep
 // Two ranks that do one thing until they are killed, for the tests of `softhfi top`. They first
-// print their pids.
+// print their pids. A flood or a trickle starts once there is a file named "go".
 
 #include <array>
 #include <cstdio>
@@ -13,13 +13,30 @@ namespace {
 
 constexpr int large_bytes = 1 << 20;
 
+// More than a wire holds, but too few to reach a cap on unexpected messages, past which the sender
+// would wait for something else.
+constexpr int one_way_messages = 20000;
+
 void announce(int rank) {
+    MPI_Barrier(MPI_COMM_WORLD); // connects the two
     const int pid = getpid();
     std::array<int, 2> pids{};
     MPI_Gather(&pid, 1, MPI_INT, pids.data(), 1, MPI_INT, 0, MPI_COMM_WORLD);
     if (rank == 0)
         std::printf("%d %d\n", pids[0], pids[1]);
     std::fflush(stdout);
+}
+
+void send_one_way(int rank, int size) {
+    std::vector<char> message(size);
+    while (access("go", F_OK) != 0)
+        usleep(1000);
+    for (int i = 0; i < one_way_messages; ++i) {
+        if (rank == 0)
+            MPI_Send(message.data(), size, MPI_BYTE, 1, 0xCCC, MPI_COMM_WORLD);
+        else
+            MPI_Recv(message.data(), size, MPI_BYTE, 0, 0xCCC, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
 }
 
 } // namespace
@@ -37,13 +54,11 @@ int main(int argc, char **argv) {
     announce(rank);
 
     const bool one_way = mode == "flood" || mode == "trickle";
-    for (const int size = mode == "large" ? large_bytes : mode == "flood" ? 1000 : 8;;) {
-        if (mode == "asleep")
+    if (one_way)
+        send_one_way(rank, mode == "flood" ? 1000 : 8);
+    for (const int size = mode == "large" ? large_bytes : 8;;) {
+        if (one_way || mode == "asleep")
             pause();
-        else if (one_way && rank == 0)
-            MPI_Send(out.data(), size, MPI_BYTE, 1, 0xCCC, MPI_COMM_WORLD);
-        else if (one_way)
-            MPI_Recv(in.data(), size, MPI_BYTE, 0, 0xCCC, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         else if (mode != "stuck")
             MPI_Sendrecv(out.data(), size, MPI_BYTE, 1 - rank, 0, in.data(), size, MPI_BYTE,
                          1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

@@ -8,13 +8,19 @@ source "$SOURCE_DIR/tests/mpi/common.bash"
 # start_job WIRE MODE [NAME]: starts tests/mpi/watched, and sets $ranks to the pids of its ranks.
 start_job() {
     use_launcher ompi4
-    rm -f ready "${3:-watched}" # the last job's ranks may outlast their launcher
+    rm -f go ready "${3:-watched}" # the last job's ranks may outlast their launcher
     cp "$BUILD_DIR/tests/mpi/watched" "${3:-watched}"
     timeout -k 10 300 softhfi run --wire "$1" -- env OMPI_MCA_btl=self \
         "$mpirun" -n 2 "./${3:-watched}" "$2" </dev/null >ready 3>&- &
     job=$!
     eventually test -s ready
     read -ra ranks <ready
+}
+
+# stop PID: returns once it has stopped.
+stop() {
+    kill -STOP "$1"
+    eventually grep -q '^State:.T' "/proc/$1/status"
 }
 
 teardown() {
@@ -46,9 +52,25 @@ holds() {
     eventually holds '(of($a) | .shares.sdma > 0.99 and .shares.pio < 0.01 and
             (.rates.bytes_sent / .rates.sent / 1048576 * 10 | round) == 10) and
         (of($b) | .shares.tid > 0.99 and .rates.bytes_received > 1048576)' softhfi top --json
-    run -0 softhfi top --count 2 --interval 0.2
-    same "$(grep -cE 'PID +RANK +COMMAND .* SDMA ' <<<"$output")" 2
-    same "$(grep -cE "^ *${ranks[0]} +0 watched .* 100% " <<<"$output")" 2
+    moving_in_both() {
+        softhfi top --count 2 --interval 0.2 >tables &&
+            same "$(grep -cE "^ *${ranks[0]} +0 watched .* 100% " tables)" 2
+    }
+    eventually moving_in_both
+    same "$(grep -cE 'PID +RANK +COMMAND .* SDMA ' tables)" 2
+}
+
+@test "on a terminal, top draws over its last table, and no more than fits" {
+    need script
+    start_job shm asleep
+    # shellcheck disable=SC2016 # the terminal's shell expands it
+    SHELL=/bin/sh bounded script -qc 'echo $$ >pid; stty rows 3 cols 20; exec softhfi top' \
+        /dev/null >screens 3>&- &
+    drawn_twice() { (($(grep -cE '^and [0-9]+ more' screens) >= 2)); }
+    eventually drawn_twice
+    kill "$(<pid)"
+    wait $! || true
+    same "$(head -n 4 screens | grep -cE $'^\e\\[H\e\\[2J.{20}\r$')" 2
 }
 
 # shellcheck disable=SC2016
@@ -62,7 +84,8 @@ holds() {
 @test "top shows a sender's stalls when its peer stops" {
     for wire in shm udp; do
         start_job "$wire" flood
-        kill -STOP "${ranks[1]}"
+        stop "${ranks[1]}"
+        touch go
         eventually holds 'of($a) | .rates.credit_stalls > 0 and .rates.sent == 0 and
             .depths.pending == 1' softhfi top --json --interval 0.2
         teardown
@@ -93,7 +116,8 @@ holds() {
 @test "info --pid lists a small send that keeps being refused, and none that went" {
     for wire in shm udp; do
         start_job "$wire" trickle
-        kill -STOP "${ranks[1]}"
+        stop "${ranks[1]}"
+        touch go
         eventually holds '[.endpoints[0].pending[] | [.operation, .tag[-4:], .bytes, .waits_for]] ==
             [["send", "0ccc", 8, "room"]]' softhfi info --pid "${ranks[0]}" --json
         kill -CONT "${ranks[1]}"
@@ -113,8 +137,7 @@ holds() {
 # shellcheck disable=SC2016
 @test "a stopped rank is named as such, and answers once it goes on" {
     start_job shm stuck
-    kill -STOP "${ranks[1]}"
-    eventually grep -q '^State:.T' "/proc/${ranks[1]}/status"
+    stop "${ranks[1]}"
     holds 'any(.silent[]; .pid == $b and .stopped) and of($a).rank == 0' softhfi top --json
     run -1 softhfi info --pid "${ranks[1]}"
     has "$output" "is stopped"

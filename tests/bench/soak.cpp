@@ -53,11 +53,11 @@ void be_rank(const Link &parent) {
         parent.await(); // its death must not be an orderly close
 }
 
-void run_job(const Endpoint &self, Random &random) {
+void run_job(const Endpoint &self, Dice &dice) {
     Process survivor(be_rank);
     Process other(be_rank);
     const std::vector names{survivor.exchange(self), other.exchange(self)};
-    const uint64_t fatal_round = random.below(2 * rounds);
+    const uint64_t fatal_round = dice.below(2 * rounds);
     const Name doomed = fatal_round < rounds ? names[1] : Name{};
     survivor.put(names[1]);
     other.put(names[0]);
@@ -69,7 +69,7 @@ void run_job(const Endpoint &self, Random &random) {
         swap_round(self, peers, round, doomed, [&] {
             if (round != fatal_round)
                 return;
-            for (uint64_t polls = random.below(50); polls > 0; --polls)
+            for (uint64_t polls = dice.below(50); polls > 0; --polls)
                 Polled::poll_all();
             other.kill();
         });
@@ -99,7 +99,7 @@ void soak(double seconds) {
     choose_wire(true);
     const Endpoint remote;
 
-    Random random(1);
+    Dice dice(1);
     std::optional<Holdings> first;
     Holdings last{};
     std::puts(" seconds     jobs heap KiB  RSS KiB mappings      fds  threads");
@@ -109,7 +109,7 @@ void soak(double seconds) {
             const bool lossy = ++jobs % 2 == 0;
             const Trace trace("job", static_cast<uint64_t>(jobs));
             choose_wire(lossy);
-            run_job(lossy ? remote : local, random);
+            run_job(lossy ? remote : local, dice);
         }
         last = Holdings::now();
         std::printf("%8.0f %8d %8zu %8zu %8zu %8zu %8zu\n", now_seconds() - start, jobs,

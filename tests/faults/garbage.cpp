@@ -25,21 +25,21 @@ std::vector<Region> writable_mappings(std::string_view label) {
     return regions;
 }
 
-void scribble(Region region, Random &random) {
+void scribble(Region region, Dice &dice) {
     for (uint8_t &byte : region)
-        byte = static_cast<uint8_t>(random.next());
+        byte = static_cast<uint8_t>(dice.next());
 }
 
 constexpr size_t control_page = 4 * kib;
 
 // A connected peer that calls `spoil` over and over, until it is killed.
-auto vandal_that(void (*spoil)(Random &)) {
+auto vandal_that(void (*spoil)(Dice &)) {
     return [spoil](Link &parent) {
         const Endpoint self;
         exercise(self, parent.exchange(self));
         parent.await_asleep();
-        Random random(1);
-        for (spoil(random), parent.notify();; spoil(random))
+        Dice dice(1);
+        for (spoil(dice), parent.notify();; spoil(dice))
             sleep_ms(1);
     };
 }
@@ -52,10 +52,10 @@ void require_undisturbed(const Endpoint &self, const Endpoint &bystander) {
 }
 
 SCENARIO(garbage, in_a_queue_fails_that_peer_only, shm_wires) {
-    Process vandal(vandal_that([](Random &random) {
+    Process vandal(vandal_that([](Dice &dice) {
         static const std::vector<Region> queues = writable_mappings("softhfi-queue");
         for (const Region queue : queues)
-            scribble(queue.subspan(control_page), random);
+            scribble(queue.subspan(control_page), dice);
     }));
     Endpoint self, bystander;
     const Name name = vandal.exchange(self);
@@ -71,12 +71,12 @@ SCENARIO(garbage, in_a_queue_fails_that_peer_only, shm_wires) {
 }
 
 SCENARIO(garbage, in_credits_and_doorbells_spares_other_peers, shm_wires) {
-    Process vandal(vandal_that([](Random &random) {
+    Process vandal(vandal_that([](Dice &dice) {
         static const std::array shared{writable_mappings("softhfi-queue"),
                                        writable_mappings("softhfi-port")};
         for (const std::vector<Region> &regions : shared)
             for (const Region region : regions)
-                scribble(region.first(control_page), random);
+                scribble(region.first(control_page), dice);
     }));
     const Endpoint self, bystander;
     const Name name = vandal.exchange(self);
@@ -129,10 +129,10 @@ SCENARIO(garbage, in_real_packets_never_leaves_a_buffer_or_reaches_others, shm_w
         victim.stop();
         for (const size_t size : {size_t{100}, eager_size, size_t{70'000}, tiny_size})
             self.send(name, {.size = size});
-        Random random(round);
+        Dice dice(round);
         for (const Region queue : writable_mappings("softhfi-queue")) {
             for (int count = 0; count < 3; ++count)
-                queue[control_page + 64 + random.below(8 * 64)] ^= 1U << random.below(8);
+                queue[control_page + 64 + dice.below(8 * 64)] ^= 1U << dice.below(8);
             munmap(queue.data(), queue.size());
         }
         victim.resume();

@@ -108,11 +108,11 @@ SCENARIO(strays, of_any_length_are_counted_and_dropped, plain_wires) {
 }
 
 // Records real traffic, and plays it back from its own sender's port after `spoil`.
-void replay(const Tap &tap, size_t count, void (*spoil)(Bytes &, Random &)) {
-    Random random(1);
+void replay(const Tap &tap, size_t count, void (*spoil)(Bytes &, Dice &)) {
+    Dice dice(1);
     for (size_t index = 0; index < count; ++index) {
         Tap::Seen datagram = tap.seen[index];
-        spoil(datagram.payload, random);
+        spoil(datagram.payload, dice);
         Tap::forge(datagram);
         Polled::poll_all();
     }
@@ -132,11 +132,10 @@ SCENARIO(strays, copies_cut_or_corrupt_from_a_real_peer_change_nothing, udp_wire
     Endpoint alice, bob;
     converse(alice, bob, 1);
     const size_t count = tap.seen.size();
-    replay(tap, count, [](Bytes &, Random &) {});
-    replay(tap, count,
-           [](Bytes &bytes, Random &random) { bytes.resize(random.below(bytes.size())); });
-    replay(tap, count, [](Bytes &bytes, Random &random) {
-        bytes[random.below(std::min<size_t>(bytes.size(), 64))] ^= 1U << random.below(8);
+    replay(tap, count, [](Bytes &, Dice &) {});
+    replay(tap, count, [](Bytes &bytes, Dice &dice) { bytes.resize(dice.below(bytes.size())); });
+    replay(tap, count, [](Bytes &bytes, Dice &dice) {
+        bytes[dice.below(std::min<size_t>(bytes.size(), 64))] ^= 1U << dice.below(8);
     });
     converse(alice, bob, 2);
     const Statistics counted = bob.close();
@@ -159,7 +158,7 @@ SCENARIO(strays, of_an_earlier_endpoint_do_not_reach_its_successor, udp_wire) {
     const size_t count = tap.seen.size();
     Endpoint successor({.name = name});
     transfer(successor, lasting);
-    replay(tap, count, [](Bytes &, Random &) {});
+    replay(tap, count, [](Bytes &, Dice &) {});
     converse(lasting, successor, 2);
     require_eq(successor.close()["messages_received"], 20);
 }

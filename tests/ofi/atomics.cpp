@@ -67,16 +67,16 @@ template <class T, Family family> T result_of(fi_op op, T target, T operand, T c
 }
 
 // Often zero and often equal to another. Sums and products of the real ones are exact.
-template <class T, Family family> T random_value(Random &random) {
-    const auto small = [&] { return static_cast<int>(random.below(4)) - 1; };
+template <class T, Family family> T random_value(Dice &dice) {
+    const auto small = [&] { return static_cast<int>(dice.below(4)) - 1; };
     T value = static_cast<T>(small());
     if constexpr (family == Family::integer) {
-        if (random.below(3) == 0)
-            value = static_cast<T>(Uint128{random.next()} << 64 | random.next());
+        if (dice.below(3) == 0)
+            value = static_cast<T>(Uint128{dice.next()} << 64 | dice.next());
     } else if constexpr (family == Family::real) {
         value *= 1.5F;
     } else {
-        __imag__ value = random.below(2) == 0 ? 0 : small();
+        __imag__ value = dice.below(2) == 0 ? 0 : small();
     }
     return value;
 }
@@ -125,12 +125,12 @@ void check_operation(const Endpoint &alice, const Endpoint &bob, AtomicCall call
     constexpr size_t room = 50;
     const Trace traces[]{
         {"datatype", call.datatype}, {"op", call.op}, {"form", static_cast<uint64_t>(call.form)}};
-    Random random(call.datatype * 100 + call.op);
+    Dice dice(call.datatype * 100 + call.op);
     T targets[room], before[room], operands[room], compares[room], results[room]{};
     for (size_t i = 0; i < room; ++i) {
-        before[i] = targets[i] = random_value<T, family>(random);
-        operands[i] = random_value<T, family>(random);
-        compares[i] = random_value<T, family>(random);
+        before[i] = targets[i] = random_value<T, family>(dice);
+        operands[i] = random_value<T, family>(dice);
+        compares[i] = random_value<T, family>(dice);
     }
     const Owned<fid_mr> region = expose(bob, targets, sizeof targets);
     const Place place{bob, fi_mr_key(region), sizeof(T)}; // the first element stays out of it

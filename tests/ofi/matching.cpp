@@ -8,11 +8,11 @@ namespace softhfi::test {
 namespace {
 
 std::vector<Message> mixed_messages(size_t count, uint64_t kind) {
-    Random random(count);
+    Dice dice(count);
     std::vector<Message> messages;
     for (uint64_t serial = 0; serial < count; ++serial)
         messages.push_back(
-            {.size = protocol_sizes.at(random.below(4)), .serial = serial, .kind = kind});
+            {.size = protocol_sizes.at(dice.below(4)), .serial = serial, .kind = kind});
     return messages;
 }
 
@@ -212,25 +212,25 @@ void match_at_random(uint64_t seed) {
     constexpr std::array<uint64_t, 6> masks{0, 0, 0, 1, 6, 7};
     constexpr std::array<size_t, 6> sizes{0, tiny_size, 100, short_size, eager_size, 70'000};
     const Trace trace("seed", seed);
-    Random random(seed);
+    Dice dice(seed);
     MatchModel model;
     const std::array<Endpoint, 3> endpoints{Endpoint(), Endpoint(), Endpoint()};
     const Endpoint &receiver = endpoints[0];
     for (uint64_t step = 0; step < 300; ++step) {
         const Trace at("step", step);
-        const Endpoint &sender = endpoints.at(random.below(endpoints.size()));
-        const size_t size = sizes.at(random.below(sizes.size()));
+        const Endpoint &sender = endpoints.at(dice.below(endpoints.size()));
+        const size_t size = sizes.at(dice.below(sizes.size()));
         // Spells of mostly sending and of mostly receiving let each queue grow.
-        if (random.below(4) < (step / 50 % 2 == 0 ? 1U : 3U)) {
-            const Message message{.size = size, .tag = random.below(8), .serial = step};
+        if (dice.below(4) < (step / 50 % 2 == 0 ? 1U : 3U)) {
+            const Message message{.size = size, .tag = dice.below(8), .serial = step};
             sender.send(receiver, message);
             if (!model.arrive(sender, message))
                 flush(sender, receiver);
         } else {
             const Receive receive{.size = size,
-                                  .tag = random.below(8),
-                                  .ignore = masks.at(random.below(masks.size())),
-                                  .from = random.below(2) == 0 ? sender.name() : Name{}};
+                                  .tag = dice.below(8),
+                                  .ignore = masks.at(dice.below(masks.size())),
+                                  .from = dice.below(2) == 0 ? sender.name() : Name{}};
             model.post(receive, receiver.receive(receive));
         }
     }

@@ -16,18 +16,11 @@ bool is_blank(std::span<const uint8_t> bytes) {
 
 } // namespace
 
-uint64_t Random::next() {
-    uint64_t bits = state_ += 0x9e3779b97f4a7c15;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
-}
-
 // Checking these accesses would be most of a sanitized test's work.
 [[gnu::no_sanitize("address", "undefined", "thread")]] Bytes pattern(size_t size, uint64_t seed) {
     Bytes bytes(size + sizeof(uint64_t));
     uint8_t *const start = bytes.data();
-    uint64_t word = Random(seed).next();
+    uint64_t word = Dice(seed).next();
     for (size_t at = 0; at < size; at += sizeof word) {
         word += 0x9e3779b97f4a7c15;
         std::memcpy(start + at, &word, sizeof word);

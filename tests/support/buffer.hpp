@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/dice.hpp"
 #include "support/check.hpp"
 
 #include <span>
@@ -9,17 +10,6 @@
 namespace softhfi::test {
 
 using Bytes = std::vector<uint8_t>;
-
-// A seeded stream of numbers (SplitMix64).
-class Random {
-public:
-    explicit Random(uint64_t seed) : state_(seed) {}
-    uint64_t next();
-    uint64_t below(uint64_t bound) { return next() % bound; }
-
-private:
-    uint64_t state_;
-};
 
 // Bytes that never repeat, so that a misplaced piece shows. A shorter pattern begins a longer one.
 Bytes pattern(size_t size, uint64_t seed);

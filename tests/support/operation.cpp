@@ -27,7 +27,7 @@ void require_envelope(const Completion &completion, const Message &message, Wher
 } // namespace
 
 Bytes Message::payload() const {
-    return pattern(size, Random(Random(Random(size).next() ^ tag).next() ^ serial).next());
+    return pattern(size, Dice(Dice(Dice(size).next() ^ tag).next() ^ serial).next());
 }
 
 const Completion &Operation::wait(Where where) const {

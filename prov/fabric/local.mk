@@ -85,7 +85,7 @@ pkglibexec_PROGRAMS += util/softhfi/fabric/softhfi-fabric
 util_softhfi_fabric_softhfi_fabric_CPPFLAGS = $(AM_CPPFLAGS) $(installed_directories) $(FMT_CFLAGS) \
 	$(JSON_CFLAGS)
 util_softhfi_fabric_softhfi_fabric_LDADD = prov/fabric/libfabricmodel.la prov/libcore.la
-util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/process.cpp
+util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/process.cpp util/softhfi/text_table.cpp
 nodist_util_softhfi_fabric_softhfi_fabric_SOURCES = util/softhfi/fabric/all.cpp
 batched += \
 	util/softhfi/fabric/commands.hpp \

@@ -34,11 +34,11 @@ Json about_adapter() {
     return rows;
 }
 
-std::string or_none(auto &&find) {
+Finding or_none(auto &&find) {
     try {
-        return find();
+        return {true, find()};
     } catch (const Error &error) {
-        return std::string("none: ") + error.what();
+        return {false, std::string("none: ") + error.what()};
     }
 }
 
@@ -52,14 +52,12 @@ std::string rdma_port() {
     return wire::describe_verbs_port(parameters.verbs, interface_address(parameters.interface));
 }
 
-// fi_getinfo does not look for the device.
-bool lacks_its_wire() {
+bool needs_rdma_port() {
     const WireChoice wire = Parameters::from_environment().wire;
-    return (wire == WireChoice::verbs || wire == WireChoice::verbs_only) &&
-           or_none(rdma_port).starts_with("none: ");
+    return wire == WireChoice::verbs || wire == WireChoice::verbs_only;
 }
 
-Json about_host() {
+Json about_host(const Finding &port) {
     Json rows;
     const Topology topology;
     rows["CPUs"] = fmt::format("{}, of which this process may use {}", topology.allowed_cpus(),
@@ -67,8 +65,8 @@ Json about_host() {
     rows["NUMA nodes"] = std::to_string(topology.numa_nodes());
     const std::optional<double> quota = cpu_quota();
     rows["CPU quota"] = quota ? fmt::format("{:g} CPUs, so polling yields", *quota) : "none";
-    rows["address"] = or_none(endpoint_host);
-    rows["RDMA port"] = or_none(rdma_port);
+    rows["address"] = or_none(endpoint_host).text;
+    rows["RDMA port"] = port.text;
     rows["cross-memory copy"] = diagnose_cross_memory_copy().text;
     return rows;
 }
@@ -93,13 +91,14 @@ void show_section(const char *title, const Json &rows) {
 
 bool info(bool json) {
     constexpr int info_version = 1;
+    const Finding port = or_none(rdma_port);
     Json all{{"version", info_version},
              {"adapter", about_adapter()},
-             {"host", about_host()},
+             {"host", about_host(port)},
              {"parameters", about_parameters()}};
     all["software"]["libfabric"] = diagnose_libfabric().text;
     Finding provider = diagnose_provider(Installation());
-    if (provider.good && lacks_its_wire())
+    if (provider.good && !port.good && needs_rdma_port()) // fi_getinfo does not look for one
         provider = {false, provider.text + ", but FI_SOFTHFI_WIRE needs an RDMA port"};
     all["software"]["provider"] = provider.text;
     all["usable"] = provider.good;

@@ -46,7 +46,7 @@ void show_list(const Json &endpoint, const char *key, const char *title,
             rows[1 + i].push_back(cell(endpoint, items[i], column));
     }
     for (const std::string &line : line_up(rows, alignment))
-        fmt::print("    {}\n", line);
+        fmt::print("    {}\n", printable(line));
 }
 
 void show_process(const Json &process) {

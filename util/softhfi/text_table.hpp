@@ -12,6 +12,7 @@ std::string printable(std::string text);
 
 // Lines in which the columns line up. `alignment` has '<' or '>' for each column. A row with fewer
 // cells ends in a remark, which widens no column.
-std::vector<std::string> line_up(const std::vector<Row> &rows, std::string_view alignment);
+std::vector<std::string> line_up(const std::vector<Row> &rows, std::string_view alignment,
+                                 std::string_view between = " ");
 
 } // namespace softhfi::command

@@ -1,6 +1,7 @@
 #include "softhfi/fabric/tables.hpp"
 
 #include "fabric/plan/text.hpp"
+#include "softhfi/text_table.hpp"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -33,10 +34,6 @@ std::string text_of(const Cell &cell) {
     return *value < 1e-3 ? fmt::format("{:.2g}", *value) : fmt::format("{:.2f}", *value);
 }
 
-size_t width_of(const std::string &text) {
-    return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
 Grid grid_of(const Table &table) {
     Grid grid(1);
     for (const Table::Row &row : table.rows) {
@@ -63,26 +60,19 @@ std::string text_of(const Table &table) {
     if (table.rows.empty())
         return "  none\n";
     const Grid grid = grid_of(table);
-    std::vector<size_t> widths(grid.front().size());
-    std::vector<bool> numeric(widths.size());
-    for (const auto &row : grid) {
-        for (size_t column = 0; column < row.size(); ++column) {
-            widths[column] = std::max(widths[column], width_of(text_of(row[column])));
-            if (table.layout != Table::Layout::record &&
-                !std::holds_alternative<std::string>(row[column]))
-                numeric[column] = true;
+    std::string alignment(grid.front().size(), '<');
+    std::vector<command::Row> rows;
+    for (const auto &cells : grid) {
+        command::Row &row = rows.emplace_back();
+        for (const Cell &cell : cells) {
+            if (table.layout != Table::Layout::record && !std::holds_alternative<std::string>(cell))
+                alignment[row.size()] = '>';
+            row.push_back(text_of(cell));
         }
     }
     std::string text;
-    for (const auto &row : grid) {
-        for (size_t column = 0; column < row.size(); ++column) {
-            const std::string cell = text_of(row[column]);
-            const std::string padding(widths[column] - width_of(cell), ' ');
-            text.append("  ").append(numeric[column] ? padding + cell : cell + padding);
-        }
-        text.erase(text.find_last_not_of(' ') + 1);
-        text += '\n';
-    }
+    for (const std::string &line : command::line_up(rows, alignment, "  "))
+        text += "  " + line + '\n';
     return text;
 }
 

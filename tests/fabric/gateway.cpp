@@ -9,6 +9,7 @@ namespace {
 
 constexpr Address first{INADDR_LOOPBACK, 1};
 constexpr Address second{INADDR_LOOPBACK, 2};
+constexpr const char *two_hosts = "topology = {kind = 'switch', hosts = 2}\n";
 
 struct Listener final : Gateway::Client {
     void deliver(Address from, Bytes /*packet*/, Ticks /*waited*/) override {
@@ -26,37 +27,26 @@ struct TwoHosts {
     void send(Address from, Address to) {
         cr_assert(gateway.send(from, to, Packet::synthetic({}, 64)->image()));
     }
-    void wait() { fabric.run_until(fabric.now() + 300us); }
+    void wait(Ticks time = 300us) { fabric.run_until(fabric.now() + time); }
 
-    Fabric fabric{plan_from("topology = {kind = 'switch', hosts = 2}")};
+    Fabric fabric{plan_from(two_hosts)};
     Gateway gateway{fabric};
 };
 
 } // namespace
 
 Test(gateway, the_last_packets_of_an_endpoint_come_before_the_news_that_it_has_gone) {
-    TwoHosts hosts;
-    Listener leaves;
-    Listener stays;
-    hosts.attach(first, leaves);
-    hosts.attach(second, stays);
-    hosts.send(first, second);
-    hosts.gateway.detach(first);
-    hosts.wait();
-    cr_expect_str_eq(stays.heard.c_str(), "packet 1;gone 1;");
-}
-
-Test(gateway, that_news_waits_for_long_cables_too) {
-    TwoHosts hosts{Fabric(plan_from("topology = {kind = 'switch', hosts = 2}\n"
-                                    "link.delay = '100us'"))};
-    Listener leaves;
-    Listener stays;
-    hosts.attach(first, leaves);
-    hosts.attach(second, stays);
-    hosts.send(first, second);
-    hosts.gateway.detach(first);
-    hosts.fabric.run_until(hosts.fabric.now() + 10ms);
-    cr_expect_str_eq(stays.heard.c_str(), "packet 1;gone 1;");
+    for (const auto &[delay, wait] : {std::pair("10ns", 300us), {"100us", 10ms}}) {
+        TwoHosts hosts{Fabric(plan_from(two_hosts + std::string("link.delay = '") + delay + "'"))};
+        Listener leaves;
+        Listener stays;
+        hosts.attach(first, leaves);
+        hosts.attach(second, stays);
+        hosts.send(first, second);
+        hosts.gateway.detach(first);
+        hosts.wait(wait);
+        cr_expect_str_eq(stays.heard.c_str(), "packet 1;gone 1;", "cables of %s", delay);
+    }
 }
 
 Test(gateway, an_endpoint_gets_nothing_that_was_sent_to_the_last_owner_of_its_address) {

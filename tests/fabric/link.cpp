@@ -38,6 +38,16 @@ void send_at_random(Fabric &fabric, Probe &probe, Dice &dice, unsigned count) {
     }
 }
 
+// One of the busy tree's links, with `count` packets before each step.
+void fail_and_restore_a_link(Fabric &fabric, Probe &probe, Dice &dice, unsigned count) {
+    const std::array links{"host0", "host4", "leaf0:4", "leaf0:5", "leaf1:4"};
+    const char *link = links[dice.below(links.size())];
+    for (const char *verb : {"fail", "restore"}) {
+        send_at_random(fabric, probe, dice, count);
+        obey(fabric, {verb, "link", link});
+    }
+}
+
 void expect_all_once_and_intact(const Fabric &fabric, const Probe &probe, uint64_t seed) {
     std::set<uint32_t> numbers;
     for (const Probe::Arrival &arrival : probe.arrivals)
@@ -158,18 +168,13 @@ Test(link, building_every_ltp_changes_no_time) {
 }
 
 Test(link, building_every_ltp_changes_no_time_and_no_count_when_cables_are_cut) {
-    const std::array links{"host0", "host4", "leaf0:4", "leaf0:5", "leaf1:4"};
     for (uint64_t seed = 0; seed < 6; ++seed) {
         const auto run = [&](const std::string &mode) {
             Fabric fabric(plan_from(busy_tree(mode + (seed % 2 == 0 ? ", delay = '2us'" : ""))));
             Probe probe(fabric);
             Dice dice(seed);
             for (int round = 0; round < 4; ++round) {
-                const char *link = links[dice.below(links.size())];
-                for (const char *verb : {"fail", "restore"}) {
-                    send_at_random(fabric, probe, dice, 60);
-                    obey(fabric, {verb, "link", link});
-                }
+                fail_and_restore_a_link(fabric, probe, dice, 60);
                 fabric.settle();
             }
             cr_expect_gt(fabric.total(Counter::PortRcvErrors), 0U, "seed %lu", seed);
@@ -233,17 +238,12 @@ Test(link, errors_are_counted_at_the_rate_given) {
 }
 
 Test(link, failures_under_load_leak_no_credits_and_spoil_nothing_delivered) {
-    const std::array links{"host0", "host4", "leaf0:4", "leaf0:5", "leaf1:4"};
     for (uint64_t seed = 0; seed < 6; ++seed) {
         Fabric fabric(plan_from(busy_tree(seed % 2 == 0 ? "" : "ber = 1e-5")));
         Probe probe(fabric);
         Dice dice(seed);
         for (int round = 0; round < 10; ++round) {
-            const char *link = links[dice.below(links.size())];
-            for (const char *verb : {"fail", "restore"}) {
-                send_at_random(fabric, probe, dice, 20);
-                obey(fabric, {verb, "link", link});
-            }
+            fail_and_restore_a_link(fabric, probe, dice, 20);
             probe.wait(1us * dice.below(60));
         }
         probe.wait(3ms);

@@ -40,6 +40,8 @@ batched += \
 	prov/fabric/manager/manager.hpp \
 	prov/fabric/manager/routing.cpp \
 	prov/fabric/manager/routing.hpp \
+	prov/fabric/manager/torus.cpp \
+	prov/fabric/manager/torus.hpp \
 	prov/fabric/packet.cpp \
 	prov/fabric/packet.hpp \
 	prov/fabric/packet_workload.cpp \

@@ -112,12 +112,12 @@ private:
         Ports up(graph_.nodes.size());
         const std::vector<unsigned> depth = graph_.distances({root});
         for (const NodeId node : switches_) {
-            const auto nearer = std::ranges::find_if(
-                trunks_[node], [&](Trunk trunk) { return depth[trunk.to] < depth[node]; });
-            if (nearer != trunks_[node].end())
-                up[node] = routing == Routing::dimension_order
-                               ? torus_.port_to_root(graph_, node, root)
-                               : nearer->port;
+            if (node == root)
+                continue;
+            const auto depth_of = [&](Trunk trunk) { return depth[trunk.to]; };
+            up[node] = routing == Routing::dimension_order
+                           ? torus_.port_to_root(graph_, node, root)
+                           : std::ranges::min(trunks_[node], {}, depth_of).port;
         }
         return up;
     }
@@ -143,10 +143,14 @@ private:
         height_.assign(graph_.nodes.size(), 0);
         for (unsigned height = 0; height < upward_.size(); ++height)
             height_[upward_[height]] = height;
+        if (tiers)
+            measure_strides(level);
+    }
 
-        // A switch sees only one in `stride` of the destinations that go up through its tier.
+    // A switch sees only one in `stride` of the destinations that go up through its tier.
+    void measure_strides(const std::vector<unsigned> &level) {
         stride_.assign(graph_.nodes.size(), 1);
-        for (const NodeId node : tiers ? upward_ : std::vector<NodeId>{}) {
+        for (const NodeId node : upward_) {
             const auto above = [&](Trunk trunk) {
                 return trunk.parallel == 0 && level[trunk.to] > level[node];
             };
@@ -277,53 +281,6 @@ Lids::Lids(const Graph &graph, const Policy &policy)
     for (NodeId node = 0; node < graph.nodes.size(); ++node)
         if (graph.nodes[node].is_switch)
             of_node[node] = next++;
-}
-
-unsigned Torus::coordinate(NodeId node, unsigned dimension) const noexcept {
-    for (unsigned lower = 0; lower < dimension; ++lower)
-        node /= size_[lower];
-    return node % size_[dimension];
-}
-
-Torus::Change Torus::change(NodeId node, uint8_t in, uint8_t out) const noexcept {
-    const unsigned dimension = (out - 1U) / 2;
-    if (dimension >= size_.size())
-        return Change::first;
-    if (coordinate(node, dimension) == (out % 2 == 1 ? size_[dimension] - 1 : 0))
-        return Change::second;
-    return (in - 1U) / 2 == dimension ? Change::keep : Change::first;
-}
-
-uint8_t Torus::port_towards(const Graph &graph, NodeId from, NodeId to) const noexcept {
-    unsigned dimension = 0;
-    while (coordinate(from, dimension) == coordinate(to, dimension))
-        ++dimension;
-    const Ways ways = ways_round(graph, from, to, dimension);
-    return ways.up != 0 && (ways.down == 0 || ways.up_is_short) ? ways.up : ways.down;
-}
-
-uint8_t Torus::port_to_root(const Graph &graph, NodeId from, NodeId root) const noexcept {
-    auto dimension = static_cast<unsigned>(size_.size() - 1);
-    while (coordinate(from, dimension) == coordinate(root, dimension))
-        --dimension;
-    const Ways ways = ways_round(graph, from, root, dimension);
-    const bool below = coordinate(from, dimension) < coordinate(root, dimension);
-    return ways.up != 0 && (ways.down == 0 || below) ? ways.up : ways.down;
-}
-
-Torus::Ways Torus::ways_round(const Graph &graph, NodeId from, NodeId to,
-                              unsigned dimension) const noexcept {
-    const unsigned length = size_[dimension];
-    const unsigned ahead =
-        (coordinate(to, dimension) + length - coordinate(from, dimension)) % length;
-    const auto open = [&](unsigned port, unsigned hops) -> uint8_t {
-        for (NodeId at = from; hops > 0; --hops)
-            if ((at = graph.nodes[at].peers[port].node) == no_node)
-                return 0;
-        return static_cast<uint8_t>(port);
-    };
-    return {open(2 * dimension + 1, ahead), open(2 * dimension + 2, length - ahead),
-            2 * ahead <= length};
 }
 
 // Up and down from one root reaches everything without a credit loop, so it is the last resort.

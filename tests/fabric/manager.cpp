@@ -123,6 +123,16 @@ Test(manager, falls_back_to_up_down_when_two_leaves_share_no_spine) {
     cr_expect_eq(Probe(fabric).unreachable_pairs(), 0U);
 }
 
+// In the order of dimensions, packets from the first row to the second column turn at switch1.
+Test(manager, falls_back_to_up_down_when_a_switch_with_no_host_left_cannot_turn) {
+    Fabric fabric(plan_from("topology = {kind = 'torus', size = [4, 3]}"));
+    for (const char *link : {"host1", "switch1:3", "switch1:4"})
+        obey(fabric, {"fail", "link", link});
+    fabric.settle();
+    cr_expect(fabric.manager().routes().routing == Routing::up_down);
+    cr_expect_eq(Probe(fabric).unreachable_pairs(), 2 * 12 - 1U, "only those with host1");
+}
+
 Test(manager, up_down_uses_every_spine_when_spines_have_hosts_too) {
     Fabric fabric(plan_from("[topology]\nkind = 'cables'\nswitches = ['leaf[0-2]', 'spine[0-3]']\n"
                             "hosts = ['h[0-11]', 'io']\ncables = [['leaf[0-2]', 'spine[0-3]'],\n"

@@ -20,7 +20,7 @@ public:
                 survey(node);
     }
 
-    // False if some pair of hosts has no route.
+    // False if packets for some host may come to a switch that has no route for them.
     bool route(Routing routing, Routes &routes) {
         routes = {routing, std::vector<SwitchTables>(graph_.nodes.size())};
         groups_.assign(graph_.nodes.size(), {});
@@ -237,10 +237,12 @@ private:
             if (node == target)
                 continue;
             find_ports(routing, node, target, ports);
-            if (ports.empty() && !hosts_[node].empty())
-                return false;
-            if (ports.empty())
+            if (ports.empty()) {
+                // The other routings send nothing to a switch that has no way on.
+                if (!hosts_[node].empty() || routing == Routing::dimension_order)
+                    return false;
                 continue;
+            }
             SwitchTables &tables = routes.tables[node];
             const uint8_t group = group_of(node, ports, tables);
             for (const uint32_t lid : lids) {

@@ -17,7 +17,9 @@ shows() {
 
 @test "a link carries 100 Gb/s and 12.4 GB/s, and 75% on three lanes with no loss" {
     shows bandwidth 'lossless
-        and (f("four-lanes"; "stream") | (.link_Gbps | near(100)) and (.payload_GBps | near(12.4)))
+        and all(f("four-lanes", "psm"; "stream");
+            (.link_Gbps | near(100)) and (.payload_GBps | near(12.4)) and .resent == 0)
+        and f("psm"; "stream").p50_ns > 1048576 / 12.5
         and (f("lane-fails"; "stream").link_Gbps | near(75)) and r("lane-fails").LinkDowned == 0
         and (f("small-packets"; "stream").million_ps | near(160))'
 }

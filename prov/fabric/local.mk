@@ -81,6 +81,7 @@ dist_scenario_DATA = \
 	scenarios/routing.toml \
 	scenarios/shares.toml \
 	scenarios/torus.toml \
+	scenarios/virtual-lanes.toml \
 	scenarios/wide-lids.toml
 
 pkglibexec_PROGRAMS += util/softhfi/fabric/softhfi-fabric

@@ -41,6 +41,14 @@ std::vector<NodeId> hosts_with_manager(const Fabric &fabric) {
     return hosts;
 }
 
+void expect_no_deadlock(Fabric &fabric, const char *settings) {
+    cr_expect(fabric.manager().routes().credit_loop.empty(), "%s", settings);
+    const Outcome outcome = simulate(fabric);
+    cr_expect_not(outcome.deadlocked, "%s", settings);
+    for (const FlowResult &flow : outcome.flows)
+        cr_expect(flow.sent > 0 && flow.delivered == flow.sent, "%s", settings);
+}
+
 } // namespace
 
 Test(manager, finds_every_cable_by_asking_on_vl15) {
@@ -215,11 +223,7 @@ Test(manager, multicast_beside_unicast_deadlocks_no_torus) {
                                 "sim.duration = '300us'\nmulticast.all = {}\n"
                                 "flow = {u = {}, m = {multicast = 'all', load = 0.02}}"));
         cr_expect(fabric.manager().routes().routing == routing, "%s", settings);
-        cr_expect(fabric.manager().routes().credit_loop.empty(), "%s", settings);
-        const Outcome outcome = simulate(fabric);
-        cr_expect_not(outcome.deadlocked, "%s", settings);
-        for (const FlowResult &flow : outcome.flows)
-            cr_expect(flow.sent > 0 && flow.delivered == flow.sent, "%s", settings);
+        expect_no_deadlock(fabric, settings);
     }
 }
 
@@ -270,6 +274,99 @@ Test(manager, a_multicast_goes_no_further_than_its_members) {
     const uint64_t delivered = simulate(fabric).flows.front().delivered;
     cr_expect_gt(delivered, 0U);
     cr_expect_eq(fabric.total(Counter::PortMulticastXmitPkts), 2 * delivered);
+}
+
+Test(manager, maps_more_scs_than_there_are_vls_and_packets_keep_their_scs) {
+    std::string text = small_tree + std::string("link.vls = 8\n");
+    for (int index = 0; index < 31; ++index)
+        text += "[virtual_fabric.v" + std::to_string(index) + "]\n";
+    Fabric fabric(plan_from(text));
+    const std::vector<NodeId> &hosts = fabric.topology().hfis();
+    Probe probe(fabric);
+    for (unsigned index = 0; index < 31 * 20; ++index)
+        probe.send(hosts[0], hosts[7], 10240, index % 31);
+    probe.wait(1ms);
+    cr_expect_eq(probe.arrivals.size(), probe.sent);
+    cr_expect_eq(probe.damaged, 0U);
+    for (const Probe::Arrival &arrival : probe.arrivals)
+        cr_expect_eq(arrival.sc, arrival.number % 31 + (arrival.number % 31 < 15 ? 0 : 1));
+    for (const End end : path_of(fabric, hosts[0], hosts[7])) {
+        for (uint8_t vl = 0; vl < vl_count; ++vl) {
+            const unsigned sharers = vl < 7 ? 4 : (vl == 7 ? 3 : 0);
+            cr_expect_eq(fabric.port(end).transmitter.flits_sent(vl), sharers * 20 * 1289);
+        }
+    }
+}
+
+Test(manager, a_shared_vl_has_the_weight_of_all_that_share_it) {
+    for (const auto &[weights, wanted] :
+         {std::pair("{a = {}, b = {}, c.weight = 3}", 2.0 / 3),
+          {"{a.weight = 160, b.weight = 160, c.weight = 240}", 4.0 / 3}}) {
+        Fabric fabric(plan_from("virtual_fabric = " + std::string(weights) +
+                                "\ntopology = {kind = 'switch', hosts = 4}\nlink.vls = 2\n"
+                                "manager.congestion_control = false\nsim.warmup = '100us'\n"
+                                "flow.a = {from = 'host1', to = 'host0', virtual_fabric = 'a'}\n"
+                                "flow.b = {from = 'host2', to = 'host0', virtual_fabric = 'b'}\n"
+                                "flow.c = {from = 'host3', to = 'host0', virtual_fabric = 'c'}"));
+        const std::vector<FlowResult> flows = simulate(fabric).flows;
+        const double ratio = static_cast<double>(flows[0].flits + flows[1].flits) /
+                             static_cast<double>(flows[2].flits);
+        cr_expect_float_eq(ratio, wanted, 0.02, "%g for %s", ratio, weights);
+    }
+}
+
+Test(manager, the_check_for_credit_loops_sees_which_scs_share_a_vl) {
+    for (const auto &[settings, routing] :
+         {std::pair("topology.size = [6]\nlink.vls = 2", Routing::dimension_order),
+          {"topology.size = [6]\nlink.vls = 3", Routing::dimension_order},
+          {"topology.size = [6]\nlink.vls = 1", Routing::up_down},
+          {"topology.size = [3, 2]\nlink.vls = 1", Routing::dimension_order}}) {
+        Fabric fabric(plan_from(std::string(settings) +
+                                "\ntopology.kind = 'torus'\nmanager.congestion_control = false\n"
+                                "sim.duration = '200us'\nvirtual_fabric = {a = {}, b = {}}\n"
+                                "flow = {a = {shift = 3}, b = {shift = 2, virtual_fabric = 'b'}}"));
+        cr_expect(fabric.manager().routes().routing == routing, "%s", settings);
+        expect_no_deadlock(fabric, settings);
+    }
+}
+
+Test(policy, only_virtual_fabrics_that_ask_the_same_of_the_arbiter_share_a_vl) {
+    const auto policy_with = [](const std::string &link) {
+        return plan_from("topology = {kind = 'switch', hosts = 2}\n" + link +
+                         "\n[virtual_fabric]\na = {shared = 0}\nb = {}\nc.dedicated = 12800\n"
+                         "heavy.weight = 2\nhigh.priority = 'high'\nquick.preempts = true")
+            .policy;
+    };
+    const auto map_with = [&](const char *link) {
+        const PerVl<uint8_t> map = policy_with(link).lane_tables(true).sc_to_vl;
+        return std::vector<int>(map.begin(), map.begin() + 6);
+    };
+    cr_expect(map_with("") == (std::vector{0, 1, 2, 3, 4, 5}));
+    cr_expect(map_with("link.vls = 6") == (std::vector{0, 1, 2, 3, 4, 5}));
+    cr_expect(map_with("link.vls = 5") == (std::vector{0, 1, 0, 2, 3, 4}));
+    cr_expect(map_with("link.vls = 4") == (std::vector{0, 0, 0, 1, 2, 3}));
+    const BufferShare share = policy_with("link.vls = 4").buffer_control()[0];
+    cr_expect(share.dedicated == 200 && share.shared == 2176);
+    const std::string refusal = refusal_of([&] { policy_with("link.vls = 3"); });
+    cr_expect_str_eq(refusal.c_str(),
+                     "test.toml:4: these virtual fabrics need 4 VLs, and link.vls is 3: only those "
+                     "of the same weight, priority and preempts can share one");
+}
+
+Test(policy, a_torus_is_refused_too_few_vls_for_its_sc_changes) {
+    for (const auto &[settings, cause] :
+         {std::pair("link.vls = 3\nvirtual_fabric = {a = {}, b.weight = 2}",
+                    "test.toml:4: these virtual fabrics need 4 VLs with SC changes"),
+          {"link.vls = 1\nmanager.routing = 'dimension-order'",
+           "test.toml:4: dimension-order routing needs 2 VLs"},
+          {"link.vls = 1\nmanager = {routing = 'dimension-order', sc_changes = false}",
+           "no refusal"},
+          {"link.vls = 0", "test.toml:3: vls must be a whole number from 1 to 31"}}) {
+        const std::string text =
+            std::string("topology = {kind = 'torus', size = [4]}\n") + settings;
+        const std::string refusal = refusal_of([&] { plan_from(text); });
+        cr_expect(refusal.starts_with(cause), "%s", refusal.c_str());
+    }
 }
 
 Test(partitions, the_switch_port_checks_the_key_and_the_source) {

@@ -94,7 +94,16 @@ END
 @test "a torus deadlocks without SC changes, as the manager foresaw, and not with them" {
     shows torus '(r("one-sc") | .deadlocked and .credit_loop != null)
         and (r("sc-changes") | .deadlocked == false and .credit_loop == null)
-        and (f("sc-changes"; "tornado") | .sent == .delivered and .link_Gbps > 100)'
+        and (f("sc-changes"; "tornado") | .sent == .delivered and .link_Gbps > 100)
+        and (r("one-vl") | .deadlocked == false and .credit_loop == null and .routing == "up-down")
+        and (f("one-vl"; "tornado") | .sent == .delivered and .link_Gbps > 100)'
+}
+
+@test "a bystander passes an incast on its own VL, and waits behind it on a shared one" {
+    shows virtual-lanes 'lossless and all(f("one-vl", "two-vls"; "incast").link_Gbps; near(100))
+        and f("one-vl"; "bystander").link_Gbps < 20 and f("two-vls"; "bystander").link_Gbps > 80'
+    shows virtual-lanes '[.vfabrics[] | [.scs, .vls]] == [["0", "0"], ["1", "0"]]
+        and ([.vls[].vl] | unique) == [0]' --variant one-vl -o vfabrics,vls
 }
 
 @test "buffers reallocated under load fill a long cable" {

@@ -12,6 +12,11 @@ constexpr unsigned vl_count = 32; // also of SLs and of SCs
 constexpr uint8_t management_vl = 15;
 constexpr uint8_t management_sc = 15;
 
+// Counts through the SCs or VLs that are not management's.
+constexpr uint8_t data_lane(size_t index) noexcept {
+    return static_cast<uint8_t>(index < management_vl ? index : index + 1);
+}
+
 template <class T> using PerVl = std::array<T, vl_count>;
 using VlSet = uint32_t;
 

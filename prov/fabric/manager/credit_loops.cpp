@@ -6,8 +6,9 @@
 namespace softhfi::fabric {
 namespace {
 
-// A channel is a trunk with one of a virtual fabric's two SCs. It depends on each channel that its
-// packets may take next. All virtual fabrics follow the same routes, so one stands for all.
+// A channel is a trunk with one of a virtual fabric's two VLs. It depends on each channel that its
+// packets may take next. All virtual fabrics follow the same routes, and those that share VLs use
+// them alike, so one stands for all.
 class Dependencies {
 public:
     Dependencies(const Graph &graph, const Torus *sc_changes)

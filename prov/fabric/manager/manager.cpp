@@ -86,7 +86,7 @@ void Manager::configure() {
     if (lids_.of_node.empty())
         lids_ = Lids(subnet_, policy_); // once, so that no host's address ever changes
     routes_ = compute_routes(subnet_, lids_, policy_, torus_);
-    const BufferControl buffers = buffer_control();
+    const BufferControl buffers = policy_.buffer_control();
     for (NodeId node = 0; node < subnet_.nodes.size(); ++node) {
         if (subnet_.nodes[node].peers.empty())
             continue;
@@ -94,7 +94,7 @@ void Manager::configure() {
         if (is_switch || node == adapter_.guid())
             set(node, Attribute::trap_route, 0, bytes_of(found_[node].path));
         set(node, Attribute::node_settings, 0, bytes_of(settings_for(node)));
-        set(node, Attribute::lane_tables, 0, bytes_of(lane_tables(is_switch)));
+        set(node, Attribute::lane_tables, 0, bytes_of(policy_.lane_tables(is_switch)));
         set(node, Attribute::buffer_control, 0, bytes_of(buffers));
         if (is_switch)
             configure_switch(node);
@@ -172,30 +172,6 @@ Partitions Manager::partitions_for(NodeId hfi) const {
             partitions.keys[count++] = policy_.pkey(index, hfi);
     partitions.keys[count] = management_partition | (hfi == adapter_.guid() ? full_member : 0);
     return partitions;
-}
-
-// Each SC has the VL of its own number.
-LaneTables Manager::lane_tables(bool of_switch) const {
-    LaneTables tables{.marking_threshold = of_switch ? policy_.marking_threshold : 0};
-    for (size_t index = 0; index < policy_.virtual_fabrics.size(); ++index) {
-        const VirtualFabric &wanted = policy_.virtual_fabrics[index];
-        for (unsigned which = 0; which < policy_.scs_each(); ++which) {
-            const uint8_t vl = policy_.sc(index, which);
-            tables.weight[vl] = wanted.weight;
-            tables.high_priority |= wanted.high_priority ? only(vl) : 0;
-            tables.preempting |= wanted.preempts ? only(vl) : 0;
-        }
-    }
-    return tables;
-}
-
-BufferControl Manager::buffer_control() const {
-    BufferControl control{};
-    control[management_vl] = {management_credits, 4 * management_credits};
-    for (size_t index = 0; index < policy_.virtual_fabrics.size(); ++index)
-        for (unsigned which = 0; which < policy_.scs_each(); ++which)
-            control[policy_.sc(index, which)] = policy_.virtual_fabrics[index].buffer;
-    return control;
 }
 
 void Manager::set(NodeId node, Attribute attribute, size_t modifier, Bytes data) {

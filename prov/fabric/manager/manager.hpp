@@ -53,8 +53,6 @@ private:
 
     [[nodiscard]] NodeSettings settings_for(NodeId node) const;
     [[nodiscard]] Partitions partitions_for(NodeId hfi) const;
-    [[nodiscard]] LaneTables lane_tables(bool of_switch) const;
-    [[nodiscard]] BufferControl buffer_control() const;
 
     void set(NodeId node, Attribute attribute, size_t modifier, Bytes data);
     void set_table(NodeId node, Attribute attribute, const std::vector<uint8_t> &table);

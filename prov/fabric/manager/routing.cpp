@@ -298,7 +298,9 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
         const bool changes = policy.sc_changes && routing == Routing::dimension_order;
         // The other routings' rules hold for every port of a group, so the tables stand for all.
         const bool detours = policy.adaptive_interval != never && routing == Routing::shortest_path;
-        routes.credit_loop = find_credit_loop(graph, routes, changes ? &torus : nullptr, detours);
+        // Buffers belong to VLs, so a change of SC parts two channels only if it changes the VL.
+        const bool parts = changes && policy.vl(0, 0) != policy.vl(0, 1);
+        routes.credit_loop = find_credit_loop(graph, routes, parts ? &torus : nullptr, detours);
         return routes.credit_loop.empty() || !(automatic || changes);
     };
     if (!attempt(automatic ? best : policy.routing))

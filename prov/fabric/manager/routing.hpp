@@ -36,7 +36,7 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
                       const Torus &torus);
 
 // A cycle among the buffers that unicast and multicast packets may hold and wait for. With
-// `detours`, a LID may take any port of its group.
+// `detours`, a LID may take any port of its group. `sc_changes` is null unless they change VLs.
 std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
                                   bool detours);
 

@@ -22,7 +22,8 @@ struct VirtualFabric {
     bool high_priority = false;
     bool preempts = false;
     packet::TrafficClass traffic_class = packet::TrafficClass::unspecified;
-    BufferShare buffer; // for each of its VLs
+    BufferShare buffer;    // for each of its VLs
+    unsigned vl_group = 0; // those in one group have the same VLs
 };
 
 struct MulticastGroup {
@@ -40,14 +41,20 @@ struct Policy {
     Ticks adaptive_interval = never;
     uint32_t marking_threshold = 0; // in credits
     uint32_t mtu = max_payload_bytes;
+    unsigned data_vls = vl_count - 1; // on every port
     std::vector<VirtualFabric> virtual_fabrics;
     std::vector<MulticastGroup> multicast_groups;
 
-    // Virtual fabric i has traffic class i, SL i, a partition, and one SC and VL, or two.
+    // Virtual fabric i has traffic class i, SL i, a partition, and one SC or two.
     [[nodiscard]] unsigned scs_each() const noexcept { return sc_changes ? 2 : 1; }
     [[nodiscard]] uint8_t sc(size_t virtual_fabric, unsigned which = 0) const noexcept {
-        const size_t index = virtual_fabric * scs_each() + which;
-        return static_cast<uint8_t>(index < management_sc ? index : index + 1);
+        return data_lane(virtual_fabric * scs_each() + which);
+    }
+    [[nodiscard]] unsigned vls_each() const noexcept { return std::min(scs_each(), data_vls); }
+    // The VL of that SC.
+    [[nodiscard]] uint8_t vl(size_t virtual_fabric, unsigned which = 0) const noexcept {
+        return data_lane(virtual_fabrics[virtual_fabric].vl_group * vls_each() +
+                         which % vls_each());
     }
     static PKey partition(size_t virtual_fabric) noexcept {
         return static_cast<PKey>(virtual_fabric + 1);
@@ -63,6 +70,9 @@ struct Policy {
     [[nodiscard]] size_t find_virtual_fabric(std::string_view name) const;
     // The first with the host in it that serves the class, or failing that, the first at all.
     [[nodiscard]] size_t virtual_fabric_for(NodeId hfi, packet::TrafficClass wanted) const noexcept;
+    void assign_vls();
+    [[nodiscard]] LaneTables lane_tables(bool of_switch) const;
+    [[nodiscard]] BufferControl buffer_control() const;
     void check_buffers(uint32_t pool) const;
 };
 

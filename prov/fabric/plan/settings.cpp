@@ -22,7 +22,10 @@ public:
         }
         const char *const to_blame =
             file.find("virtual_fabric") != nullptr ? "virtual_fabric" : "link";
-        file.at(to_blame, [&] { policy_.check_buffers(plan_.hardware.buffer_credits); });
+        file.at(to_blame, [&] {
+            policy_.assign_vls();
+            policy_.check_buffers(plan_.hardware.buffer_credits);
+        });
         read_tables(file, "multicast", &Reader::read_multicast);
         read_table(file, "jobs", &Reader::read_jobs);
         read_table(file, "sim", &Reader::read_sim);
@@ -93,6 +96,7 @@ private:
         hardware.buffer_credits = credits_for(section.number<size_t>(
             "buffer", hardware.buffer_credits * credit_bytes, 4096, UINT16_MAX * credit_bytes));
         policy_.mtu = section.number<uint32_t>("mtu", policy_.mtu, 512, max_payload_bytes);
+        policy_.data_vls = section.number("vls", policy_.data_vls, 1U, vl_count - 1);
     }
 
     void read_switch(Section &section) {
@@ -131,12 +135,17 @@ private:
         const Topology &topology = plan_.topology;
         place_manager(section);
         policy_.routing = section.choice<Routing>("routing", routing_names);
-        if (policy_.routing == Routing::automatic && !topology.torus.empty())
+        const bool automatic = policy_.routing == Routing::automatic;
+        if (automatic && !topology.torus.empty())
             policy_.routing = Routing::dimension_order;
         const bool ordered = policy_.routing == Routing::dimension_order;
         if (ordered && topology.torus.empty())
             section.fail(section.find("routing"), "dimension-order routing needs a torus");
         policy_.sc_changes = section.flag("sc_changes", true) && ordered;
+        if (!automatic && policy_.vls_each() < policy_.scs_each())
+            section.fail(section.find("routing"),
+                         "dimension-order routing needs 2 VLs to avoid credit loops, and link.vls "
+                         "is 1: leave routing to auto, or set sc_changes = false to risk them");
 
         policy_.lmc = section.number("lmc", 0U, 0U, 7U);
         const auto lids = static_cast<Lid>((topology.size() + 1) << policy_.lmc);
@@ -154,7 +163,7 @@ private:
 
     void read_virtual_fabric(Section &section) {
         if ((policy_.virtual_fabrics.size() + 1) * policy_.scs_each() >= vl_count)
-            refuse("there are VLs for {} virtual fabrics", (vl_count - 1) / policy_.scs_each());
+            refuse("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_each());
         VirtualFabric &made = policy_.virtual_fabrics.emplace_back();
         made.name = section.name();
         made.members.resize(plan_.topology.size());

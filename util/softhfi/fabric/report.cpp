@@ -200,14 +200,17 @@ Rows virtual_fabrics(const Fabric &fabric) {
     for (size_t index = 0; index < policy.virtual_fabrics.size(); ++index) {
         const VirtualFabric &each = policy.virtual_fabrics[index];
         std::string scs = std::to_string(policy.sc(index));
-        if (policy.sc_changes)
+        std::string vls = std::to_string(policy.vl(index));
+        if (policy.sc_changes) {
             scs += fmt::format(",{}", policy.sc(index, 1));
+            vls += fmt::format(",{}", policy.vl(index, 1));
+        }
         const auto traffic_class = static_cast<size_t>(each.traffic_class);
         rows.push_back({{"name", each.name},
                         {"traffic_class", std::string(packet::traffic_class_names[traffic_class])},
                         {"sl", count(index)},
                         {"scs", scs},
-                        {"vls", scs},
+                        {"vls", vls},
                         {"pkey", fmt::format("{:#06x}", Policy::partition(index))},
                         {"full", count(std::ranges::count(each.members, Membership::full))},
                         {"limited", count(std::ranges::count(each.members, Membership::limited))},

@@ -24,6 +24,16 @@ shows() {
         and (f("small-packets"; "stream").million_ps | near(160))'
 }
 
+@test "PSM fills three lanes without congestion control, and backs off too far with it" {
+    on_switch 'sim = { duration = "10ms", warmup = "200us" }' \
+        'flow.f = { from = "host0", to = "host1", transport = "psm", size = 1048576 }' \
+        'event = [{ at = "100us", do = "fail lane host1" }]' \
+        '[variant.on]' '[variant.off]' 'manager.congestion_control = false'
+    shows own.toml 'lossless and all(.flows[]; .resent == 0)
+        and (f("off"; "f").link_Gbps | near(75))
+        and (f("on"; "f") | .becns > 0 and .link_Gbps > 42 and .link_Gbps < 50)'
+}
+
 @test "at a bit error rate of 1e-6 the links replay, and PSM resends nothing" {
     shows bit-errors 'lossless and all(.flows[]; .resent == 0 and .payload_GBps > 10)
         and r("clean").ReplayedLTPs == 0 and r("noisy").LocalLinkIntegrityErrors > 100

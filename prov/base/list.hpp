@@ -35,6 +35,10 @@ public:
     [[nodiscard]] bool empty() const noexcept { return ends_.next == &ends_; }
     T &front() noexcept { return static_cast<T &>(*ends_.next); }
     T &back() noexcept { return static_cast<T &>(*ends_.previous); }
+    T *after(T &item) noexcept {
+        Link *next = static_cast<Link &>(item).next;
+        return next != &ends_ ? static_cast<T *>(next) : nullptr;
+    }
     Iterator begin() noexcept { return Iterator(ends_.next); }
     Iterator end() noexcept { return Iterator(&ends_); }
 

@@ -1,5 +1,7 @@
 #include "hfi/sdma.hpp"
 
+#include "base/prefetch.hpp"
+
 #include <algorithm>
 
 namespace softhfi::hfi {
@@ -161,48 +163,68 @@ SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
     if (channel.pace > Time{})
         channel.not_before = clock_.now() + channel.pace;
     counters_.sdma_packets += sent;
-    request.offset = ends_[sent - 1];
-    request.sequence += static_cast<uint32_t>(sent);
-    if (request.offset == request.window.size)
-        complete(request, Status::moved);
+    for (const auto &[owner, end] : std::span(described_).first(sent)) {
+        owner->offset = end;
+        ++owner->sequence;
+        if (end == owner->window.size)
+            complete(*owner, Status::moved);
+    }
     return Step::moved;
 }
 
-// The driver's half. Returns how many packets it described. A packet never spans two TID entries.
-size_t SdmaEngine::describe_burst(const SdmaRequest &request) noexcept {
-    const size_t fragment = request.channel->max_payload();
+// The driver's half. Returns how many packets it described. A burst runs on into the channel's next
+// window, since the end of a window would otherwise cost a system call of its own.
+size_t SdmaEngine::describe_burst(SdmaRequest &first) noexcept {
+    const Channel &channel = *first.channel;
     const size_t most =
-        request.refused ? 1
-        : request.channel->pace > Time{}
+        first.refused ? 1
+        : channel.pace > Time{}
             ? paced_burst_packets
-            : std::min(most_burst_packets, burst_bytes / (fragment + overhead_bytes));
+            : std::min(most_burst_packets, burst_bytes / (channel.max_payload() + overhead_bytes));
+    size_t count = 0;
+    size_t windows = completions.room();
+    for (SdmaRequest *request = &first; windows > 0 && describe(*request, count, most); --windows) {
+        request = work_.after(*request);
+        if (request == nullptr || request->channel != &channel || request->kind != Kind::stream)
+            break;
+    }
+    return count;
+}
+
+// Adds a window's packets to the burst, and returns whether others may follow them. A packet never
+// spans two TID entries.
+bool SdmaEngine::describe(SdmaRequest &request, size_t &count, size_t most) noexcept {
+    const size_t fragment = request.channel->max_payload();
+    const size_t start = count;
     uint32_t offset = request.offset;
-    uint32_t i = 0;
-    for (; i < most && offset < request.window.size &&
-           descriptors_.room() >= DescriptorRing::most_per_packet;
-         ++i) {
+    for (uint32_t i = 0; offset < request.window.size; ++i) {
+        if (count == most || descriptors_.room() < DescriptorRing::most_per_packet)
+            return false;
         const size_t size = std::min({fragment, size_t{request.window.size - offset},
                                       tid_entry_bytes - offset % tid_entry_bytes});
         const Header wanted = expected_header(request, offset, request.sequence + i, size);
         if (i == 0 || !ahg_) {
-            descriptors_.write_header(templates_[i] = wanted, ahg_);
+            descriptors_.write_header(templates_[count] = wanted, ahg_);
         } else {
+            const Header &saved = templates_[start];
             ahg::Edits edits{};
-            unsigned count = 0;
-            ahg::edit<lrh::Length>(templates_[0], wanted, edits, count);
-            ahg::edit<bth::PadCount>(templates_[0], wanted, edits, count);
-            ahg::edit<bth::Psn>(templates_[0], wanted, edits, count);
-            ahg::edit<kdeth::Offset>(templates_[0], wanted, edits, count);
-            ahg::edit<software::RunningOffset>(templates_[0], wanted, edits, count);
-            descriptors_.write_edits(edits, count);
+            unsigned edited = 0;
+            ahg::edit<lrh::Length>(saved, wanted, edits, edited);
+            ahg::edit<bth::PadCount>(saved, wanted, edits, edited);
+            ahg::edit<bth::Psn>(saved, wanted, edits, edited);
+            ahg::edit<kdeth::Offset>(saved, wanted, edits, edited);
+            ahg::edit<software::RunningOffset>(saved, wanted, edits, edited);
+            descriptors_.write_edits(edits, edited);
         }
         const IoList payload = request.local.slice(offset, size);
         descriptors_.write_payload(payload);
-        ends_[i] = offset += static_cast<uint32_t>(size);
+        offset += static_cast<uint32_t>(size);
+        described_[count++] = {&request, offset};
         if (payload.pieces().size() > 1)
-            return i + 1; // there is room to join the pieces of one packet
+            return false; // there is room to join the pieces of one packet
+        prefetch_pages({static_cast<const std::byte *>(payload.pieces()[0].iov_base), size});
     }
-    return i;
+    return true;
 }
 
 // The engine's half. Returns how many packets went; the rest will be described again.

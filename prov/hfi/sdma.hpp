@@ -61,13 +61,19 @@ private:
 
     enum class Step : uint8_t { blocked, skipped, moved };
 
+    struct Described {
+        SdmaRequest *request;
+        uint32_t end; // of the packet, in its window
+    };
+
     void drop_taken_spares() noexcept;
     Step attempt(SdmaRequest &request) noexcept;
     Step push(SdmaRequest &request) noexcept;
     Step announce(SdmaRequest &request) noexcept;
     Step pull(SdmaRequest &request) noexcept;
     Step stream(SdmaRequest &request) noexcept;
-    size_t describe_burst(const SdmaRequest &request) noexcept;
+    size_t describe_burst(SdmaRequest &first) noexcept;
+    bool describe(SdmaRequest &request, size_t &count, size_t most) noexcept;
     size_t launch_burst(Channel &channel) noexcept;
     void complete(SdmaRequest &request, SdmaCompletion::Status status) noexcept;
 
@@ -79,7 +85,7 @@ private:
     const Clock &clock_;
     Counters &counters_;
     std::array<packet::Header, most_burst_packets> templates_; // what header descriptors point at
-    std::array<uint32_t, most_burst_packets> ends_;            // of each packet, in the window
+    std::array<Described, most_burst_packets> described_;
 };
 
 } // namespace softhfi::hfi

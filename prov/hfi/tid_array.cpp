@@ -1,5 +1,7 @@
 #include "hfi/tid_array.hpp"
 
+#include "base/prefetch.hpp"
+
 namespace softhfi::hfi {
 
 using namespace packet;
@@ -61,8 +63,11 @@ TidArray::Outcome TidArray::place(const Channel &sender, const Header &header,
         ++counters_.tid_errors;
         return Outcome::dropped;
     }
+    const MutableBytes room = entries_[index].memory.subspan(offset);
+    const Bytes after = room.subspan(payload.size());
+    prefetch_pages(after.first(std::min(after.size(), payload.size()))); // for the next packet
     if (!payload.empty())
-        std::memcpy(entries_[index].memory.data() + offset, payload.data(), payload.size());
+        std::memcpy(room.data(), payload.data(), payload.size());
     counters_.tid_bytes += payload.size();
 
     if (header.get<bth::Sequence>() != flow.sequence ||

@@ -1,6 +1,7 @@
 #include "psm/rig.hpp"
 
 #include <criterion/criterion.h>
+#include <set>
 
 using namespace softhfi;
 using namespace softhfi::test;
@@ -152,6 +153,29 @@ Test(adapter, ahg_headers_equal_those_built_without_it) {
         cr_expect_gt(generated, with.size() * 3 / 4);
         cr_expect_eq(none, 0U);
     }
+}
+
+// Seven packets fill a burst, so eight windows of eight would take 16 if none ran on.
+Test(adapter, a_burst_runs_on_into_the_next_window) {
+    Pair pair;
+    std::set<uint64_t> bursts;
+    pair.rig.intercept([&](Address, Header &header, Time &) {
+        if (header.expected())
+            bursts.insert(pair.rig.network.sends);
+        return true;
+    });
+    std::vector<Buffer> messages;
+    std::vector<Buffer> rooms(8, Buffer(65536));
+    std::vector<const Outcome *> outcomes;
+    for (Buffer &room : rooms) {
+        const Buffer &message = messages.emplace_back(patterned(room.size(), messages.size()));
+        outcomes.push_back(&pair.receiver.receive(room));
+        outcomes.push_back(&pair.sender.send(pair.receiver, message));
+    }
+    cr_assert(pair.rig.run_until([&] { return std::ranges::all_of(outcomes, &Outcome::done); }));
+    cr_expect(rooms == messages);
+    cr_expect_eq(pair.sender.counters.sdma_packets, 64U);
+    cr_expect_leq(bursts.size(), 12U);
 }
 
 Test(adapter, one_tid_entry_and_the_fewest_credits_move_64_mib) {

@@ -21,6 +21,7 @@ public:
     ~Wire() override { network_.wires_.erase(address_); }
 
     size_t send(const Path &path, Frames frames) noexcept override {
+        ++network_.sends;
         for (const packet::Frame &frame : frames) {
             if (path.route != 0 &&
                 (frame.size() > network_.route_mtu || !network_.wires_.contains(path.to)))

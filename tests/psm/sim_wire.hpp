@@ -22,6 +22,7 @@ public:
     uint32_t mtu = 9000;
     size_t capacity = size_t{1} << 20; // of each port; what would overflow it is lost
     uint64_t overflows = 0;
+    uint64_t sends = 0; // calls, each of any number of packets
     // As on the verbs wire, peers have routes, on which nothing bounces.
     bool locating = false;
     uint32_t route_mtu = 4092; // of the narrowest link between the ports, which take 4092

@@ -45,6 +45,7 @@ core_files = \
 	prov/base/ring.hpp \
 	prov/base/service_thread.cpp \
 	prov/base/service_thread.hpp \
+	prov/base/spare_buffers.hpp \
 	prov/base/statistics.cpp \
 	prov/base/statistics.hpp \
 	prov/base/topology.cpp \

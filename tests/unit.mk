@@ -16,6 +16,7 @@ batched += \
 	tests/base/gate.cpp \
 	tests/base/manual.cpp \
 	tests/base/parameters.cpp \
+	tests/base/spare_buffers.cpp \
 	tests/base/topology.cpp \
 	tests/coll/runner.cpp \
 	tests/hfi/adapter.cpp \

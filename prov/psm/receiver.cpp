@@ -144,7 +144,7 @@ Message &Receiver::keep(Peer &peer, unsigned context, bool tagged, const Envelop
     message.connection = peer.connections;
     message.held = static_cast<uint32_t>(room);
     if (room > message.small.size())
-        message.large = std::make_unique_for_overwrite<std::byte[]>(room);
+        message.large = engine_.stock.payloads.take(room);
     if (!start.empty())
         std::memcpy(message.bytes().data(), start.data(), start.size());
     inbox(context).keep(tagged, message);
@@ -202,6 +202,7 @@ void Receiver::release(Message &message) {
     peer.held_bytes -= message.held;
     --held_messages_;
     held_bytes_ -= message.held;
+    engine_.stock.payloads.give_back(std::move(message.large), message.held);
     engine_.stock.messages.destroy(message);
     if (level_ != Pressure::none) [[unlikely]] {
         // Pressure lifts a little below each cap, so that it does not flicker.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/pool.hpp"
+#include "base/spare_buffers.hpp"
 #include "psm/message.hpp"
 #include "psm/request.hpp"
 
@@ -11,6 +12,7 @@ class Stock {
 public:
     Pool<Request> requests;
     Pool<Message> messages;
+    SpareBuffers payloads; // of unexpected messages
 
     // Reports a request that has ended, and gives it up.
     [[gnu::always_inline]] void finish(Request &request) noexcept {

@@ -18,8 +18,9 @@ constexpr size_t most_window = 1 << 20;
 constexpr size_t most_first_window = 64 << 10;
 constexpr size_t senders_assumed = 16; // who may all start at once
 
-// BECN spaces out a path's SDMA bursts, and each clean ACK takes a little of that back.
-constexpr Time pace_step = 500ns;
+// BECN spaces out a path's SDMA bursts, and each clean ACK takes a little of that back. Steps are
+// small, since a whole queue of packets is marked before the first one tells.
+constexpr Time pace_step = 50ns;
 constexpr Time slowest_pace = 64us;
 
 } // namespace

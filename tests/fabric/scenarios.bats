@@ -24,14 +24,14 @@ shows() {
         and (f("small-packets"; "stream").million_ps | near(160))'
 }
 
-@test "PSM fills three lanes without congestion control, and backs off too far with it" {
+@test "PSM fills three lanes without congestion control, and nearly does with it" {
     on_switch 'sim = { duration = "10ms", warmup = "200us" }' \
         'flow.f = { from = "host0", to = "host1", transport = "psm", size = 1048576 }' \
         'event = [{ at = "100us", do = "fail lane host1" }]' \
         '[variant.on]' '[variant.off]' 'manager.congestion_control = false'
     shows own.toml 'lossless and all(.flows[]; .resent == 0)
         and (f("off"; "f").link_Gbps | near(75))
-        and (f("on"; "f") | .becns > 0 and .link_Gbps > 42 and .link_Gbps < 50)'
+        and (f("on"; "f") | .becns > 0 and .link_Gbps > 65 and .link_Gbps < 75)'
 }
 
 @test "at a bit error rate of 1e-6 the links replay, and PSM resends nothing" {
@@ -52,8 +52,8 @@ END
 
 @test "congestion control protects a bystander from PSM's incast" {
     shows congestion 'lossless and f("off"; "incast").becns == 0 and f("on"; "incast").becns > 0
-        and f("on"; "bystander").payload_GBps > 2 * f("off"; "bystander").payload_GBps
-        and f("on"; "incast").link_Gbps > 80'
+        and f("on"; "bystander").payload_GBps > 4 * f("off"; "bystander").payload_GBps
+        and f("on"; "incast").payload_GBps > 11.5'
 }
 
 @test "preemption cuts the 99th-percentile wait at least 5 times" {

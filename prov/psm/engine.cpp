@@ -157,7 +157,7 @@ void Engine::poll_while_sending() noexcept {
 
 void Engine::launch_held() noexcept {
     if (last_sent_ != nullptr)
-        recovery.acknowledge_early(*std::exchange(last_sent_, nullptr));
+        recovery.acknowledge_in_passing(*std::exchange(last_sent_, nullptr));
     adapter.egress().launch();
     if (adapter.egress().holding())
         attendant.hurry();

@@ -15,6 +15,9 @@ struct HasOutput;
 struct HasTimer;
 struct WantsWindow;
 
+// When a packet for a packet wire leaves: at the next launch, or now unless it is part of a burst.
+enum class Leave : uint8_t { later, now };
+
 // For a peer whose packets may be lost.
 struct Reliability {
     Reliability(uint32_t send_psn, uint32_t receive_psn, uint32_t window) noexcept
@@ -26,6 +29,7 @@ struct Reliability {
     Time check_at = Time::max(); // when to send an error check
     unsigned checks = 0;         // since the last answer
     Time ack_at = Time::max();   // when the ACK that we owe must go
+    Time acknowledged_at{};
     Time newest_arrival{};
     uint64_t check_to_answer = 0;
     bool congested = false; // a packet came with FECN, and the next ACK says so

@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 namespace bth = packet::bth;
 
 constexpr Time ack_delay = 100us; // in the hope of company
+constexpr Time ack_spacing = ack_delay / 2;
 constexpr Time longest_check_interval = 250ms;
 constexpr Time roll_call_interval = 250ms;
 constexpr Time epoch_length = 10ms;
@@ -75,7 +76,7 @@ void Recovery::set_timer(Peer &peer, Time &timer, Time at) noexcept {
     engine_.attendant.hurry();
 }
 
-bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request) {
+bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave) {
     Reliability &state = *peer.reliability;
     if (!state.sent.has_room(payload.size(), read_clock())) {
         ++engine_.counters.window_stalls;
@@ -86,6 +87,8 @@ bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request) 
     header.set<bth::AckRequest>(request != nullptr || state.sent.filling(payload.size()));
     if (!engine_.adapter.send(peer, header, payload))
         return false;
+    if (leave == Leave::now) // the copy for resending is made while the packet travels
+        engine_.launch_after_send(peer);
     if (state.sent.empty())
         set_timer(peer, state.check_at, now_ + timeout(peer));
     state.sent.add(header, payload, request, now_);
@@ -134,6 +137,13 @@ void Recovery::acknowledge_early(Peer &peer) noexcept {
         send_ack(peer);
 }
 
+// In a quick exchange, an ACK in every datagram would add to each message's latency.
+void Recovery::acknowledge_in_passing(Peer &peer) noexcept {
+    if (const Reliability *state = peer.reliability.get();
+        state != nullptr && (state->ack_at <= now_ || now_ - state->acknowledged_at >= ack_spacing))
+        acknowledge_early(peer);
+}
+
 void Recovery::send_ack(Peer &peer) noexcept {
     Reliability &state = *peer.reliability;
     ReceiveWindow::Bitmap bitmap; // NOLINT: selective() fills it
@@ -149,6 +159,7 @@ void Recovery::send_ack(Peer &peer) noexcept {
     if (!engine_.adapter.send(peer, header, selective))
         return; // it stays due
     state.ack_at = Time::max();
+    state.acknowledged_at = now_;
     state.check_to_answer = 0;
     state.congested = false;
     ++engine_.counters.acks_sent;

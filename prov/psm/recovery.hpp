@@ -36,13 +36,14 @@ public:
     void stop(Peer &peer, int error) noexcept;
 
     // False if the window is shut. `request` ends when the packet has been acknowledged.
-    bool send(Peer &peer, Header header, Bytes payload, Request *request);
+    bool send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave);
     void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
     void on_ack(Peer &peer, const hfi::Packet &packet) noexcept;
     void on_error_check(Peer &peer, const Header &header);
     void on_congestion(Peer &peer) noexcept;
-    // Sends the ACK that is owed, if any, since a datagram is going that way.
-    void acknowledge_early(Peer &peer) noexcept;
+    void acknowledge_early(Peer &peer) noexcept; // sends the ACK that is owed, if any
+    // The same, since a datagram is going that way, unless it can wait and one has just gone.
+    void acknowledge_in_passing(Peer &peer) noexcept;
 
     void run_timers() noexcept {
         if (now_ >= next_timer_)

@@ -54,11 +54,12 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
     const bool at_once = refusal == 0 && peer.clear() && may_start(peer, options) &&
                          choose(peer, data.size(), options) == Protocol::one_packet &&
                          (peer.lossless() || (options & option::await_ack) == 0);
-    if (at_once && send_packet(peer, operation, data, nullptr)) {
+    if (at_once && send_packet(peer, operation, data, nullptr, Leave::now)) {
         if ((options & option::report) != 0 || operation.sink->tally != nullptr)
             engine_.stock.finish(
                 engine_.stock.requests.make(operation.entry, operation.sink, options));
-        engine_.launch_after_send(peer);
+        if (peer.lossless())
+            engine_.launch(); // what is held for others
         return 0;
     }
     // An inject has no completion by which to report a later failure, so it is never queued.
@@ -125,13 +126,14 @@ bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
            ((options & option::active) == 0 || peer.awaiting_size < most_awaiting);
 }
 
-bool Sender::transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack) {
+bool Sender::transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack,
+                      Leave leave) {
     return peer.lossless() ? engine_.adapter.send(peer, header, payload)
-                           : engine_.recovery.send(peer, header, payload, on_ack);
+                           : engine_.recovery.send(peer, header, payload, on_ack, leave);
 }
 
 bool Sender::send_packet(Peer &peer, const Operation &operation, const IoList &data,
-                         Request *on_ack) {
+                         Request *on_ack, Leave leave) {
     Bytes payload = data.gather(0, data.size(), scratch_.data());
     const bool tiny = payload.size() <= tiny_bytes && operation.entry.data <= UINT32_MAX;
     Header header = envelope(peer, tiny ? Opcode::tiny : Opcode::short_message, operation);
@@ -142,7 +144,7 @@ bool Sender::send_packet(Peer &peer, const Operation &operation, const IoList &d
     } else {
         set_lengths(header, operation, payload.size(), payload.size());
     }
-    if (!transmit(peer, header, payload, on_ack))
+    if (!transmit(peer, header, payload, on_ack, leave))
         return false;
     ++peer.send_sequence;
     ++(tiny ? engine_.counters.tiny_sent : engine_.counters.short_sent);
@@ -209,8 +211,9 @@ bool Sender::advance(Peer &peer, Request &request) {
         request.done > 0 ? Protocol::eager : choose(peer, request.entry.size, request.options);
     Request *on_ack = request.has(option::await_ack) && !peer.lossless() ? &request : nullptr;
     if (!(protocol == Protocol::rendezvous ? send_rts(peer, request, operation)
-          : protocol == Protocol::eager    ? send_eager(peer, request, operation, on_ack)
-                                        : send_packet(peer, operation, request.pieces(), on_ack)))
+          : protocol == Protocol::eager
+              ? send_eager(peer, request, operation, on_ack)
+              : send_packet(peer, operation, request.pieces(), on_ack, Leave::later)))
         return false;
     leave();
     if (protocol == Protocol::rendezvous || on_ack != nullptr)

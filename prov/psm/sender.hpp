@@ -74,8 +74,10 @@ private:
 
     int refuse(const Peer &peer, const Operation &operation, size_t size) noexcept;
     Protocol choose(Peer &peer, size_t size, uint32_t options) const noexcept;
-    bool transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack = nullptr);
-    bool send_packet(Peer &peer, const Operation &operation, const IoList &data, Request *on_ack);
+    bool transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack = nullptr,
+                  Leave leave = Leave::later);
+    bool send_packet(Peer &peer, const Operation &operation, const IoList &data, Request *on_ack,
+                     Leave leave);
     bool send_eager(Peer &peer, Request &request, const Operation &operation, Request *on_ack);
     bool send_rts(Peer &peer, Request &request, const Operation &operation);
     void start_active(Peer &peer, Request &request, const Header &header, Bytes payload);

@@ -112,12 +112,16 @@ uint32_t UdpWire::mtu(Address to) const noexcept {
 // being cancellation points as an empty receive takes.
 int UdpWire::transmit(const Path &path, Train &train) noexcept {
     sockaddr_in to = path.to.socket_address();
+    const auto send_piece = [&](const void *bytes) {
+        return syscall(SYS_sendto, fd_, bytes, train.bytes, 0, &to, sizeof to) < 0 ? errno : 0;
+    };
+    if (train.datagrams == 1 && train.piece_count == 1)
+        return send_piece(train.pieces[0].iov_base);
     if (train.datagrams == 1 && train.bytes <= joined_.size()) { // a copy costs less than an iovec
         std::byte *end = joined_.data();
         for (const iovec &piece : std::span(train.pieces).first(train.piece_count))
             end = static_cast<std::byte *>(mempcpy(end, piece.iov_base, piece.iov_len));
-        return syscall(SYS_sendto, fd_, joined_.data(), train.bytes, 0, &to, sizeof to) < 0 ? errno
-                                                                                            : 0;
+        return send_piece(joined_.data());
     }
     msghdr message{.msg_name = &to,
                    .msg_namelen = sizeof to,

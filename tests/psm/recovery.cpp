@@ -66,6 +66,33 @@ Test(recovery, a_lost_ack_resends_no_data) {
     cr_expect_eq(two.b.counters.messages_received, 2U);
 }
 
+Test(recovery, a_quick_exchange_carries_few_acks_and_a_slow_one_needs_no_datagram_for_them) {
+    Two two;
+    const auto exchange = [&](Time pause) {
+        Buffer nothing;
+        two.rig.run_for(pause);
+        cr_assert(two.rig.finish({&two.a.send(two.b, nothing), &two.b.receive(nothing)}));
+        cr_assert(two.rig.finish({&two.b.send(two.a, nothing), &two.a.receive(nothing)}));
+    };
+    for (int round = 0; round < 1000; ++round)
+        exchange(0us);
+    cr_expect_lt(two.b.counters.acks_sent, 200U);
+    cr_expect_eq(two.a.counters.error_checks + two.b.counters.error_checks, 0U);
+
+    two.rig.run_for(1ms);
+    unsigned late = 0;
+    Time replied{};
+    two.rig.intercept([&](Address from, Header &header, Time &) {
+        if (from == two.b.address && header.opcode() == Opcode::tiny)
+            replied = two.rig.clock.now();
+        late += from == two.b.address && two.rig.clock.now() != replied ? 1 : 0;
+        return true;
+    });
+    for (int round = 0; round < 10; ++round)
+        exchange(1ms);
+    cr_expect_eq(late, 0U);
+}
+
 Test(recovery, a_repeated_packet_is_delivered_once) {
     Two two({.parameters = {.faults = {.duplicate = 1}}});
     cr_assert(two.passes(20000));

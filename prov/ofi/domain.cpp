@@ -230,8 +230,12 @@ Waitable::State Domain::look(bool to_sleep, const std::function<bool()> &has_new
 
 bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
     constexpr Time eagerness = 200us;
-    const Time start = SteadyClock().now();
-    for (Time waited{}; waited < limit; waited = SteadyClock().now() - start) {
+    constexpr Time longest_step = 20ms; // the rest of a longer one we spent stopped, not waiting
+    auto step = [before = SteadyClock().now(), longest_step]() mutable {
+        const Time now = SteadyClock().now();
+        return std::min(now - std::exchange(before, now), longest_step);
+    };
+    for (Time waited{}; waited < limit; waited += step()) {
         {
             const ControlVisit visit(gate);
             if (done())

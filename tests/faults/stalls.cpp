@@ -1,6 +1,9 @@
 // Peers that are stopped, or that compute without calling libfabric.
 
-#include "support/scenario.hpp"
+#include "faults/exercise.hpp"
+
+#include <csignal>
+#include <sys/time.h>
 
 namespace softhfi::test {
 namespace {
@@ -149,6 +152,35 @@ SCENARIO(stalls, a_buffer_returned_by_close_is_not_read_later, every_wire) {
     sent.buffer.wipe();
     receiver.resume();
     receiver.notify();
+    receiver.join();
+}
+
+SCENARIO(stalls, a_close_that_is_itself_held_up_still_delivers, udp_wire) {
+    constexpr uint64_t count = 100; // more than fit in the window
+    static const Process *peer = nullptr;
+    Process receiver([](Link &parent) {
+        const Endpoint self;
+        exercise(self, parent.exchange(self));
+        for (uint64_t serial = 0; serial < count; ++serial)
+            self.expect({.size = eager_size, .serial = serial});
+    });
+    peer = &receiver;
+    Endpoint self;
+    const Name name = receiver.exchange(self);
+    exercise(self, name);
+    receiver.stop();
+    for (uint64_t serial = 0; serial < count; ++serial)
+        self.send(name, {.size = eager_size, .serial = serial});
+
+    struct sigaction hold_up{};
+    hold_up.sa_handler = [](int) {
+        sleep_ms(2100); // longer than a close waits
+        peer->resume();
+    };
+    sys(sigaction(SIGALRM, &hold_up, nullptr));
+    const itimerval soon{.it_value = {0, 50'000}};
+    sys(setitimer(ITIMER_REAL, &soon, nullptr));
+    self.close();
     receiver.join();
 }
 

@@ -1,6 +1,6 @@
 // Peers that are killed, or that leave. Every wait here ends before a silent peer would time out.
 
-#include "support/scenario.hpp"
+#include "faults/exercise.hpp"
 
 #include <unistd.h>
 
@@ -224,13 +224,6 @@ SCENARIO(departures, a_closed_peer_fails_sends_and_leaves_receives_posted, every
     linger();
     ok(fi_cancel(self.id(), &directed));
     directed.fails_with(FI_ECANCELED);
-}
-
-void require_both_ways(const Endpoint &first, const Endpoint &second) {
-    for (const size_t size : protocol_sizes) {
-        transfer(first, second, {.size = size});
-        transfer(second, first, {.size = size});
-    }
 }
 
 // Calls `meet` with each of several endpoints that hold one address in turn.

@@ -4,6 +4,13 @@
 
 namespace softhfi::test {
 
+inline void require_both_ways(const Endpoint &first, const Endpoint &second) {
+    for (const size_t size : protocol_sizes) {
+        transfer(first, second, {.size = size});
+        transfer(second, first, {.size = size});
+    }
+}
+
 // Swaps messages of every protocol with a process that does the same.
 inline void exercise(const Endpoint &self, const Name &peer) {
     for (const size_t size : {tiny_size, short_size, eager_size, rendezvous_size, 3 * mib}) {

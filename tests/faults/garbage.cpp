@@ -51,18 +51,23 @@ void require_undisturbed(const Endpoint &self, const Endpoint &bystander) {
     }
 }
 
+// The peer is stopped, or it might be the first to find the garbage and hang up.
 SCENARIO(garbage, in_a_queue_fails_that_peer_only, shm_wires) {
-    Process vandal(vandal_that([](Dice &dice) {
-        static const std::vector<Region> queues = writable_mappings("softhfi-queue");
-        for (const Region queue : queues)
-            scribble(queue.subspan(control_page), dice);
-    }));
+    Process peer([](Link &parent) {
+        const Endpoint self;
+        exercise(self, parent.exchange(self));
+        sleep_forever();
+    });
     Endpoint self, bystander;
-    const Name name = vandal.exchange(self);
+    const Name name = peer.exchange(self);
     exercise(self, name);
+    const std::vector<Region> queues = writable_mappings("softhfi-queue");
     require_undisturbed(self, bystander);
     const Operation &directed = self.receive({.tag = 0xdead, .from = name});
-    vandal.notify();
+    peer.stop();
+    Dice dice(1);
+    for (const Region queue : queues)
+        scribble(queue.subspan(control_page), dice);
 
     directed.fails_with(FI_EIO);
     directed.buffer.require_untouched();

@@ -142,17 +142,13 @@ SCENARIO(hosts, a_cut_shorter_than_the_timeout_fails_nothing, auto_wire) {
     });
 }
 
+// Where the timeout is short, both ends are in one process, so that neither is held up alone.
 SCENARIO(silence, fails_a_peer_after_the_timeout_and_not_before, udp_wire) {
     need_own_network();
     set_variable("FI_SOFTHFI_PEER_TIMEOUT", "2");
-    Process silent([](Link &parent) {
-        const Endpoint self;
-        exercise(self, parent.exchange(self));
-        sleep_forever();
-    });
-    const Endpoint self, bystander;
-    const Name name = silent.exchange(self);
-    exercise(self, name);
+    const Endpoint self, silent, bystander;
+    const Name name = silent;
+    require_both_ways(self, silent);
     const double start = now_seconds();
     drop_arrivals("udp dport " + std::to_string(name.port()));
     const Operation &sent = self.send(name, {.size = rendezvous_size});
@@ -176,17 +172,14 @@ SCENARIO(silence, at_first_contact_is_named, udp_wire) {
 
 SCENARIO(silence, is_not_what_a_busy_peer_gives, udp_wire) {
     set_variable("FI_SOFTHFI_PEER_TIMEOUT", "2");
-    Process busy([](Link &parent) {
-        const Endpoint self;
-        exercise(self, parent.exchange(self));
-        sleep_ms(3000);
-        self.expect({.size = rendezvous_size});
-    });
-    const Endpoint self;
-    const Name name = busy.exchange(self);
-    exercise(self, name);
-    self.deliver(name, {.size = rendezvous_size});
-    busy.join();
+    const Endpoint self, busy;
+    require_both_ways(self, busy);
+    busy.queue().set_polled(false);
+    const Operation &sent = self.send(busy, {.size = rendezvous_size});
+    linger(3000);
+    busy.queue().set_polled(true);
+    busy.expect({.size = rendezvous_size});
+    sent.succeeds();
 }
 
 SCENARIO(silence, holds_up_a_close_only_for_a_while, udp_wire) {
@@ -212,22 +205,15 @@ SCENARIO(incast, sixteen_senders_keep_within_a_small_socket_buffer, udp_wire) {
     };
     need_own_network();
     keep_socket_buffers_small();
-    Processes children;
-    for (uint64_t tag = 0; tag < senders; ++tag)
-        children.emplace_back([&](Link &parent) {
-            const auto peer = parent.get_asleep<Name>();
-            const Endpoint self;
-            for (uint64_t serial = 0; serial < each; ++serial)
-                self.send(peer, nth(tag, serial));
-            parent.await();
-        });
+    // All in one process: a receiver that is held up alone loses what is sent to ask after it.
+    const std::deque<Endpoint> crowd(senders);
     const Endpoint self;
 
     std::vector<const Operation *> receives;
     for (uint64_t index = 0; index < senders * each; ++index)
         receives.push_back(&self.receive_for(nth(index / each, index % each)));
-    for (const Process &child : children)
-        child.put(self.name());
+    for (uint64_t index = 0; index < senders * each; ++index)
+        crowd[index % senders].send(self, nth(index % senders, index / senders));
     for (uint64_t index = 0; index < senders * each; ++index)
         receives[index]->receives(nth(index / each, index % each));
     require_le(network_counter("Udp", "RcvbufErrors"), network_counter("Udp", "InDatagrams") / 20);

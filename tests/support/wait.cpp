@@ -18,7 +18,7 @@ std::vector<Polled *> &polled_here() {
 }
 
 // Polls until `done`, or gives false after `limit_ms`.
-bool poll_until(Callback<bool> done, int limit_ms, double longest_nap) {
+bool poll_until(Callback<bool> done, int limit_ms, double longest_nap, double longest_step = 1) {
     constexpr int polls_between_naps = 32;
     double left = limit_ms / 1e3;
     double quiet = 0;
@@ -33,7 +33,7 @@ bool poll_until(Callback<bool> done, int limit_ms, double longest_nap) {
             usleep(static_cast<useconds_t>(std::min(quiet / 16, longest_nap) * 1e6));
         // A long gap means that this process was stopped, which is not the peer's fault.
         const double now = now_seconds();
-        const double step = std::min(now - std::exchange(before, now), 1.0);
+        const double step = std::min(now - std::exchange(before, now), longest_step);
         left -= step;
         quiet += step;
     }
@@ -83,7 +83,7 @@ void spin_until(Callback<bool> done, std::string_view what, Where where, int lim
 }
 
 void linger(int duration_ms) {
-    poll_until([] { return false; }, duration_ms, usual_nap);
+    poll_until([] { return false; }, duration_ms, usual_nap, 2 * usual_nap);
 }
 
 ssize_t retry(Callback<ssize_t> call, Where where) {

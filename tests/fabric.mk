@@ -12,7 +12,7 @@ endif
 
 fabric_bats = tests/fabric/command.bats tests/fabric/scenarios.bats
 EXTRA_DIST += $(fabric_bats) tests/fabric/chassis.txt tests/fabric/cluster.txt \
-	tests/fabric/common.bash tests/fabric/jobs.bats
+	tests/fabric/common.bash tests/fabric/hpcc_in_order.c tests/fabric/jobs.bats
 
 check_PROGRAMS += tests/fabric/bulk
 tests_fabric_bulk_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)

@@ -77,7 +77,7 @@ END
 }
 
 @test "accel lists the accelerators, and is no device without a host" {
-    run -0 softhfi accel
+    run -0 --separate-stderr softhfi accel
     has "${lines[0]}" $'cpu\tpairs,copy,empty\t'
     run -1 softhfi accel --engine cpu
     has "$output" "no host has started it"

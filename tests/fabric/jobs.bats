@@ -79,21 +79,24 @@ reordered() {
 
 @test "hpcc verifies on 8 ranks across two tiers while a lane, and then a spine link, fails" {
     need hpcc
-    fabric_file 'jobs.slowdown = 10' 'event = [{ at = "10ms", do = "fail lane host5" },' \
-        '{ at = "30ms", do = "fail link leaf1 spine0" }]'
+    need mpicc.openmpi
+    mpicc.openmpi -shared -fPIC "$SOURCE_DIR/tests/fabric/hpcc_in_order.c" -o in_order.so
+    fabric_file 'jobs.slowdown = 10' 'event = [{ at = "10ms", do = "fail lane host5" }]'
     sed 's/^2 *and two columns/4 and four columns/' \
         "$SOURCE_DIR/tests/mpi/hpccinf.txt" >hpccinf.txt
-    reported "$mpirun" -n 8 hpcc
-    run -1 grep FAILED hpccoutf.txt
-    # Success allows RandomAccess 1% of errors. It needs that, since as it ends it cancels receives
-    # without looking whether they have completed.
-    grep -x Success=1 hpccoutf.txt
-    grep -x CommWorldProcs=8 hpccoutf.txt
+    serve --fabric fabric.toml
+    counted --wire fabric -- "$mpirun" -n 8 env LD_PRELOAD=./in_order.so hpcc 3>&- &
+    eventually reports '.summary.links_narrowed == 1
+        and any(.ports[]; .from == "leaf1:5" and .PortXmitPkts > 0)' -o summary,ports >/dev/null
+    softhfi fabric fail link leaf1 spine0
+    touch proceed
+    wait $!
+    hpcc_passed 8
     counters '.rendezvous_sent > 0 and .peers_failed == 0'
-    # The failed link was in use, and most of the work came after it.
-    holds report.json 'def sent($port): .ports[] | select(.from == $port).PortXmitPkts;
+    # Most of the work came after the failure.
+    reports 'def sent($port): .ports[] | select(.from == $port).PortXmitPkts;
         (.summary | .links_narrowed == 1 and .links_down == 1 and .sweeps == 2)
-        and sent("leaf1:5") > 0 and sent("leaf1:6") > 2 * sent("leaf1:5")'
+        and sent("leaf1:6") > 2 * sent("leaf1:5")' -o summary,ports
 }
 
 @test "an incast shows FECN and BECN, and the provider hears both" {

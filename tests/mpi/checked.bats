@@ -32,12 +32,12 @@ one_sided() {
 
 # The launcher may come first, and start softhfi once for each rank.
 ranks_agree() {
-    run -0 bounded "$mpirun" -n 3 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
+    run -0 --separate-stderr bounded "$mpirun" -n 3 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
     local key=${lines[0]}
     [[ $key =~ ^[0-9a-f]{32}$ ]]
     same "${lines[*]}" "$key $key $key"
-    run -0 bounded "$mpirun" -n 2 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
-    [[ ${lines[0]} != "$key" ]]
+    run -0 --separate-stderr bounded "$mpirun" -n 2 softhfi run -- printenv FI_SOFTHFI_JOB_KEY
+    [[ ${lines[0]} =~ ^[0-9a-f]{32}$ && ${lines[0]} != "$key" ]]
 
     FI_SOFTHFI_STATS=$PWD/lines bounded "$mpirun" -n 2 softhfi run -- "$checked" send.ready
     same "$(jq -s 'map(select(.counters.rendezvous_sent > 0)) | length' lines)" 2

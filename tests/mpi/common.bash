@@ -8,6 +8,8 @@ source "$SOURCE_DIR/tests/mpi/launch.bash"
 unset FI_PROVIDER_PATH
 export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
 export OMPI_MCA_mpi_yield_when_idle=1
+# A launcher that ends removes a directory in which another may be about to make its own.
+export OMPI_MCA_orte_tmpdir_base=$BATS_RUN_TMPDIR PRTE_MCA_prte_tmpdir_base=$BATS_RUN_TMPDIR
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
@@ -90,14 +92,19 @@ eventually() {
     done
 }
 
+# hpcc_passed RANKS
+hpcc_passed() {
+    run -1 grep FAILED hpccoutf.txt
+    grep -x Success=1 hpccoutf.txt
+    same "$(grep -cE '^MPIRandomAccess(_LCG)?_Errors=0$' hpccoutf.txt)" 2 # Success allows some
+    grep -x "CommWorldProcs=$1" hpccoutf.txt
+}
+
 # hpcc_verifies LAUNCHER...: HPC Challenge, whose grid needs 4 ranks, passes all its own checks.
 hpcc_verifies() {
     need hpcc
     cp "$SOURCE_DIR/tests/mpi/hpccinf.txt" .
     "$@" hpcc
-    run -1 grep FAILED hpccoutf.txt
-    # This allows RandomAccess a few errors, which it causes by cancelling completed receives.
-    grep -x Success=1 hpccoutf.txt
-    grep -x CommWorldProcs=4 hpccoutf.txt
+    hpcc_passed 4
     counters '.tiny_sent > 0 and .eager_sent > 0 and .rendezvous_sent > 0 and .peers_failed == 0'
 }

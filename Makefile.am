@@ -40,10 +40,11 @@ pkgconfig_DATA = softhfi.pc
 batched =
 EXTRA_DIST += $(batched)
 CLEANFILES += $(addsuffix all.cpp,$(sort $(dir $(batched))))
+# The scratch file has the shell's pid in its name, since tests run several makes here at once.
 %/all.cpp: Makefile
 	@$(MKDIR_P) $* && printf '#include "$(abs_top_srcdir)/%s"\n' \
-		$(foreach file,$(filter %.cpp,$(batched)),$(if $(filter $*/,$(dir $(file))),$(file))) >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+		$(foreach file,$(filter %.cpp,$(batched)),$(if $(filter $*/,$(dir $(file))),$(file))) \
+		>$@.$$$$ && if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
 # Every test speaks TAP, so that the summary counts cases rather than programs. A test without an
 # extension is a Criterion program.

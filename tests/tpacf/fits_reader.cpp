@@ -4,6 +4,7 @@
 
 #include <array>
 #include <criterion/criterion.h>
+#include <filesystem>
 #include <fitsio.h>
 #include <sys/resource.h>
 #include <zlib.h>
@@ -160,6 +161,34 @@ Test(fits, a_file_cut_short_is_refused) {
     const MemoryFile file(fits_bytes(BINARY_TBL).substr(0, 2880 * 50));
     cr_expect(failure_of(file, {.skip_bad = true}).find("cannot read it as FITS") !=
               std::string::npos);
+}
+
+Test(fits, a_damaged_table_is_told_from_an_absent_one) {
+    std::string bytes = small_table(BINARY_TBL, {"1B", "1B", "1B"}, "123456789");
+    cr_expect(failure_of(MemoryFile(bytes.substr(0, 2880)), {}).ends_with("has no table"));
+    bytes.replace(bytes.find("NAXIS1"), 6, "NAXIS7");
+    cr_expect(failure_of(MemoryFile(bytes), {}).find("cannot read it as FITS") !=
+              std::string::npos);
+}
+
+// Each row is more than CFITSIO's buffers hold.
+Test(fits, the_width_of_rows_does_not_change_a_columns_notation) {
+    std::string rows;
+    for (const char *ra : {"12.5", "12:30:00", "12:30:00"})
+        rows += fmt::format("{:8}{:200001}", ra, "");
+    const MemoryFile file(small_table(BINARY_TBL, {"8A", "1B", "200000B"}, rows));
+    cr_expect(failure_of(file, {}).find("row 1: \"RA\" is \"12.5\", which among sexagesimal") !=
+              std::string::npos);
+}
+
+Test(fits, the_standard_input_is_refused_even_beside_a_file_named_for_it) {
+    const MemoryFile input(small_table(BINARY_TBL, {"1B", "1B", "1B"}, "123456789"));
+    std::string directory = std::filesystem::temp_directory_path() / "tpacf-XXXXXX";
+    cr_assert(mkdtemp(directory.data()) != nullptr && chdir(directory.c_str()) == 0);
+    std::filesystem::create_symlink(input.path(), "-");
+    cr_assert(std::freopen(input.path().c_str(), "r", stdin) != nullptr);
+    cr_expect_throw(read_catalogue("-", {}), Failure);
+    std::filesystem::remove_all(directory);
 }
 
 } // namespace

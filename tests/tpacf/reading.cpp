@@ -113,6 +113,12 @@ constexpr std::array spellings{
     "ra,dec\n187.5\u00a0,\u22120.5\n345,12.25,\n",
     ",ra,dec,z\n0,187.5,-0.5,\n1,345,12.25,NaN\n",
     "\tra\tdec\n0\t187.5\t-0.5\n1\t345\t12.25\n",
+    "id\tmag\tra\tdec\n1\t\t187.5\t-0.5\n2\t17\t345\t12.25\n",
+    "id\tmag\tra\tdec\n1\t\t187.5\t-0.5\n2\t\t345\t12.25\n",
+    "mag\tra\tdec\tz\n\t187,5\t-0,5\t1\n17\t345\t12,25\t\n",
+    "187.5\t-0.5\t\t1\n345\t12.25\t17\t1\n",
+    "187.5\t\t-0.5\n345\t\t12.25\n",
+    "187.5\t\t-0.5\n345.00000\t12.25\t# aligned\n",
     "ra,dec,\n187.5,-0.5,0\n345,12.25,1\n",
     "RA [hrs],Dec (J2000)\n12.5,-0.5\n23,12.25\n",
     "RA [deg],dec\n187:30:00,-0.5\n345:00:00,12.25\n",
@@ -137,6 +143,8 @@ Test(reading, options_choose_columns_and_units) {
     expect_outcome("l,b,ra\n187.5,-.5,1\n345,12.25,2\n", two_points, {.ra = "L", .dec = "b"});
     expect_outcome("a -.5 187.5\nb 12.25 345\n", two_points, {.ra = "3", .dec = "2"});
     expect_outcome("id b l\n1 -.5 187.5\n2 12.25 345\n", two_points, {.ra = "3", .dec = "2"});
+    expect_outcome("b (deg)\t\tl (deg)\n-.5\t\t187.5\n12.25\t\t345\n", two_points,
+                   {.ra = "2", .dec = "1"});
     expect_outcome("12.5 -0.5\n23 12.25\n", two_points, {.unit = hours});
     expect_outcome("1 2\n", "there is no column \"3\"", {.ra = "3"});
 }

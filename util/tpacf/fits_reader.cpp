@@ -1,6 +1,7 @@
 #include "tpacf/fits_reader.hpp"
 
 #include "tpacf/failure.hpp"
+#include "tpacf/input_file.hpp"
 #include "tpacf/plain_file.hpp"
 #include "tpacf/selection.hpp"
 
@@ -8,19 +9,20 @@
 #include <algorithm>
 #include <fitsio.h>
 #include <memory>
-#include <sys/stat.h>
 
 namespace softhfi::tpacf {
 namespace {
 
-// Calls a CFITSIO function, whose last argument is its status.
-void call_fits(auto function, auto... arguments) {
-    int status = 0;
-    if (function(arguments..., &status) == 0)
-        return;
+[[noreturn]] void fail_with_status(int status) {
     std::array<char, FLEN_STATUS> text{};
     fits_get_errstatus(status, text.data());
     fail("cannot read it as FITS: {}", text.data());
+}
+
+// Calls a CFITSIO function, whose last argument is its status.
+void call_fits(auto function, auto... arguments) {
+    if (int status = 0; function(arguments..., &status) != 0)
+        fail_with_status(status);
 }
 
 // A table, and a window on one of its rows. An array column gives the columns NAME[1], NAME[2]...
@@ -43,15 +45,14 @@ public:
     Catalogue read(const Reading &reading) {
         Catalogue catalogue;
         Selection selection(reading, columns_, catalogue);
+        const size_t sampled = load_rows(selection, 0, Selection::sample_rows);
+        for (row_ = 0; row_ < sampled; ++row_)
+            selection.sample(*this);
         long batch = 0; // as many rows as CFITSIO's buffers hold
         call_fits(fits_get_rowsize, file_, &batch);
         catalogue.reserve(static_cast<size_t>(std::min(rows_, LONGLONG{1} << 26)));
         for (LONGLONG first = 0; first < rows_; first += batch) {
-            const auto count = static_cast<size_t>(std::min<LONGLONG>(batch, rows_ - first));
-            for (const size_t column : selection.columns_used())
-                load(column, first, count);
-            for (row_ = 0; first == 0 && row_ < std::min(count, Selection::sample_rows); ++row_)
-                selection.sample(*this);
+            const size_t count = load_rows(selection, first, batch);
             for (row_ = 0; row_ < count; ++row_)
                 if (const auto fault = selection.take(*this, catalogue);
                     fault && catalogue.rows_skipped++ == 0)
@@ -138,6 +139,15 @@ private:
         }
     }
 
+    // Says how many there were.
+    size_t load_rows(const Selection &selection, LONGLONG first, LONGLONG most) {
+        const auto count = static_cast<size_t>(std::min(most, rows_ - first));
+        if (count > 0)
+            for (const size_t column : selection.columns_used())
+                load(column, first, count);
+        return count;
+    }
+
     void load(size_t column, LONGLONG first, size_t count) {
         Field &field = fields_[column];
         if (field.type == TSTRING) {
@@ -219,7 +229,7 @@ private:
 } // namespace
 
 Catalogue read_fits(const std::string &path, const Reading &reading) {
-    if (struct stat status{}; stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    if (!regular_file_size(path))
         fail("FITS can be read only from a regular file");
     const PlainFile plain(path);
     // Unlike fits_open_file(), this takes the name as it is: never as a URL or a filter.
@@ -233,13 +243,16 @@ Catalogue read_fits(const std::string &path, const Reading &reading) {
 
     int first_table = 0;
     int kind = 0;
-    for (int unit = 2, status = 0; fits_movabs_hdu(opened, unit, &kind, &status) == 0; ++unit) {
+    int status = 0;
+    for (int unit = 2; fits_movabs_hdu(opened, unit, &kind, &status) == 0; ++unit) {
         if (kind == IMAGE_HDU)
             continue;
         if (FitsTable table(opened); Selection::recognises(reading, table.columns()))
             return table.read(reading);
         first_table = first_table == 0 ? unit : first_table;
     }
+    if (first_table == 0 && status != END_OF_FILE)
+        fail_with_status(status);
     if (first_table == 0)
         fail("this FITS file has no table");
     call_fits(fits_movabs_hdu, opened, first_table, &kind);

@@ -29,6 +29,8 @@ batched += \
 	util/tpacf/files.hpp \
 	util/tpacf/fits_reader.cpp \
 	util/tpacf/fits_reader.hpp \
+	util/tpacf/input_file.cpp \
+	util/tpacf/input_file.hpp \
 	util/tpacf/plain_file.cpp \
 	util/tpacf/plain_file.hpp \
 	util/tpacf/plot.cpp \

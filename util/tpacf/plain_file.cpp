@@ -1,7 +1,7 @@
 #include "tpacf/plain_file.hpp"
 
 #include "tpacf/failure.hpp"
-#include "tpacf/text_stream.hpp"
+#include "tpacf/input_file.hpp"
 
 #include <cstring>
 #include <fcntl.h>
@@ -10,11 +10,8 @@
 namespace softhfi::tpacf {
 
 PlainFile::PlainFile(const std::string &path) : path_(path.starts_with('/') ? path : "./" + path) {
-    const std::unique_ptr<gzFile_s, int (*)(gzFile_s *)> file(gzopen(path_.c_str(), "rbe"),
-                                                              gzclose);
-    if (!file)
-        fail("{}", std::strerror(errno));
-    if (gzdirect(file.get()) != 0)
+    InputFile file(path_);
+    if (!file.is_gzipped())
         return;
 
     const char *const chosen = std::getenv("TMPDIR");
@@ -32,7 +29,7 @@ PlainFile::PlainFile(const std::string &path) : path_(path.starts_with('/') ? pa
     require(copy_ != nullptr);
 
     std::string block(size_t{1} << 20, '\0');
-    while (const size_t size = read_inflated(file.get(), block))
+    while (const size_t size = file.read(block))
         require(std::fwrite(block.data(), 1, size, copy_.get()) == size);
     require(std::fflush(copy_.get()) == 0);
     path_ = fmt::format("/proc/self/fd/{}", fd);

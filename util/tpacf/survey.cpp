@@ -2,10 +2,10 @@
 
 #include "tpacf/digest.hpp"
 #include "tpacf/failure.hpp"
+#include "tpacf/input_file.hpp"
 
 #include <algorithm>
 #include <softhfi/pairs.h>
-#include <sys/stat.h>
 #include <utility>
 
 namespace softhfi::tpacf {
@@ -17,11 +17,6 @@ std::string digest_of(const Catalogue &catalogue) {
     for (const std::string &label : catalogue.labels.names())
         digest.add(label);
     return digest.text();
-}
-
-bool can_be_read_again(const std::string &path) {
-    struct stat status{};
-    return path != "-" && stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
 void take_moments(const Catalogue &catalogue, size_t regions, Source &source) {
@@ -100,7 +95,7 @@ void Survey::scan(Source &source) {
         warn("{}: {}", source.path, remark);
 
     const bool hold = source.size <= budget_ || sources_[source.role].size() == 1 ||
-                      !can_be_read_again(source.path);
+                      !regular_file_size(source.path);
     budget_ -= std::min(budget_, source.size);
     if (!hold || !settings_.checkpoint.empty())
         source.digest = digest_of(catalogue);

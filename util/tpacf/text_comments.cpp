@@ -51,13 +51,14 @@ bool take_numbered_titles(Lines before, size_t width, const Reading &reading, Te
     std::vector<NumberedTitle> list;
     size_t last_start = 0;
     for (const Line &line : before) {
-        Record words(' ', '.');
-        words.read(line.text.substr(1));
-        const double number = line.is_comment() && words.used() >= 2 ? words.number(0) : NAN;
+        const std::optional<Record> words = numbered_words(line);
+        if (!words)
+            continue;
+        const double number = words->number(0);
         if (number == 0 || (number == 1 && !list.empty() && list.back().number != 0))
             last_start = list.size();
         if (number <= static_cast<double>(width))
-            list.push_back({number, words.text(1), line.number});
+            list.push_back({number, words->text(1), line.number});
     }
     return take_list(list, width, reading, layout) ||
            take_list(std::span(list).subspan(last_start), width, reading, layout);
@@ -120,8 +121,7 @@ void take_commented_header(Lines before, size_t width, const Reading &reading, T
         if (known || (columns && is_last && !lists_units(line, layout.delimiter)))
             layout.columns = *columns;
         if (known && !is_last)
-            layout.remarks.push_back(
-                fmt::format("taking line {} as the header: {}", line.number, excerpt(line.text)));
+            layout.remarks.push_back(line.taken_as("the header"));
         if (known || (layout.columns.named() && parse_number(reading.ra)))
             return;
         is_last = false;

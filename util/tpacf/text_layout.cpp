@@ -42,6 +42,27 @@ std::vector<Line> lines_of(std::string_view head, char delimiter, char decimal_m
     return lines;
 }
 
+size_t usual_width(Lines lines) {
+    std::map<size_t, size_t> votes;
+    size_t usual = 0;
+    for (const Line &line : lines) {
+        const size_t width = line.record.fields().size();
+        if (line.values >= 2 && ++votes[width] > (width == usual ? 0 : votes[usual]))
+            usual = width;
+    }
+    return usual;
+}
+
+// The rows, and the headers that name every column, that are of the usual width.
+size_t lines_in_step(Lines lines) {
+    const size_t width = usual_width(lines);
+    return std::ranges::count_if(lines, [&](const Line &line) {
+        const auto &fields = line.record.fields();
+        return line.is_row() && line.record.fits(width) &&
+               (line.values >= 2 || std::ranges::none_of(fields, &std::string_view::empty));
+    });
+}
+
 // Takes the delimiter and decimal mark under which rows have the most values. A row whose fields
 // are all values counts for more: "1,5 2,5" is two numbers, and not 1, "5 2" and 5.
 std::vector<Line> read_best_way(std::string_view head, TextLayout &layout) {
@@ -68,18 +89,15 @@ std::vector<Line> read_best_way(std::string_view head, TextLayout &layout) {
         fail("this is neither text nor FITS");
     if (best.empty())
         fail("there are no rows with two numbers");
-    return best;
-}
-
-size_t usual_width(Lines lines) {
-    std::map<size_t, size_t> votes;
-    size_t usual = 0;
-    for (const Line &line : lines) {
-        const size_t width = line.record.fields().size();
-        if (line.values >= 2 && ++votes[width] > (width == usual ? 0 : votes[usual]))
-            usual = width;
+    // Two tabs in a row may align a column, or enclose an empty cell.
+    if (layout.delimiter == ' ') {
+        std::vector<Line> tabbed = lines_of(head, '\t', layout.decimal_mark);
+        if (lines_in_step(tabbed) > lines_in_step(best)) {
+            layout.delimiter = '\t';
+            return tabbed;
+        }
     }
-    return usual;
+    return best;
 }
 
 // Without a header the first two columns are taken, unless they look like something else.
@@ -235,11 +253,10 @@ private:
                 if (is_like(above, *row))
                     return &above;
                 if (above.values >= 2)
-                    remark_on_title(above);
+                    layout_.remarks.push_back(above.taken_as("a title"));
             }
             if (line.values >= 2)
-                layout_.remarks.push_back(fmt::format("taking line {} as the header: {}",
-                                                      line.number, excerpt(line.text)));
+                layout_.remarks.push_back(line.taken_as("the header"));
             return row;
         }
         return nullptr;
@@ -263,16 +280,11 @@ private:
         for (const Line &line : choose_other_header(before))
             if (line.is_row() && !line.is_rule() && &line != count &&
                 !take_units(line, reading_, layout_))
-                remark_on_title(line);
+                layout_.remarks.push_back(line.taken_as("a title"));
         if (layout_.columns.named() || !reading_.ra.empty())
             return;
         doubt_first_columns(lines_, width_, layout_);
         doubt_commented_places(before, layout_);
-    }
-
-    void remark_on_title(const Line &line) {
-        layout_.remarks.push_back(
-            fmt::format("taking line {} as a title: {}", line.number, excerpt(line.text)));
     }
 
     const Reading &reading_;

@@ -1,6 +1,12 @@
 #include "tpacf/text_line.hpp"
 
+#include <fmt/core.h>
+
 namespace softhfi::tpacf {
+
+std::string Line::taken_as(std::string_view what) const {
+    return fmt::format("taking line {} as {}: {}", number, what, excerpt(text));
+}
 
 // Blanks may part a name from its unit.
 Columns titles_in(const Line &line, char delimiter, size_t width) {
@@ -30,6 +36,14 @@ std::string_view comment_text(const Line &line) {
     const bool label = first == "columns" || first == "units" ||
                        (first.ends_with(':') && first.find_first_of("0123456789,;|") == first.npos);
     return label ? trimmed(tidy.substr(first.size())) : text;
+}
+
+std::optional<Record> numbered_words(const Line &line) {
+    Record words(' ', '.');
+    words.read(line.text.substr(1));
+    if (!line.is_comment() || words.used() < 2 || std::isnan(words.number(0)))
+        return {};
+    return words;
 }
 
 std::vector<std::string> words_in(std::string_view text) {

@@ -20,6 +20,7 @@ struct Line {
         return text.find_first_not_of("#-=+|,; \t") == std::string_view::npos &&
                (is_comment() || text.find("---") < text.size() || text.find("===") < text.size());
     }
+    [[nodiscard]] std::string taken_as(std::string_view what) const; // a remark for the user
 };
 using Lines = std::span<const Line>;
 
@@ -28,6 +29,9 @@ Columns titles_in(const Line &line, char delimiter, size_t width);
 
 // What follows a comment's marks, less a first word such as "Columns:".
 std::string_view comment_text(const Line &line);
+
+// The words of a comment that begins with a number, as in "# 3 ALPHA_J2000  Right ascension".
+std::optional<Record> numbered_words(const Line &line);
 
 // Its runs of letters, digits and underscores, in lower case.
 std::vector<std::string> words_in(std::string_view text);

@@ -4,9 +4,6 @@
 #include "tpacf/words.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <sys/stat.h>
-#include <unistd.h>
 
 namespace softhfi::tpacf {
 namespace {
@@ -21,22 +18,7 @@ size_t lines_with_returns(std::string_view text) {
 
 } // namespace
 
-size_t read_inflated(gzFile file, std::span<char> into) {
-    const size_t got = gzfread(into.data(), 1, into.size(), file);
-    int error = Z_OK;
-    gzerror(file, &error);
-    if (error == Z_ERRNO)
-        fail("{}", std::strerror(errno));
-    if (error != Z_OK)
-        fail("the gzip data is {}", error == Z_BUF_ERROR ? "cut short" : "damaged");
-    return got;
-}
-
-TextStream::TextStream(const std::string &path)
-    : file_(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"), gzclose) {
-    if (!file_)
-        fail("{}", std::strerror(errno));
-    gzbuffer(file_.get(), 64 << 10);
+TextStream::TextStream(const std::string &path) : file_(path) {
     read_more();
 
     if (ahead_.starts_with("\xff\xfe") || ahead_.starts_with("\xfe\xff")) {
@@ -47,14 +29,14 @@ TextStream::TextStream(const std::string &path)
         skip(3);
     bare_returns_ = ahead_.find('\r') < ahead_.size() && lines_with_returns(ahead_) == 1;
     end_lines_at_returns(0);
-    if (struct stat status{}; gzdirect(file_.get()) != 0 && stat(path.c_str(), &status) == 0)
-        plain_size_ = static_cast<size_t>(status.st_size);
+    if (!file_.is_gzipped())
+        plain_size_ = regular_file_size(path).value_or(0);
 }
 
 void TextStream::read_more() {
     const size_t had = ahead_.size();
     ahead_.resize(had + chunk_size);
-    const size_t got = read_inflated(file_.get(), std::span(ahead_).subspan(had));
+    const size_t got = file_.read(std::span(ahead_).subspan(had));
     ahead_.resize(had + got);
     ended_ = got < chunk_size;
     if (utf16_big_endian_)

@@ -1,16 +1,10 @@
 #pragma once
 
+#include "tpacf/input_file.hpp"
+
 #include <functional>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
-#include <zlib.h>
 
 namespace softhfi::tpacf {
-
-// Fills `into`, unless the file ends first, and says how much it read. Throws if it is damaged.
-size_t read_inflated(gzFile file, std::span<char> into);
 
 // A file's text in chunks of whole records. It undoes gzip, UTF-16, a byte order mark and the bare
 // carriage returns of old spreadsheets. It reads each byte once, so a pipe will do.
@@ -34,7 +28,7 @@ private:
     void decode_utf16(size_t from);
     void end_lines_at_returns(size_t from) noexcept;
 
-    std::unique_ptr<gzFile_s, int (*)(gzFile_s *)> file_;
+    InputFile file_;
     std::string ahead_;
     std::optional<bool> utf16_big_endian_;
     bool bare_returns_ = false; // the file's usual line end

@@ -161,14 +161,13 @@ std::vector<Description> ecsv_descriptions(Lines before) {
 
 // "# 3 ALPHA_J2000  Right ascension  [deg]", or "# 1 RA rad".
 std::optional<Description> numbered_description(const Line &line) {
-    Record words(' ', '.');
-    words.read(line.text.substr(1));
-    if (!line.is_comment() || words.used() < 3 || std::isnan(words.number(0)))
+    const std::optional<Record> words = numbered_words(line);
+    if (!words)
         return {};
-    for (size_t i = words.used(); i-- > 2;) {
-        const std::string unit = without_brackets(words.text(i));
-        if ((i == 2 || is_bracketed(words.text(i))) && (is_angle_unit(unit) || unit == "mas"))
-            return Description{words.text(1), unit};
+    for (size_t i = words->used(); i-- > 2;) {
+        const std::string unit = without_brackets(words->text(i));
+        if ((i == 2 || is_bracketed(words->text(i))) && (is_angle_unit(unit) || unit == "mas"))
+            return Description{words->text(1), unit};
     }
     return {};
 }

@@ -108,5 +108,6 @@ include tests/verbs.mk
 include tests/cxl.mk
 include tests/pairs.mk
 include tests/tpacf.mk
+include tests/fuzz.mk
 include tests/fabric.mk
 include tests/install.mk

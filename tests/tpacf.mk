@@ -27,20 +27,3 @@ batched += \
 	tests/tpacf/scheduler.cpp \
 	tests/tpacf/survey.cpp \
 	tests/tpacf/text_fuzz.cpp
-
-# `make fuzz-tpacf` runs the text reader under libFuzzer, which needs Clang.
-FUZZ_CXX = clang++-19
-FUZZ_SECONDS = 60
-tpacf_fuzzed = $(top_srcdir)/tests/tpacf/text_fuzz.cpp $(patsubst %,$(top_srcdir)/util/tpacf/%.cpp,\
-	catalogue columns cut fits_reader plain_file record selection text_comments text_layout \
-	text_line text_reader text_stream text_units words)
-CLEANFILES += tests/tpacf/text_fuzz
-
-tests/tpacf/text_fuzz: $(tpacf_fuzzed)
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(FUZZ_CXX) -std=c++20 -O1 -g $(tpacf_cppflags) \
-		-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(tpacf_fuzzed) \
-		$(FMT_LIBS) $(ZLIB_LIBS) -o $@
-
-fuzz-tpacf: tests/tpacf/text_fuzz
-	tests/tpacf/text_fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=400 -timeout=10
-.PHONY: fuzz-tpacf

@@ -1,6 +1,7 @@
 tpacf_tests = tests/tpacf/answers.bats tests/tpacf/command.bats tests/tpacf/running.bats
 EXTRA_DIST += man/tpacf.svg
 EXTRA_DIST += $(tpacf_tests) tests/tpacf/common.bash tests/tpacf/demo tests/tpacf/treecorr.txt
+EXTRA_DIST += tests/tpacf/holding.bash
 EXTRA_DIST += \
 	tests/tpacf/checkpoint-1/6e82bd6ab443d289c5c41a20319f3b89.counts \
 	tests/tpacf/checkpoint-1/e7b080bbfa644b83902e1b7859a46a94.counts \

@@ -6,19 +6,20 @@ setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
     sky 1 3000 3 >d.csv
     sky 2 6000 >r.csv
-    tpacf "${job[@]}" --engine reference >expected.csv
-    # The reference engine takes seconds over this one, which leaves time to kill it.
+    tpacf "${job[@]}" --engine reference --checkpoint job >expected.csv
+    # The reference engine spends nearly all its time on this one in the middle of some piece.
     sky 3 20000 >slow.csv
-    tpacf "${slow[@]}" | column dd >slow.dd
+    tpacf "${slow[@]}" --checkpoint slow | column dd dr rr >slow.counts
 }
 
 load common
+load holding
 skies=$BATS_FILE_TMPDIR
 job=(--data "$skies/d.csv" --randoms "$skies/r.csv" --min 0.5 --max 500 --weight w --jackknife 20)
-slow=(--data "$skies/slow.csv" --min 1 --max 100)
+slow=(--data "$skies/slow.csv" --randoms "$skies/d.csv" --min 1 --max 100)
 
 teardown() {
-    [[ -z ${running:-} ]] || kill "$running" 2>/dev/null || true
+    abandon
 }
 
 as_expected() {
@@ -36,16 +37,21 @@ need_mpi() {
     ldd "$BUILD_DIR/util/tpacf/tpacf" | grep -q libmpi || skip "tpacf was built without MPI"
 }
 
-# Sets $accelerator once the running tpacf has one that is well into a job.
-accelerator_is_busy() {
-    accelerator=$(pgrep -o -P "$running") &&
-        (($(awk '{ print $14 }' "/proc/$accelerator/stat") > 10))
+on_two_ranks() {
+    need_mpi
+    launcher=(softhfi run -- "$mpirun" -n 2)
+}
+
+# deaths_are TEXT...: all that the run said of deaths, sorted.
+deaths_are() {
+    same "$(grep died errors | sort)" \
+        "$(printf 'tpacf: accelerator %s; its work will be done again\n' "$@")"
 }
 
 # peak_memory CATALOGUE: the peaks of tpacf and its accelerator in KiB, added up. The table is too
 # long for a pipe, so both are still there, with all their work done, once its first line comes.
 peak_memory() {
-    local table
+    local table running
     exec {table}< <(exec tpacf --data "$1" --threads 2 --linear --bins 10000 --max 0.001)
     running=$!
     read -ru "$table"
@@ -163,29 +169,85 @@ resumes_stored() {
     same "$(grep -c 'absent.csv: No such file' <<<"$output")" 1
 }
 
-@test "a dead accelerator's work is done again" {
-    tpacf "${slow[@]}" --engine reference >table.csv 2>errors 3>&- &
-    running=$!
-    eventually accelerator_is_busy
-    kill -KILL "$accelerator"
-    wait "$running"
-    grep 'died; its work will be done again' errors
-    column dd <table.csv | diff - "$skies/slow.dd"
+# The first has done some work. Should it be idle when it dies, the next count finds it dead.
+@test "dead accelerators' work is done again" {
+    hold "$skies/slow" "${slow[@]}" --engine reference/1,reference/2
+    stop "$(accelerator_of 0 2)"
+    release_until_saved
+    kill -KILL "$(accelerator_of 0 1)" "$stopped"
+    finish
+    deaths_are {1,2}" (reference) died"
+    column dd dr rr <table.csv | diff - "$skies/slow.counts"
+}
+
+@test "a run outlives its only accelerator" {
+    hold "$skies/job" "${job[@]}"
+    kill -KILL "$(accelerator_of 0)"
+    release
+    finish
+    deaths_are "1 (cpu) died"
+    as_expected table.csv
+}
+
+@test "on two ranks, a dead accelerator's work is done again" {
+    on_two_ranks
+    hold "$skies/job" "${job[@]}" --engine cpu/1,cpu/2
+    stop "$(accelerator_of 1 2)"
+    release_until_saved
+    kill -KILL "$stopped"
+    finish
+    deaths_are "2 (cpu) of rank 1 died"
+    as_expected table.csv
+}
+
+@test "either of two ranks replaces its only accelerator" {
+    on_two_ranks
+    for rank in 0 1; do
+        hold "$skies/job" "${job[@]}"
+        stop "$(accelerator_of $rank)"
+        release_until_saved
+        kill -KILL "$stopped"
+        finish
+        deaths_are "1 (cpu) of rank $rank died"
+        as_expected table.csv
+        (($(slices_by "counted by accelerator 1 (cpu) of rank $rank" errors) > 0))
+    done
+}
+
+@test "a rank that cannot replace its only accelerator leaves the work to the other" {
+    on_two_ranks
+    # The provider starts the program that lies beside it.
+    cp "$BUILD_DIR/prov/.libs/libsofthfi-fi.so" .
+    launcher+=(env FI_PROVIDER_PATH="$PWD")
+    for rank in 0 1; do
+        ln -sf "$BUILD_DIR/prov/accel/softhfi-accel" softhfi-accel
+        hold "$skies/job" "${job[@]}"
+        ln -sf /bin/false softhfi-accel
+        stop "$(accelerator_of $rank)"
+        release_until_saved
+        kill -KILL "$stopped"
+        finish
+        deaths_are "1 (cpu) of rank $rank died for good"
+        as_expected table.csv
+        same "$(slices_by "counted by accelerator 1 (cpu) of rank $((1 - rank))" errors)" 12288
+    done
 }
 
 @test "a killed run resumes from its checkpoint" {
-    tpacf "${slow[@]}" --engine reference --threads 1 --checkpoint state -o table.csv 3>&- &
-    running=$!
-    eventually compgen -G 'state/*.counts'
-    kill -STOP "$running"
-    refuses 1 "in use by another run" "${slow[@]}" --checkpoint state
-    kill -KILL "$running"
-    wait "$running" || true
+    hold "$skies/job" "${job[@]}" --engine reference/1,reference/2
+    stop "$(accelerator_of 0 2)"
+    release_until_saved
+    refuses 1 "in use by another run" "${job[@]}" --checkpoint state
+    kill -KILL "$(<rank-0.pid)" "$stopped"
+    finish || true
+    [[ ! -e table.csv ]]
 
-    tpacf "${slow[@]}" --engine reference --checkpoint state --verbose -o table.csv 2>errors
-    column dd <table.csv | diff - "$skies/slow.dd"
-    (($(slices_by 'from the checkpoint' errors) > 0))
-    same "$(slices_by slices errors)" 4096
+    tpacf "${job[@]}" --engine reference --checkpoint state --verbose -o table.csv 2>errors
+    as_expected table.csv
+    local saved
+    saved=$(slices_by 'from the checkpoint' errors)
+    ((saved > 0 && saved < 4096))
+    same "$(slices_by slices errors)" 12288
 }
 
 @test "a checkpoint in the released format is resumed" {

@@ -15,7 +15,7 @@ read_from(fid_cq *cq, void *buffer, size_t count, fi_addr_t *sources) noexcept {
     Domain &domain = *queue.domain;
     if (!domain.gate.try_enter<Mode>() && !domain.gate.enter()) [[unlikely]]
         return -FI_EOPBADSTATE;
-    const bool moved = domain.progress();
+    const bool moved = domain.progress_for(queue.queue);
     const ssize_t result = queue.take<Entry>(buffer, count, sources);
     const bool idle = domain.should_yield(moved || result > 0);
     domain.gate.leave<Mode>();

@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 constexpr uint64_t polls_if_others_wait = 4;
 constexpr uint64_t polls_if_alone = 512;
 constexpr Time yield_that_switched = 2us;
+constexpr int most_polls_a_read = 4;
 
 constinit std::atomic<size_t> domains_in_use{0}; // each probably has a thread that polls it
 
@@ -190,6 +191,14 @@ void Domain::rest() noexcept {
 void Domain::judge_crowding() noexcept {
     crowded_ = topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus() ||
                              std::ranges::any_of(engines_, &psm::Engine::crowded));
+}
+
+// A caller that finds no completion may give up its core, so this goes on with whatever is moving.
+bool Domain::progress_in_crowd(const psm::CompletionQueue &awaited) noexcept {
+    int fruitful_polls = 0;
+    while (progress_all() && ++fruitful_polls < most_polls_a_read && awaited.entries.empty()) {
+    }
+    return fruitful_polls > 0;
 }
 
 bool Domain::count_poll(bool fruitful) noexcept {

@@ -22,6 +22,11 @@ public:
     [[gnu::always_inline]] bool progress() noexcept {
         return only_engine_ != nullptr ? only_engine_->progress() : progress_all();
     }
+    [[gnu::always_inline]] bool progress_for(const psm::CompletionQueue &awaited) noexcept {
+        if (crowded_) [[unlikely]]
+            return progress_in_crowd(awaited);
+        return progress();
+    }
     void errand_due() noexcept; // a collective has started, or triggered work is due
 
     // Call after each poll. True if the caller, once out of the gate, should yield().
@@ -61,6 +66,7 @@ private:
     bool tend() noexcept override;
     void rest() noexcept override;
     bool progress_all() noexcept;
+    bool progress_in_crowd(const psm::CompletionQueue &awaited) noexcept;
     void choose_only_engine() noexcept;
     bool run_errands() noexcept;
     bool count_poll(bool fruitful) noexcept;

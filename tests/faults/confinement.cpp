@@ -224,9 +224,30 @@ SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {
     child.join();
 }
 
-SCENARIO(confinement, a_lone_rank_yields_only_under_a_cpu_quota, shm_wire) {
+void pretend_cgroup() {
     enter_namespaces(CLONE_NEWNS | CLONE_NEWCGROUP);
     sys(mount("pretend", "/sys/fs/cgroup", "tmpfs", 0, nullptr));
+}
+
+// MPI gives up the core after a read that finds nothing.
+SCENARIO(confinement, on_a_crowded_host_one_read_finds_a_message_of_several_packets, shm_wire) {
+    pretend_cgroup();
+    write_file("/sys/fs/cgroup/cpu.max", "50000 100000\n");
+    const Endpoint alice, bob;
+    transfer(alice, bob);
+    transfer(bob, alice);
+    for (int round = 0; round < 10; ++round) {
+        const Operation &received = bob.receive({.size = eager_size});
+        fi_cq_tagged_entry entry{};
+        require_eq(fi_cq_read(bob.cq(), &entry, 1), -FI_EAGAIN);
+        alice.send(bob, {.size = eager_size});
+        require_eq(fi_cq_read(bob.cq(), &entry, 1), 1);
+        require(entry.op_context == &received, "the completion is the receive's");
+    }
+}
+
+SCENARIO(confinement, a_lone_rank_yields_only_under_a_cpu_quota, shm_wire) {
+    pretend_cgroup();
     const auto yields_under = [](const char *quota) {
         write_file("/sys/fs/cgroup/cpu.max", quota);
         Process rank([](Link &parent) {

@@ -157,7 +157,9 @@ SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
         return Step::blocked;
     const size_t described = describe_burst(request);
     const size_t sent = launch_burst(channel);
-    request.refused = sent < described;
+    request.refused = false;
+    if (sent < described)
+        described_[sent].request->refused = true;
     if (sent == 0)
         return Step::blocked;
     if (channel.pace > Time{})

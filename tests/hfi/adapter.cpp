@@ -155,15 +155,7 @@ Test(adapter, ahg_headers_equal_those_built_without_it) {
     }
 }
 
-// Seven packets fill a burst, so eight windows of eight would take 16 if none ran on.
-Test(adapter, a_burst_runs_on_into_the_next_window) {
-    Pair pair;
-    std::set<uint64_t> bursts;
-    pair.rig.intercept([&](Address, Header &header, Time &) {
-        if (header.expected())
-            bursts.insert(pair.rig.network.sends);
-        return true;
-    });
+static void move_eight_windows(Pair &pair) {
     std::vector<Buffer> messages;
     std::vector<Buffer> rooms(8, Buffer(65536));
     std::vector<const Outcome *> outcomes;
@@ -175,7 +167,29 @@ Test(adapter, a_burst_runs_on_into_the_next_window) {
     cr_assert(pair.rig.run_until([&] { return std::ranges::all_of(outcomes, &Outcome::done); }));
     cr_expect(rooms == messages);
     cr_expect_eq(pair.sender.counters.sdma_packets, 64U);
+}
+
+// Seven packets fill a burst, so eight windows of eight would take 16 if none ran on.
+Test(adapter, a_burst_runs_on_into_the_next_window) {
+    Pair pair;
+    std::set<uint64_t> bursts;
+    pair.rig.intercept([&](Address, Header &header, Time &) {
+        if (header.expected())
+            bursts.insert(pair.rig.network.sends);
+        return true;
+    });
+    move_eight_windows(pair);
     cr_expect_leq(bursts.size(), 12U);
+}
+
+Test(adapter, a_burst_that_is_cut_short_anywhere_goes_on_from_there) {
+    for (size_t most = 1; most < 7; ++most) {
+        Pair pair;
+        pair.rig.network.most_a_send = most;
+        move_eight_windows(pair);
+        cr_expect_eq(pair.receiver.counters.tid_bytes, 8U * 65536);
+        cr_expect_eq(pair.sender.counters.windows_repaired, 0U);
+    }
 }
 
 Test(adapter, one_tid_entry_and_the_fewest_credits_move_64_mib) {

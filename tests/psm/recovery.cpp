@@ -278,3 +278,19 @@ Test(pressure, a_send_that_was_queued_before_the_cap_can_be_matched_past_it) {
     two.rig.run_for(1ms);
     cr_expect_eq(two.a.send(two.b, Buffer{}).error, EAGAIN);
 }
+
+Test(pressure, an_unexpected_message_borrows_a_spare_buffer_and_returns_it) {
+    Two two;
+    const Buffer message = patterned(6000, 1);
+    auto spare = two.b.stock.payloads.take(message.size());
+    const std::span<std::byte> kept(spare.get(), message.size());
+    std::ranges::fill(kept, std::byte{});
+    two.b.stock.payloads.give_back(std::move(spare), kept.size());
+    two.a.send(two.b, message);
+    two.rig.run_for(1ms);
+    cr_expect(std::ranges::equal(kept, message));
+    Buffer room(message.size());
+    cr_assert(two.rig.finish({&two.b.receive(room)}));
+    const Buffer in_the_way(message.size()); // which would take its place, had it been freed
+    cr_expect_eq(two.b.stock.payloads.take(message.size()).get(), kept.data());
+}

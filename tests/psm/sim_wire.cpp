@@ -22,6 +22,7 @@ public:
 
     size_t send(const Path &path, Frames frames) noexcept override {
         ++network_.sends;
+        frames = frames.first(std::min(frames.size(), network_.most_a_send));
         for (const packet::Frame &frame : frames) {
             if (path.route != 0 &&
                 (frame.size() > network_.route_mtu || !network_.wires_.contains(path.to)))

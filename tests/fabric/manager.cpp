@@ -315,6 +315,16 @@ Test(manager, a_shared_vl_has_the_weight_of_all_that_share_it) {
     }
 }
 
+Test(policy, heavy_sharers_of_a_vl_leave_the_weights_of_others_alone) {
+    const auto weights = plan_from("topology = {kind = 'switch', hosts = 2}\nlink.vls = 3\n"
+                                   "[virtual_fabric]\na.weight = 255\nb.weight = 255\n"
+                                   "c.weight = 1\nd.weight = 2")
+                             .policy.lane_tables(true)
+                             .weight;
+    cr_expect(std::vector(weights.begin(), weights.begin() + 3) ==
+              (std::vector<uint16_t>{510, 1, 2}));
+}
+
 Test(manager, the_check_for_credit_loops_sees_which_scs_share_a_vl) {
     for (const auto &[settings, routing] :
          {std::pair("topology.size = [6]\nlink.vls = 2", Routing::dimension_order),

@@ -113,7 +113,7 @@ struct LaneTables {
     VlSet preempting = 0;           // these may interrupt the other data VLs
     uint32_t marking_threshold = 0; // in credits queued for one VL; 0 sets no FECN
     PerVl<uint8_t> sc_to_vl = identity_map;
-    PerVl<uint8_t> weight{};
+    PerVl<uint16_t> weight{};
 };
 
 // Management goes first, then high priority up to a limit, then the rest. Within a priority, bytes
@@ -143,7 +143,7 @@ public:
         // A VL earns nothing by staying idle.
         uint64_t &round = high ? high_round_ : low_round_;
         round = std::max(round, served_[vl]);
-        served_[vl] = round + (uint64_t{credits} << 16) / std::max<uint8_t>(tables.weight[vl], 1);
+        served_[vl] = round + (uint64_t{credits} << 16) / std::max<uint16_t>(tables.weight[vl], 1);
     }
 
 private:

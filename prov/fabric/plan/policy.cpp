@@ -57,22 +57,17 @@ void Policy::assign_vls() {
 LaneTables Policy::lane_tables(bool of_switch) const {
     LaneTables tables{.marking_threshold = of_switch ? marking_threshold : 0, .sc_to_vl = {}};
     tables.sc_to_vl[management_sc] = management_vl;
-    PerVl<unsigned> weights{};
     for (size_t index = 0; index < virtual_fabrics.size(); ++index) {
         const VirtualFabric &wanted = virtual_fabrics[index];
         for (unsigned which = 0; which < scs_each(); ++which)
             tables.sc_to_vl[sc(index, which)] = vl(index, which);
         for (unsigned which = 0; which < vls_each(); ++which) {
             const uint8_t lane = vl(index, which);
-            weights[lane] += wanted.weight;
+            tables.weight[lane] += wanted.weight;
             tables.high_priority |= wanted.high_priority ? only(lane) : 0;
             tables.preempting |= wanted.preempts ? only(lane) : 0;
         }
     }
-    const unsigned scale = std::max<unsigned>(std::ranges::max(weights), UINT8_MAX);
-    std::ranges::transform(weights, tables.weight.begin(), [&](unsigned weight) {
-        return static_cast<uint8_t>((weight * UINT8_MAX + scale - 1) / scale);
-    });
     return tables;
 }
 

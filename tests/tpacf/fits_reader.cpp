@@ -171,6 +171,20 @@ Test(fits, a_damaged_table_is_told_from_an_absent_one) {
               std::string::npos);
 }
 
+Test(fits, another_table_does_not_stand_in_for_a_damaged_one) {
+    std::string other = small_table(BINARY_TBL, {"1B", "1B", "1B"}, "123456789");
+    std::string damaged = other.substr(2880);
+    damaged.replace(damaged.find("NAXIS1"), 6, "NAXIS7");
+    other.replace(other.find("'RA"), 3, "'UP");
+    cr_expect(failure_of(MemoryFile(other + damaged), {}).find("cannot read it as FITS") !=
+              std::string::npos);
+    for (const char stray : {'\0', ' ', 'x'})
+        cr_expect_eq(read_catalogue(MemoryFile(other + std::string(2880, stray)).path(),
+                                    {.ra = "1", .dec = "2"})
+                         .points.size(),
+                     3U);
+}
+
 // Each row is more than CFITSIO's buffers hold.
 Test(fits, the_width_of_rows_does_not_change_a_columns_notation) {
     std::string rows;

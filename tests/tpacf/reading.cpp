@@ -118,6 +118,13 @@ constexpr std::array spellings{
     "mag\tra\tdec\tz\n\t187,5\t-0,5\t1\n17\t345\t12,25\t\n",
     "187.5\t-0.5\t\t1\n345\t12.25\t17\t1\n",
     "187.5\t\t-0.5\n345\t\t12.25\n",
+    "# three plain words\n187.5\t\t-0.5\n345\t\t12.25\n",
+    "RA (deg)\tDec (deg)\n187.5\t-0.5\n345\t12.25 # note\n",
+    "RA (deg)\t\tDec (deg)\n187.5\t\t-0.5\n345\t\t12.25 # note\n",
+    "\tra\tdec\tmag\tz\n0\t187.5\t-0.5\t\t1\n1\t345\t12.25\t\t1\n",
+    "\tra\tdec\n\t187.5\t-0.5\n\t345\t12.25\n",
+    "# id\tmag\tra\tdec\n1\t\t187.5\t-0.5\n2\t\t345\t12.25\n",
+    "name\t\tra\tdec\nM31\t\t187.5\t-0.5\nNGC00224\t345\t12.25\n",
     "187.5\t\t-0.5\n345.00000\t12.25\t# aligned\n",
     "ra,dec,\n187.5,-0.5,0\n345,12.25,1\n",
     "RA [hrs],Dec (J2000)\n12.5,-0.5\n23,12.25\n",
@@ -145,6 +152,10 @@ Test(reading, options_choose_columns_and_units) {
     expect_outcome("id b l\n1 -.5 187.5\n2 12.25 345\n", two_points, {.ra = "3", .dec = "2"});
     expect_outcome("b (deg)\t\tl (deg)\n-.5\t\t187.5\n12.25\t\t345\n", two_points,
                    {.ra = "2", .dec = "1"});
+    for (const char *text :
+         {"plate id\tl (deg)\tb (deg)\tz\n1 700\t187.5\t-.5\t1\n2 700\t345\t12.25\t1\n",
+          "name\t\tl\tb\nM31\t\t187.5\t-.5\nM32\t\t345\t12.25\n"})
+        expect_outcome(text, two_points, {.ra = "3", .dec = "4"});
     expect_outcome("12.5 -0.5\n23 12.25\n", two_points, {.unit = hours});
     expect_outcome("1 2\n", "there is no column \"3\"", {.ra = "3"});
 }

@@ -289,3 +289,11 @@ resumes_stored() {
     as_expected table.csv
     same "$(grep -c 'is damaged' errors)" 3
 }
+
+@test "MPI is started only under a launcher" {
+    on_two_ranks
+    local unusable=(env OMPI_MCA_pml=none_such tpacf --data "$skies/d.csv")
+    bounded "${unusable[@]}" >alone.csv
+    run ! bounded "${launcher[@]}" "${unusable[@]}"
+    has "$output" none_such
+}

@@ -251,7 +251,8 @@ Catalogue read_fits(const std::string &path, const Reading &reading) {
             return table.read(reading);
         first_table = first_table == 0 ? unit : first_table;
     }
-    if (first_table == 0 && status != END_OF_FILE)
+    // The table that is wanted may be the damaged one. Stray bytes after the last unit are none.
+    if (status != END_OF_FILE && (first_table == 0 || status != UNKNOWN_REC))
         fail_with_status(status);
     if (first_table == 0)
         fail("this FITS file has no table");

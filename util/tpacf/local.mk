@@ -51,6 +51,8 @@ batched += \
 	util/tpacf/table.hpp \
 	util/tpacf/text_comments.cpp \
 	util/tpacf/text_comments.hpp \
+	util/tpacf/text_delimiter.cpp \
+	util/tpacf/text_delimiter.hpp \
 	util/tpacf/text_layout.cpp \
 	util/tpacf/text_layout.hpp \
 	util/tpacf/text_line.cpp \

@@ -5,100 +5,14 @@
 
 #include "tpacf/failure.hpp"
 #include "tpacf/text_comments.hpp"
+#include "tpacf/text_delimiter.hpp"
 #include "tpacf/text_units.hpp"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
 namespace softhfi::tpacf {
 namespace {
-
-bool is_value(std::string_view field, char decimal_mark) {
-    if (field.ends_with(','))
-        return false;
-    return parse_number(field, decimal_mark) || parse_sexagesimal(field, decimal_mark) ||
-           is_missing_value(field);
-}
-
-// The lines up to some way into the table.
-std::vector<Line> lines_of(std::string_view head, char delimiter, char decimal_mark) {
-    std::vector<Line> lines;
-    uint64_t number = 1;
-    size_t rows = 0;
-    for (std::string_view rest = head; !rest.empty() && rows < 100;) {
-        Record record(delimiter, decimal_mark);
-        const std::string_view next = record.read(rest);
-        Line line{record, trimmed(rest.substr(0, rest.size() - next.size())),
-                  head.size() - rest.size(), number};
-        for (const std::string_view field : record.fields())
-            line.values += is_value(field, decimal_mark) ? 1 : 0;
-        rows += line.is_row() ? 1 : 0;
-        number += record.lines();
-        rest = next;
-        if (!line.text.empty())
-            lines.push_back(std::move(line));
-    }
-    return lines;
-}
-
-size_t usual_width(Lines lines) {
-    std::map<size_t, size_t> votes;
-    size_t usual = 0;
-    for (const Line &line : lines) {
-        const size_t width = line.record.fields().size();
-        if (line.values >= 2 && ++votes[width] > (width == usual ? 0 : votes[usual]))
-            usual = width;
-    }
-    return usual;
-}
-
-// The rows, and the headers that name every column, that are of the usual width.
-size_t lines_in_step(Lines lines) {
-    const size_t width = usual_width(lines);
-    return std::ranges::count_if(lines, [&](const Line &line) {
-        const auto &fields = line.record.fields();
-        return line.is_row() && line.record.fits(width) &&
-               (line.values >= 2 || std::ranges::none_of(fields, &std::string_view::empty));
-    });
-}
-
-// Takes the delimiter and decimal mark under which rows have the most values. A row whose fields
-// are all values counts for more: "1,5 2,5" is two numbers, and not 1, "5 2" and 5.
-std::vector<Line> read_best_way(std::string_view head, TextLayout &layout) {
-    std::vector<Line> best;
-    size_t best_score = 0;
-    for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
-        for (const char mark : {'.', ','}) {
-            std::vector<Line> lines = lines_of(head, delimiter, mark);
-            size_t score = 0;
-            for (const Line &line : lines) {
-                const bool plain = line.values == line.record.used() &&
-                                   (delimiter != ',' || line.text.find(';') > line.text.size());
-                score += line.values < 2 ? 0 : plain ? 3 : 2;
-            }
-            if (score > best_score) {
-                best = std::move(lines);
-                best_score = score;
-                layout.delimiter = delimiter;
-                layout.decimal_mark = mark;
-            }
-        }
-    }
-    if (best.empty() && head.find('\0') < head.size())
-        fail("this is neither text nor FITS");
-    if (best.empty())
-        fail("there are no rows with two numbers");
-    // Two tabs in a row may align a column, or enclose an empty cell.
-    if (layout.delimiter == ' ') {
-        std::vector<Line> tabbed = lines_of(head, '\t', layout.decimal_mark);
-        if (lines_in_step(tabbed) > lines_in_step(best)) {
-            layout.delimiter = '\t';
-            return tabbed;
-        }
-    }
-    return best;
-}
 
 // Without a header the first two columns are taken, unless they look like something else.
 void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {

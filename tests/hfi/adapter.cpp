@@ -62,6 +62,20 @@ std::vector<Header> expected_headers(bool ahg, uint32_t mtu, uint64_t &ahg_heade
     return headers;
 }
 
+void move_eight_windows(Pair &pair) {
+    std::vector<Buffer> messages;
+    std::vector<Buffer> rooms(8, Buffer(65536));
+    std::vector<const Outcome *> outcomes;
+    for (Buffer &room : rooms) {
+        const Buffer &message = messages.emplace_back(patterned(room.size(), messages.size()));
+        outcomes.push_back(&pair.receiver.receive(room));
+        outcomes.push_back(&pair.sender.send(pair.receiver, message));
+    }
+    cr_assert(pair.rig.run_until([&] { return std::ranges::all_of(outcomes, &Outcome::done); }));
+    cr_expect(rooms == messages);
+    cr_expect_eq(pair.sender.counters.sdma_packets, 64U);
+}
+
 } // namespace
 
 TestSuite(adapter, .timeout = 240);
@@ -153,20 +167,6 @@ Test(adapter, ahg_headers_equal_those_built_without_it) {
         cr_expect_gt(generated, with.size() * 3 / 4);
         cr_expect_eq(none, 0U);
     }
-}
-
-static void move_eight_windows(Pair &pair) {
-    std::vector<Buffer> messages;
-    std::vector<Buffer> rooms(8, Buffer(65536));
-    std::vector<const Outcome *> outcomes;
-    for (Buffer &room : rooms) {
-        const Buffer &message = messages.emplace_back(patterned(room.size(), messages.size()));
-        outcomes.push_back(&pair.receiver.receive(room));
-        outcomes.push_back(&pair.sender.send(pair.receiver, message));
-    }
-    cr_assert(pair.rig.run_until([&] { return std::ranges::all_of(outcomes, &Outcome::done); }));
-    cr_expect(rooms == messages);
-    cr_expect_eq(pair.sender.counters.sdma_packets, 64U);
 }
 
 // Seven packets fill a burst, so eight windows of eight would take 16 if none ran on.

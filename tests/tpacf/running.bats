@@ -37,9 +37,10 @@ need_mpi() {
     ldd "$BUILD_DIR/util/tpacf/tpacf" | grep -q libmpi || skip "tpacf was built without MPI"
 }
 
+# on_two_ranks [WRAPPER...]: each rank is started through the wrapper.
 on_two_ranks() {
     need_mpi
-    launcher=(softhfi run -- "$mpirun" -n 2)
+    launcher=(softhfi run -- "$mpirun" -n 2 "$@")
 }
 
 # deaths_are TEXT...: all that the run said of deaths, sorted.
@@ -215,10 +216,9 @@ resumes_stored() {
 }
 
 @test "a rank that cannot replace its only accelerator leaves the work to the other" {
-    on_two_ranks
+    on_two_ranks env FI_PROVIDER_PATH="$PWD"
     # The provider starts the program that lies beside it.
     cp "$BUILD_DIR/prov/.libs/libsofthfi-fi.so" .
-    launcher+=(env FI_PROVIDER_PATH="$PWD")
     for rank in 0 1; do
         ln -sf "$BUILD_DIR/prov/accel/softhfi-accel" softhfi-accel
         hold "$skies/job" "${job[@]}"

@@ -71,7 +71,7 @@ void move_eight_windows(Pair &pair) {
         outcomes.push_back(&pair.receiver.receive(room));
         outcomes.push_back(&pair.sender.send(pair.receiver, message));
     }
-    cr_assert(pair.rig.run_until([&] { return std::ranges::all_of(outcomes, &Outcome::done); }));
+    cr_assert(pair.rig.finish(outcomes));
     cr_expect(rooms == messages);
     cr_expect_eq(pair.sender.counters.sdma_packets, 64U);
 }

@@ -123,7 +123,7 @@ bool Rig::run_until(const std::function<bool()> &done, Time limit) {
     return true;
 }
 
-bool Rig::finish(std::initializer_list<const Outcome *> outcomes, Time limit) {
+bool Rig::finish(const std::vector<const Outcome *> &outcomes, Time limit) {
     return run_until([&] { return std::ranges::all_of(outcomes, &Outcome::done); }, limit) &&
            std::ranges::all_of(outcomes, &Outcome::succeeded);
 }

@@ -81,7 +81,7 @@ public:
 
     // Polls every node that is not asleep, and moves time on whenever nothing else moves.
     bool run_until(const std::function<bool()> &done, Time limit = 5s);
-    bool finish(std::initializer_list<const Outcome *> outcomes, Time limit = 5s);
+    bool finish(const std::vector<const Outcome *> &outcomes, Time limit = 5s);
     void run_for(Time time) {
         run_until([] { return false; }, time);
     }

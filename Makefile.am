@@ -1,11 +1,15 @@
-# One non-recursive build. Each part adds to these variables from a fragment of its own.
+# One non-recursive build. Each part adds to these variables from its own local.mk.
 
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
 warnings = -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(WERROR)
 
-AM_CPPFLAGS = -I$(top_srcdir)/include -I$(top_srcdir)/prov -I$(top_srcdir)/util \
-	-I$(top_srcdir)/tests
+# Our own headers are named by their path from the top of the tree, which Automake searches.
+AM_CPPFLAGS = -I$(top_srcdir)/include $(dependency_cppflags)
+dependency_cppflags = $(CFITSIO_CFLAGS) $(CLI11_CFLAGS) $(CRITERION_CFLAGS) $(FABRIC_CFLAGS) \
+	$(FMT_CFLAGS) $(HWLOC_CFLAGS) $(HWY_CFLAGS) $(ISAL_CFLAGS) $(JSON_CFLAGS) $(MPI_CFLAGS) \
+	$(OPENCL_CFLAGS) $(SECCOMP_CFLAGS) $(SODIUM_CFLAGS) $(TOML_CFLAGS) $(VERBS_CFLAGS) \
+	$(ZLIB_CFLAGS)
 AM_CFLAGS = -std=gnu17 -pthread -fvisibility=hidden $(warnings)
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden $(warnings)
 AM_LDFLAGS =
@@ -22,92 +26,46 @@ EXTRA_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
-noinst_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = dev .ci/run .clang-format .clang-tidy .gitignore tests/lint
 TESTS =
 
+# The tarball has every source and test, whatever this build leaves out.
+EXTRA_DIST = dev .ci/run .clang-format .clang-tidy .gitignore \
+	$(shell cd $(top_srcdir) && find prov/ util/ tests/ ! -name all.cpp \
+		\( -name '*.[ch]pp' -o -name '*.c' -o -name '*.bats' -o -name '*.bash' \))
 EXTRA_DIST += $(addprefix debian/,changelog control copyright docs lintian-overrides rules \
 	source/format)
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = softhfi.pc
 
-# Most of the time to compile a source goes on its headers, so a directory is compiled as one unit.
-# A fragment lists its files in `batched`, and builds DIRECTORY/all.cpp as a nodist source. Private
-# names must then differ within a directory.
-batched =
-EXTRA_DIST += $(batched)
-CLEANFILES += $(addsuffix all.cpp,$(sort $(dir $(batched))))
+softhfi_includedir = $(includedir)/softhfi
+softhfi_include_HEADERS = include/softhfi/device.h include/softhfi/pairs.h
+rdma_includedir = $(includedir)/rdma
+rdma_include_HEADERS = include/rdma/fi_ext_softhfi.h
+
+# Most of the time to compile a source goes on its headers, so a folder is compiled as one unit:
+# FOLDER/all.cpp includes each of its .cpp files, less those that a fragment adds to `separate`.
+# A new file needs no line in a fragment, but private names must differ within a folder.
+# `./dev lint` checks that each file also compiles alone.
+separate =
+sources_in = $(patsubst $(top_srcdir)/%,%,$(sort $(wildcard $(1:%=$(top_srcdir)/%/*.cpp))))
+CLEANFILES += $(shell find prov util tests -name all.cpp 2>/dev/null)
 # The scratch file has the shell's pid in its name, since tests run several makes here at once.
-%/all.cpp: Makefile
-	@$(MKDIR_P) $* && printf '#include "$(abs_top_srcdir)/%s"\n' \
-		$(foreach file,$(filter %.cpp,$(batched)),$(if $(filter $*/,$(dir $(file))),$(file))) \
-		>$@.$$$$ && if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
-
-# Every test speaks TAP, so that the summary counts cases rather than programs. A test without an
-# extension is a Criterion program.
-tap_driver = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
-TEST_EXTENSIONS = .bats
-LOG_DRIVER = $(tap_driver)
-LOG_COMPILER = $(top_srcdir)/tests/criterion-tap
-BATS_LOG_DRIVER = $(tap_driver)
-BATS_LOG_COMPILER = $(BATS) --tap --print-output-on-failure
-EXTRA_DIST += tests/criterion-tap
-
-# Criterion notices a leak only if the sanitizer aborts.
-AM_TESTS_ENVIRONMENT = \
-	export BUILD_DIR='$(abs_top_builddir)' SOURCE_DIR='$(abs_top_srcdir)'; \
-	export FI_PROVIDER_PATH='$(abs_top_builddir)/prov/.libs' FI_SOFTHFI_IFACE=lo; \
-	export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1;
-
-# Jobs with more ranks than cores crawl beside a test that spins, so these two run last, and alone.
-crowded_logs = tests/mpi/hosts.log tests/fabric/jobs.log
-tests/mpi/hosts.log: | $(filter-out $(crowded_logs),$(TEST_LOGS))
-tests/fabric/jobs.log: | $(filter-out tests/fabric/jobs.log,$(TEST_LOGS))
-
-# check-unit builds and runs only the Criterion programs, less those that a fragment names here.
-# It is what `./dev check` runs under the sanitizers.
-unsanitized_tests = tests/api%
-check-unit: $(BUILT_SOURCES)
-	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= \
-		TESTS='$(filter-out %.bats $(unsanitized_tests),$(TESTS))'
-
-# check-threads is what `./dev check` runs under ThreadSanitizer. GCC 12's cannot place its shadow
-# memory under a kernel that randomises addresses widely, hence setarch.
-check-threads: $(BUILT_SOURCES)
-	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= check_LTLIBRARIES= \
-		TESTS='$(filter tests/api-threads,$(TESTS))' \
-		LOG_COMPILER='env TSAN_OPTIONS=halt_on_error=1 setarch -R $(LOG_COMPILER)'
-
-# clang-tidy reads every file with the same flags. A fragment adds any that its sources need.
-lint_flags = $(DEFS) -I$(abs_top_builddir) $(installed_directories) \
-	$(patsubst -I$(top_srcdir)/%,-I$(abs_top_srcdir)/%,$(AM_CPPFLAGS)) \
-	$(FABRIC_CFLAGS) $(HWLOC_CFLAGS) $(ISAL_CFLAGS) $(SODIUM_CFLAGS) $(HWY_CFLAGS) \
-	$(OPENCL_CFLAGS) $(CLI11_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(TOML_CFLAGS) $(ZLIB_CFLAGS) \
-	$(CFITSIO_CFLAGS) $(CRITERION_CFLAGS) $(MPI_CFLAGS)
-lint-flags: $(BUILT_SOURCES)
-	$(info $(lint_flags))@:
-
-.PHONY: check-threads check-unit lint-flags
+%/all.cpp: $(top_srcdir)/% Makefile
+	@$(MKDIR_P) $* && unit=$$(printf '#include "%s"\n' \
+		$(filter-out $@ $(separate),$(call sources_in,$*))) && \
+		if test "$$unit" != "$$(cat $@ 2>/dev/null)"; then echo "$$unit" >$@.$$$$ && mv $@.$$$$ $@; fi
 
 include prov/local.mk
 include prov/cxl/local.mk
 include prov/accel/local.mk
-include prov/accel/device/pairs/local.mk
-include prov/fabric/local.mk
-include util/local.mk
+include util/common/local.mk
+include util/softhfi/local.mk
+include util/fabric/local.mk
+include util/cxl/local.mk
+include util/accel/local.mk
 include util/tpacf/local.mk
 include man/local.mk
-include tests/unit.mk
-include tests/api.mk
-include tests/bench.mk
-include tests/command.mk
-include tests/verbs.mk
-include tests/cxl.mk
-include tests/pairs.mk
-include tests/tpacf.mk
-include tests/fuzz.mk
-include tests/fabric.mk
-include tests/install.mk
+include tests/local.mk

@@ -1,22 +1,14 @@
-# man/NAME.SECTION.md becomes the man page NAME(SECTION). A page needs only its line here.
-manual =
-manual += man/fi_softhfi.7
-manual += man/softhfi.7
-manual += man/softhfi_performance.7
-manual += man/softhfi_fabric.7
-manual += man/fi_softhfi_cxl.3
-manual += man/softhfi-accel.1
-manual += man/softhfi-cxl.1
-manual += man/softhfi.1
-manual += man/softhfi_cxl.7
-manual += man/softhfi_device.3
-manual += man/tpacf.1
+# man/NAME.SECTION.md becomes the man page NAME(SECTION).
+manual = $(patsubst $(top_srcdir)/%.md,%,$(wildcard $(top_srcdir)/man/*.md))
 
-EXTRA_DIST += $(manual:=.md)
+EXTRA_DIST += $(manual:=.md) man/tpacf.svg CHANGELOG.md CONTRIBUTING.md
 CLEANFILES += $(manual)
 
 if HAVE_LOWDOWN
-man_MANS = $(manual)
+man1_MANS = $(filter %.1,$(manual))
+man3_MANS = $(filter %.3,$(manual))
+man7_MANS = $(filter %.7,$(manual))
+all-local: $(manual)
 endif
 
 $(manual): %: %.md

@@ -1,7 +1,7 @@
-#include "base/address.hpp"
+#include "prov/base/address.hpp"
 
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/error.hpp"
 
 #include <algorithm>
 #include <arpa/inet.h>

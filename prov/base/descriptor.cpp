@@ -1,4 +1,4 @@
-#include "base/descriptor.hpp"
+#include "prov/base/descriptor.hpp"
 
 #include <atomic>
 #include <mutex>

@@ -1,7 +1,7 @@
-#include "base/gate.hpp"
+#include "prov/base/gate.hpp"
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/base/error.hpp"
 
 #include <linux/membarrier.h>
 #include <sched.h>

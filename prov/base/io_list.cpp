@@ -1,4 +1,4 @@
-#include "base/io_list.hpp"
+#include "prov/base/io_list.hpp"
 
 #include <algorithm>
 #include <cassert>

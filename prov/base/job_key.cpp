@@ -1,6 +1,6 @@
-#include "base/job_key.hpp"
+#include "prov/base/job_key.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <sodium.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "base/log.hpp"
+#include "prov/base/log.hpp"
 
 #include <array>
 #include <atomic>

@@ -1,6 +1,6 @@
-#include "base/mapping.hpp"
+#include "prov/base/mapping.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "base/io_list.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/io_list.hpp"
 
 #include <utility>
 

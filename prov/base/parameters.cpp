@@ -1,7 +1,7 @@
-#include "base/parameters.hpp"
+#include "prov/base/parameters.hpp"
 
-#include "base/address.hpp"
-#include "base/error.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/error.hpp"
 
 #include <array>
 #include <cctype>

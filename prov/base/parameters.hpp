@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/clock.hpp"
+#include "prov/base/clock.hpp"
 
 #include <cstdint>
 #include <functional>

@@ -1,4 +1,4 @@
-#include "base/parcel.hpp"
+#include "prov/base/parcel.hpp"
 
 #include <cerrno>
 #include <sys/socket.h>

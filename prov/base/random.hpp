@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <cstdint>
 #include <sys/random.h>

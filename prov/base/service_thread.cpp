@@ -1,7 +1,7 @@
-#include "base/service_thread.hpp"
+#include "prov/base/service_thread.hpp"
 
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/error.hpp"
 
 #include <algorithm>
 #include <array>

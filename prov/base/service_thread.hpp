@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/attendant.hpp"
-#include "base/gate.hpp"
+#include "prov/base/gate.hpp"
+#include "prov/base/waker.hpp"
 
 namespace softhfi {
 
@@ -10,7 +10,7 @@ namespace softhfi {
 // has news or the application has left it alone for a while.
 //
 // Do not hold the gate while making or destroying this.
-class Service final : public Attendant {
+class Service final : public Waker {
 public:
     explicit Service(Gate &gate);
     Service(const Service &) = delete;

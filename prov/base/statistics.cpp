@@ -1,7 +1,7 @@
-#include "base/statistics.hpp"
+#include "prov/base/statistics.hpp"
 
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/error.hpp"
 
 #include <fcntl.h>
 #include <sys/utsname.h>

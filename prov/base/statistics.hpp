@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/counters.hpp"
-#include "base/json.hpp"
-#include "base/parameters.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/counters.hpp"
+#include "prov/base/json.hpp"
+#include "prov/base/parameters.hpp"
 
 namespace softhfi {
 

@@ -1,6 +1,6 @@
-#include "base/topology.hpp"
+#include "prov/base/topology.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <algorithm>
 #include <cstdlib>

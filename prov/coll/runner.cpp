@@ -1,4 +1,4 @@
-#include "coll/runner.hpp"
+#include "prov/coll/runner.hpp"
 
 namespace softhfi::coll {
 

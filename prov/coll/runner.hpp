@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coll/schedule.hpp"
-#include "psm/engine.hpp"
+#include "prov/coll/schedule.hpp"
+#include "prov/psm/engine.hpp"
 
 #include <map>
 

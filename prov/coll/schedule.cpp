@@ -1,4 +1,4 @@
-#include "coll/schedule.hpp"
+#include "prov/coll/schedule.hpp"
 
 #include <bit>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io_list.hpp"
-#include "psm/atomic.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/psm/atomic.hpp"
 
 #include <deque>
 #include <vector>

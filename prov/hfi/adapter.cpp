@@ -1,7 +1,7 @@
-#include "hfi/adapter.hpp"
+#include "prov/hfi/adapter.hpp"
 
-#include "hfi/lane_wire.hpp"
-#include "wire/faulty_wire.hpp"
+#include "prov/hfi/lane_wire.hpp"
+#include "prov/wire/faulty_wire.hpp"
 
 namespace softhfi::hfi {
 namespace {
@@ -25,7 +25,7 @@ Header blank_header(const Plug &plug) noexcept {
 
 Adapter::Adapter(Plug &plug, Client &client)
     : counters_(plug.counters), address_(plug.address), blank_(blank_header(plug)),
-      attendant_(plug.attendant), wire_(with_faults(std::move(plug.wire), plug.parameters.faults)),
+      waker_(plug.waker), wire_(with_faults(std::move(plug.wire), plug.parameters.faults)),
       egress_(std::max(plug.config.pio_blocks, fewest_pio_blocks), counters_),
       ingress_(blank_, plug.config, client, egress_, counters_) {
     for (std::unique_ptr<SdmaEngine> &engine : engines_)
@@ -40,16 +40,16 @@ Adapter::Adapter(Plug &plug, Client &client)
                 with_faults(std::make_unique<LaneWire>(
                                 [this](Address peer) { return lanes_->find(peer); }, counters_),
                             plug.parameters.faults);
-        attendant_.watch(lanes_->wire().fd());
+        waker_.watch(lanes_->wire().fd());
     }
     watch_wire();
 }
 
 Adapter::~Adapter() {
     if (lanes_)
-        attendant_.forget(lanes_->wire().fd());
+        waker_.forget(lanes_->wire().fd());
     if (wire_ && wire_->fd() >= 0)
-        attendant_.forget(wire_->fd());
+        waker_.forget(wire_->fd());
 }
 
 std::unique_ptr<wire::PacketWire> Adapter::with_faults(std::unique_ptr<wire::PacketWire> wire,
@@ -87,7 +87,7 @@ bool Adapter::poll_wires() noexcept {
     if (!wire_ || !wire_->receive(ingress_))
         return false;
     if (std::exchange(wire_watched_, false)) // even a spent watch slows each datagram
-        attendant_.forget(wire_->fd());
+        waker_.forget(wire_->fd());
     return true;
 }
 
@@ -95,8 +95,8 @@ void Adapter::watch_wire() noexcept {
     if (!wire_ || wire_->fd() < 0 || std::exchange(wire_watched_, true))
         return;
     if (!wire_->arm())
-        attendant_.hurry();
-    attendant_.watch_once(wire_->fd());
+        waker_.hurry();
+    waker_.watch_once(wire_->fd());
 }
 
 } // namespace softhfi::hfi

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/attendant.hpp"
-#include "base/parameters.hpp"
-#include "hfi/lanes.hpp"
-#include "hfi/sdma.hpp"
+#include "prov/base/parameters.hpp"
+#include "prov/base/waker.hpp"
+#include "prov/hfi/lanes.hpp"
+#include "prov/hfi/sdma.hpp"
 
 namespace softhfi::hfi {
 
@@ -13,7 +13,7 @@ struct Plug {
     const Parameters &parameters;
     const JobKey &key;
     const Clock &clock;
-    Attendant &attendant;
+    Waker &waker;
     Counters &counters;
     Descriptor listener;                    // for the shm wire; empty: there is none
     const Topology *topology = nullptr;     // for the shm wire
@@ -86,7 +86,7 @@ public:
     }
 
     bool poll_wires() noexcept;
-    // Has the attendant called when the next datagram comes.
+    // Has the waker called when the next datagram comes.
     void watch_wire() noexcept;
 
 private:
@@ -98,7 +98,7 @@ private:
     bool wire_watched_ = false;
     Address address_;
     packet::Header blank_;
-    Attendant &attendant_;
+    Waker &waker_;
     std::unique_ptr<wire::PacketWire> wire_;
     std::unique_ptr<wire::PacketWire> tapped_wire_;
     Egress egress_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packet/header.hpp"
+#include "prov/packet/header.hpp"
 
 // Automatic header generation. An engine keeps the first header of a burst in a slot, and makes
 // each later one from it with a few edits that ride in the descriptors.

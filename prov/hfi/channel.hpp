@@ -1,8 +1,8 @@
 #pragma once
 
-#include "hfi/header_queue.hpp"
-#include "wire/packet_wire.hpp"
-#include "wire/shm_link.hpp"
+#include "prov/hfi/header_queue.hpp"
+#include "prov/wire/packet_wire.hpp"
+#include "prov/wire/shm_link.hpp"
 
 #include <memory>
 

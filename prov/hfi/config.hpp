@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/lane.hpp"
+#include "prov/wire/lane.hpp"
 
 // The sizes of the emulated adapter. Those of shared memory are in wire/lane.hpp.
 namespace softhfi::hfi {

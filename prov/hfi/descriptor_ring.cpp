@@ -1,4 +1,4 @@
-#include "hfi/descriptor_ring.hpp"
+#include "prov/hfi/descriptor_ring.hpp"
 
 namespace softhfi::hfi {
 namespace {

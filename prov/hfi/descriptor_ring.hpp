@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/counters.hpp"
-#include "base/io_list.hpp"
-#include "base/ring.hpp"
-#include "hfi/ahg.hpp"
-#include "hfi/config.hpp"
+#include "prov/base/counters.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/base/ring.hpp"
+#include "prov/hfi/ahg.hpp"
+#include "prov/hfi/config.hpp"
 
 namespace softhfi::hfi {
 

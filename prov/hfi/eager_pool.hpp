@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/list.hpp"
-#include "wire/lane.hpp"
+#include "prov/base/list.hpp"
+#include "prov/wire/lane.hpp"
 
 #include <vector>
 

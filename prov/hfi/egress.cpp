@@ -1,4 +1,4 @@
-#include "hfi/egress.hpp"
+#include "prov/hfi/egress.hpp"
 
 namespace softhfi::hfi {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hfi/channel.hpp"
-#include "wire/capture.hpp"
+#include "prov/hfi/channel.hpp"
+#include "prov/wire/capture.hpp"
 
 #include <optional>
 

@@ -1,4 +1,4 @@
-#include "hfi/header_queue.hpp"
+#include "prov/hfi/header_queue.hpp"
 
 namespace softhfi::hfi {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hfi/send_context.hpp"
+#include "prov/hfi/send_context.hpp"
 
 namespace softhfi::hfi {
 

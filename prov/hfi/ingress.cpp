@@ -1,4 +1,4 @@
-#include "hfi/ingress.hpp"
+#include "prov/hfi/ingress.hpp"
 
 namespace softhfi::hfi {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "hfi/egress.hpp"
-#include "hfi/rsm.hpp"
-#include "hfi/tid_array.hpp"
+#include "prov/hfi/egress.hpp"
+#include "prov/hfi/rsm.hpp"
+#include "prov/hfi/tid_array.hpp"
 
 namespace softhfi::hfi {
 

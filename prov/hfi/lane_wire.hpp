@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hfi/channel.hpp"
+#include "prov/hfi/channel.hpp"
 
 #include <functional>
 

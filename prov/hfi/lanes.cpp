@@ -1,4 +1,4 @@
-#include "hfi/lanes.hpp"
+#include "prov/hfi/lanes.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hfi/ingress.hpp"
-#include "wire/shm_wire.hpp"
+#include "prov/hfi/ingress.hpp"
+#include "prov/wire/shm_wire.hpp"
 
 namespace softhfi::hfi {
 

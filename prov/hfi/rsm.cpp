@@ -1,7 +1,7 @@
-#include "hfi/rsm.hpp"
+#include "prov/hfi/rsm.hpp"
 
-#include "base/error.hpp"
-#include "base/io_list.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/io_list.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hfi/config.hpp"
-#include "packet/control.hpp"
+#include "prov/hfi/config.hpp"
+#include "prov/packet/control.hpp"
 
 #include <optional>
 

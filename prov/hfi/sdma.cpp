@@ -1,6 +1,6 @@
-#include "hfi/sdma.hpp"
+#include "prov/hfi/sdma.hpp"
 
-#include "base/prefetch.hpp"
+#include "prov/base/prefetch.hpp"
 
 #include <algorithm>
 

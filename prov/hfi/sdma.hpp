@@ -1,8 +1,8 @@
 #pragma once
 
-#include "hfi/descriptor_ring.hpp"
-#include "hfi/egress.hpp"
-#include "hfi/tid_array.hpp"
+#include "prov/hfi/descriptor_ring.hpp"
+#include "prov/hfi/egress.hpp"
+#include "prov/hfi/tid_array.hpp"
 
 namespace softhfi::hfi {
 

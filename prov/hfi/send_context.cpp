@@ -1,4 +1,4 @@
-#include "hfi/send_context.hpp"
+#include "prov/hfi/send_context.hpp"
 
 #include <algorithm>
 

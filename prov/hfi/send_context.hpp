@@ -1,11 +1,11 @@
 #pragma once
 
-#include "base/counters.hpp"
-#include "base/io_list.hpp"
-#include "base/prefetch.hpp"
-#include "base/ring.hpp"
-#include "hfi/eager_pool.hpp"
-#include "packet/control.hpp"
+#include "prov/base/counters.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/base/prefetch.hpp"
+#include "prov/base/ring.hpp"
+#include "prov/hfi/eager_pool.hpp"
+#include "prov/packet/control.hpp"
 
 namespace softhfi::hfi {
 

@@ -1,6 +1,6 @@
-#include "hfi/tid_array.hpp"
+#include "prov/hfi/tid_array.hpp"
 
-#include "base/prefetch.hpp"
+#include "prov/base/prefetch.hpp"
 
 namespace softhfi::hfi {
 

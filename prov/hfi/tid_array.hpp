@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hfi/channel.hpp"
-#include "hfi/config.hpp"
+#include "prov/hfi/channel.hpp"
+#include "prov/hfi/config.hpp"
 
 namespace softhfi::hfi {
 

@@ -1,4 +1,4 @@
-#include "ofi/address_set.hpp"
+#include "prov/ofi/address_set.hpp"
 
 #include <unordered_set>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ofi/address_vector.hpp"
+#include "prov/ofi/address_vector.hpp"
 
 #include <rdma/fi_collective.h>
 

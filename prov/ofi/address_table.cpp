@@ -1,9 +1,9 @@
-#include "ofi/address_table.hpp"
+#include "prov/ofi/address_table.hpp"
 
-#include "base/random.hpp"
-#include "ofi/limits.hpp"
-#include "ofi/object.hpp"
-#include "wire/local_socket.hpp"
+#include "prov/base/random.hpp"
+#include "prov/ofi/limits.hpp"
+#include "prov/ofi/object.hpp"
+#include "prov/wire/local_socket.hpp"
 
 #include <atomic>
 #include <dirent.h>

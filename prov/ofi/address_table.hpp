@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/mapping.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/mapping.hpp"
 
 #include <optional>
 #include <set>

@@ -1,8 +1,8 @@
-#include "ofi/address_vector.hpp"
+#include "prov/ofi/address_vector.hpp"
 
-#include "ofi/address_set.hpp"
-#include "ofi/limits.hpp"
-#include "ofi/naming.hpp"
+#include "prov/ofi/address_set.hpp"
+#include "prov/ofi/limits.hpp"
+#include "prov/ofi/naming.hpp"
 
 namespace softhfi::ofi {
 namespace {

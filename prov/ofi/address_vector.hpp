@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ofi/address_table.hpp"
-#include "ofi/domain.hpp"
+#include "prov/ofi/address_table.hpp"
+#include "prov/ofi/domain.hpp"
 
 namespace softhfi::ofi {
 

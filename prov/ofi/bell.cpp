@@ -1,6 +1,6 @@
-#include "ofi/bell.hpp"
+#include "prov/ofi/bell.hpp"
 
-#include "ofi/object.hpp"
+#include "prov/ofi/object.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/clock.hpp"
-#include "base/descriptor.hpp"
-#include "psm/request.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/psm/request.hpp"
 
 #include <atomic>
 #include <optional>

@@ -1,7 +1,7 @@
-#include "ofi/calls.hpp"
+#include "prov/ofi/calls.hpp"
 
-#include "ofi/address_vector.hpp"
-#include "ofi/limits.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/ofi/limits.hpp"
 
 namespace softhfi::ofi {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ofi/endpoint.hpp"
-#include "ofi/limits.hpp"
+#include "prov/ofi/endpoint.hpp"
+#include "prov/ofi/limits.hpp"
 
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>

@@ -1,4 +1,4 @@
-#include "ofi/multicast.hpp"
+#include "prov/ofi/multicast.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,6 +1,6 @@
-#include "ofi/completion_queue.hpp"
+#include "prov/ofi/completion_queue.hpp"
 
-#include "ofi/limits.hpp"
+#include "prov/ofi/limits.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ofi/domain.hpp"
+#include "prov/ofi/domain.hpp"
 
 namespace softhfi::ofi {
 

@@ -1,10 +1,10 @@
-#include "ofi/connection.hpp"
+#include "prov/ofi/connection.hpp"
 
-#include "base/random.hpp"
-#include "ofi/calls.hpp"
-#include "ofi/limits.hpp"
-#include "ofi/naming.hpp"
-#include "ofi/passive_endpoint.hpp"
+#include "prov/base/random.hpp"
+#include "prov/ofi/calls.hpp"
+#include "prov/ofi/limits.hpp"
+#include "prov/ofi/naming.hpp"
+#include "prov/ofi/passive_endpoint.hpp"
 
 namespace softhfi::ofi {
 namespace {
@@ -82,7 +82,7 @@ void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
     append(text, bytes_of(note), data);
     const int status = engine.initiator.note(engine.peer(to), {.sink = &sink}, text);
     require(status == 0, -status, "too much is queued for that peer");
-    engine.attendant.hurry();
+    engine.waker.hurry();
 }
 
 void Connection::inherit(fid &handle) {

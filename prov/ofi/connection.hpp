@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ofi/station.hpp"
+#include "prov/ofi/station.hpp"
 
 namespace softhfi::ofi {
 

@@ -1,4 +1,4 @@
-#include "ofi/counter.hpp"
+#include "prov/ofi/counter.hpp"
 
 namespace softhfi::ofi {
 namespace {

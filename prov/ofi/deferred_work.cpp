@@ -1,4 +1,4 @@
-#include "ofi/calls.hpp"
+#include "prov/ofi/calls.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,10 +1,10 @@
-#include "ofi/domain.hpp"
+#include "prov/ofi/domain.hpp"
 
-#include "ofi/address_vector.hpp"
-#include "ofi/calls.hpp"
-#include "ofi/extension.hpp"
-#include "ofi/memory_region.hpp"
-#include "ofi/sets.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/ofi/calls.hpp"
+#include "prov/ofi/extension.hpp"
+#include "prov/ofi/memory_region.hpp"
+#include "prov/ofi/sets.hpp"
 
 #include <thread>
 

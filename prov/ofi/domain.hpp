@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/service_thread.hpp"
-#include "base/topology.hpp"
-#include "coll/triggers.hpp"
-#include "ofi/event_queue.hpp"
-#include "ofi/monitor.hpp"
+#include "prov/base/service_thread.hpp"
+#include "prov/base/topology.hpp"
+#include "prov/coll/triggers.hpp"
+#include "prov/ofi/event_queue.hpp"
+#include "prov/ofi/monitor.hpp"
 
 #include <rdma/fi_domain.h>
 

@@ -1,10 +1,10 @@
-#include "ofi/endpoint.hpp"
+#include "prov/ofi/endpoint.hpp"
 
-#include "ofi/address_vector.hpp"
-#include "ofi/calls.hpp"
-#include "ofi/limits.hpp"
-#include "ofi/naming.hpp"
-#include "ofi/passive_endpoint.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/ofi/calls.hpp"
+#include "prov/ofi/limits.hpp"
+#include "prov/ofi/naming.hpp"
+#include "prov/ofi/passive_endpoint.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ofi/completion_queue.hpp"
-#include "ofi/connection.hpp"
-#include "ofi/counter.hpp"
+#include "prov/ofi/completion_queue.hpp"
+#include "prov/ofi/connection.hpp"
+#include "prov/ofi/counter.hpp"
 
 #include <rdma/fi_endpoint.h>
 

@@ -1,7 +1,7 @@
 // What an endpoint is bound to, and how enabling puts that to use.
-#include "ofi/address_vector.hpp"
-#include "ofi/endpoint.hpp"
-#include "ofi/limits.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/ofi/endpoint.hpp"
+#include "prov/ofi/limits.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,4 +1,4 @@
-#include "ofi/event_queue.hpp"
+#include "prov/ofi/event_queue.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ofi/fabric.hpp"
-#include "ofi/info.hpp"
-#include "ofi/waitable.hpp"
+#include "prov/ofi/fabric.hpp"
+#include "prov/ofi/info.hpp"
+#include "prov/ofi/waitable.hpp"
 
 #include <deque>
 

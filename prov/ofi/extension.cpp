@@ -1,9 +1,9 @@
-#include "ofi/extension.hpp"
+#include "prov/ofi/extension.hpp"
 
-#include "accel/host/accelerator.hpp"
-#include "base/pin.hpp"
-#include "cxl/link/boundary.hpp"
-#include "ofi/completion_queue.hpp"
+#include "prov/accel/accelerator.hpp"
+#include "prov/base/pin.hpp"
+#include "prov/cxl/link/boundary.hpp"
+#include "prov/ofi/completion_queue.hpp"
 
 #include <fcntl.h>
 #include <rdma/fi_ext_softhfi.h>

@@ -1,9 +1,9 @@
-#include "ofi/fabric.hpp"
+#include "prov/ofi/fabric.hpp"
 
-#include "ofi/event_queue.hpp"
-#include "ofi/passive_endpoint.hpp"
-#include "ofi/provider.hpp"
-#include "ofi/sets.hpp"
+#include "prov/ofi/event_queue.hpp"
+#include "prov/ofi/passive_endpoint.hpp"
+#include "prov/ofi/provider.hpp"
+#include "prov/ofi/sets.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/parameters.hpp"
-#include "ofi/object.hpp"
+#include "prov/base/parameters.hpp"
+#include "prov/ofi/object.hpp"
 
 #include <mutex>
 #include <set>

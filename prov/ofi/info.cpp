@@ -1,9 +1,9 @@
-#include "ofi/info.hpp"
+#include "prov/ofi/info.hpp"
 
-#include "ofi/domain.hpp"
-#include "ofi/limits.hpp"
-#include "ofi/naming.hpp"
-#include "ofi/provider.hpp"
+#include "prov/ofi/domain.hpp"
+#include "prov/ofi/limits.hpp"
+#include "prov/ofi/naming.hpp"
+#include "prov/ofi/provider.hpp"
 
 namespace softhfi::ofi {
 namespace {

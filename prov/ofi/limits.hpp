@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/error.hpp"
-#include "coll/runner.hpp"
+#include "prov/base/error.hpp"
+#include "prov/coll/runner.hpp"
 
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>

@@ -1,4 +1,4 @@
-#include "ofi/memory_region.hpp"
+#include "prov/ofi/memory_region.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ofi/counter.hpp"
+#include "prov/ofi/counter.hpp"
 
 namespace softhfi::ofi {
 

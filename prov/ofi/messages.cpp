@@ -1,7 +1,7 @@
 // fi_msg and fi_tagged. The commonest calls have a short way, and fall back on the long form.
-#include "ofi/address_vector.hpp"
-#include "ofi/calls.hpp"
-#include "ofi/limits.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/ofi/calls.hpp"
+#include "prov/ofi/limits.hpp"
 
 namespace softhfi::ofi {
 namespace {

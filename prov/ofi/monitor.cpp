@@ -1,9 +1,9 @@
-#include "ofi/monitor.hpp"
+#include "prov/ofi/monitor.hpp"
 
-#include "base/launcher.hpp"
-#include "ofi/address_vector.hpp"
-#include "psm/report.hpp"
-#include "wire/monitor_socket.hpp"
+#include "prov/base/launcher.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/psm/report.hpp"
+#include "prov/wire/monitor_socket.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/service_thread.hpp"
-#include "ofi/station.hpp"
+#include "prov/base/service_thread.hpp"
+#include "prov/ofi/station.hpp"
 
 namespace softhfi::ofi {
 

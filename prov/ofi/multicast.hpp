@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ofi/address_set.hpp"
-#include "ofi/calls.hpp"
+#include "prov/ofi/address_set.hpp"
+#include "prov/ofi/calls.hpp"
 
 namespace softhfi::ofi {
 

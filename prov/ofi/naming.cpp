@@ -1,4 +1,4 @@
-#include "ofi/naming.hpp"
+#include "prov/ofi/naming.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/address.hpp"
+#include "prov/base/address.hpp"
 
 #include <optional>
 

@@ -1,4 +1,4 @@
-#include "ofi/object.hpp"
+#include "prov/ofi/object.hpp"
 
 #include <cstdio>
 

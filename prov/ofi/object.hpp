@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
-#include "base/io_list.hpp"
-#include "base/log.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/base/log.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -1,7 +1,7 @@
-#include "ofi/passive_endpoint.hpp"
+#include "prov/ofi/passive_endpoint.hpp"
 
-#include "ofi/limits.hpp"
-#include "ofi/naming.hpp"
+#include "prov/ofi/limits.hpp"
+#include "prov/ofi/naming.hpp"
 
 #include <rdma/fi_cm.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ofi/connection.hpp"
-#include "ofi/domain.hpp"
+#include "prov/ofi/connection.hpp"
+#include "prov/ofi/domain.hpp"
 
 #include <rdma/fi_endpoint.h>
 

@@ -1,8 +1,8 @@
-#include "ofi/provider.hpp"
+#include "prov/ofi/provider.hpp"
 
-#include "base/service_thread.hpp"
-#include "ofi/fabric.hpp"
-#include "ofi/info.hpp"
+#include "prov/base/service_thread.hpp"
+#include "prov/ofi/fabric.hpp"
+#include "prov/ofi/info.hpp"
 
 #include <rdma/providers/fi_log.h>
 #include <rdma/providers/fi_prov.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/parameters.hpp"
+#include "prov/base/parameters.hpp"
 
 namespace softhfi::ofi {
 

@@ -1,5 +1,5 @@
-#include "ofi/calls.hpp"
-#include "ofi/limits.hpp"
+#include "prov/ofi/calls.hpp"
+#include "prov/ofi/limits.hpp"
 
 namespace softhfi::ofi {
 namespace {

@@ -1,4 +1,4 @@
-#include "ofi/sets.hpp"
+#include "prov/ofi/sets.hpp"
 
 #include <algorithm>
 

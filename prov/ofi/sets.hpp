@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ofi/waitable.hpp"
+#include "prov/ofi/waitable.hpp"
 
 #include <mutex>
 #include <vector>

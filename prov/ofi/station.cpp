@@ -1,10 +1,10 @@
-#include "ofi/station.hpp"
+#include "prov/ofi/station.hpp"
 
-#include "base/random.hpp"
-#include "base/statistics.hpp"
-#include "ofi/address_vector.hpp"
-#include "wire/fabric_wire.hpp"
-#include "wire/verbs/verbs.hpp"
+#include "prov/base/random.hpp"
+#include "prov/base/statistics.hpp"
+#include "prov/ofi/address_vector.hpp"
+#include "prov/wire/fabric_wire.hpp"
+#include "prov/wire/verbs/verbs.hpp"
 
 namespace softhfi::ofi {
 namespace {
@@ -113,7 +113,7 @@ void Station::enable() {
                    .parameters = parameters_,
                    .key = key_,
                    .clock = *clock,
-                   .attendant = domain_.service,
+                   .waker = domain_.service,
                    .counters = counters_,
                    .listener = std::move(berth_.listener),
                    .topology = &domain_.topology(),

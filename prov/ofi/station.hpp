@@ -1,8 +1,8 @@
 #pragma once
 
-#include "coll/runner.hpp"
-#include "ofi/object.hpp"
-#include "wire/udp_wire.hpp"
+#include "prov/coll/runner.hpp"
+#include "prov/ofi/object.hpp"
+#include "prov/wire/udp_wire.hpp"
 
 namespace softhfi::ofi {
 

@@ -1,6 +1,6 @@
-#include "ofi/waitable.hpp"
+#include "prov/ofi/waitable.hpp"
 
-#include "ofi/sets.hpp"
+#include "prov/ofi/sets.hpp"
 
 namespace softhfi::ofi {
 

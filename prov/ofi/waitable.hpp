@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ofi/bell.hpp"
-#include "ofi/object.hpp"
+#include "prov/ofi/bell.hpp"
+#include "prov/ofi/object.hpp"
 
 #include <mutex>
 #include <vector>

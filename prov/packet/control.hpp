@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packet/header.hpp"
+#include "prov/packet/header.hpp"
 
 // The words that software and the adapter pass each other beside a header. Neither is on the wire.
 namespace softhfi::packet {

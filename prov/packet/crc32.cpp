@@ -1,4 +1,4 @@
-#include "packet/crc32.hpp"
+#include "prov/packet/crc32.hpp"
 
 #include <isa-l/crc.h>
 #ifdef __x86_64__

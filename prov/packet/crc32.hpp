@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/io_list.hpp"
+#include "prov/base/io_list.hpp"
 
 namespace softhfi::packet {
 

@@ -1,6 +1,6 @@
-#include "packet/frame.hpp"
+#include "prov/packet/frame.hpp"
 
-#include "packet/crc32.hpp"
+#include "prov/packet/crc32.hpp"
 
 #include <isa-l/crc.h>
 #include <utility>

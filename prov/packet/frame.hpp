@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io_list.hpp"
-#include "packet/header.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/packet/header.hpp"
 
 namespace softhfi::packet {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packet/bits.hpp"
+#include "prov/packet/bits.hpp"
 
 #include <array>
 #include <cstddef>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "packet/header.hpp"
+#include "prov/packet/header.hpp"
 
 // The 16-byte link header that carries 24-bit addresses. A 16B packet is a multiple of 8 bytes:
 //

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/copy.hpp"
-#include "psm/atomic.hpp"
-#include "psm/protocol.hpp"
-#include "psm/region.hpp"
+#include "prov/base/copy.hpp"
+#include "prov/psm/atomic.hpp"
+#include "prov/psm/protocol.hpp"
+#include "prov/psm/region.hpp"
 
 // Active messages, which carry RMA, atomics and connection management.
 //

@@ -1,4 +1,4 @@
-#include "psm/atomic.hpp"
+#include "prov/psm/atomic.hpp"
 
 #include <bit>
 #include <complex>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "psm/message.hpp"
+#include "prov/psm/message.hpp"
 
 #include <bit>
 

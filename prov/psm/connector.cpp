@@ -1,7 +1,7 @@
-#include "psm/connector.hpp"
+#include "prov/psm/connector.hpp"
 
-#include "base/log.hpp"
-#include "psm/engine.hpp"
+#include "prov/base/log.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {
@@ -91,7 +91,7 @@ void Connector::call(Peer &peer) noexcept {
                                 first_retry * (1 << std::min(handshake.tries++ / 2, 8U))});
     handshake.retry_at = engine_.clock.now() + wait;
     handshake.waited += wait;
-    engine_.attendant.hurry();
+    engine_.waker.hurry();
 
     if (peer.state == Peer::State::leaving) {
         Header farewell =

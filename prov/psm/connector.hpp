@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/job_key.hpp"
-#include "psm/peer.hpp"
+#include "prov/base/job_key.hpp"
+#include "prov/psm/peer.hpp"
 
 namespace softhfi::psm {
 

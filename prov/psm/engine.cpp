@@ -1,5 +1,5 @@
 // The engine's life: progress, rest and closing.
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {
@@ -23,7 +23,7 @@ constexpr unsigned sent_at_once = 2;
 } // namespace
 
 Engine::Engine(hfi::Plug plug, Stock &domain_stock, const Regions &regions, const Tuning &settings)
-    : counters(plug.counters), stock(domain_stock), clock(plug.clock), attendant(plug.attendant),
+    : counters(plug.counters), stock(domain_stock), clock(plug.clock), waker(plug.waker),
       tuning(settings), peer_timeout(plug.parameters.peer_timeout), adapter(plug, *this),
       connector(*this, plug.key, settings.seed), responder(*this, regions) {
     route_protocol_packets();
@@ -146,7 +146,7 @@ void Engine::rest(bool wholly) noexcept {
         (importer.busy() && recovery.has_peers()) ||
         (adapter.sdma_busy() && recovery.has_peers()) ||
         (lanes != nullptr && lanes->wire().has_chores()))
-        attendant.hurry();
+        waker.hurry();
 }
 
 void Engine::poll_while_sending() noexcept {
@@ -160,7 +160,7 @@ void Engine::launch_held() noexcept {
         recovery.acknowledge_in_passing(*std::exchange(last_sent_, nullptr));
     adapter.egress().launch();
     if (adapter.egress().holding())
-        attendant.hurry();
+        waker.hurry();
 }
 
 void Engine::launch_or_hold(Peer &peer) noexcept {
@@ -170,7 +170,7 @@ void Engine::launch_or_hold(Peer &peer) noexcept {
     burst_.at = now;
     sent_to(peer);
     if (burst_.length > sent_at_once)
-        attendant.hurry();
+        waker.hurry();
     else
         launch_held();
 }

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "base/copy.hpp"
-#include "hfi/adapter.hpp"
-#include "psm/connector.hpp"
-#include "psm/exporter.hpp"
-#include "psm/importer.hpp"
-#include "psm/initiator.hpp"
-#include "psm/receiver.hpp"
-#include "psm/recovery.hpp"
-#include "psm/responder.hpp"
-#include "psm/sender.hpp"
+#include "prov/base/copy.hpp"
+#include "prov/hfi/adapter.hpp"
+#include "prov/psm/connector.hpp"
+#include "prov/psm/exporter.hpp"
+#include "prov/psm/importer.hpp"
+#include "prov/psm/initiator.hpp"
+#include "prov/psm/receiver.hpp"
+#include "prov/psm/recovery.hpp"
+#include "prov/psm/responder.hpp"
+#include "prov/psm/sender.hpp"
 
 namespace softhfi::psm {
 
@@ -77,7 +77,7 @@ public:
         return moved;
     }
     bool tend() noexcept; // also looks at sockets
-    // Arranges that news wakes the attendant: from other hosts, and if `wholly`, from this one.
+    // Arranges that news wakes the waker: from other hosts, and if `wholly`, from this one.
     void rest(bool wholly) noexcept;
 
     // Closing: stop_receiving(), and progress until not pinned(); then until drained(); then
@@ -135,7 +135,7 @@ public:
     Counters &counters;
     Stock &stock;
     const Clock &clock;
-    Attendant &attendant;
+    Waker &waker;
     const Tuning tuning;
     const Time peer_timeout;
     Observer *observer = nullptr;

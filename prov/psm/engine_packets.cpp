@@ -1,5 +1,5 @@
 // The engine's switchboard: which part each packet goes to.
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 

@@ -1,7 +1,7 @@
 // The engine's peers: how their connections begin and end.
-#include "base/error.hpp"
-#include "base/log.hpp"
-#include "psm/engine.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/log.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 

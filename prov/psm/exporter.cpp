@@ -1,6 +1,6 @@
-#include "psm/exporter.hpp"
+#include "prov/psm/exporter.hpp"
 
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/pin.hpp"
-#include "hfi/sdma.hpp"
-#include "psm/peer.hpp"
+#include "prov/base/pin.hpp"
+#include "prov/hfi/sdma.hpp"
+#include "prov/psm/peer.hpp"
 
 #include <algorithm>
 #include <unordered_map>

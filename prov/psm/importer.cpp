@@ -1,6 +1,6 @@
-#include "psm/importer.hpp"
+#include "prov/psm/importer.hpp"
 
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {

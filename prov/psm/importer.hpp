@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/pin.hpp"
-#include "hfi/sdma.hpp"
-#include "psm/gaps.hpp"
-#include "psm/peer.hpp"
+#include "prov/base/pin.hpp"
+#include "prov/hfi/sdma.hpp"
+#include "prov/psm/gaps.hpp"
+#include "prov/psm/peer.hpp"
 
 namespace softhfi::psm {
 

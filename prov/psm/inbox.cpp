@@ -1,6 +1,6 @@
-#include "psm/inbox.hpp"
+#include "prov/psm/inbox.hpp"
 
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {

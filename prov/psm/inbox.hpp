@@ -1,8 +1,8 @@
 #pragma once
 
-#include "psm/posted_queue.hpp"
-#include "psm/stock.hpp"
-#include "psm/unexpected_queue.hpp"
+#include "prov/psm/posted_queue.hpp"
+#include "prov/psm/stock.hpp"
+#include "prov/psm/unexpected_queue.hpp"
 
 #include <functional>
 #include <unordered_map>

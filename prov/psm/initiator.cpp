@@ -1,6 +1,6 @@
-#include "psm/initiator.hpp"
+#include "prov/psm/initiator.hpp"
 
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 

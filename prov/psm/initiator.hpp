@@ -1,7 +1,7 @@
 #pragma once
 
-#include "psm/active_message.hpp"
-#include "psm/sender.hpp"
+#include "prov/psm/active_message.hpp"
+#include "prov/psm/sender.hpp"
 
 namespace softhfi::psm {
 

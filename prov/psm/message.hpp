@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io_list.hpp"
-#include "base/list.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/base/list.hpp"
 
 #include <memory>
 

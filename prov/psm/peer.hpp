@@ -1,7 +1,7 @@
 #pragma once
 
-#include "psm/message.hpp"
-#include "psm/receive_window.hpp"
+#include "prov/psm/message.hpp"
+#include "prov/psm/receive_window.hpp"
 
 #include <list>
 

@@ -1,4 +1,4 @@
-#include "psm/posted_queue.hpp"
+#include "prov/psm/posted_queue.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "psm/buckets.hpp"
-#include "psm/request.hpp"
+#include "prov/psm/buckets.hpp"
+#include "prov/psm/request.hpp"
 
 namespace softhfi::psm {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io_list.hpp"
-#include "hfi/tid_array.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/hfi/tid_array.hpp"
 
 // PSM's part of each packet. Wireshark's dissector fixes the places of the first three rows.
 //

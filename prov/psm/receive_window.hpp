@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hfi/header_queue.hpp"
-#include "psm/send_window.hpp"
+#include "prov/hfi/header_queue.hpp"
+#include "prov/psm/send_window.hpp"
 
 #include <map>
 

@@ -1,6 +1,6 @@
-#include "psm/receiver.hpp"
+#include "prov/psm/receiver.hpp"
 
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {

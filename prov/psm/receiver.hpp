@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/copy.hpp"
-#include "psm/inbox.hpp"
-#include "psm/peer.hpp"
+#include "prov/base/copy.hpp"
+#include "prov/psm/inbox.hpp"
+#include "prov/psm/peer.hpp"
 
 namespace softhfi::psm {
 

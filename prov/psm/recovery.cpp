@@ -1,7 +1,7 @@
-#include "psm/recovery.hpp"
+#include "prov/psm/recovery.hpp"
 
-#include "hfi/lane_wire.hpp"
-#include "psm/engine.hpp"
+#include "prov/hfi/lane_wire.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {
@@ -73,7 +73,7 @@ void Recovery::set_timer(Peer &peer, Time &timer, Time at) noexcept {
     next_timer_ = std::min(next_timer_, at);
     if (!std::exchange(peer.reliability->timed, true))
         timed_.push_back(peer);
-    engine_.attendant.hurry();
+    engine_.waker.hurry();
 }
 
 bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave) {

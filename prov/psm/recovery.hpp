@@ -1,6 +1,6 @@
 #pragma once
 
-#include "psm/peer.hpp"
+#include "prov/psm/peer.hpp"
 
 namespace softhfi::psm {
 
@@ -53,7 +53,7 @@ public:
     }
     Time read_clock() noexcept;
     [[nodiscard]] Time now() const noexcept { return now_; } // as last read
-    // Whether a timer will expire before the attendant would look of its own accord.
+    // Whether a timer will expire before the waker would look of its own accord.
     [[nodiscard]] bool soon_due() const noexcept {
         return next_timer_ - now_ < std::chrono::milliseconds(32);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "psm/request.hpp"
+#include "prov/psm/request.hpp"
 
 #include <unordered_map>
 

@@ -1,7 +1,7 @@
-#include "psm/report.hpp"
+#include "prov/psm/report.hpp"
 
-#include "base/statistics.hpp"
-#include "psm/engine.hpp"
+#include "prov/base/statistics.hpp"
+#include "prov/psm/engine.hpp"
 
 #include <charconv>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/json.hpp"
-#include "psm/peer.hpp"
+#include "prov/base/json.hpp"
+#include "prov/psm/peer.hpp"
 
 #include <functional>
 

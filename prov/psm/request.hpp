@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/io_list.hpp"
-#include "base/list.hpp"
-#include "packet/header.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/base/list.hpp"
+#include "prov/packet/header.hpp"
 
 #include <memory>
 #include <vector>

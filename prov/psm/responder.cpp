@@ -1,6 +1,6 @@
-#include "psm/responder.hpp"
+#include "prov/psm/responder.hpp"
 
-#include "psm/engine.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "psm/active_message.hpp"
-#include "psm/peer.hpp"
+#include "prov/psm/active_message.hpp"
+#include "prov/psm/peer.hpp"
 
 namespace softhfi::psm {
 

@@ -1,4 +1,4 @@
-#include "psm/send_window.hpp"
+#include "prov/psm/send_window.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/clock.hpp"
-#include "psm/protocol.hpp"
-#include "psm/request.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/psm/protocol.hpp"
+#include "prov/psm/request.hpp"
 
 #include <deque>
 #include <optional>

@@ -1,7 +1,7 @@
-#include "psm/sender.hpp"
+#include "prov/psm/sender.hpp"
 
-#include "base/copy.hpp"
-#include "psm/engine.hpp"
+#include "prov/base/copy.hpp"
+#include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "psm/peer.hpp"
+#include "prov/psm/peer.hpp"
 
 namespace softhfi::psm {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/pool.hpp"
-#include "base/spare_buffers.hpp"
-#include "psm/message.hpp"
-#include "psm/request.hpp"
+#include "prov/base/pool.hpp"
+#include "prov/base/spare_buffers.hpp"
+#include "prov/psm/message.hpp"
+#include "prov/psm/request.hpp"
 
 namespace softhfi::psm {
 

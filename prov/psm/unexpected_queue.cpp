@@ -1,4 +1,4 @@
-#include "psm/unexpected_queue.hpp"
+#include "prov/psm/unexpected_queue.hpp"
 
 #include <algorithm>
 

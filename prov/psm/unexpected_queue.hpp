@@ -1,6 +1,6 @@
 #pragma once
 
-#include "psm/buckets.hpp"
+#include "prov/psm/buckets.hpp"
 
 namespace softhfi::psm {
 

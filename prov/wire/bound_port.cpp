@@ -1,7 +1,7 @@
-#include "wire/bound_port.hpp"
+#include "prov/wire/bound_port.hpp"
 
-#include "base/error.hpp"
-#include "base/random.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/random.hpp"
 
 namespace softhfi::wire {
 

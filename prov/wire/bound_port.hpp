@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/descriptor.hpp"
-#include "base/parameters.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/parameters.hpp"
 
 #include <sys/socket.h>
 

@@ -1,7 +1,7 @@
-#include "wire/capture.hpp"
+#include "prov/wire/capture.hpp"
 
-#include "base/error.hpp"
-#include "base/log.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/log.hpp"
 
 #include <algorithm>
 #include <ctime>

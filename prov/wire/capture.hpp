@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/descriptor.hpp"
-#include "packet/frame.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/packet/frame.hpp"
 
 #include <vector>
 

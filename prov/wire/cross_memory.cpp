@@ -1,4 +1,4 @@
-#include "wire/cross_memory.hpp"
+#include "prov/wire/cross_memory.hpp"
 
 namespace softhfi::wire {
 namespace {

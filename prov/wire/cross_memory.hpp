@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/clock.hpp"
-#include "base/io_list.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/base/io_list.hpp"
 
 #include <sys/types.h>
 

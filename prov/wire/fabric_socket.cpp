@@ -1,7 +1,7 @@
-#include "wire/fabric_socket.hpp"
+#include "prov/wire/fabric_socket.hpp"
 
-#include "base/error.hpp"
-#include "packet/fabric_messages.hpp"
+#include "prov/base/error.hpp"
+#include "prov/packet/fabric_messages.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/local_socket.hpp"
+#include "prov/wire/local_socket.hpp"
 
 // The socket of a served fabric model. Its name is abstract, so it leaves no file behind, and each
 // user has names of their own. All of these throw on failure.

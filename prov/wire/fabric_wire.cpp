@@ -1,9 +1,9 @@
-#include "wire/fabric_wire.hpp"
+#include "prov/wire/fabric_wire.hpp"
 
-#include "base/error.hpp"
-#include "base/launcher.hpp"
-#include "base/log.hpp"
-#include "wire/fabric_socket.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/launcher.hpp"
+#include "prov/base/log.hpp"
+#include "prov/wire/fabric_socket.hpp"
 
 #include <sys/socket.h>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/clock.hpp"
-#include "base/mapping.hpp"
-#include "packet/fabric_messages.hpp"
-#include "wire/packet_wire.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/base/mapping.hpp"
+#include "prov/packet/fabric_messages.hpp"
+#include "prov/wire/packet_wire.hpp"
 
 #include <optional>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "wire/faulty_wire.hpp"
+#include "prov/wire/faulty_wire.hpp"
 
 namespace softhfi::wire {
 namespace {
@@ -7,7 +7,7 @@ constexpr uint64_t longest_delay_turns = 8;
 
 FaultyWire::FaultyWire(std::unique_ptr<PacketWire> inner, const FaultRates &rates, uint64_t salt,
                        Counters &counters)
-    : inner_(std::move(inner)), rates_(rates), random_(Dice(rates.seed).next() + salt),
+    : inner_(std::move(inner)), rates_(rates), random_(Rng(rates.seed).next() + salt),
       counters_(counters) {}
 
 bool FaultyWire::happens(double chance) noexcept {

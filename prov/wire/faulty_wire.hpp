@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/counters.hpp"
-#include "base/dice.hpp"
-#include "base/parameters.hpp"
-#include "wire/packet_wire.hpp"
+#include "prov/base/counters.hpp"
+#include "prov/base/parameters.hpp"
+#include "prov/base/rng.hpp"
+#include "prov/wire/packet_wire.hpp"
 
 #include <deque>
 #include <memory>
@@ -40,7 +40,7 @@ private:
 
     std::unique_ptr<PacketWire> inner_;
     FaultRates rates_;
-    Dice random_;
+    Rng random_;
     Counters &counters_;
     std::vector<packet::Frame> survivors_;
     std::deque<std::vector<std::byte>> damaged_;

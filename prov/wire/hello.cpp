@@ -1,4 +1,4 @@
-#include "wire/hello.hpp"
+#include "prov/wire/hello.hpp"
 
 #include <cerrno>
 #include <sys/socket.h>

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/job_key.hpp"
-#include "base/topology.hpp"
-#include "wire/cross_memory.hpp"
-#include "wire/local_socket.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/job_key.hpp"
+#include "prov/base/topology.hpp"
+#include "prov/wire/cross_memory.hpp"
+#include "prov/wire/local_socket.hpp"
 
 // What two endpoints on one host say to each other, over an abstract Unix socket.
 namespace softhfi::wire {

@@ -1,6 +1,6 @@
-#include "wire/local_socket.hpp"
+#include "prov/wire/local_socket.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <fstream>
 #include <sstream>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/parcel.hpp"
+#include "prov/base/parcel.hpp"
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
-#include "wire/monitor_socket.hpp"
+#include "prov/wire/monitor_socket.hpp"
 
-#include "base/error.hpp"
-#include "base/random.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/random.hpp"
 
 #include <sstream>
 #include <sys/mman.h>

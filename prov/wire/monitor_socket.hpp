@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/local_socket.hpp"
+#include "prov/wire/local_socket.hpp"
 
 #include <functional>
 #include <vector>

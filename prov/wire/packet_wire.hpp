@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/address.hpp"
-#include "base/error.hpp"
-#include "packet/frame.hpp"
+#include "prov/base/address.hpp"
+#include "prov/base/error.hpp"
+#include "prov/packet/frame.hpp"
 
 namespace softhfi::wire {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/mapping.hpp"
-#include "wire/hello.hpp"
-#include "wire/lane.hpp"
+#include "prov/base/mapping.hpp"
+#include "prov/wire/hello.hpp"
+#include "prov/wire/lane.hpp"
 
 namespace softhfi::wire {
 

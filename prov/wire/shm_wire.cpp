@@ -1,7 +1,7 @@
-#include "wire/shm_wire.hpp"
+#include "prov/wire/shm_wire.hpp"
 
-#include "base/log.hpp"
-#include "base/random.hpp"
+#include "prov/base/log.hpp"
+#include "prov/base/random.hpp"
 
 #include <algorithm>
 #include <fcntl.h>

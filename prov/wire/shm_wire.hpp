@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/shm_link.hpp"
+#include "prov/wire/shm_link.hpp"
 
 #include <map>
 #include <memory>

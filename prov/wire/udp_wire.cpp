@@ -1,4 +1,4 @@
-#include "wire/udp_wire.hpp"
+#include "prov/wire/udp_wire.hpp"
 
 #include <algorithm>
 #include <linux/errqueue.h>

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/counters.hpp"
-#include "base/mapping.hpp"
-#include "wire/bound_port.hpp"
-#include "wire/packet_wire.hpp"
+#include "prov/base/counters.hpp"
+#include "prov/base/mapping.hpp"
+#include "prov/wire/bound_port.hpp"
+#include "prov/wire/packet_wire.hpp"
 
 #include <sys/socket.h>
 

@@ -13,7 +13,7 @@ tab=$'\t'
 labels=() commands=() goals='' missed=0
 
 # shellcheck disable=SC2034 # for those that source this
-fabric=$BUILD_DIR/tests/bench-fabric mpi=$BUILD_DIR/tests/bench-mpi
+fabric=$BUILD_DIR/tests/bench/fabric mpi=$BUILD_DIR/tests/bench/mpi
 
 skip() {
     echo "skipped: $*"

@@ -2,10 +2,10 @@
 //
 // usage: bench-fabric PROVIDER BENCHMARK
 
-#include "bench/patterns.hpp"
-#include "support/endpoint.hpp"
-#include "support/host.hpp"
-#include "support/network.hpp"
+#include "tests/bench/patterns.hpp"
+#include "tests/support/endpoint.hpp"
+#include "tests/support/host.hpp"
+#include "tests/support/network.hpp"
 
 #include <rdma/fi_atomic.h>
 

@@ -2,7 +2,7 @@
 //
 // usage: bench-mpi pair|matching|crowd
 
-#include "bench/patterns.hpp"
+#include "tests/bench/patterns.hpp"
 
 #include <mpi.h>
 

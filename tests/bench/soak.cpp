@@ -3,9 +3,9 @@
 // One process outlives many small jobs, over shm and over lossy udp. It swaps checked messages with
 // their ranks, kills one in every other job, and fails if it ends up holding more than it did.
 
-#include "support/endpoint.hpp"
-#include "support/host.hpp"
-#include "support/process.hpp"
+#include "tests/support/endpoint.hpp"
+#include "tests/support/host.hpp"
+#include "tests/support/process.hpp"
 
 #include <cstdio>
 #include <cstdlib>
@@ -53,11 +53,11 @@ void be_rank(const Link &parent) {
         parent.await(); // its death must not be an orderly close
 }
 
-void run_job(const Endpoint &self, Dice &dice) {
+void run_job(const Endpoint &self, Rng &rng) {
     Process survivor(be_rank);
     Process other(be_rank);
     const std::vector names{survivor.exchange(self), other.exchange(self)};
-    const uint64_t fatal_round = dice.below(2 * rounds);
+    const uint64_t fatal_round = rng.below(2 * rounds);
     const Name doomed = fatal_round < rounds ? names[1] : Name{};
     survivor.put(names[1]);
     other.put(names[0]);
@@ -69,7 +69,7 @@ void run_job(const Endpoint &self, Dice &dice) {
         swap_round(self, peers, round, doomed, [&] {
             if (round != fatal_round)
                 return;
-            for (uint64_t polls = dice.below(50); polls > 0; --polls)
+            for (uint64_t polls = rng.below(50); polls > 0; --polls)
                 Polled::poll_all();
             other.kill();
         });
@@ -99,7 +99,7 @@ void soak(double seconds) {
     choose_wire(true);
     const Endpoint remote;
 
-    Dice dice(1);
+    Rng rng(1);
     std::optional<Holdings> first;
     Holdings last{};
     std::puts(" seconds     jobs heap KiB  RSS KiB mappings      fds  threads");
@@ -109,7 +109,7 @@ void soak(double seconds) {
             const bool lossy = ++jobs % 2 == 0;
             const Trace trace("job", static_cast<uint64_t>(jobs));
             choose_wire(lossy);
-            run_job(lossy ? remote : local, dice);
+            run_job(lossy ? remote : local, rng);
         }
         last = Holdings::now();
         std::printf("%8.0f %8d %8zu %8zu %8zu %8zu %8zu\n", now_seconds() - start, jobs,

@@ -2,7 +2,7 @@
 // endpoint that has receives posted, rendezvous under way in both directions, and a memory region.
 //
 //   byte: what to mend (see below)   two bytes: payload size   header from the BTH on   payload
-#include "psm/rig.hpp"
+#include "tests/prov/psm/rig.hpp"
 
 using namespace softhfi;
 using namespace softhfi::test;

@@ -1,4 +1,4 @@
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <cstdio>
 

@@ -4,7 +4,7 @@
 //        checked --list [PREFIX...] [-PREFIX...]
 // It takes the cases whose names begin with a PREFIX (all, if none is given) but with no -PREFIX.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <algorithm>
 #include <cstdio>

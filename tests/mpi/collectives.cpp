@@ -1,6 +1,6 @@
 // Collectives, whose algorithms mix many peers and sizes at once.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 namespace softhfi::mpi {
 namespace {

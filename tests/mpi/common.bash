@@ -49,7 +49,7 @@ use_mpi() {
     [[ $1 == ompi4 ]] || checked=$BATS_FILE_TMPDIR/checked-$1
     [[ -e $checked ]] ||
         c++ -std=c++20 -O1 -pthread -include "$BUILD_DIR/tests/mpi/all.cpp" \
-            "$SOURCE_DIR/tests/mpi/check.cpp" -o "$checked" -I"$SOURCE_DIR/tests" \
+            "$SOURCE_DIR/tests/mpi/check.cpp" -o "$checked" -I"$SOURCE_DIR" \
             -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
 }
 

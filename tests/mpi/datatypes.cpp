@@ -1,6 +1,6 @@
 // Derived datatypes: the chosen bytes arrive, and the gaps between them stay as they were.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Which receive gets which message: order, wildcards, probes, cancellation and truncation.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 namespace softhfi::mpi {
 namespace {

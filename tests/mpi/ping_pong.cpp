@@ -1,6 +1,6 @@
 // The demo's program: latency and bandwidth between two ranks, with the data checked.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <algorithm>
 #include <cstdio>

@@ -1,6 +1,6 @@
 // Every way to send, around a ring of ranks.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // MPI_THREAD_MULTIPLE: several threads of each rank are in the provider at once.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <atomic>
 #include <thread>

@@ -1,7 +1,7 @@
 // One-sided windows. They lie over the program's own memory: an MPI may share what it allocates
 // itself among a host's ranks, and then never calls the provider.
 
-#include "mpi/check.hpp"
+#include "tests/mpi/check.hpp"
 
 #include <algorithm>
 #include <thread>

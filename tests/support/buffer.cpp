@@ -1,4 +1,4 @@
-#include "support/buffer.hpp"
+#include "tests/support/buffer.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -20,7 +20,7 @@ bool is_blank(std::span<const uint8_t> bytes) {
 [[gnu::no_sanitize("address", "undefined", "thread")]] Bytes pattern(size_t size, uint64_t seed) {
     Bytes bytes(size + sizeof(uint64_t));
     uint8_t *const start = bytes.data();
-    uint64_t word = Dice(seed).next();
+    uint64_t word = Rng(seed).next();
     for (size_t at = 0; at < size; at += sizeof word) {
         word += 0x9e3779b97f4a7c15;
         std::memcpy(start + at, &word, sizeof word);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/dice.hpp"
-#include "support/check.hpp"
+#include "prov/base/rng.hpp"
+#include "tests/support/check.hpp"
 
 #include <span>
 #include <sys/uio.h>

@@ -1,4 +1,4 @@
-#include "support/check.hpp"
+#include "tests/support/check.hpp"
 
 #include <rdma/fi_errno.h>
 

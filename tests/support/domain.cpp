@@ -1,4 +1,4 @@
-#include "support/domain.hpp"
+#include "tests/support/domain.hpp"
 
 #include <rdma/fi_cm.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/check.hpp"
+#include "tests/support/check.hpp"
 
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>

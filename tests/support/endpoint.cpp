@@ -1,4 +1,4 @@
-#include "support/endpoint.hpp"
+#include "tests/support/endpoint.hpp"
 
 namespace softhfi::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/queue.hpp"
-#include "support/statistics.hpp"
+#include "tests/support/queue.hpp"
+#include "tests/support/statistics.hpp"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>

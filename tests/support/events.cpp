@@ -1,4 +1,4 @@
-#include "support/events.hpp"
+#include "tests/support/events.hpp"
 
 #include <cstring>
 #include <poll.h>

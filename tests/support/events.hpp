@@ -2,9 +2,9 @@
 
 // Counters and event queues.
 
-#include "support/buffer.hpp"
-#include "support/domain.hpp"
-#include "support/wait.hpp"
+#include "tests/support/buffer.hpp"
+#include "tests/support/domain.hpp"
+#include "tests/support/wait.hpp"
 
 namespace softhfi::test {
 

@@ -1,6 +1,6 @@
-#include "support/host.hpp"
+#include "tests/support/host.hpp"
 
-#include "support/process.hpp"
+#include "tests/support/process.hpp"
 
 #include <seccomp.h>
 

@@ -2,7 +2,7 @@
 
 // What the operating system can tell a test, and the ways in which it can confine this process.
 
-#include "support/wait.hpp"
+#include "tests/support/wait.hpp"
 
 #include <sys/resource.h>
 #include <vector>

@@ -1,6 +1,6 @@
-#include "support/network.hpp"
+#include "tests/support/network.hpp"
 
-#include "support/host.hpp"
+#include "tests/support/host.hpp"
 
 #include <algorithm>
 #include <cstdlib>

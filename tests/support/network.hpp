@@ -3,8 +3,8 @@
 // Hosts made of network namespaces, and datagrams sent by hand. Nothing here can reach, or be
 // reached from, any network but the test's own.
 
-#include "support/buffer.hpp"
-#include "support/process.hpp"
+#include "tests/support/buffer.hpp"
+#include "tests/support/process.hpp"
 
 namespace softhfi::test {
 

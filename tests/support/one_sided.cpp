@@ -1,4 +1,4 @@
-#include "support/one_sided.hpp"
+#include "tests/support/one_sided.hpp"
 
 #include <atomic>
 #include <cstring>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/endpoint.hpp"
+#include "tests/support/endpoint.hpp"
 
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>

@@ -1,6 +1,6 @@
-#include "support/operation.hpp"
+#include "tests/support/operation.hpp"
 
-#include "support/wait.hpp"
+#include "tests/support/wait.hpp"
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ void require_envelope(const Completion &completion, const Message &message, Wher
 } // namespace
 
 Bytes Message::payload() const {
-    return pattern(size, Dice(Dice(Dice(size).next() ^ tag).next() ^ serial).next());
+    return pattern(size, Rng(Rng(Rng(size).next() ^ tag).next() ^ serial).next());
 }
 
 const Completion &Operation::wait(Where where) const {

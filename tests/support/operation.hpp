@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/buffer.hpp"
-#include "support/domain.hpp"
+#include "tests/support/buffer.hpp"
+#include "tests/support/domain.hpp"
 
 #include <optional>
 

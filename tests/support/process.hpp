@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/domain.hpp"
-#include "support/wait.hpp"
+#include "tests/support/domain.hpp"
+#include "tests/support/wait.hpp"
 
 #include <deque>
 #include <type_traits>

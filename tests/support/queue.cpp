@@ -1,4 +1,4 @@
-#include "support/queue.hpp"
+#include "tests/support/queue.hpp"
 
 namespace softhfi::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/operation.hpp"
-#include "support/wait.hpp"
+#include "tests/support/operation.hpp"
+#include "tests/support/wait.hpp"
 
 #include <deque>
 

@@ -1,4 +1,4 @@
-#include "support/scenario.hpp"
+#include "tests/support/scenario.hpp"
 
 #include <criterion/hooks.h>
 #include <criterion/options.h>

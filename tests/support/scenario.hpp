@@ -8,10 +8,10 @@
 //         bob.expect({.size = 1});
 //     }
 
-#include "support/endpoint.hpp"
-#include "support/host.hpp"
-#include "support/process.hpp"
-#include "support/wires.hpp"
+#include "tests/support/endpoint.hpp"
+#include "tests/support/host.hpp"
+#include "tests/support/process.hpp"
+#include "tests/support/wires.hpp"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
-#include "support/statistics.hpp"
+#include "tests/support/statistics.hpp"
 
-#include "support/host.hpp"
+#include "tests/support/host.hpp"
 
 #include <cstdlib>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/domain.hpp"
+#include "tests/support/domain.hpp"
 
 namespace softhfi::test {
 

@@ -1,4 +1,4 @@
-#include "support/wait.hpp"
+#include "tests/support/wait.hpp"
 
 #include <rdma/fi_errno.h>
 

@@ -2,7 +2,7 @@
 
 // Every wait has a bound, and keeps this thread's queues moving while it lasts.
 
-#include "support/check.hpp"
+#include "tests/support/check.hpp"
 
 #include <sys/types.h>
 

@@ -1,8 +1,8 @@
-#include "support/wires.hpp"
+#include "tests/support/wires.hpp"
 
-#include "support/host.hpp"
-#include "support/process.hpp"
-#include "support/statistics.hpp"
+#include "tests/support/host.hpp"
+#include "tests/support/process.hpp"
+#include "tests/support/statistics.hpp"
 
 #include <cstdlib>
 #include <cstring>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/check.hpp"
+#include "tests/support/check.hpp"
 
 namespace softhfi::test {
 

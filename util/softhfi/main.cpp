@@ -1,12 +1,12 @@
 // softhfi, the operator's command: see softhfi(1).
 
-#include "base/error.hpp"
-#include "softhfi/info.hpp"
-#include "softhfi/inspect.hpp"
-#include "softhfi/installation.hpp"
-#include "softhfi/run.hpp"
-#include "softhfi/subcommands.hpp"
-#include "softhfi/top.hpp"
+#include "prov/base/error.hpp"
+#include "util/common/installation.hpp"
+#include "util/softhfi/info/info.hpp"
+#include "util/softhfi/monitor/inspect.hpp"
+#include "util/softhfi/monitor/top.hpp"
+#include "util/softhfi/run/run.hpp"
+#include "util/softhfi/subcommands.hpp"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

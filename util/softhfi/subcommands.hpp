@@ -1,5 +1,7 @@
 #pragma once
 
+#include "util/softhfi/run/run.hpp"
+
 #include <initializer_list>
 
 namespace softhfi::command {
@@ -13,11 +15,9 @@ struct Delegate {
     bool wants_name = false; // it serves several subcommands, so the name is its first argument
 };
 
-constexpr const char *fabric_program = "util/softhfi/fabric/softhfi-fabric";
-
 inline const std::initializer_list<Delegate> delegates{
-    {"accel", "List the accelerators, or be one", "prov/accel/softhfi-accel"},
-    {"cxl", "Check, measure or model the CXL emulation", "prov/cxl/softhfi-cxl"},
+    {"accel", "List the accelerators, or be one", "util/accel/softhfi-accel"},
+    {"cxl", "Check, measure or model the CXL emulation", "util/cxl/softhfi-cxl"},
     {"fabric", "Serve a modelled fabric, or give it a command", fabric_program, true},
     {"report", "Show a modelled fabric's nodes, routes, errors and load", fabric_program, true},
     {"sim", "Run synthetic traffic on a modelled fabric", fabric_program, true},

@@ -1,6 +1,6 @@
 // The C interface of libsofthfi-device.
-#include "cxl/device/device.hpp"
-#include "cxl/link/boundary.hpp"
+#include "prov/cxl/device/device.hpp"
+#include "prov/cxl/link/boundary.hpp"
 
 #include <bit>
 #include <fcntl.h>

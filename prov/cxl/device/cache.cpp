@@ -1,6 +1,6 @@
-#include "cxl/device/cache.hpp"
+#include "prov/cxl/device/cache.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <bit>
 #include <utility>

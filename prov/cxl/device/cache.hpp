@@ -10,7 +10,7 @@
 //   an evict without its pull       from the evicted copy, which then is bogus
 #pragma once
 
-#include "cxl/link/outbox.hpp"
+#include "prov/cxl/link/outbox.hpp"
 
 #include <optional>
 

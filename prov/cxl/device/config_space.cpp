@@ -1,4 +1,4 @@
-#include "cxl/device/config_space.hpp"
+#include "prov/cxl/device/config_space.hpp"
 
 #include <bit>
 #include <linux/pci_regs.h>

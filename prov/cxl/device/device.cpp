@@ -1,6 +1,6 @@
-#include "cxl/device/device.hpp"
+#include "prov/cxl/device/device.hpp"
 
-#include "cxl/link/boundary.hpp"
+#include "prov/cxl/link/boundary.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "cxl/device/cache.hpp"
-#include "cxl/device/config_space.hpp"
-#include "cxl/device/memory.hpp"
-#include "cxl/link/connection.hpp"
-#include "cxl/link/doorbells.hpp"
-#include "cxl/link/driver.hpp"
+#include "prov/cxl/device/cache.hpp"
+#include "prov/cxl/device/config_space.hpp"
+#include "prov/cxl/device/memory.hpp"
+#include "prov/cxl/link/connection.hpp"
+#include "prov/cxl/link/doorbells.hpp"
+#include "prov/cxl/link/driver.hpp"
 
 #include <deque>
 

@@ -1,6 +1,6 @@
-#include "cxl/device/memory.hpp"
+#include "prov/cxl/device/memory.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -10,8 +10,8 @@
 // A page changes to device bias by a RdOwnNoData for each line, which takes the host's copy too.
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "cxl/link/outbox.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/cxl/link/outbox.hpp"
 
 #include <span>
 

@@ -1,6 +1,6 @@
-#include "cxl/host/claims.hpp"
+#include "prov/cxl/host/claims.hpp"
 
-#include "base/log.hpp"
+#include "prov/base/log.hpp"
 
 namespace softhfi::cxl {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cxl/host/page_guard.hpp"
-#include "cxl/link/driver.hpp"
+#include "prov/cxl/host/page_guard.hpp"
+#include "prov/cxl/link/driver.hpp"
 
 #include <list>
 

@@ -1,4 +1,4 @@
-#include "cxl/host/home_agent.hpp"
+#include "prov/cxl/host/home_agent.hpp"
 
 #include <bit>
 

@@ -13,8 +13,8 @@
 // only it may have had up to date are poisoned.
 #pragma once
 
-#include "cxl/host/snoop_filter.hpp"
-#include "cxl/link/outbox.hpp"
+#include "prov/cxl/host/snoop_filter.hpp"
+#include "prov/cxl/link/outbox.hpp"
 
 #include <map>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "cxl/host/memory_port.hpp"
+#include "prov/cxl/host/memory_port.hpp"
 
 namespace softhfi::cxl {
 namespace {

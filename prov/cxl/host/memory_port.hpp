@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/io_list.hpp"
-#include "cxl/link/outbox.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/cxl/link/outbox.hpp"
 
 namespace softhfi::cxl {
 

@@ -1,6 +1,6 @@
-#include "cxl/host/page_guard.hpp"
+#include "prov/cxl/host/page_guard.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <bit>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/descriptor.hpp"
-#include "base/io_list.hpp"
-#include "cxl/host/home_agent.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/io_list.hpp"
+#include "prov/cxl/host/home_agent.hpp"
 
 namespace softhfi::cxl {
 

@@ -1,7 +1,7 @@
-#include "cxl/host/port.hpp"
+#include "prov/cxl/host/port.hpp"
 
-#include "base/log.hpp"
-#include "cxl/link/boundary.hpp"
+#include "prov/base/log.hpp"
+#include "prov/cxl/link/boundary.hpp"
 
 #include <sys/epoll.h>
 #include <sys/socket.h>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "cxl/host/home_agent.hpp"
-#include "cxl/host/memory_port.hpp"
-#include "cxl/host/tally.hpp"
-#include "cxl/link/connection.hpp"
-#include "cxl/link/doorbells.hpp"
-#include "cxl/link/driver.hpp"
+#include "prov/cxl/host/home_agent.hpp"
+#include "prov/cxl/host/memory_port.hpp"
+#include "prov/cxl/host/tally.hpp"
+#include "prov/cxl/link/connection.hpp"
+#include "prov/cxl/link/doorbells.hpp"
+#include "prov/cxl/link/driver.hpp"
 
 namespace softhfi::cxl {
 

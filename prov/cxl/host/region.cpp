@@ -1,7 +1,7 @@
-#include "cxl/host/region.hpp"
+#include "prov/cxl/host/region.hpp"
 
-#include "base/log.hpp"
-#include "cxl/link/boundary.hpp"
+#include "prov/base/log.hpp"
+#include "prov/cxl/link/boundary.hpp"
 
 #include <shared_mutex>
 #include <sys/epoll.h>

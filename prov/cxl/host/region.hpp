@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cxl/host/claims.hpp"
-#include "cxl/host/port.hpp"
-#include "cxl/host/trace.hpp"
+#include "prov/cxl/host/claims.hpp"
+#include "prov/cxl/host/port.hpp"
+#include "prov/cxl/host/trace.hpp"
 
 namespace softhfi::cxl {
 

@@ -1,4 +1,4 @@
-#include "cxl/host/tally.hpp"
+#include "prov/cxl/host/tally.hpp"
 
 namespace softhfi::cxl {
 

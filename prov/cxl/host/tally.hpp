@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cxl/host/home_agent.hpp"
-#include "cxl/link/link.hpp"
+#include "prov/cxl/host/home_agent.hpp"
+#include "prov/cxl/link/link.hpp"
 
 #include <string_view>
 

@@ -1,7 +1,7 @@
-#include "cxl/host/trace.hpp"
+#include "prov/cxl/host/trace.hpp"
 
-#include "base/error.hpp"
-#include "cxl/host/snoop_filter.hpp"
+#include "prov/base/error.hpp"
+#include "prov/cxl/host/snoop_filter.hpp"
 
 #include <cinttypes>
 #include <cstdio>

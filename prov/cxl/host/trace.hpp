@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/clock.hpp"
-#include "base/descriptor.hpp"
-#include "cxl/link/packing.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/cxl/link/packing.hpp"
 
 namespace softhfi::cxl {
 

@@ -1,7 +1,7 @@
 // What the host's and the device's C interfaces share.
 #pragma once
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <algorithm>
 #include <array>

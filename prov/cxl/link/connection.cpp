@@ -1,7 +1,7 @@
-#include "cxl/link/connection.hpp"
+#include "prov/cxl/link/connection.hpp"
 
-#include "base/error.hpp"
-#include "base/parcel.hpp"
+#include "prov/base/error.hpp"
+#include "prov/base/parcel.hpp"
 
 #include <sched.h>
 #include <sys/eventfd.h>

@@ -8,8 +8,8 @@
 // gone, however many copies of the first socket the user's processes still hold.
 #pragma once
 
-#include "base/mapping.hpp"
-#include "cxl/link/link.hpp"
+#include "prov/base/mapping.hpp"
+#include "prov/cxl/link/link.hpp"
 
 #include <utility>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/error.hpp"
-#include "cxl/link/link.hpp"
+#include "prov/base/error.hpp"
+#include "prov/cxl/link/link.hpp"
 
 #include <deque>
 

@@ -1,6 +1,6 @@
-#include "cxl/link/driver.hpp"
+#include "prov/cxl/link/driver.hpp"
 
-#include "cxl/link/connection.hpp"
+#include "prov/cxl/link/connection.hpp"
 
 #include <csignal>
 #include <poll.h>

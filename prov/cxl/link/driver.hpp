@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/clock.hpp"
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
+#include "prov/base/clock.hpp"
+#include "prov/base/descriptor.hpp"
+#include "prov/base/error.hpp"
 
 #include <atomic>
 #include <condition_variable>

@@ -1,7 +1,7 @@
 // Flits, and the ring that carries them one way between two processes.
 #pragma once
 
-#include "cxl/link/protocol.hpp"
+#include "prov/cxl/link/protocol.hpp"
 
 #include <atomic>
 

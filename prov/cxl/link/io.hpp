@@ -1,7 +1,7 @@
 // CXL.io as far as it is modelled: one small packet a flit, in a layout of our own.
 #pragma once
 
-#include "cxl/link/flit.hpp"
+#include "prov/cxl/link/flit.hpp"
 
 namespace softhfi::cxl {
 

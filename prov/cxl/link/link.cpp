@@ -1,6 +1,6 @@
-#include "cxl/link/link.hpp"
+#include "prov/cxl/link/link.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <bit>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "cxl/link/arbiter.hpp"
-#include "cxl/link/io.hpp"
-#include "cxl/link/packing.hpp"
-#include "cxl/link/retry.hpp"
+#include "prov/cxl/link/arbiter.hpp"
+#include "prov/cxl/link/io.hpp"
+#include "prov/cxl/link/packing.hpp"
+#include "prov/cxl/link/retry.hpp"
 
 #include <memory>
 #include <optional>

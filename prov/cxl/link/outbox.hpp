@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cxl/link/fifo.hpp"
-#include "cxl/link/protocol.hpp"
+#include "prov/cxl/link/fifo.hpp"
+#include "prov/cxl/link/protocol.hpp"
 
 #include <cstring>
 

@@ -1,4 +1,4 @@
-#include "cxl/link/packing.hpp"
+#include "prov/cxl/link/packing.hpp"
 
 #include <bit>
 

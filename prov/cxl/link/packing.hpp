@@ -8,9 +8,9 @@
 // headers share a slot, and a stream of reads fills 16 slots in 17 with data.
 #pragma once
 
-#include "base/ring.hpp"
-#include "cxl/link/flit.hpp"
-#include "cxl/link/outbox.hpp"
+#include "prov/base/ring.hpp"
+#include "prov/cxl/link/flit.hpp"
+#include "prov/cxl/link/outbox.hpp"
 
 #include <span>
 

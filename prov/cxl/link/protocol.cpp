@@ -1,6 +1,6 @@
-#include "cxl/link/protocol.hpp"
+#include "prov/cxl/link/protocol.hpp"
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <cstring>
 #include <span>

@@ -1,4 +1,4 @@
-#include "cxl/link/retry.hpp"
+#include "prov/cxl/link/retry.hpp"
 
 #include <cstring>
 #include <isa-l/crc.h>
@@ -21,8 +21,8 @@ bool Retry::lost() const noexcept {
 
 // A burst within 16 bits, which any CRC-16 detects.
 void Retry::damage(Flit &flit) noexcept {
-    const uint64_t burst = 1 + dice_.below(0xFFFF);
-    const size_t at = 2 * dice_.below(flit.slots.bytes.size() / 2 + 1);
+    const uint64_t burst = 1 + rng_.below(0xFFFF);
+    const size_t at = 2 * rng_.below(flit.slots.bytes.size() / 2 + 1);
     if (at == flit.slots.bytes.size()) {
         flit.trailer.crc ^= burst;
     } else {
@@ -46,7 +46,7 @@ Flit Retry::emit() noexcept {
         flit = replay_[next_++ % window];
     }
     flit.trailer.crc = crc_of(flit);
-    if (dice_.chance(error_rate_))
+    if (rng_.chance(error_rate_))
         damage(flit);
     return flit;
 }

@@ -12,14 +12,14 @@
 // asks in turn, and every Retry flit repeats all that its sender needs.
 #pragma once
 
-#include "base/dice.hpp"
-#include "cxl/link/flit.hpp"
+#include "prov/base/rng.hpp"
+#include "prov/cxl/link/flit.hpp"
 
 namespace softhfi::cxl {
 
 class Retry {
 public:
-    Retry(double error_rate, uint64_t seed) noexcept : error_rate_(error_rate), dice_(seed) {}
+    Retry(double error_rate, uint64_t seed) noexcept : error_rate_(error_rate), rng_(seed) {}
 
     // Whether emit() has something to send.
     [[nodiscard]] bool has_flit() const noexcept { return must_report_ || next_ != made_; }
@@ -49,7 +49,7 @@ private:
     void damage(Flit &flit) noexcept;
 
     double error_rate_;
-    Dice dice_;
+    Rng rng_;
     bool must_report_ = false;
 
     uint32_t made_ = 0;

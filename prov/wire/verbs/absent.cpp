@@ -1,5 +1,5 @@
-#include "base/error.hpp"
-#include "wire/verbs/verbs.hpp"
+#include "prov/base/error.hpp"
+#include "prov/wire/verbs/verbs.hpp"
 
 namespace softhfi::wire {
 namespace {

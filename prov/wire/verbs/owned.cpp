@@ -1,4 +1,4 @@
-#include "wire/verbs/owned.hpp"
+#include "prov/wire/verbs/owned.hpp"
 
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.hpp"
+#include "prov/base/error.hpp"
 
 #include <infiniband/verbs.h>
 #include <memory>

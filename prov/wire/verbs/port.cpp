@@ -1,6 +1,6 @@
-#include "wire/verbs/port.hpp"
+#include "prov/wire/verbs/port.hpp"
 
-#include "wire/verbs/verbs.hpp"
+#include "prov/wire/verbs/verbs.hpp"
 
 #include <algorithm>
 #include <arpa/inet.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/parameters.hpp"
-#include "wire/verbs/owned.hpp"
+#include "prov/base/parameters.hpp"
+#include "prov/wire/verbs/owned.hpp"
 
 #include <vector>
 

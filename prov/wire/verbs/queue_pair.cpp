@@ -1,4 +1,4 @@
-#include "wire/verbs/queue_pair.hpp"
+#include "prov/wire/verbs/queue_pair.hpp"
 
 #include <algorithm>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/counters.hpp"
-#include "base/mapping.hpp"
-#include "wire/verbs/port.hpp"
+#include "prov/base/counters.hpp"
+#include "prov/base/mapping.hpp"
+#include "prov/wire/verbs/port.hpp"
 
 #include <array>
 

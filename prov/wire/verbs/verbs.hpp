@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/udp_wire.hpp"
+#include "prov/wire/udp_wire.hpp"
 
 #include <memory>
 

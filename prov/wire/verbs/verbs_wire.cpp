@@ -1,6 +1,6 @@
-#include "base/log.hpp"
-#include "wire/verbs/queue_pair.hpp"
-#include "wire/verbs/verbs.hpp"
+#include "prov/base/log.hpp"
+#include "prov/wire/verbs/queue_pair.hpp"
+#include "prov/wire/verbs/verbs.hpp"
 
 #include <map>
 #include <sys/epoll.h>

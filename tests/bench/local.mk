@@ -1,0 +1,27 @@
+# The benchmarks, which tests/bench/run builds and runs.
+
+bench-programs: $(EXTRA_PROGRAMS)
+.PHONY: bench-programs
+
+EXTRA_DIST += tests/bench/run tests/bench/suite tests/bench/table.awk
+CLEANFILES += $(EXTRA_PROGRAMS)
+
+if HAVE_SECCOMP
+EXTRA_PROGRAMS += tests/bench/fabric tests/bench/soak
+tests_bench_fabric_LDADD = $(api_libraries)
+tests_bench_fabric_SOURCES = tests/bench/fabric.cpp
+tests_bench_soak_LDADD = $(api_libraries)
+tests_bench_soak_SOURCES = tests/bench/soak.cpp
+
+if HAVE_OPENCL
+EXTRA_PROGRAMS += tests/bench/jobs
+tests_bench_jobs_LDADD = $(api_libraries) $(OPENCL_LIBS)
+tests_bench_jobs_SOURCES = tests/bench/jobs.cpp
+endif
+endif
+
+if HAVE_MPI
+EXTRA_PROGRAMS += tests/bench/mpi
+tests_bench_mpi_LDADD = $(MPI_LIBS)
+tests_bench_mpi_SOURCES = tests/bench/mpi.cpp
+endif

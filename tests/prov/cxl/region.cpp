@@ -1,0 +1,264 @@
+#include "prov/accel/accelerator.hpp"
+#include "tests/prov/cxl/fixture.hpp"
+#include "util/cxl/verify/stress.hpp"
+
+#include <csignal>
+#include <future>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+using namespace softhfi;
+using namespace softhfi::cxl;
+using Mode = Region::Mode;
+
+TestSuite(region, .timeout = 120);
+
+Test(region, plain_accesses_are_coherent_both_ways) {
+    need_faults();
+    Region region(test_page, Mode::faults);
+    Card card(region);
+    for (uint64_t round = 1; round < 50; ++round) {
+        std::atomic_ref(word_in(region, 0)) = round;
+        cr_assert_eq(card.load(0), round);
+        card.store(8, round);
+        cr_assert_eq(std::atomic_ref(word_in(region, 8)).load(), round);
+    }
+}
+
+Test(region, unshared_pages_and_shared_reads_never_fault) {
+    need_faults();
+    Region region(4 * test_page, Mode::faults);
+    Card card(region);
+    word_in(region, 0) = 5;
+    cr_assert_eq(card.load(0), 5);
+    card.store(test_page, 6);
+    std::ranges::fill(region.bytes().subspan(2 * test_page), std::byte{1});
+    cr_expect_eq(std::atomic_ref(word_in(region, 0)).load(), 5);
+    cr_expect_eq(region.count()["page_faults"], 0);
+    cr_expect_eq(card.state(0), SOFTHFI_LINE_SHARED);
+}
+
+Test(region, a_fault_counts_the_snoops_of_its_page_apart) {
+    need_faults();
+    Region region(test_page, Mode::faults);
+    Card card(region);
+    for (const uint64_t offset : {0, 64, 128})
+        card.store(offset, 1);
+    cr_expect_eq(std::atomic_ref(word_in(region, 64)).load(), 1);
+    const Tally counts = region.count();
+    cr_expect_eq(counts["snoops_for_host"], 1);
+    cr_expect_eq(counts["snoops_for_page"], 2);
+    cr_expect_eq(counts["SnpInv"], 3);
+}
+
+Test(region, a_sweep_after_a_stream_takes_few_faults) {
+    need_faults();
+    constexpr size_t size = size_t{8} << 20;
+    Region region(size, Mode::faults);
+    Card card(region);
+    const std::vector<std::byte> bytes = noise(size - 10);
+    device_call(softhfi_device_store(card, SOFTHFI_TARGET_STREAMED, 3, bytes.data(), bytes.size()));
+    cr_expect(std::ranges::equal(bytes, region.bytes().subspan(3, bytes.size())));
+    cr_expect_lt(region.count()["page_faults"], 64);
+}
+
+Test(region, system_calls_work_on_what_is_acquired_or_pinned) {
+    need_faults();
+    Region region(2 * test_page, Mode::faults);
+    Card card(region);
+    const Descriptor file(memfd_create("test", 0));
+    uint64_t *const owned = &word_in(region, 0);
+    uint64_t *const shared = &word_in(region, test_page);
+    card.store(0, 41);
+    card.load(test_page);
+    cr_expect(pwrite(file.get(), owned, 8, 0) == -1 && errno == EFAULT);
+
+    region.acquire(owned, 8, Access::read);
+    cr_expect_eq(pwrite(file.get(), owned, 8, 0), 8);
+    cr_expect_eq(card.load(0), 41, "devices go on reading");
+    cr_expect_eq(pwrite(file.get(), owned, 8, 0), 8);
+    region.release(owned, 8, Access::read);
+
+    pin(shared, 2 * test_page, true); // it reaches past the region's end
+    cr_expect_eq(pread(file.get(), shared, 8, 0), 8);
+    unpin(shared, 2 * test_page, true);
+    cr_expect_eq(card.load(test_page), 41);
+}
+
+Test(region, an_explicit_acquire_holds_exactly_its_lines_until_the_last_release) {
+    Region region(test_page, Mode::explicit_acquire);
+    Card card(region);
+    uint64_t *const word = &word_in(region, 64);
+    card.store(64, 1);
+    card.store(128, 2);
+    region.acquire(word, 8, Access::write);
+    region.acquire(word, 8, Access::write);
+    cr_expect_eq(*word, 1);
+    cr_expect_eq(card.state(128), SOFTHFI_LINE_MODIFIED);
+
+    auto loaded = std::async(std::launch::async, [&] { return card.load(64); });
+    cr_assert(eventually([&] { return region.count()["requests_delayed"] == 1; }));
+    cr_expect_eq(card.load(0), 0, "the next line is not held");
+    region.release(word, 8, Access::write);
+    *word = 3;
+    region.release(word, 8, Access::write);
+    cr_expect_eq(loaded.get(), 3);
+    cr_expect_eq(thrown_by([&] { region.release(word, 8, Access::write); }), EINVAL);
+}
+
+Test(region, threads_and_devices_that_share_a_line_lose_nothing) {
+    for (const Mode mode : {Mode::explicit_acquire, Testbed::best_mode()})
+        cr_expect_gt(contention(mode, 10)["RspIFwdM"], 10);
+}
+
+Test(region, a_device_that_dies_poisons_only_its_modified_lines) {
+    for (const Mode mode : {Mode::explicit_acquire, Testbed::best_mode()}) {
+        Testbed bed({.mode = mode}, [](softhfi_device *device, unsigned) {
+            answer_doorbells(device, [&](uint64_t value) {
+                uint64_t unused = 0;
+                device_call(softhfi_device_load(device, SOFTHFI_TARGET_CACHED, 0, &unused, 8));
+                for (const uint64_t offset : {64, 128, 256})
+                    device_call(
+                        softhfi_device_store(device, SOFTHFI_TARGET_CACHED, offset, &value, 8));
+                return device_call(softhfi_device_flush(device, 128, 1));
+            });
+        });
+        Region &region = bed.region();
+        bed.ask(0, 9);
+        // The host is already waiting for it when it dies.
+        kill(bed.pid(0), SIGSTOP);
+        siginfo_t stopped{};
+        waitid(P_PID, bed.pid(0), &stopped, WSTOPPED);
+        auto read = std::async(std::launch::async, [&] {
+            return bed.touch(region.bytes().data(), 512, Access::write,
+                             [&] { return word_in(region, 128); });
+        });
+        cr_assert(eventually([&] { return region.count()["SnpInv"] == 3; }));
+        kill(bed.pid(0), SIGKILL);
+        cr_expect_eq(read.get(), 9);
+        cr_expect(region.poisoned() == (std::vector<uint64_t>{64, 256}));
+        cr_expect_eq(thrown_by([&] { bed.ask(0, 1); }), ENOTCONN);
+
+        Card card(region);
+        cr_expect_eq(thrown_by([&] { card.load(64); }), EIO);
+        cr_expect_eq(card.load(128), 9);
+        region.clear_poison(&word_in(region, 64), 1);
+        device_call(softhfi_device_store(card, SOFTHFI_TARGET_STREAMED, 256, noise(64).data(), 64));
+        cr_expect(region.poisoned().empty());
+        cr_expect_eq(card.load(64), 0);
+    }
+}
+
+Test(region, a_device_that_closes_leaves_its_writes_and_no_poison) {
+    Region region(test_page, Mode::explicit_acquire);
+    const std::vector<std::byte> bytes = noise(test_page);
+    {
+        Card card(region, {}, {.credits = 4, .error_rate = 0.1});
+        device_call(
+            softhfi_device_store(card, SOFTHFI_TARGET_CACHED, 0, bytes.data(), bytes.size()));
+    }
+    cr_expect(std::ranges::equal(bytes, region.bytes()));
+    const Tally counts = region.count();
+    cr_expect_eq(counts["poisoned_lines"], 0);
+    cr_expect_eq(counts["CacheFlushed"], 1);
+    cr_expect_gt(counts["crc_errors"], 0);
+}
+
+Test(region, eight_devices_share_a_line_and_a_ninth_is_refused) {
+    Region region(test_page, Mode::explicit_acquire);
+    std::deque<Card> cards;
+    for (unsigned count = 0; count < max_ports; ++count)
+        cards.emplace_back(region).load(0);
+    cr_expect_eq(thrown_by([&] { const Card ninth(region); }), ENOSPC);
+    cards[0].store(0, 1);
+    cr_expect_eq(region.count()["SnpInv"], 7);
+    cr_expect_eq(region.count(7)["SnpInv"], 1);
+    cards.pop_front();
+    cr_expect_eq(cards.emplace_back(region).load(0), 1, "a port can be used again");
+}
+
+Test(region, a_port_whose_device_never_comes_does_not_hang_the_host) {
+    Region region(test_page, Mode::explicit_acquire);
+    auto [ours, theirs] = socket_pair();
+    const auto port = region.open_port(std::move(ours), {});
+    cr_expect_eq(thrown_by([&] { port->wait_for_doorbell(Time(1000)); }), ETIMEDOUT);
+    theirs = {};
+    cr_expect_eq(thrown_by([&] { port->await_device(); }), ENOTCONN);
+}
+
+Test(region, a_program_that_never_starts_is_given_up_on_and_ended) {
+    constexpr std::string_view script = "#!/bin/sh\nexec sleep 600\n";
+    const Descriptor file(memfd_create("sleeper", 0));
+    cr_assert_eq(write(file.get(), script.data(), script.size()), std::ssize(script));
+    const accel::Options options{.program = "/proc/" + std::to_string(getpid()) + "/fd/" +
+                                            std::to_string(file.get()),
+                                 .start_limit = std::chrono::milliseconds(20)};
+    struct NoJobs final : accel::Completions { // NOLINT(cppcoreguidelines-virtual-class-destructor)
+        void complete(void * /*context*/, int /*error*/, const char * /*why*/) noexcept override {}
+    } completions;
+
+    Region region(test_page, Mode::explicit_acquire);
+    for (unsigned attempt = 0; attempt <= max_ports; ++attempt) // each gives its port back
+        cr_expect_eq(
+            thrown_by([&] { const accel::Accelerator late(region, options, completions); }),
+            ETIMEDOUT);
+    cr_expect_eq(thrown_by([&] { accel::list_accelerators(options.program, options.start_limit); }),
+                 ETIMEDOUT);
+    cr_expect_eq(waitpid(-1, nullptr, WNOHANG), -1, "a child is left");
+}
+
+Test(region, a_page_that_cannot_be_unmapped_is_refused_and_its_neighbours_are_not) {
+    need_faults();
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    Region region(4 * page, Mode::faults);
+    Card card(region);
+    std::byte *const locked = &region.bytes()[2 * page];
+    word_in(region, 2 * page) = 1;
+    if (syscall(SYS_mlock, locked, page) != 0) // the sanitizers' mlock() does nothing
+        cr_skip_test("this system forbids locking memory");
+    card.store(0, 2);
+    card.store(page, 3);
+    cr_expect_eq(thrown_by([&] { card.store(2 * page, 4); }), EIO);
+    cr_expect_eq(card.load(2 * page), 1);
+
+    syscall(SYS_munlock, locked, page);
+    card.store(2 * page, 5);
+    cr_expect_eq(std::atomic_ref(word_in(region, page)).load(), 3);
+    cr_expect_eq(std::atomic_ref(word_in(region, 2 * page)).load(), 5);
+}
+
+Test(region, the_trace_has_a_line_for_each_message) {
+    Region region(test_page, Mode::explicit_acquire);
+    Card card(region);
+    const auto traced = [&](Trace::Format format, uint64_t offset) {
+        const Descriptor file(memfd_create("trace", 0));
+        region.trace(file.get(), format);
+        card.load(offset);
+        region.trace(-1, format);
+        std::string text(1000, '\0');
+        text.resize(pread(file.get(), text.data(), text.size(), 0));
+        return text;
+    };
+    const std::string text = traced(Trace::Format::text, 128);
+    cr_expect_eq(std::ranges::count(text, '\n'), 4, "%s", text.c_str());
+    cr_expect_neq(text.find(" 0 D2H-Req RdShared 2 offset=128\n"), std::string::npos);
+    cr_expect_neq(traced(Trace::Format::json, 64)
+                      .find(R"("port":0,"channel":"H2D-Rsp","message":"GO-S","id":1})"),
+                  std::string::npos);
+
+    const Descriptor full(open("/dev/full", O_WRONLY));
+    region.trace(full.get(), Trace::Format::text);
+    cr_expect_eq(thrown_by([&] { region.trace(-1, Trace::Format::text); }), ENOSPC);
+}
+
+Test(region, sizes_and_ranges_are_checked) {
+    for (const uint64_t size : {uint64_t{0}, Region::max_bytes + 1, UINT64_MAX})
+        cr_expect_eq(thrown_by([&] { const Region region(size, Mode::explicit_acquire); }), EINVAL);
+    Region region(test_page, Mode::explicit_acquire);
+    const std::byte *base = region.bytes().data();
+    cr_expect_eq(thrown_by([&] { region.acquire(base + 1, test_page, Access::read); }), EFAULT);
+    cr_expect_eq(thrown_by([&] { region.acquire(base + 1, SIZE_MAX, Access::read); }), EFAULT);
+    cr_expect_eq(thrown_by([&] { region.acquire(&region, 1, Access::read); }), EFAULT);
+}

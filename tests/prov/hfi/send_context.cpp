@@ -1,0 +1,129 @@
+#include "prov/hfi/header_queue.hpp"
+#include "tests/prov/psm/rig.hpp"
+
+#include <criterion/criterion.h>
+
+using namespace softhfi;
+using namespace softhfi::hfi;
+using test::Buffer;
+
+namespace {
+
+struct Sender {
+    std::unique_ptr<wire::Port> port = std::make_unique<wire::Port>();
+    EagerPool pool{*port};
+    Counters counters;
+};
+
+// Both ends of a lane.
+struct LaneEnds {
+    explicit LaneEnds(Sender &sender) {
+        pio.attach(*lane, sender.pool, sender.counters);
+        queue.attach(*lane, *sender.port);
+    }
+
+    bool put(const Buffer &payload) {
+        packet::Header header{};
+        header.set_payload_size(payload.size());
+        return pio.put(packet::pbc::of(payload.size()), header, payload, packet::rhf::eager) > 0;
+    }
+
+    std::optional<Buffer> get() {
+        Packet packet{};
+        const uint64_t rhf = queue.peek();
+        if (rhf == 0 || !queue.pop(rhf, packet, scratch.data()))
+            return std::nullopt;
+        Buffer payload(packet.payload.begin(), packet.payload.end());
+        if (queue.credits_due(rhf))
+            queue.return_credits();
+        return payload;
+    }
+
+    std::unique_ptr<wire::Lane> lane = std::make_unique<wire::Lane>();
+    SendContext pio;
+    HeaderQueue queue;
+    Buffer scratch = Buffer(packet::max_payload_bytes + inline_block_bytes);
+};
+
+} // namespace
+
+Test(send_context, payloads_of_every_size_come_through_many_laps) {
+    Sender sender;
+    LaneEnds ends(sender);
+    size_t next = 0;
+    for (size_t size = 0; next <= packet::max_payload_bytes;) {
+        while (size <= packet::max_payload_bytes && ends.put(test::patterned(size, size)))
+            ++size;
+        cr_assert(ends.queue.sane());
+        cr_assert(ends.get() == test::patterned(next, next), "at %zu bytes", next);
+        ++next;
+    }
+    cr_expect_not(ends.get().has_value());
+}
+
+Test(send_context, credits_come_back_a_third_of_the_ring_at_a_time) {
+    Sender sender;
+    LaneEnds ends(sender);
+    for (unsigned i = 0; i < wire::lane_blocks; ++i)
+        cr_assert(ends.put({}));
+    for (unsigned i = 0; i < wire::lane_blocks / 3; ++i) {
+        cr_assert_not(ends.put({}));
+        cr_assert(ends.get().has_value());
+    }
+    cr_expect(ends.put({}));
+    cr_expect_eq(ends.pio.credits(), wire::lane_blocks / 3 - 1);
+}
+
+Test(send_context, payloads_go_through_the_queue_when_stalled_peers_hold_the_pool) {
+    Sender sender;
+    const Buffer payload = test::patterned(packet::max_payload_bytes, 1);
+    std::list<LaneEnds> stalled;
+    while (sender.pool.free_count() > 0)
+        for (LaneEnds &ends = stalled.emplace_back(sender); ends.put(payload);)
+            continue;
+    cr_expect_gt(stalled.size(), 16U);
+
+    LaneEnds lively(sender);
+    for (unsigned i = 1; i <= 20; ++i) {
+        cr_assert(lively.put(payload));
+        cr_assert(lively.get() == payload);
+        cr_assert_eq(sender.counters.inline_payloads, i);
+    }
+    while (stalled.front().get() == payload)
+        continue;
+    cr_assert(lively.put(payload));
+    cr_expect_eq(sender.counters.inline_payloads, 20U, "a peer that catches up frees its buffers");
+}
+
+Test(send_context, a_credit_word_that_makes_no_sense_halts_it) {
+    for (const uint64_t word : {uint64_t{2}, uint64_t{credit_modulus - 1}, ~uint64_t{0}}) {
+        Sender sender;
+        LaneEnds ends(sender);
+        cr_assert(ends.put({}));
+        ends.lane->credit = word;
+        ends.pio.refresh();
+        cr_expect(ends.pio.halted());
+        cr_expect_eq(ends.pio.credits(), wire::lane_blocks - 1);
+    }
+}
+
+Test(header_queue, an_entry_that_points_outside_the_buffers_is_refused) {
+    namespace rhf = packet::rhf;
+    for (const uint64_t damage :
+         {rhf::EagerIndex::of(wire::eager_buffer_count),
+          rhf::EagerOffset::of(wire::eager_buffer_bytes / 64 - 1), rhf::Length::of(0x800)}) {
+        Sender sender;
+        LaneEnds ends(sender);
+        cr_assert(ends.put(Buffer(1000)));
+        ends.lane->blocks[0].rhf |= damage;
+        cr_expect_not(ends.get().has_value());
+    }
+}
+
+Test(header_queue, a_sequence_number_that_no_sender_writes_is_noticed) {
+    Sender sender;
+    LaneEnds ends(sender);
+    cr_expect(ends.queue.sane());
+    ends.lane->blocks[1].rhf = packet::rhf::Sequence::of(15);
+    cr_expect_not(ends.queue.sane());
+}

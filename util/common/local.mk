@@ -1,0 +1,10 @@
+# What the programs share.
+noinst_LTLIBRARIES += util/common/libcommon.la util/common/libinstallation.la
+util_common_libcommon_la_LIBADD = util/common/libinstallation.la $(FMT_LIBS)
+nodist_util_common_libcommon_la_SOURCES = util/common/all.cpp
+
+# The directories are compiled in, and configure may have changed them.
+separate += $(util_common_libinstallation_la_SOURCES)
+util_common_libinstallation_la_CPPFLAGS = $(AM_CPPFLAGS) $(installed_directories)
+util_common_libinstallation_la_SOURCES = util/common/installation.cpp
+$(util_common_libinstallation_la_OBJECTS): Makefile

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "util/cxl/model/rig.hpp"
+
+namespace softhfi::cxl {
+
+struct Figure {
+    std::string name; // ends with its unit
+    double value;
+};
+
+struct ModelSettings {
+    LinkSettings link;
+    Latencies latencies;
+    uint64_t seed = 1;
+    uint64_t lines = 16384; // of each stream
+    int trace_fd = -1;
+    Trace::Format trace_format = Trace::Format::text;
+};
+
+// Latency and bandwidth in modelled time. The same settings always give the same figures.
+std::vector<Figure> model(const ModelSettings &settings);
+
+// How fast the emulation itself runs on this machine, and what it is to be compared with.
+std::vector<Figure> measure(const std::string &accelerator_program, bool quick);
+
+} // namespace softhfi::cxl

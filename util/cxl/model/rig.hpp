@@ -1,0 +1,64 @@
+#pragma once
+
+#include "prov/cxl/device/cache.hpp"
+#include "prov/cxl/host/claims.hpp"
+#include "prov/cxl/host/tally.hpp"
+#include "prov/cxl/host/trace.hpp"
+
+#include <cmath>
+
+namespace softhfi::cxl {
+
+struct Latencies {
+    double port_ns = 21;    // of one port, out and in again; a link has two
+    double wire_ns = 15;    // there and back
+    double memory_ns = 110; // from a request's arrival until the home agent acts on it
+};
+
+struct RigShape {
+    unsigned devices = 1;
+    uint64_t lines = 64;
+    CacheShape cache;
+    LinkSettings link;
+    Latencies latencies;
+    Rules rules;
+    uint64_t seed = 1;
+};
+
+// A host and its devices in one thread, joined by real links. Nothing moves until it is told to,
+// either in modelled time or in an order drawn from the seed, so every run can be repeated.
+class Rig final : public Clock {
+public:
+    explicit Rig(const RigShape &shape);
+    ~Rig() override;
+
+    Cache &cache(unsigned device) noexcept;
+    Link &host_link(unsigned device) noexcept;
+    HomeAgent &home() noexcept { return home_; }
+    Rng &rng() noexcept { return rng_; }
+    std::byte *memory() noexcept { return memory_.data(); }
+
+    // The host's access to part of a line. Call it until it returns true, with no other between.
+    bool host_access(Piece piece, bool store, void *bytes);
+
+    void tick();    // one flit's time on every link
+    void shuffle(); // one end of one link sends or receives a little, with no regard to time
+
+    [[nodiscard]] double now_ns() const noexcept { return now_ns_; }
+    [[nodiscard]] Time now() const noexcept override { return Time(std::llround(now_ns_)); }
+    [[nodiscard]] Tally count() const;
+
+private:
+    struct Attachment;
+
+    RigShape shape_;
+    std::vector<std::byte> memory_;
+    Claims claims_{nullptr};
+    HomeAgent home_;
+    std::vector<std::unique_ptr<Attachment>> devices_;
+    Claims::Claim *claim_ = nullptr;
+    Rng rng_;
+    double now_ns_ = 0;
+};
+
+} // namespace softhfi::cxl

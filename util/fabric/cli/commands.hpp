@@ -1,0 +1,13 @@
+#pragma once
+
+#include "util/fabric/cli/options.hpp"
+
+// The subcommands. Each throws what goes wrong.
+namespace softhfi::fabric {
+
+void fabric_command(const Options &options);
+void run_command(const Options &options);
+void report_command(const Options &options);
+void sim_command(const Options &options);
+
+} // namespace softhfi::fabric

@@ -1,0 +1,92 @@
+// softhfi fabric and softhfi run, which serve a model in the foreground and in the background.
+
+#include "prov/base/random.hpp"
+#include "prov/wire/fabric_socket.hpp"
+#include "util/common/process.hpp"
+#include "util/fabric/cli/commands.hpp"
+#include "util/fabric/cli/output.hpp"
+#include "util/fabric/cli/server.hpp"
+#include "util/fabric/cli/sources.hpp"
+
+#include <csignal>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace softhfi::fabric {
+namespace {
+
+void warn_of_credit_loop(const Fabric &fabric) {
+    if (!fabric.manager().routes().credit_loop.empty())
+        print_warning("the routes have a credit loop, which softhfi report shows");
+}
+
+void serve(Fabric &fabric, Descriptor listener, const Descriptor &until) {
+    prctl(PR_SET_TIMERSLACK, 1000); // ns: each hop is a short sleep
+    allow_all_descriptors();
+    Server(fabric, std::move(listener)).run(until);
+}
+
+// Leaves the model as an orphan in a session of its own, which ends when this process does.
+void serve_in_background(Fabric &fabric, const std::string &name) {
+    // A child of fork() keeps no Descriptor, so these two go as plain numbers.
+    const int listener =
+        checked(fcntl(wire::listen_as_fabric(name).get(), F_DUPFD_CLOEXEC, 3), "dup");
+    const auto ended =
+        static_cast<int>(checked(syscall(SYS_pidfd_open, getpid(), 0), "pidfd_open"));
+    if (const pid_t child = checked(fork(), "fork")) {
+        waitpid(child, nullptr, 0);
+        return;
+    }
+    try {
+        setsid();
+        if (checked(fork(), "fork") == 0)
+            serve(fabric, Descriptor(listener), Descriptor(ended));
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "softhfi: %s\n", error.what());
+    }
+    _exit(0);
+}
+
+} // namespace
+
+void fabric_command(const Options &options) {
+    if (!options.words.empty()) {
+        if (options.fabric || !options.variant.empty())
+            throw UsageError("either serve a fabric, or give one a command");
+        print(ask_fabric(options.name, options.words));
+        return;
+    }
+    Fabric fabric(plan_of(options));
+    warn_of_credit_loop(fabric);
+    Descriptor listener = wire::listen_as_fabric(options.name);
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigprocmask(SIG_BLOCK, &endings, nullptr);
+    const Descriptor ended(checked(signalfd(-1, &endings, SFD_CLOEXEC), "signalfd"));
+    const size_t hfis = fabric.topology().hfis().size();
+    print(
+        fmt::format("Serving the fabric \"{}\": {} HFIs, {} switches, {} times slower than life.\n",
+                    options.name, hfis, fabric.topology().size() - hfis, fabric.plan().slowdown));
+    serve(fabric, std::move(listener), ended);
+}
+
+// This process becomes the job, which so gets its signals and gives its status as it would alone.
+void run_command(const Options &options) {
+    if (options.words.empty())
+        throw UsageError("expected -- and then a command");
+    Fabric fabric(plan_of(options));
+    warn_of_credit_loop(fabric);
+    const std::string name = fmt::format("run-{:016x}", random_token());
+    serve_in_background(fabric, name);
+    setenv(name_variable, name.c_str(), 1);
+    become(options.words);
+}
+
+} // namespace softhfi::fabric

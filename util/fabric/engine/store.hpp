@@ -1,0 +1,34 @@
+#pragma once
+
+#include "util/fabric/engine/arena.hpp"
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+namespace softhfi::fabric {
+
+// Lends out objects and takes them back. Unlike a Pool it owns those on loan too, because a model
+// may end at any moment with packets everywhere.
+template <class T> class Store {
+public:
+    Store() = default;
+    explicit Store(Arena &arena) : all_(arena.resource()) {}
+
+    T &take() {
+        if (spare_.empty())
+            return all_.emplace_back();
+        T &item = *spare_.back();
+        spare_.pop_back();
+        return item;
+    }
+    void give_back(T &item) { spare_.push_back(&item); }
+    [[nodiscard]] size_t on_loan() const noexcept { return all_.size() - spare_.size(); }
+    std::pmr::deque<T> &all() noexcept { return all_; } // the spare ones too
+
+private:
+    std::pmr::deque<T> all_;
+    std::vector<T *> spare_;
+};
+
+} // namespace softhfi::fabric

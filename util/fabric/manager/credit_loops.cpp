@@ -1,0 +1,131 @@
+#include "util/fabric/manager/routing.hpp"
+
+#include <span>
+#include <utility>
+
+namespace softhfi::fabric {
+namespace {
+
+// A channel is a trunk with one of a virtual fabric's two VLs. It depends on each channel that its
+// packets may take next. All virtual fabrics follow the same routes, and those that share VLs use
+// them alike, so one stands for all.
+class Dependencies {
+public:
+    Dependencies(const Graph &graph, const Torus *sc_changes)
+        : graph_(graph), sc_changes_(sc_changes), first_(graph.nodes.size()) {
+        for (NodeId node = 0; node < graph.nodes.size(); ++node) {
+            first_[node] = static_cast<uint32_t>(channels_.size());
+            if (graph.nodes[node].is_switch)
+                for (unsigned index = 0; index < 2 * graph.nodes[node].peers.size(); ++index)
+                    channels_.push_back({{node, static_cast<uint8_t>(index / 2)}});
+        }
+    }
+
+    // Follows packets for one destination from a switch with hosts, until their way is one that
+    // such packets have taken before. `exits` gives the ports by which they may leave a switch.
+    void follow(NodeId source, uint32_t destination, auto &&exits) {
+        for (Arrival at{{source, 0}};; pending_.pop_back()) {
+            for (const uint8_t port : exits(at.in.node))
+                if (port != at.in.port && graph_.is_switch(graph_.peer({at.in.node, port})))
+                    leave(at, port, destination);
+            if (pending_.empty())
+                return;
+            at = pending_.back();
+        }
+    }
+
+    // Depth first, using up the dependencies as it goes.
+    std::vector<End> find_cycle() {
+        std::vector<Channel *> path;
+        for (Channel &start : channels_) {
+            for (path = {&start}; !path.empty();) {
+                Channel &channel = *path.back();
+                channel.on_path = !channel.next.empty();
+                if (channel.next.empty()) {
+                    path.pop_back();
+                    continue;
+                }
+                Channel &next = channels_[channel.next.back()];
+                channel.next.pop_back();
+                if (next.on_path) {
+                    std::vector<End> cycle;
+                    for (auto at = std::ranges::find(path, &next); at != path.end(); ++at)
+                        cycle.push_back((*at)->port);
+                    return cycle;
+                }
+                path.push_back(&next);
+            }
+        }
+        return {};
+    }
+
+private:
+    struct Channel {
+        End port;
+        uint32_t last_destination = UINT32_MAX;
+        bool on_path = false;
+        std::vector<uint32_t> next;
+    };
+    struct Arrival {
+        End in;
+        Channel *held = nullptr;
+        bool second = false; // of the two SCs
+    };
+
+    void leave(const Arrival &at, uint8_t port, uint32_t destination) {
+        bool second = at.second;
+        if (sc_changes_ != nullptr) {
+            const Torus::Change change = sc_changes_->change(at.in.node, at.in.port, port);
+            second = change == Torus::Change::keep ? second : change == Torus::Change::second;
+        }
+        const uint32_t wanted = first_[at.in.node] + 2U * port + (second ? 1 : 0);
+        if (at.held != nullptr && std::ranges::find(at.held->next, wanted) == at.held->next.end())
+            at.held->next.push_back(wanted);
+        Channel &channel = channels_[wanted];
+        if (std::exchange(channel.last_destination, destination) != destination)
+            pending_.push_back({graph_.peer(channel.port), &channel, second});
+    }
+
+    const Graph &graph_;
+    const Torus *sc_changes_;
+    std::vector<uint32_t> first_; // each node's first channel
+    std::vector<Channel> channels_;
+    std::vector<Arrival> pending_;
+};
+
+} // namespace
+
+std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
+                                  bool detours) {
+    std::vector<NodeId> sources;
+    for (const Graph::Node &node : graph.nodes)
+        if (!node.is_switch && node.ports() > 0 && node.peers[1])
+            sources.push_back(node.peers[1].node);
+    if (sources.empty())
+        return {};
+    std::ranges::sort(sources);
+    sources.erase(std::unique(sources.begin(), sources.end()), sources.end());
+
+    Dependencies dependencies(graph, sc_changes);
+    const auto lids = static_cast<uint32_t>(routes.tables[sources.front()].forwarding.size());
+    for (uint32_t lid = 0; lid < lids; ++lid) {
+        const auto exits = [&](NodeId node) -> std::span<const uint8_t> {
+            const SwitchTables &tables = routes.tables[node];
+            if (detours && tables.lid_groups[lid] != 0)
+                return tables.port_groups[tables.lid_groups[lid]];
+            return {&tables.forwarding[lid], 1};
+        };
+        for (const NodeId source : sources)
+            dependencies.follow(source, lid, exits);
+    }
+    for (uint32_t group = 0; group < routes.tables[sources.front()].multicast.size(); ++group) {
+        const auto exits = [&](NodeId node) -> const Ports & {
+            return routes.tables[node].multicast[group];
+        };
+        for (const NodeId source : sources)
+            dependencies.follow(source, lids + group, exits);
+    }
+    return dependencies.find_cycle();
+}
+
+} // namespace softhfi::fabric

@@ -1,0 +1,251 @@
+#include "util/fabric/manager/manager.hpp"
+
+namespace softhfi::fabric {
+namespace {
+
+constexpr size_t window = 32;
+constexpr Ticks hold_off = 5us; // so that one sweep sees all the links of a failed switch
+
+Bytes bytes_in(const std::vector<uint8_t> &table) noexcept {
+    return std::as_bytes(std::span(table));
+}
+
+} // namespace
+
+Manager::Manager(Engine &engine, Adapter &adapter, Policy policy, Torus torus)
+    : engine_(engine), adapter_(adapter), policy_(std::move(policy)), torus_(std::move(torus)),
+      start_(engine.events, Phase::control, [this] { sweep(); }),
+      patience_(engine.events, Phase::control, [this] { give_up(); }) {
+    adapter.to_manager = [this](const Smp &smp) { receive(smp); };
+    ask_for_sweep();
+}
+
+Ticks Manager::timeout() const noexcept {
+    return 500us + 4 * max_smp_hops * engine_.hardware.hop();
+}
+
+void Manager::set_buffers(size_t virtual_fabric, BufferShare share) {
+    Policy changed = policy_;
+    changed.virtual_fabrics[virtual_fabric].buffer = share;
+    changed.check_buffers(engine_.hardware.buffer_credits);
+    policy_.virtual_fabrics[virtual_fabric].buffer = share;
+    ask_for_sweep();
+}
+
+void Manager::ask_for_sweep() {
+    stale_ = true;
+    if (!sweeping_)
+        start_.set_by(engine_.now() + hold_off);
+}
+
+void Manager::sweep() {
+    sweeping_ = true;
+    stale_ = false;
+    subnet_.nodes.assign(subnet_.nodes.size(), {});
+    frontier_.clear();
+    probe({}, {});
+    then(&Manager::explore);
+}
+
+// Asks who is at the end of a path whose last step leaves by `from`.
+void Manager::probe(End from, const Path &path) {
+    backlog_.push_back({{{.out = path}}, [this, from](const Smp &reply) {
+                            const auto info = reply.as<NodeInfo>();
+                            if (info.guid >= subnet_.nodes.size()) {
+                                subnet_.nodes.resize(info.guid + 1);
+                                found_.resize(info.guid + 1);
+                            }
+                            Graph::Node &node = subnet_.nodes[info.guid];
+                            if (node.peers.empty()) {
+                                node = {info.is_switch, std::vector<End>(info.ports + 1)};
+                                found_[info.guid] = {info, reply.out};
+                                frontier_.push_back(info.guid);
+                            }
+                            if (from)
+                                subnet_.join(from,
+                                             {info.guid, static_cast<uint8_t>(reply.modifier)});
+                        }});
+}
+
+void Manager::explore() {
+    for (const NodeId node : std::exchange(frontier_, {})) {
+        const auto &[info, path] = found_[node];
+        for (unsigned port = 1; port <= info.ports && path.length < max_smp_hops; ++port) {
+            const End from{node, static_cast<uint8_t>(port)};
+            if (!info.up[port] || subnet_.peer(from))
+                continue;
+            Path further = path;
+            further.push(from.port);
+            probe(from, further);
+        }
+    }
+    then(backlog_.empty() ? &Manager::configure : &Manager::explore);
+}
+
+void Manager::configure() {
+    if (lids_.of_node.empty())
+        lids_ = Lids(subnet_, policy_); // once, so that no host's address ever changes
+    routes_ = compute_routes(subnet_, lids_, policy_, torus_);
+    const BufferControl buffers = policy_.buffer_control();
+    for (NodeId node = 0; node < subnet_.nodes.size(); ++node) {
+        if (subnet_.nodes[node].peers.empty())
+            continue;
+        const bool is_switch = subnet_.nodes[node].is_switch;
+        if (is_switch || node == adapter_.guid())
+            set(node, Attribute::trap_route, 0, bytes_of(found_[node].path));
+        set(node, Attribute::node_settings, 0, bytes_of(settings_for(node)));
+        set(node, Attribute::lane_tables, 0, bytes_of(policy_.lane_tables(is_switch)));
+        set(node, Attribute::buffer_control, 0, bytes_of(buffers));
+        if (is_switch)
+            configure_switch(node);
+        set_state(node, PortState::armed);
+    }
+    then(&Manager::activate);
+}
+
+void Manager::configure_switch(NodeId node) {
+    subnet_.for_each_cable(node, [&](uint8_t port, End peer) {
+        if (!subnet_.is_switch(peer))
+            set(node, Attribute::partitions, port, bytes_of(partitions_for(peer.node)));
+    });
+    const SwitchTables &tables = routes_.tables[node];
+    set_table(node, Attribute::forwarding, tables.forwarding);
+    if (policy_.adaptive_interval != never) {
+        set_table(node, Attribute::lid_groups, tables.lid_groups);
+        for (size_t group = 0; group < tables.port_groups.size(); ++group)
+            set(node, Attribute::port_group, group, bytes_in(tables.port_groups[group]));
+    }
+    for (size_t group = 0; group < tables.multicast.size(); ++group)
+        set(node, Attribute::multicast, group, bytes_in(tables.multicast[group]));
+    if (policy_.sc_changes)
+        configure_sc_changes(node);
+}
+
+// There is a map for each Torus::Change.
+void Manager::configure_sc_changes(NodeId node) {
+    std::array maps{identity_map, identity_map, identity_map};
+    for (size_t index = 0; index < policy_.virtual_fabrics.size(); ++index) {
+        maps[static_cast<size_t>(Torus::Change::first)][policy_.sc(index, 1)] =
+            policy_.sc(index, 0);
+        maps[static_cast<size_t>(Torus::Change::second)][policy_.sc(index, 0)] =
+            policy_.sc(index, 1);
+    }
+    for (size_t index = 0; index < maps.size(); ++index)
+        set(node, Attribute::sc_map, index, bytes_of(maps[index]));
+    subnet_.for_each_cable(node, [&](uint8_t in, End) {
+        std::vector<uint8_t> choice(subnet_.nodes[node].peers.size());
+        if (routes_.routing == Routing::dimension_order)
+            subnet_.for_each_cable(node, [&](uint8_t out, End) {
+                choice[out] = static_cast<uint8_t>(torus_.change(node, in, out));
+            });
+        set(node, Attribute::sc_map_choice, in, bytes_in(choice));
+    });
+}
+
+void Manager::activate() {
+    for (NodeId node = 0; node < subnet_.nodes.size(); ++node)
+        if (!subnet_.nodes[node].peers.empty())
+            set_state(node, PortState::active);
+    then(&Manager::finish);
+}
+
+void Manager::finish() {
+    sweeping_ = false;
+    ++sweeps_;
+    if (stale_)
+        ask_for_sweep();
+}
+
+NodeSettings Manager::settings_for(NodeId node) const {
+    NodeSettings settings{lids_.of_node[node], subnet_.nodes[node].is_switch ? 0 : policy_.lmc,
+                          lids_.first, lids_.routed, policy_.adaptive_interval};
+    for (size_t sl = 0; sl < vl_count; ++sl)
+        settings.sl_to_sc[sl] = policy_.sc(sl < policy_.virtual_fabrics.size() ? sl : 0);
+    return settings;
+}
+
+Partitions Manager::partitions_for(NodeId hfi) const {
+    Partitions partitions{lids_.of_node[hfi], lids_.each};
+    size_t count = 0;
+    for (size_t index = 0; index < policy_.virtual_fabrics.size(); ++index)
+        if (policy_.virtual_fabrics[index].members[hfi] != Membership::none)
+            partitions.keys[count++] = policy_.pkey(index, hfi);
+    partitions.keys[count] = management_partition | (hfi == adapter_.guid() ? full_member : 0);
+    return partitions;
+}
+
+void Manager::set(NodeId node, Attribute attribute, size_t modifier, Bytes data) {
+    const uint64_t key =
+        uint64_t{node} << 40 | uint64_t{static_cast<uint8_t>(attribute)} << 32 | modifier;
+    const size_t hash =
+        std::hash<std::string_view>{}({reinterpret_cast<const char *>(data.data()), data.size()});
+    const auto known = written_.find(key);
+    if (known != written_.end() && known->second == hash)
+        return;
+    written_.erase(key); // until it is confirmed, the node may have either value
+    backlog_.push_back({{{.method = Method::set,
+                          .attribute = attribute,
+                          .modifier = static_cast<uint32_t>(modifier),
+                          .out = found_[node].path},
+                         {data.begin(), data.end()}},
+                        [this, key, hash](const Smp &) { written_[key] = hash; }});
+}
+
+void Manager::set_table(NodeId node, Attribute attribute, const std::vector<uint8_t> &table) {
+    for (size_t at = 0; at < table.size(); at += max_smp_data)
+        set(node, attribute, at,
+            bytes_in(table).subspan(at, std::min(max_smp_data, table.size() - at)));
+}
+
+void Manager::set_state(NodeId node, PortState state) {
+    if (!found_[node].info.all_active)
+        backlog_.push_back({{{.method = Method::set,
+                              .attribute = Attribute::port_state,
+                              .modifier = static_cast<uint32_t>(state),
+                              .out = found_[node].path}},
+                            [](const Smp &) {}});
+}
+
+void Manager::then(Step step) {
+    next_step_ = step;
+    pump();
+}
+
+void Manager::pump() {
+    heard_ = engine_.now();
+    for (; !backlog_.empty() && outstanding_.size() < window; backlog_.pop_front()) {
+        Request &request = backlog_.front();
+        request.smp.transaction = ++transactions_;
+        outstanding_.emplace(transactions_, std::move(request.reply));
+        adapter_.submit(request.smp);
+    }
+    if (outstanding_.empty())
+        (this->*next_step_)();
+    else
+        patience_.set_by(heard_ + timeout());
+}
+
+void Manager::receive(const Smp &smp) {
+    if (smp.method == Method::trap) {
+        const auto info = smp.as<NodeInfo>();
+        if (info.guid >= found_.size() || info.link_changes > found_[info.guid].info.link_changes)
+            ask_for_sweep();
+    } else if (auto answered = outstanding_.extract(smp.transaction)) {
+        answered.mapped()(smp);
+        pump();
+    }
+}
+
+void Manager::give_up() {
+    if (outstanding_.empty())
+        return;
+    if (const Ticks limit = heard_ + timeout(); limit > engine_.now()) {
+        patience_.set(limit);
+        return;
+    }
+    outstanding_.clear();
+    backlog_.clear();
+    sweep();
+}
+
+} // namespace softhfi::fabric

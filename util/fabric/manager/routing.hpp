@@ -1,0 +1,43 @@
+#pragma once
+
+#include "util/fabric/config/plan.hpp"
+#include "util/fabric/manager/torus.hpp"
+
+namespace softhfi::fabric {
+
+using Ports = std::vector<uint8_t>;
+
+// HFIs have 2^lmc LIDs each, from an aligned first one. Switches follow with one each. Only HFIs'
+// are routed, since management goes by directed routes.
+struct Lids {
+    Lids() = default;
+    Lids(const Graph &graph, const Policy &policy);
+
+    Lid first = 0;
+    uint32_t routed = 0;
+    uint32_t each = 1;
+    std::vector<Lid> of_node;
+};
+
+struct SwitchTables {
+    Ports forwarding;                // by LID from the first; 0 for no route
+    std::vector<uint8_t> lid_groups; // likewise: an index of port_groups
+    std::vector<Ports> port_groups;  // ports that are as good as each other; the first is empty
+    std::vector<Ports> multicast;    // by group
+};
+
+struct Routes {
+    Routing routing = Routing::automatic; // as used, which after a failure may not be as asked
+    std::vector<SwitchTables> tables;     // by node
+    std::vector<End> credit_loop;         // ports that may all wait for each other, if any
+};
+
+Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy,
+                      const Torus &torus);
+
+// A cycle among the buffers that unicast and multicast packets may hold and wait for. With
+// `detours`, a LID may take any port of its group. `sc_changes` is null unless they change VLs.
+std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
+                                  bool detours);
+
+} // namespace softhfi::fabric

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "util/fabric/manager/manager.hpp"
+#include "util/fabric/switch/switch.hpp"
+
+namespace softhfi::fabric {
+
+// A whole model, built from a plan and brought up by its manager.
+class Fabric {
+public:
+    explicit Fabric(Plan plan);
+
+    [[nodiscard]] const Plan &plan() const noexcept { return plan_; }
+    [[nodiscard]] const Topology &topology() const noexcept { return plan_.topology; }
+    [[nodiscard]] const Manager &manager() const noexcept { return *manager_; }
+    [[nodiscard]] Engine &engine() noexcept { return engine_; }
+    [[nodiscard]] Ticks now() const noexcept { return engine_.now(); }
+
+    [[nodiscard]] Node &node(NodeId id) const noexcept { return *nodes_[id]; }
+    [[nodiscard]] Adapter &adapter(NodeId id) const noexcept;
+    [[nodiscard]] Port &port(End end) const noexcept { return *node(end.node).port(end.port); }
+    [[nodiscard]] uint8_t route(NodeId switch_id, Lid lid) const noexcept;
+
+    // The header's fields for a packet between two HFIs. `path` picks among the LIDs of each.
+    [[nodiscard]] Route route_between(NodeId from, NodeId to, size_t virtual_fabric,
+                                      uint32_t path = 0) const noexcept;
+
+    void apply(const Command &command);
+    void start_script(Ticks until = never); // the plan's events count from now
+    void run_until(Ticks time) { engine_.events.run_until(time); }
+    void settle(); // until the manager has nothing left to do
+
+    void clear_counters();
+    void leave_uncounted(Ticks idle) noexcept { cleared_ += idle; } // so as not to thin the loads
+    [[nodiscard]] Ticks counted_time() const noexcept { return now() - cleared_; }
+    [[nodiscard]] uint64_t total(Counter counter) const noexcept;
+
+private:
+    void build();
+    void age_queues();
+
+    Plan plan_;
+    Engine engine_;
+    std::vector<Arena::Own<Node>> nodes_;
+    std::unique_ptr<Manager> manager_;
+    Timer ageing_;
+    Ticks cleared_{};
+};
+
+} // namespace softhfi::fabric

@@ -1,0 +1,125 @@
+#include "util/fabric/report/tables.hpp"
+
+#include "util/common/text.hpp"
+#include "util/common/text_table.hpp"
+
+#include <cmath>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace softhfi::fabric {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Grid = std::vector<std::vector<Cell>>;
+
+constexpr int report_version = 1;
+
+std::string dump(const Json &json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string text_of(const Cell &cell) {
+    if (const auto *text = std::get_if<std::string>(&cell))
+        return displayable(*text);
+    if (const auto *count = std::get_if<uint64_t>(&cell))
+        return std::to_string(*count);
+    if (const auto *flag = std::get_if<bool>(&cell))
+        return *flag ? "yes" : "no";
+    const auto *value = std::get_if<double>(&cell);
+    if (value == nullptr)
+        return "-";
+    if (*value == std::round(*value) || *value >= 1000)
+        return fmt::format("{:.0f}", *value);
+    return *value < 1e-3 ? fmt::format("{:.2g}", *value) : fmt::format("{:.2f}", *value);
+}
+
+Grid grid_of(const Table &table) {
+    Grid grid(1);
+    for (const Table::Row &row : table.rows) {
+        grid.emplace_back();
+        for (const auto &[column, cell] : row) {
+            if (grid.size() == 2)
+                grid.front().emplace_back(column);
+            grid.back().push_back(cell);
+        }
+    }
+    if (table.layout == Table::Layout::rows)
+        return grid;
+    Grid turned(grid.front().size());
+    for (const auto &row : grid)
+        for (size_t column = 0; column < row.size(); ++column)
+            turned[column].push_back(row[column]);
+    std::erase_if(turned, [](const auto &row) {
+        return std::ranges::count(row, Cell{uint64_t{0}}) + 1 == std::ssize(row);
+    });
+    return turned;
+}
+
+std::string text_of(const Table &table) {
+    if (table.rows.empty())
+        return "  none\n";
+    const Grid grid = grid_of(table);
+    std::string alignment(grid.front().size(), '<');
+    std::vector<TextRow> rows;
+    for (const auto &cells : grid) {
+        TextRow &row = rows.emplace_back();
+        for (const Cell &cell : cells) {
+            if (table.layout != Table::Layout::record && !std::holds_alternative<std::string>(cell))
+                alignment[row.size()] = '>';
+            row.push_back(text_of(cell));
+        }
+    }
+    std::string text;
+    for (const std::string &line : line_up(rows, alignment, "  "))
+        text += "  " + line + '\n';
+    return text;
+}
+
+Json json_of(const Table::Row &row) {
+    Json object = Json::object();
+    for (const auto &[column, cell] : row) {
+        Json &value = object[column];
+        std::visit(
+            [&value]<class T>(const T &held) {
+                if constexpr (!std::is_same_v<T, std::monostate>)
+                    value = held;
+            },
+            cell);
+    }
+    return object;
+}
+
+} // namespace
+
+std::string as_text(const std::vector<Table> &tables) {
+    std::string text = "All times and rates are modelled.\n";
+    for (const Table &table : tables)
+        text += fmt::format("\n{}\n{}", table.name, text_of(table));
+    return text;
+}
+
+// A row to a line, so that a large fabric needs no large document in memory.
+std::string as_json(const std::vector<Table> &tables) {
+    std::string text = fmt::format(R"({{"version":{},"modelled":true)", report_version);
+    for (const Table &table : tables) {
+        const bool array = table.layout != Table::Layout::record;
+        text += fmt::format(",\n{}:{}", dump(table.name), array ? "[" : "");
+        for (const Table::Row &row : table.rows)
+            text.append(&row == &table.rows.front() ? "\n " : ",\n ").append(dump(json_of(row)));
+        text += array ? "]" : "";
+    }
+    return text + "}\n";
+}
+
+std::string displayable(const std::string &text) {
+    const bool ascii = std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; });
+    std::string result = ascii ? text : Json::parse(dump(text)).get<std::string>();
+    std::ranges::replace_if(result, is_control, ' ');
+    for (const std::string_view barred : {"\uFFFE", "\uFFFF"}) // from XML
+        for (size_t at = 0; (at = result.find(barred, at)) != std::string::npos;)
+            result.replace(at, barred.size(), "\uFFFD");
+    return result;
+}
+
+} // namespace softhfi::fabric

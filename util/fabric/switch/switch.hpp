@@ -1,0 +1,38 @@
+#pragma once
+
+#include "util/fabric/switch/node.hpp"
+
+namespace softhfi::fabric {
+
+// A cut-through switch. A packet stays in the buffer of the port on which it came, and queues at
+// the ports that it leaves by. The crossbar is fast enough never to be the bottleneck.
+class Switch final : public Node {
+public:
+    Switch(Engine &engine, NodeId guid, unsigned ports)
+        : Node(engine, guid, ports, true), sc_map_choice_(ports + 1) {}
+
+    // The port that a LID goes out on at present, or 0.
+    [[nodiscard]] uint8_t route(Lid lid) const noexcept;
+
+private:
+    using Ports = std::vector<uint8_t>;
+
+    void receive(Residence &residence) override;
+    void prefetch(const Residence &residence, unsigned depth) const noexcept override;
+    void apply(const Smp &smp) override;
+    [[nodiscard]] bool admits(const Port &in, const Route &route) const noexcept;
+    [[nodiscard]] uint8_t next_sc(const Residence &residence, uint8_t out) const noexcept;
+    void forward(Residence &residence, uint8_t number);
+    void adapt(Lid lid, uint8_t vl);
+
+    Ports forwarding_;
+    Ports detours_; // what adaptive routing has put in its place
+    std::vector<uint8_t> lid_groups_;
+    std::vector<Ports> port_groups_;
+    std::vector<Ticks> next_detour_; // by the port to be relieved
+    std::vector<Ports> multicast_;
+    std::vector<PerVl<uint8_t>> sc_maps_;
+    std::vector<std::vector<uint8_t>> sc_map_choice_;
+};
+
+} // namespace softhfi::fabric

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "util/fabric/topology/topology.hpp"
+
+// Topologies by rule. Hosts are host0, host1 and so on. Their second HFIs are cabled after all the
+// first ones, and so mostly to other switches.
+namespace softhfi::fabric {
+
+struct Hosts {
+    unsigned count = 0;
+    unsigned hfis = 1;
+};
+
+struct TreeShape {
+    unsigned hosts_per_leaf = switch_ports / 2;
+    unsigned uplinks = 0; // of a leaf; 0 gives one for each host, as far as ports allow
+    unsigned spines = 0;  // 0 gives the fewest that share the uplinks evenly
+};
+
+Topology one_switch(Hosts hosts);
+// Two tiers for up to 48 leaves, and beyond that three, in pods of 24 leaves.
+Topology fat_tree(Hosts hosts, TreeShape shape);
+Topology director(unsigned ports, Hosts hosts);
+Topology torus(const std::vector<unsigned> &size, unsigned hosts_per_switch, unsigned hfis);
+
+} // namespace softhfi::fabric

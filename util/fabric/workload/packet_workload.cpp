@@ -1,0 +1,144 @@
+#include "util/fabric/workload/simulation.hpp"
+
+#include "prov/packet/header.hpp"
+
+namespace softhfi::fabric {
+namespace {
+
+// A path's place in the table of delays between packets, with PSM2's constants: each BECN moves it
+// up, and time moves it down.
+class Throttle {
+public:
+    void congested(Ticks now) noexcept {
+        calm_ = std::min(std::max(calm_, now) + increase * step, now + last_index * step);
+    }
+    [[nodiscard]] Ticks delay(Ticks now) const noexcept {
+        const int64_t index = (std::max(calm_, now) - now + step - Ticks(1)) / step;
+        return longest_delay * index * index / (last_index * last_index);
+    }
+
+private:
+    static constexpr int64_t increase = 5;
+    static constexpr int64_t last_index = 127;
+    static constexpr Ticks step = 10240ns;
+    static constexpr Ticks longest_delay = 8300ns;
+
+    Ticks calm_{}; // when the index is back at 0
+};
+
+// Bare packets, with no acknowledgements and no resends. Receivers answer FECN with BECN.
+class PacketWorkload final : public Workload, Traffic {
+public:
+    PacketWorkload(Fabric &fabric, const Flow &flow)
+        : Workload(fabric, flow),
+          busy_(flit_time(full_width) * flits_for(packet::Header::length_dw(flow.size) * 4)),
+          filled_(fabric.plan().has_bit_errors()) {
+        for (size_t index = 0; index < flow.from.size(); ++index) {
+            Sender &sender = senders_.emplace_back(*this, static_cast<uint32_t>(index));
+            sender.due = fabric.now() + next_gap(busy_) * rng().below(1000) / 1000;
+            sender.set(sender.due);
+        }
+    }
+
+private:
+    static constexpr unsigned most_queued = 2; // in the HFI, so that its link never idles
+
+    struct Sender final : Alarm {
+        Sender(PacketWorkload &owner, uint32_t number)
+            : Alarm(owner.fabric().engine().events, Phase::control), workload(owner),
+              adapter(owner.fabric().adapter(owner.flow().from[number])), index(number) {}
+
+        void ring() override { workload.send(*this); }
+        void prefetch(unsigned depth) const noexcept override {
+            adapter.prefetch_send(static_cast<uint8_t>(workload.flow().virtual_fabric), depth);
+        }
+
+        PacketWorkload &workload;
+        Adapter &adapter;
+        uint32_t index;
+        unsigned queued = 0;
+        uint32_t path = 0;
+        Ticks due{}; // when the next packet is, or was, ready
+        Ticks allowed{};
+        std::unordered_map<Lid, Throttle> throttles; // by the receiver's first LID
+    };
+
+    void send(Sender &sender) {
+        const Ticks now = fabric().now();
+        if (now >= stop() || sender.queued == most_queued)
+            return;
+        const NodeId from = sender.adapter.guid();
+        const NodeId to = flow().multicast_group ? from : next_receiver(sender.index);
+        Route route = fabric().route_between(from, to, flow().virtual_fabric, sender.path++);
+        tally().sent += 1;
+        if (flow().multicast_group) {
+            route.destination = first_multicast_lid + static_cast<Lid>(*flow().multicast_group);
+            tally().sent += flow().to.size() - std::ranges::count(flow().to, from) - 1;
+        }
+        PacketRef packet = make(route, flow().size, sender.index);
+        packet->created = flow().load >= 1 ? now : sender.due;
+        sender.due = packet->created + next_gap(busy_);
+        sender.allowed = now;
+        if (const auto found = sender.throttles.find(fabric().manager().lid(to));
+            found != sender.throttles.end())
+            sender.allowed += busy_ + found->second.delay(now);
+        if (++sender.queued < most_queued)
+            schedule(sender);
+        sender.adapter.send(std::move(packet));
+    }
+
+    void schedule(Sender &sender) {
+        sender.set(std::max({fabric().now(), sender.due, sender.allowed}));
+    }
+
+    // Where bits can flip, a packet has random contents under an ICRC.
+    PacketRef make(const Route &route, size_t size, uint32_t sender) {
+        PacketRef packet = Packet::synthetic(route, size);
+        packet->traffic = this;
+        packet->stream = sender;
+        if (filled_) {
+            Rng(++packets_made_).fill(packet->content().last(size));
+            packet->seal();
+        }
+        return packet;
+    }
+
+    void left(const Packet &packet) override {
+        if (!packet.route.becn && senders_[packet.stream].queued-- == most_queued)
+            schedule(senders_[packet.stream]);
+    }
+
+    void delivered(Adapter &at, Packet &packet, const Marks &marks) override {
+        if (filled_ && !packet.intact()) {
+            ++tally().damaged;
+            return;
+        }
+        if (packet.route.becn) {
+            ++tally().becns;
+            senders_[packet.stream].throttles[packet.route.source].congested(fabric().now());
+            return;
+        }
+        ++tally().delivered;
+        count_item(packet.created);
+        count_packet(packet.flits(), marks.waited);
+        if (marks.fecn && !flow().multicast_group) {
+            Route back = fabric().route_between(at.guid(), flow().from[packet.stream],
+                                                flow().virtual_fabric);
+            back.becn = true;
+            at.send(make(back, 0, packet.stream));
+        }
+    }
+
+    Ticks busy_;
+    bool filled_;
+    uint64_t packets_made_ = 0;
+    std::pmr::deque<Sender> senders_{fabric().engine().arena.resource()};
+};
+
+} // namespace
+
+std::unique_ptr<Workload> packet_workload(Fabric &fabric, const Flow &flow) {
+    return std::make_unique<PacketWorkload>(fabric, flow);
+}
+
+} // namespace softhfi::fabric

@@ -1,0 +1,96 @@
+#include "util/fabric/workload/simulation.hpp"
+
+namespace softhfi::fabric {
+namespace {
+
+// False if packets stop moving.
+bool drain(Fabric &fabric, const std::vector<std::unique_ptr<Workload>> &workloads) {
+    const Engine &engine = fabric.engine();
+    const Ticks step = 5us + 4 * engine.hardware.cable_delay;
+    constexpr Ticks standstill = 1ms;
+    const Ticks last_hope = fabric.now() + 2s; // for senders that retry
+    uint64_t replayed = fabric.total(Counter::ReplayedLTPs);
+    for (Ticks moved = fabric.now(); fabric.now() < last_hope;) {
+        const uint64_t hops = engine.hops;
+        fabric.run_until(fabric.now() + step);
+        if (engine.hops != hops) {
+            moved = fabric.now();
+        } else if (engine.residences.on_loan() == 0) {
+            if (std::ranges::all_of(workloads, &Workload::finished))
+                break;
+            fabric.leave_uncounted(step); // a sender is waiting to time out
+        } else if (fabric.now() - moved > standstill) {
+            // On a long and noisy cable, one packet may take longer than that.
+            const uint64_t total = fabric.total(Counter::ReplayedLTPs);
+            if (std::exchange(replayed, total) == total)
+                return false;
+            moved = fabric.now();
+        }
+    }
+    return true;
+}
+
+} // namespace
+
+void Histogram::add(Ticks time) {
+    const auto value = static_cast<uint64_t>(std::max<int64_t>(time.count(), 0));
+    const auto shift = static_cast<unsigned>(std::bit_width(value >> (precision + 1)));
+    const size_t bucket = (size_t{shift} << precision) + (value >> shift);
+    if (bucket >= counts_.size())
+        counts_.resize(bucket + 1);
+    ++counts_[bucket];
+    ++total_;
+}
+
+Ticks Histogram::percentile(double percent) const noexcept {
+    const double wanted = std::max(1.0, static_cast<double>(total_) * percent / 100);
+    size_t bucket = 0;
+    for (uint64_t seen = 0; bucket + 1 < counts_.size(); ++bucket)
+        if (static_cast<double>(seen += counts_[bucket]) >= wanted)
+            break;
+    const size_t shift = std::max<size_t>(bucket >> precision, 1) - 1;
+    return Ticks((bucket - (shift << precision)) << shift);
+}
+
+void Workload::count_item(Ticks created) {
+    if (!measuring())
+        return;
+    ++result_.measured;
+    result_.payload_bytes += flow_.size;
+    result_.latency.add(fabric_.now() - created);
+}
+
+void Workload::count_packet(uint32_t flits, Ticks waited) {
+    if (!measuring())
+        return;
+    result_.flits += flits;
+    result_.wait.add(waited);
+}
+
+NodeId Workload::next_receiver(size_t sender) {
+    const std::vector<NodeId> &to = flow_.to;
+    if (!flow_.uniform)
+        return to[(sender + flow_.shift) % to.size()];
+    const size_t pick = rng_.below(to.size());
+    if (to[pick] != flow_.from[sender] || to.size() == 1)
+        return to[pick];
+    return to[(pick + 1 + rng_.below(to.size() - 1)) % to.size()];
+}
+
+Ticks Workload::next_gap(Ticks busy) {
+    return flow_.load >= 1 ? busy : from_seconds(rng_.exponential(seconds(busy) / flow_.load));
+}
+
+Outcome simulate(Fabric &fabric, WorkloadMaker make) {
+    std::vector<std::unique_ptr<Workload>> workloads;
+    for (const Flow &flow : fabric.plan().flows)
+        workloads.push_back(make(fabric, flow));
+    fabric.start_script(fabric.plan().duration);
+    fabric.run_until(fabric.now() + fabric.plan().duration);
+    Outcome outcome{.deadlocked = !drain(fabric, workloads)};
+    for (const auto &workload : workloads)
+        outcome.flows.push_back(workload->result());
+    return outcome;
+}
+
+} // namespace softhfi::fabric

@@ -1,0 +1,88 @@
+#include "util/softhfi/monitor/census.hpp"
+
+#include "prov/base/error.hpp"
+#include "prov/wire/monitor_socket.hpp"
+#include "util/common/process.hpp"
+
+#include <fmt/core.h>
+#include <fstream>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace softhfi::command {
+namespace {
+
+std::string about_process(pid_t pid, const char *file) {
+    std::ifstream stream(fmt::format("/proc/{}/{}", pid, file));
+    std::string text;
+    std::getline(stream, text, '\0');
+    if (text.ends_with('\n'))
+        text.pop_back();
+    return text;
+}
+
+// Enquiries fill the queue of a process that has long been stopped. Anybody could have made the
+// name, so it is believed only of one of ours that is.
+std::optional<pid_t> stopped_owner(const std::string &name) {
+    const pid_t pid = wire::claimed_pid(name);
+    struct stat process{};
+    const bool ours =
+        stat(fmt::format("/proc/{}", pid).c_str(), &process) == 0 && process.st_uid == geteuid();
+    return ours && is_stopped(pid) ? std::optional(pid) : std::nullopt;
+}
+
+Json parse_report(pid_t pid, const std::string &text) {
+    Json said = Json::parse(text, nullptr, false);
+    if (!said.is_object() || said.value("version", Json()) != wire::report_version)
+        throw Error(EPROTO, fmt::format("process {} runs a SoftHFI too new for this command", pid));
+    return said;
+}
+
+} // namespace
+
+bool is_stopped(pid_t pid) {
+    const std::string status = about_process(pid, "stat");
+    const size_t state = status.rfind(") ") + 2;
+    return state < status.size() && (status[state] == 'T' || status[state] == 't');
+}
+
+std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
+                                      std::optional<pid_t> only) {
+    using std::chrono::steady_clock;
+    allow_all_descriptors(); // every domain is asked at once
+    std::vector<std::pair<DomainReport, Descriptor>> asked;
+    for (const std::string &name : wire::find_monitors()) {
+        Descriptor socket = wire::connect_locally(name);
+        if (!socket && errno != EAGAIN && errno != ECONNREFUSED)
+            checked(-1, "asking a process");
+        const std::optional<pid_t> pid = socket            ? wire::same_user_pid(socket)
+                                         : errno == EAGAIN ? stopped_owner(name)
+                                                           : std::nullopt;
+        if (pid && *pid == only.value_or(*pid))
+            asked.emplace_back(DomainReport{name, *pid, about_process(*pid, "comm"), {}},
+                               std::move(socket));
+    }
+
+    const steady_clock::time_point deadline = steady_clock::now() + patience;
+    std::vector<DomainReport> reports;
+    for (auto &[report, socket] : asked) {
+        const auto left =
+            std::chrono::ceil<std::chrono::milliseconds>(deadline - steady_clock::now());
+        const int wait_ms =
+            is_stopped(report.pid) ? 0 : std::max(0, static_cast<int>(left.count()));
+        if (pollfd answer{socket.get(), POLLIN, 0};
+            socket && TEMP_FAILURE_RETRY(poll(&answer, 1, wait_ms)) > 0) {
+            const std::optional<std::string> text = wire::read_report(socket);
+            if (text)
+                report.said = parse_report(report.pid, *text);
+            else if (std::ranges::count(wire::find_monitors(), report.name) == 0)
+                continue; // it has closed, rather than failed to answer
+        }
+        reports.push_back(std::move(report));
+    }
+    std::ranges::sort(reports, {}, [](auto &each) { return std::tie(each.pid, each.name); });
+    return reports;
+}
+
+} // namespace softhfi::command

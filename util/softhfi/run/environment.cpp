@@ -1,0 +1,100 @@
+#include "util/softhfi/run/environment.hpp"
+
+#include "prov/base/error.hpp"
+#include "prov/base/parameters.hpp"
+#include "util/softhfi/run/job_key.hpp"
+
+#include <cstdlib>
+#include <set>
+
+namespace softhfi::command {
+namespace {
+
+// Puts `first` at the head of the list in a variable, unless it is there already.
+std::string prepended(const std::string &first, const char *name, char separator) {
+    std::string list = variable(name);
+    if ((list + separator).starts_with(first + separator))
+        return list;
+    return list.empty() ? first : first + separator + list;
+}
+
+// With one component named for each job, MPI_Init fails where it would otherwise fall back.
+Environment open_mpi_selection() {
+    return {
+        {"OMPI_MCA_pml", "cm"},
+        {"OMPI_MCA_mtl", "ofi"},
+        {"OMPI_MCA_mtl_ofi_provider_include", "softhfi"},
+        {"OMPI_MCA_btl", "self,ofi"},
+        {"OMPI_MCA_osc", "sm,rdma"},
+    };
+}
+
+// MPICH's first choice may be UCX, and within a host it has shared memory of its own.
+Environment mpich_selection() {
+    return {{"MPIR_CVAR_CH4_NETMOD", "ofi"}, {"MPIR_CVAR_NOLOCAL", "1"}};
+}
+
+// MPICH and Slurm give remote ranks the whole environment, and Open MPI only what it is told to.
+// It is told names, never values, because it repeats its own settings on ssh's command line. The
+// documented mca_base_env_list would make Open MPI 4 refuse the user's own -x.
+Environment open_mpi_forwarding(const Environment &ours) {
+    std::set<std::string> names;
+    for (const auto &[name, value] : ours)
+        names.insert(name);
+    for (const Parameters::Definition &parameter : Parameters::definitions())
+        if (!variable(parameter.variable().c_str()).empty())
+            names.insert(parameter.variable());
+    std::string list;
+    for (const std::string &name : names)
+        list += (list.empty() ? "" : ";") + name;
+
+    const char *const version_5 = "PMIX_MCA_pmdl_ompi_include_envars";
+    return {
+        {"OMPI_MCA_mca_base_env_list_internal", list},
+        {version_5, prepended("OMPI_*,OPAL_*,FI_PROVIDER*,FI_SOFTHFI_*", version_5, ',')},
+    };
+}
+
+} // namespace
+
+std::string variable(const char *name) {
+    const char *value = std::getenv(name);
+    return value == nullptr ? "" : value;
+}
+
+Environment provider_environment(const Installation &installation) {
+    const std::string directory = installation.provider_directory();
+    if (directory.find(':') != std::string::npos)
+        throw Error(EINVAL, "libfabric cannot search " + directory + ", whose name has a colon");
+    return {{"FI_PROVIDER", "softhfi"},
+            {"FI_PROVIDER_PATH", prepended(directory, "FI_PROVIDER_PATH", ':')}};
+}
+
+Environment job_environment(const Installation &installation, Environment choices) {
+    Environment result = std::move(choices);
+    result.merge(provider_environment(installation));
+    const char *const key = "FI_SOFTHFI_JOB_KEY";
+    result[key] = variable(key).empty() ? make_job_key() : variable(key);
+    result.merge(open_mpi_forwarding(result));
+    result.merge(open_mpi_selection());
+    result.merge(mpich_selection());
+    return result;
+}
+
+void apply(const Environment &environment) {
+    for (const auto &[name, value] : environment)
+        checked(setenv(name.c_str(), value.c_str(), 1), "setenv");
+}
+
+std::string shell_commands(const Environment &environment) {
+    std::string commands;
+    for (const auto &[name, value] : environment) {
+        commands += "export " + name + "='";
+        for (const char letter : value)
+            commands += letter == '\'' ? R"('\'')" : std::string(1, letter);
+        commands += "'\n";
+    }
+    return commands;
+}
+
+} // namespace softhfi::command

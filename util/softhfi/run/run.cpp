@@ -1,0 +1,83 @@
+#include "util/softhfi/run/run.hpp"
+
+#include "prov/base/error.hpp"
+#include "prov/base/parameters.hpp"
+#include "util/softhfi/run/environment.hpp"
+#include "util/softhfi/run/job_key.hpp"
+#include "util/softhfi/run/job_statistics.hpp"
+
+#include <cstdio>
+#include <unistd.h>
+
+namespace softhfi::command {
+namespace {
+
+// A command that failed keeps its own status, whatever became of the counters.
+[[noreturn]] void run_counted(const Arguments &command, const JobStatistics &statistics) {
+    const int status = supervise(command);
+    try {
+        if (statistics.gather() == 0)
+            throw Error(ENODATA, "no rank used SoftHFI, or none closed its endpoint");
+    } catch (const Error &error) {
+        if (status == 0)
+            throw;
+        std::fprintf(stderr, "softhfi: %s\n", error.what());
+    }
+    end_as(status);
+}
+
+// A job on the fabric wire gets a model of its own, unless it names one that is being served.
+Arguments with_model(const Installation &installation, const RunOptions &options) {
+    if (variable("FI_SOFTHFI_WIRE") != "fabric" ||
+        (!options.fabric && !variable("FI_SOFTHFI_FABRIC").empty()))
+        return options.command;
+    if (started_per_rank())
+        throw Error(EINVAL, "all ranks must share one model: put softhfi run before the launcher, "
+                            "or serve one with softhfi fabric and name it in FI_SOFTHFI_FABRIC");
+    Arguments command{installation.program(fabric_program), "run", "--fabric",
+                      options.fabric.value_or(""), "--"};
+    command.insert(command.end(), options.command.begin(), options.command.end());
+    return command;
+}
+
+} // namespace
+
+void check_wire(const std::string &wire) {
+    for (const Parameters::Definition &parameter : Parameters::definitions()) {
+        Parameters unused;
+        if (std::string_view(parameter.name) == "wire")
+            parameter.parse(unused, wire);
+    }
+}
+
+void run(const RunOptions &options) {
+    const Installation installation;
+    const std::string provider = installation.provider();
+    checked(access(provider.c_str(), R_OK), ("cannot read the provider " + provider).c_str());
+
+    Environment choices;
+    if (options.wire || options.fabric)
+        choices["FI_SOFTHFI_WIRE"] = options.wire.value_or("fabric");
+    if (options.fabric && choices["FI_SOFTHFI_WIRE"] != "fabric")
+        throw Error(EINVAL, "--fabric is for --wire fabric");
+    std::optional<JobStatistics> statistics;
+    if (options.stats) {
+        if (started_per_rank())
+            throw Error(EINVAL, "--stats needs the whole job: put softhfi run before the launcher, "
+                                "or have each rank append to a file with FI_SOFTHFI_STATS");
+        choices["FI_SOFTHFI_STATS"] = statistics.emplace(*options.stats).absolute_path();
+    }
+
+    const Environment environment = job_environment(installation, std::move(choices));
+    if (options.print_env) {
+        std::fputs(shell_commands(environment).c_str(), stdout);
+        return;
+    }
+    apply(environment);
+    const Arguments command = with_model(installation, options);
+    if (statistics)
+        run_counted(command, *statistics);
+    become(command);
+}
+
+} // namespace softhfi::command

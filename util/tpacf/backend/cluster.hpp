@@ -1,0 +1,54 @@
+#pragma once
+
+// Rank 0 reads the files and runs the scheduler. The other ranks lend it their accelerators:
+//
+//   rank 0                          every other rank
+//     plan    ------------------->    opens its accelerators
+//             <-------------------  workers
+//     load, then a broadcast ---->    straight into its region
+//     piece   ------------------->    starts it
+//             <-------------------  outcome, or failure
+//     stop    ------------------->
+//             <-------------------  stopped
+//
+// A rank replaces its own dead accelerators. A dead rank ends the job, as MPI has it.
+
+#include "util/tpacf/backend/accelerators.hpp"
+#include "util/tpacf/backend/ranks.hpp"
+
+#include <future>
+
+namespace softhfi::tpacf {
+
+// Every rank's accelerators, as rank 0 sees them. The other ranks serve until this goes.
+class Cluster final : public Pool {
+public:
+    explicit Cluster(const Ranks &ranks) : ranks_(ranks) {}
+    Cluster(const Cluster &) = delete;
+    Cluster &operator=(const Cluster &) = delete;
+    ~Cluster() override;
+
+    void open(const Settings &settings, const Plan &plan);
+    void load(Role role, const Catalogue &catalogue);
+
+    [[nodiscard]] const std::vector<Worker> &workers() const noexcept override { return workers_; }
+    void start(size_t worker, const Piece &piece) override;
+    std::optional<Outcome> poll() override;
+
+    [[nodiscard]] uint64_t bytes_sent() const { return own_->bytes_sent(); } // by rank 0's links
+
+private:
+    void tell_all(int tag, std::string_view bytes) const;
+
+    const Ranks &ranks_;
+    // libfabric takes a tenth of a second to look for its providers, while the files are read.
+    std::future<Fabric> fabric_ = std::async(std::launch::async, [] { return Fabric(); });
+    std::optional<Accelerators> own_;
+    std::vector<Worker> workers_;
+    std::vector<size_t> first_worker_; // of each rank
+};
+
+// What the other ranks do.
+void serve(const Ranks &ranks, const Settings &settings);
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,56 @@
+#include "util/common/files.hpp"
+#include "util/tpacf/backend/fabric.hpp"
+#include "util/tpacf/cli/options.hpp"
+#include "util/tpacf/failure.hpp"
+#include "util/tpacf/run/measure.hpp"
+#include "util/tpacf/run/mock.hpp"
+#include "util/tpacf/steps/steps.hpp"
+
+#include <csignal>
+#include <sodium/core.h>
+
+namespace softhfi::tpacf {
+namespace {
+
+void obey(const Ranks &ranks, const Command &command) {
+    if (const auto *settings = std::get_if<Settings>(&command))
+        measure(ranks, *settings);
+    else if (ranks.own() != 0)
+        return;
+    else if (const auto *mock = std::get_if<MockSettings>(&command))
+        write_mock(*mock);
+    else if (const auto *steps = std::get_if<StepsSettings>(&command))
+        climb_steps(*steps);
+    else
+        write_file("-", std::get<std::string>(command));
+}
+
+int run(int argc, const char *const *argv) {
+    offer_provider();
+    const Ranks ranks;
+    try {
+        if (sodium_init() < 0)
+            fail("libsodium does not start");
+        obey(ranks, parse_command(argc, argv));
+        return 0;
+    } catch (const UsageFailure &failure) {
+        if (ranks.own() == 0)
+            warn("{}\nTry 'tpacf --help'.", failure.what());
+        return 2;
+    } catch (const std::bad_alloc &) {
+        warn("out of memory");
+    } catch (const std::exception &failure) {
+        warn("{}", failure.what());
+    }
+    return 1;
+}
+
+} // namespace
+} // namespace softhfi::tpacf
+
+int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape): only if stderr fails
+    // A library that Debian's libfabric loads takes these over, and would turn them into exit(1).
+    for (const int number : {SIGINT, SIGTERM})
+        std::signal(number, SIG_DFL);
+    return softhfi::tpacf::run(argc, argv);
+}

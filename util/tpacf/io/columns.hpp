@@ -1,0 +1,47 @@
+#pragma once
+
+#include "util/tpacf/io/catalogue.hpp"
+
+#include <array>
+
+namespace softhfi::tpacf {
+
+// A table's columns, and the ways that users name them.
+class Columns {
+public:
+    struct Column {
+        std::string title; // as in the file; empty without a header
+        std::string name;  // in lower case, less any unit
+        std::string unit;
+    };
+
+    Columns() = default;
+    explicit Columns(size_t unnamed) : columns_(unnamed) {}
+
+    // A title may end with its unit: "RA [deg]", "ra (rad)".
+    void add(std::string_view title, std::string_view unit = {});
+    void set_unit(size_t index, std::string_view unit) { columns_[index].unit = unit; }
+
+    [[nodiscard]] size_t size() const noexcept { return columns_.size(); }
+    [[nodiscard]] bool named() const noexcept { return named_; }
+    const Column &operator[](size_t index) const noexcept { return columns_[index]; }
+    [[nodiscard]] std::string describe(size_t index) const;
+    [[nodiscard]] std::string list() const;
+
+    // By name in any case, or by number from 1. Both throw if two columns have the name.
+    [[nodiscard]] std::optional<size_t> find(std::string_view wanted) const;
+    [[nodiscard]] size_t require(std::string_view wanted, std::string_view hint = {}) const;
+
+    // By their usual names.
+    [[nodiscard]] std::optional<size_t> find_ra() const;
+    [[nodiscard]] std::optional<size_t> find_dec() const;
+    [[nodiscard]] std::optional<std::array<size_t, 3>> find_xyz() const;
+
+private:
+    [[nodiscard]] std::optional<size_t> find_usual(std::string_view names) const;
+
+    std::vector<Column> columns_;
+    bool named_ = false;
+};
+
+} // namespace softhfi::tpacf

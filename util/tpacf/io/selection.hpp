@@ -1,0 +1,94 @@
+#pragma once
+
+#include "util/tpacf/io/columns.hpp"
+
+namespace softhfi::tpacf {
+
+// One row of a table, in any format.
+class Row {
+public:
+    [[nodiscard]] virtual double number(size_t column) const = 0; // NaN if it is none
+    [[nodiscard]] virtual std::string text(size_t column) const = 0;
+    // A limit as this column would store it, so that 0.1 equals a single-precision 0.1.
+    [[nodiscard]] virtual double as_stored(size_t /*column*/, double value) const { return value; }
+
+    // A cut's text as this column would give it.
+    [[nodiscard]] virtual std::string_view as_spelt(size_t /*column*/,
+                                                    std::string_view text) const {
+        return text;
+    }
+
+    char decimal_mark = '.';
+
+protected:
+    ~Row() = default;
+};
+
+// A Reading, fitted to a table's columns: the one place where rows are judged and become points.
+class Selection {
+public:
+    // Throws if a column is missing. Notes in `catalogue` what it had to assume.
+    Selection(const Reading &reading, Columns columns, Catalogue &catalogue);
+
+    // Whether these names include the coordinates.
+    static bool recognises(const Reading &reading, const Columns &columns);
+
+    // The columns that would be RA and declination, if any would.
+    struct Places {
+        size_t ra, dec;
+    };
+    static std::optional<Places> places_in(const Reading &reading, const Columns &columns);
+
+    [[nodiscard]] std::vector<size_t> columns_used() const;
+
+    // A damaged number can look sexagesimal, and the reverse. So a column's notation is that of
+    // most of the first rows, which are shown here before any is taken.
+    static constexpr size_t sample_rows = 100;
+    void sample(const Row &row);
+
+    // Adds the row unless it is cut. If it is bad, says why instead.
+    using Fault = std::optional<std::string>;
+    Fault take(const Row &row, Catalogue &into) const;
+
+    // After the last row: notes which columns were read, and cuts that may not do as was meant.
+    void finish(Catalogue &catalogue) const;
+
+private:
+    struct Angle {
+        size_t column;
+        Unit unit;
+        bool says_degrees = false; // even if it is a sexagesimal RA
+        int sexagesimal_lead = 0;  // over decimal cells, in the sample
+        int hours_lead = 0;        // over degrees, among its sexagesimal cells
+
+        [[nodiscard]] Unit unit_of(const Sexagesimal &cell, bool is_ra) const noexcept {
+            return cell.says_hours || (!cell.says_degrees && counts_hours(is_ra)) ? hours : degrees;
+        }
+        [[nodiscard]] bool is_sexagesimal() const noexcept { return sexagesimal_lead > 0; }
+        [[nodiscard]] bool counts_hours(bool is_ra) const noexcept {
+            return is_ra && !says_degrees;
+        }
+    };
+
+    void choose_coordinates(const Reading &reading, Catalogue &catalogue);
+    Angle with_unit(size_t column, bool is_ra, const Reading &reading, Catalogue &catalogue) const;
+    Fault apply_cuts(const Row &row, bool &kept, Catalogue &into) const;
+    Fault read_angle(const Row &row, const Angle &angle, bool is_ra, double &value) const;
+    Fault read_point(const Row &row, Point &point) const;
+    Fault read_finite(const Row &row, size_t column, double &value) const;
+    [[nodiscard]] std::string describe(const Angle &angle) const;
+    [[nodiscard]] std::string blame(const Row &row, size_t column, std::string_view what) const;
+
+    Columns columns_;
+    Angle ra_{}, dec_{};
+    std::optional<std::array<size_t, 3>> xyz_;
+    std::vector<size_t> weights_;
+    std::vector<std::pair<size_t, Cut>> cuts_;
+    std::optional<size_t> regions_;
+};
+
+// What to do about bad rows, the first of which is at `place`: throw, or leave a remark.
+void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,
+                    Catalogue &catalogue);
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "util/tpacf/pairs/walk.hpp"
+
+#include <memory>
+
+namespace softhfi::pairs {
+
+constexpr uint32_t slice_count = 4096;
+
+// What to count.
+struct Request {
+    std::vector<Edge> edges;
+    unsigned regions = 0;
+    bool angles = false;
+    uint32_t first_slice = 0;
+    uint32_t end_slice = slice_count;
+    // Called now and then from any thread. It may throw, to abandon the count.
+    std::function<void()> heed = [] {};
+
+    [[nodiscard]] Tally empty_tally() const { return {edges.size(), regions}; }
+
+    // Which of `count` units of work fall in these slices, last first. Neighbours go to slices far
+    // apart, so that any range of slices is a fair sample of the sky.
+    [[nodiscard]] std::vector<uint32_t> share_of(size_t count) const;
+};
+
+// Pairs within `a` if `b` is the same object, and otherwise between them. The tree engines slice
+// the work alike, and the reference in a way of its own.
+Tally count_by_reference(const PointSet &a, const PointSet &b, const Request &request,
+                         const Team &team);
+Tally count_on_cpu(const Tree &a, const Tree &b, const Request &request, const Team &team);
+
+// The denser tree's leaves are smaller, so fewer points lie in doubt around them.
+inline TreePair pair_up(const Tree &a, const Tree &b) noexcept {
+    return a.size() >= b.size() ? TreePair{a, b} : TreePair{b, a};
+}
+
+// Shares out `units` units of work. Each member of the team gets a worker from hire(), and the
+// tallies from their finish() are added.
+Tally share_out(size_t units, const Request &request, const Team &team, auto &&hire) {
+    const std::vector<uint32_t> share = request.share_of(units);
+    std::vector<decltype(hire())> workers(team.size());
+    team.for_each(share.size(), [&](size_t index, unsigned member) {
+        request.heed();
+        if (!workers[member])
+            workers[member] = hire();
+        workers[member]->count(share[index]);
+    });
+    Tally total = request.empty_tally();
+    for (const auto &worker : workers)
+        if (worker)
+            total += worker->finish();
+    return total;
+}
+
+} // namespace softhfi::pairs

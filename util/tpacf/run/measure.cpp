@@ -1,0 +1,196 @@
+#include "util/tpacf/run/measure.hpp"
+
+#include "util/common/files.hpp"
+#include "util/tpacf/backend/cluster.hpp"
+#include "util/tpacf/backend/scheduler.hpp"
+#include "util/tpacf/failure.hpp"
+#include "util/tpacf/report/plot.hpp"
+#include "util/tpacf/run/checkpoint.hpp"
+#include "util/tpacf/run/progress.hpp"
+
+namespace softhfi::tpacf {
+namespace {
+
+// The default range is the same on the sky in every unit.
+Bins bins_of(const Settings &settings) {
+    if (!settings.edges_file.empty())
+        return Bins::from_file(settings.edges_file, settings.unit);
+    const double per_arcminute = settings.unit.half_turn / arcminutes.half_turn;
+    const double low = settings.min.value_or(settings.linear ? 0 : 0.01 * per_arcminute);
+    const double high = settings.max.value_or(10'000 * per_arcminute);
+    return settings.linear ? Bins::linear(low, high, *settings.bins, settings.unit)
+                           : Bins::logarithmic(low, high, settings.bins, settings.unit);
+}
+
+void check_outputs(const Settings &settings) {
+    std::vector<std::string> inputs{settings.edges_file};
+    for (const std::vector<std::string> &files : settings.files)
+        inputs.insert(inputs.end(), files.begin(), files.end());
+    std::vector<std::string> outputs;
+    for (const std::string &path : {settings.output, settings.plot, settings.covariance}) {
+        if (path.empty())
+            continue;
+        if (std::ranges::any_of(inputs, std::bind_front(writes_over_input, path)) ||
+            std::ranges::any_of(outputs, std::bind_front(writes_over_output, path)))
+            fail<UsageFailure>("{} is already an input or an output of this run",
+                               path == "-" ? "the standard output" : path);
+        check_writable(path);
+        outputs.push_back(path);
+    }
+}
+
+void check_cells(size_t bins, size_t regions) {
+    if (bins * regions > SOFTHFI_PAIRS_MAX_CELLS)
+        fail<UsageFailure>("{} bins times {} regions is past the limit of {}", bins, regions,
+                           SOFTHFI_PAIRS_MAX_CELLS);
+}
+
+Plan plan_of(const Settings &settings, const Bins &bins, const Survey &survey) {
+    Plan plan{bins.squared_chords(), survey.region_names().size()};
+    check_cells(bins.size(), plan.regions);
+    if (plan.regions > 0 && plan.regions <= bins.size() + 2)
+        warn("{} regions are too few for {} bins: to invert the covariance takes at least {}, and "
+             "better several times that",
+             plan.regions, bins.size(), bins.size() + 3);
+    for (const Role role : roles)
+        for (const Source &source : survey.sources(role))
+            plan.largest[role] = {std::max(plan.largest[role].points, source.size),
+                                  !settings.readings[role].weights.empty(), plan.regions > 0};
+    return plan;
+}
+
+void check_norms(const std::vector<Term> &terms) {
+    Totals totals;
+    for (const Term &term : terms)
+        totals[term.pairing].add(term, {});
+    for (const Term &term : terms)
+        if (terms.size() > 1 && !(totals[term.pairing].norms[0] > 0))
+            fail("w cannot be normalised: the {} pairs of {} have no weight in all",
+                 pairing_names[static_cast<size_t>(term.pairing)], term.a->path);
+}
+
+// Counts the terms, or finds them in the checkpoint.
+class Counter {
+public:
+    Counter(const Settings &settings, const Bins &bins, Survey &survey, Cluster &cluster)
+        : settings_(settings), survey_(survey), cluster_(cluster), scheduler_(cluster) {
+        if (!settings.checkpoint.empty())
+            checkpoint_.emplace(settings, bins, survey,
+                                cluster.workers()[0].is_reference ? row_slicing : tree_slicing);
+    }
+
+    Totals count(const std::vector<Term> &terms) {
+        double work = 0;
+        for (const Term &term : terms)
+            work += work_in(term, slice_count - static_cast<unsigned>(saved(term).done.count()));
+        Totals totals;
+        {
+            Progress progress(work);
+            for (const Term &term : terms)
+                totals[term.pairing].add(term, count(term, progress));
+        }
+        if (settings_.verbose)
+            report();
+        return totals;
+    }
+
+private:
+    // A tree's time grows more slowly than the number of pairs.
+    static double work_in(const Term &term, unsigned slices) {
+        return std::pow(term.pairs() + 1, 0.75) * slices;
+    }
+
+    [[nodiscard]] bool wants_angles(const Term &term) const noexcept {
+        return settings_.mean_angle && term.pairing == Pairing::dd;
+    }
+
+    [[nodiscard]] Tally saved(const Term &term) const {
+        return checkpoint_ ? checkpoint_->load(term, wants_angles(term)) : Tally{};
+    }
+
+    void load(const Source &source) {
+        if (std::exchange(loaded_[source.role], &source) != &source)
+            cluster_.load(source.role, survey_.take(source));
+    }
+
+    Counts count(const Term &term, Progress &progress) {
+        Tally tally = saved(term);
+        reused_ += tally.done.count();
+        if (tally.done.all())
+            return tally.counts;
+        const Source &other = term.b != nullptr ? *term.b : *term.a;
+        load(*term.a);
+        load(other);
+
+        std::chrono::steady_clock::time_point last_save;
+        const auto advanced = [&](unsigned slices) {
+            progress.advance(work_in(term, slices),
+                             pairing_names[static_cast<size_t>(term.pairing)]);
+            const auto now = std::chrono::steady_clock::now();
+            if (checkpoint_ && tally.done.any() &&
+                (tally.done.all() || now - last_save > std::chrono::seconds(1))) {
+                checkpoint_->save(term, wants_angles(term), tally);
+                last_save = now;
+            }
+        };
+        scheduler_.count({term.a->role, other.role, wants_angles(term)},
+                         std::max(term.a->size, other.size), tally, advanced);
+        return tally.counts;
+    }
+
+    void report() const {
+        if (checkpoint_)
+            warn("{} slices came from the checkpoint", reused_);
+        for (size_t worker = 0; worker < cluster_.workers().size(); ++worker)
+            warn("{} slices were counted by accelerator {}", scheduler_.slices_done_by(worker),
+                 cluster_.workers()[worker].name);
+        warn("{} bytes crossed this process's CXL links to them", cluster_.bytes_sent());
+    }
+
+    const Settings &settings_;
+    Survey &survey_;
+    Cluster &cluster_;
+    Scheduler scheduler_;
+    std::optional<Checkpoint> checkpoint_;
+    ByRole<const Source *> loaded_{};
+    size_t reused_ = 0;
+};
+
+void write_result(const Result &result) {
+    const Settings &settings = result.settings;
+    for (const Flag &flag : result.flags())
+        warn("there are {}", flag.text);
+    write_file(settings.output, format_table(result));
+    if (!settings.covariance.empty())
+        write_file(settings.covariance, format_covariance(result));
+    if (!settings.plot.empty())
+        write_file(settings.plot, draw_plot(result));
+}
+
+} // namespace
+
+void measure(const Ranks &ranks, Settings settings) {
+    if (ranks.own() != 0) {
+        serve(ranks, settings);
+        return;
+    }
+    Cluster cluster(ranks);
+    const Bins bins = bins_of(settings);
+    check_cells(bins.size(), settings.jackknife);
+    check_outputs(settings);
+
+    for (Reading &reading : settings.readings)
+        reading.threads = settings.threads != 0 ? settings.threads : usable_cpus();
+    Survey survey(settings);
+    const std::vector<Term> terms = terms_of(survey);
+    check_norms(terms);
+    cluster.open(settings, plan_of(settings, bins, survey));
+
+    Result result{settings, bins, survey, Counter(settings, bins, survey, cluster).count(terms)};
+    if (settings.has_randoms())
+        result.estimate =
+            estimate(result.totals, bins.size(), settings.cross_pairs, survey.weighted());
+    write_result(result);
+}
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,180 @@
+#include "util/tpacf/stats/estimator.hpp"
+
+#include "util/tpacf/failure.hpp"
+
+namespace softhfi::tpacf {
+namespace {
+
+// Applies the estimator to the pairings' shares of their norms.
+double correlation(const Totals &totals, auto &&share) {
+    const Pairing divisor = totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr;
+    const double expected = share(divisor);
+    if (expected == 0 || !std::isfinite(expected))
+        return NAN;
+    if (divisor == Pairing::dr)
+        return share(Pairing::dd) / expected - 1;
+    const double rd = share(totals.contains(Pairing::rd) ? Pairing::rd : Pairing::dr);
+    return (share(Pairing::dd) - share(Pairing::dr) - rd) / expected + 1;
+}
+
+void describe(const Totals &totals, bool weighted, Estimate &estimate) {
+    const auto share = [&](const char *name) {
+        return fmt::format("{0}{1}/{0}_norm", name, weighted ? "_weighted" : "");
+    };
+    if (!totals.contains(Pairing::rr)) {
+        estimate.name = "Davis-Peebles";
+        estimate.formula = fmt::format("({}) / ({}) - 1", share("dd"), share("dr"));
+        return;
+    }
+    const std::string mixed =
+        totals.contains(Pairing::rd) ? share("dr") + " - " + share("rd") : "2*" + share("dr");
+    estimate.name = "Landy-Szalay";
+    estimate.formula = fmt::format("({} - {}) / ({}) + 1", share("dd"), mixed, share("rr"));
+}
+
+// Of the pairs with one point in the region that is left out, the share that goes with it. The
+// matched share is Mohammad and Percival's (2022), which makes them vary as much as they should.
+double crossing_share(CrossPairs cross_pairs, size_t regions) noexcept {
+    const auto count = static_cast<double>(regions);
+    return cross_pairs == CrossPairs::simple ? 1 : count / (2 + std::numbers::sqrt2 * (count - 1));
+}
+
+// Weighted sums come of subtraction: a bin's from the sums below its edges, and a region's from the
+// whole. Where no weight is left their rounding is, and to divide by that gives a false w.
+class Shares {
+public:
+    Shares(const Totals &totals, size_t bins, bool weighted) : totals_(totals), bins_(bins) {
+        for (const auto &[pairing, total] : totals) {
+            double below = 0;
+            for (size_t bin = 0; bin < bins; ++bin) {
+                below += std::abs(total.counts[bin].weight);
+                rounding_[pairing].push_back(weighted ? 1e-12 * below : 0);
+            }
+        }
+    }
+
+    [[nodiscard]] double whole(Pairing pairing, size_t bin) const {
+        const auto &[counts, norms] = totals_.at(pairing);
+        return beyond(rounding_.at(pairing)[bin], counts[bin].weight) / norms[0];
+    }
+
+    [[nodiscard]] double without(Pairing pairing, size_t bin, size_t region,
+                                 double crossing) const {
+        const auto &[counts, norms] = totals_.at(pairing);
+        const size_t inside = 1 + 2 * region;
+        const auto &all = counts[bin];
+        const auto &both = counts[inside * bins_ + bin];
+        const auto &one = counts[(inside + 1) * bins_ + bin];
+        const bool none_left = all.pairs == both.pairs + (crossing == 1 ? one.pairs : 0);
+        const double left = none_left ? 0 : all.weight - both.weight - crossing * one.weight;
+        return beyond(rounding_.at(pairing)[bin], left) /
+               beyond(1e-12 * norms[0], norms[0] - norms[inside] - crossing * norms[inside + 1]);
+    }
+
+private:
+    static double beyond(double rounding, double sum) noexcept {
+        return std::abs(sum) <= rounding ? 0 : sum;
+    }
+
+    const Totals &totals_;
+    size_t bins_;
+    std::map<Pairing, std::vector<double>> rounding_; // for each bin
+};
+
+} // namespace
+
+std::vector<double> Term::norms() const {
+    const Source &other = b != nullptr ? *b : *a;
+    const auto among = [&](const Moments &one, const Moments &two) {
+        return b != nullptr ? one.weight * two.weight
+                            : (one.weight * one.weight - one.squared_weight) / 2;
+    };
+    std::vector<double> norms{among(a->moments, other.moments)};
+    for (size_t region = 0; region < a->by_region.size(); ++region) {
+        const Moments &one = a->by_region[region];
+        const Moments &two = other.by_region[region];
+        const double outward = one.weight * (other.moments.weight - two.weight);
+        const double inward = two.weight * (a->moments.weight - one.weight);
+        norms.insert(norms.end(), {among(one, two), b != nullptr ? outward + inward : outward});
+    }
+    return norms;
+}
+
+double Term::pairs() const noexcept {
+    const auto size = static_cast<double>(a->size);
+    return size * (b != nullptr ? static_cast<double>(b->size) : (size - 1) / 2);
+}
+
+std::vector<Term> terms_of(const Survey &survey) {
+    const Source *const one = survey.sources(data).data();
+    const Source *const two =
+        survey.sources(data2).empty() ? nullptr : survey.sources(data2).data();
+    const auto &sets = survey.sources(randoms);
+    const auto &sets2 = survey.sources(randoms2);
+    std::vector<Term> terms{{Pairing::dd, one, two}};
+    for (size_t i = 0; i < std::max(sets.size(), sets2.size()); ++i) {
+        if (two == nullptr) {
+            terms.push_back({Pairing::dr, one, &sets[i]});
+            terms.push_back({Pairing::rr, &sets[i], nullptr});
+            continue;
+        }
+        if (i < sets2.size())
+            terms.push_back({Pairing::dr, one, &sets2[i]});
+        if (i < sets.size())
+            terms.push_back({sets2.empty() ? Pairing::dr : Pairing::rd, &sets[i], two});
+        if (!sets.empty() && !sets2.empty()) // the shorter list's last set meets all the rest
+            terms.push_back({Pairing::rr, &sets[std::min(i, sets.size() - 1)],
+                             &sets2[std::min(i, sets2.size() - 1)]});
+    }
+    return terms;
+}
+
+void Total::add(const Term &term, const Counts &part) {
+    add_counts(counts, part);
+    const std::vector<double> more = term.norms();
+    norms.resize(more.size());
+    for (size_t row = 0; row < more.size(); ++row)
+        norms[row] += more[row];
+}
+
+double Estimate::covariance(size_t a, size_t b) const noexcept {
+    const auto regions = static_cast<double>(w_without.size());
+    double mean_a = 0;
+    double mean_b = 0;
+    for (const std::vector<double> &sample : w_without) {
+        mean_a += sample[a] / regions;
+        mean_b += sample[b] / regions;
+    }
+    double sum = 0;
+    for (const std::vector<double> &sample : w_without)
+        sum += (sample[a] - mean_a) * (sample[b] - mean_b);
+    return sum * (regions - 1) / regions;
+}
+
+Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, bool weighted) {
+    Estimate estimate;
+    describe(totals, weighted, estimate);
+    const Total &dd = totals.at(Pairing::dd);
+    const size_t regions = dd.norms.size() / 2;
+    const Shares shares(totals, bins, weighted);
+    const double crossing = crossing_share(cross_pairs, regions);
+    estimate.w_without.resize(regions);
+    for (size_t region = 0; region < regions; ++region)
+        for (size_t bin = 0; bin < bins; ++bin)
+            estimate.w_without[region].push_back(correlation(totals, [&](Pairing pairing) {
+                return shares.without(pairing, bin, region, crossing);
+            }));
+
+    for (size_t bin = 0; bin < bins; ++bin) {
+        const double w =
+            correlation(totals, [&](Pairing pairing) { return shares.whole(pairing, bin); });
+        const auto pairs = static_cast<double>(dd.counts[bin].pairs);
+        estimate.w.push_back(w);
+        estimate.error.push_back(regions > 0 ? std::sqrt(estimate.covariance(bin, bin))
+                                 : pairs > 0 ? std::abs(1 + w) / std::sqrt(pairs)
+                                             : NAN);
+    }
+    return estimate;
+}
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "util/tpacf/io/catalogue.hpp"
+
+#include <span>
+
+namespace softhfi::tpacf {
+
+// Jackknife regions: compact, and each with an equal share of the randoms. The sky is cut across
+// its longest direction, and each side again. The same points give the same regions.
+class Regions {
+public:
+    Regions(std::span<const Point> randoms, unsigned count);
+
+    [[nodiscard]] uint16_t of(const Point &point) const noexcept;
+
+private:
+    struct Plane {
+        Point normal;
+        double offset;
+    };
+
+    void cut(std::span<Point> points, unsigned first, unsigned end);
+
+    std::vector<Plane> planes_; // plane i parts the regions up to i from those after
+};
+
+} // namespace softhfi::tpacf

@@ -1,0 +1,152 @@
+#include "util/tpacf/stats/survey.hpp"
+
+#include "util/tpacf/failure.hpp"
+#include "util/tpacf/io/input_file.hpp"
+#include "util/tpacf/stats/digest.hpp"
+
+#include <algorithm>
+#include <softhfi/pairs.h>
+#include <utility>
+
+namespace softhfi::tpacf {
+namespace {
+
+std::string digest_of(const Catalogue &catalogue) {
+    Digest digest;
+    digest.add(catalogue.points).add(catalogue.weights).add(catalogue.regions);
+    for (const std::string &label : catalogue.labels.names())
+        digest.add(label);
+    return digest.text();
+}
+
+void take_moments(const Catalogue &catalogue, size_t regions, Source &source) {
+    const auto size = static_cast<double>(catalogue.points.size());
+    source.moments = catalogue.weights.empty() ? Moments{size, size} : Moments{};
+    for (const double weight : catalogue.weights) {
+        source.moments.weight += weight;
+        source.moments.squared_weight += weight * weight;
+    }
+    source.by_region.resize(regions);
+    for (size_t i = 0; i < catalogue.regions.size(); ++i) {
+        const double weight = catalogue.weights.empty() ? 1 : catalogue.weights[i];
+        source.by_region[catalogue.regions[i]].weight += weight;
+        source.by_region[catalogue.regions[i]].squared_weight += weight * weight;
+    }
+}
+
+// Numbers by value, and then words.
+auto label_order(const std::string &label) {
+    const auto number = parse_number(label);
+    return std::tuple(!number, number.value_or(0), label);
+}
+
+} // namespace
+
+Survey::Survey(const Settings &settings, size_t budget) : settings_(settings), budget_(budget) {
+    // The jackknife's regions come from the first random set, so that is read first.
+    const std::array order = settings.jackknife > 0 ? std::array{randoms, randoms2, data, data2}
+                                                    : std::array{data, data2, randoms, randoms2};
+    for (unsigned region = 1; region <= settings.jackknife; ++region)
+        names_.push_back(std::to_string(region));
+    for (const Role role : order)
+        for (const std::string &path : settings.files[role])
+            scan(sources_[role].emplace_back(Source{role, path}));
+    if (!settings.readings[data].regions.empty())
+        unite_labels();
+}
+
+bool Survey::weighted() const noexcept {
+    return std::ranges::any_of(roles, [&](Role role) {
+        return settings_.has(role) && !settings_.readings[role].weights.empty();
+    });
+}
+
+Catalogue Survey::read(const Source &source) {
+    Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
+    if (settings_.jackknife > 0) {
+        if (!regions_)
+            regions_.emplace(catalogue.points, settings_.jackknife);
+        catalogue.regions.resize(catalogue.points.size());
+        std::ranges::transform(catalogue.points, catalogue.regions.begin(),
+                               [&](const Point &point) { return regions_->of(point); });
+    }
+    return catalogue;
+}
+
+void Survey::scan(Source &source) {
+    Catalogue catalogue = read(source);
+    source.size = catalogue.points.size();
+    source.labels = catalogue.labels.names();
+    take_moments(catalogue, std::max<size_t>(settings_.jackknife, source.labels.size()), source);
+
+    source.summary = fmt::format("{:?}, {} points", source.path, source.size);
+    if (!catalogue.weights.empty())
+        source.summary += fmt::format(" of total weight {}", source.moments.weight);
+    if (!settings_.readings[source.role].cuts.empty())
+        source.summary += fmt::format(", {} rows cut", catalogue.rows_cut);
+    if (catalogue.rows_skipped > 0) {
+        const std::string skipped = fmt::format("skipped {} bad row{}", catalogue.rows_skipped,
+                                                catalogue.rows_skipped == 1 ? "" : "s");
+        source.summary += ", " + skipped;
+        catalogue.remarks.push_back(skipped);
+    }
+    source.summary += "; " + catalogue.columns;
+    for (const std::string &remark : catalogue.remarks)
+        warn("{}: {}", source.path, remark);
+
+    const bool hold = source.size <= budget_ || sources_[source.role].size() == 1 ||
+                      !regular_file_size(source.path);
+    budget_ -= std::min(budget_, source.size);
+    if (!hold || !settings_.checkpoint.empty())
+        source.digest = digest_of(catalogue);
+    if (hold)
+        source.held = std::move(catalogue);
+}
+
+void Survey::unite_labels() {
+    for (const auto &sources : sources_)
+        for (const Source &source : sources)
+            for (const std::string &label : source.labels)
+                if (numbers_.try_emplace(label).second)
+                    names_.push_back(label);
+    if (names_.size() < 2 || names_.size() > SOFTHFI_PAIRS_MAX_REGIONS)
+        fail("a jackknife takes from 2 to {} regions, and --regions gives {}",
+             SOFTHFI_PAIRS_MAX_REGIONS, names_.size());
+    std::ranges::sort(names_, {}, label_order);
+    for (size_t region = 0; region < names_.size(); ++region)
+        numbers_[names_[region]] = static_cast<uint16_t>(region);
+
+    for (auto &sources : sources_) {
+        for (Source &source : sources) {
+            const auto own = std::exchange(source.by_region, std::vector<Moments>(names_.size()));
+            for (size_t i = 0; i < own.size(); ++i)
+                source.by_region[numbers_[source.labels[i]]] = own[i];
+            if (own.size() < names_.size())
+                warn("{}: it has points in only {} of the {} regions", source.path, own.size(),
+                     names_.size());
+        }
+    }
+}
+
+Catalogue Survey::take(const Source &which) {
+    Source &source =
+        sources_[which.role][static_cast<size_t>(&which - sources_[which.role].data())];
+    Catalogue catalogue;
+    if (!source.held) {
+        catalogue = read(source);
+        if (digest_of(catalogue) != source.digest)
+            fail("{} has changed since the run began", source.path);
+    } else {
+        catalogue = *std::exchange(source.held, std::nullopt);
+    }
+    if (!source.labels.empty()) {
+        std::vector<uint16_t> numbers(source.labels.size());
+        std::ranges::transform(source.labels, numbers.begin(),
+                               [&](const std::string &label) { return numbers_.at(label); });
+        for (uint16_t &region : catalogue.regions)
+            region = numbers[region];
+    }
+    return catalogue;
+}
+
+} // namespace softhfi::tpacf

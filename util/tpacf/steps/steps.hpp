@@ -1,0 +1,10 @@
+#pragma once
+
+#include "util/tpacf/stats/settings.hpp"
+
+namespace softhfi::tpacf {
+
+// Counts one sky in ever faster ways, and prints the speed of each.
+void climb_steps(const StepsSettings &settings);
+
+} // namespace softhfi::tpacf

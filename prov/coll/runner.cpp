@@ -28,7 +28,7 @@ bool Runner::progress(psm::Engine &engine) {
     return moved;
 }
 
-// False if it must be tried again.
+// Starts one transfer. Returns false if there is no room for it yet.
 bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer) {
     psm::Peer &peer = engine.peer(members[transfer.member]);
     const psm::Completion entry{.context = this,
@@ -49,7 +49,7 @@ bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer)
     const size_t with_this = pending;
     engine.receiver.inbox(collective_context).post(request);
     if (pending == with_this) {
-        peer.departed = false; // whoever has that address now must take part
+        peer.departed = false; // a new endpoint may have that address now
         engine.expect(peer);
     }
     return true;

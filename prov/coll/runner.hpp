@@ -9,7 +9,7 @@ namespace softhfi::coll {
 
 using psm::collective_context;
 
-// The members of a collective, in an order on which they all agree.
+// The members of a collective. Every member lists them in the same order.
 struct Group {
     std::vector<Address> members;
     size_t rank = 0;
@@ -25,8 +25,8 @@ class Runner {
 public:
     using Done = std::function<void(int error)>;
 
-    // A tag comes from the members and from how often they have been joined, so no agreement is
-    // needed.
+    // The group's first tag is a hash of its members and of how often they have been joined, so
+    // every member computes the same tag without sending a message.
     Group join(std::vector<Address> members, size_t rank);
     void start(Group &group, const Call &call, Done done);
 
@@ -54,7 +54,7 @@ private:
         Done done;
         psm::Sink sink{nullptr, this};
         size_t round = 0;
-        size_t issued = 0; // of the round's transfers
+        size_t issued = 0; // how many of this round's transfers have started
         size_t pending = 0;
         int error = 0;
     };

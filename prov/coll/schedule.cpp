@@ -56,7 +56,8 @@ void Schedule::barrier() {
                            {true, (rank_ + distance) % members_, {}}}});
 }
 
-// In both trees, a member's parent is itself without its lowest bit, counting from the root.
+// In both trees, members are numbered from the root, and clearing the lowest set bit of a member's
+// number gives its parent's.
 void Schedule::broadcast(MutableBytes buffer, size_t root) {
     const size_t place = (rank_ + members_ - root) % members_;
     const size_t span = place == 0 ? std::bit_ceil(members_) : place & -place;

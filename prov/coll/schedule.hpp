@@ -45,8 +45,9 @@ struct Call {
 // What one member does for a collective, in rounds. Each round's transfers run together, and its
 // local steps follow them.
 //
-// A barrier is a dissemination; broadcast and reduce follow a binomial tree; the two other
-// reductions reduce to the first member, so that all see the same rounding. The rest send directly.
+// A barrier uses the dissemination algorithm. Broadcast and reduce follow a binomial tree.
+// Allreduce and reduce-scatter reduce to the first member, so that all members see the same
+// rounding. The other collectives send directly.
 class Schedule {
 public:
     struct Transfer {

@@ -15,7 +15,7 @@ struct Work {
     const void *owner;                   // the endpoint or counter that it acts on
     const void *name;                    // by which it can be cancelled
     std::function<bool()> start;         // false: try again later
-    std::function<void(int error)> fail; // reports it, if it is an operation
+    std::function<void(int error)> fail; // reports an operation as failed
 };
 
 // The triggered work of one domain. Work that falls due starts at the next run(), by threshold
@@ -40,7 +40,7 @@ public:
 
     bool run() {
         if (std::exchange(running_, true))
-            return false; // the work in hand is making progress itself
+            return false; // this call comes from work that run() has started
         bool moved = false;
         std::vector<const void *> blocked; // each owner's work starts in order
         for (auto work = due_.begin(); work != due_.end();) {
@@ -58,16 +58,16 @@ public:
         return moved;
     }
 
-    // Drops the work for which doomed(counter, work) holds, and says how much that was. Work that
-    // is due has no counter.
-    size_t drop(auto &&doomed) {
+    // Drops the work for which matches(counter, work) holds, and returns how many items that was.
+    // The counter is null for work that is already due.
+    size_t drop(auto &&matches) {
         return std::erase_if(
                    waiting_,
-                   [&](const auto &entry) { return doomed(entry.first.first, entry.second); }) +
-               std::erase_if(due_, [&](const Work &work) { return doomed(nullptr, work); });
+                   [&](const auto &entry) { return matches(entry.first.first, entry.second); }) +
+               std::erase_if(due_, [&](const Work &work) { return matches(nullptr, work); });
     }
 
-    // The same, for work that is to be reported.
+    // Removes and returns the work for which wanted(work) holds.
     std::vector<Work> take(auto &&wanted) {
         std::vector<Work> taken;
         drop([&](const void *, const Work &work) {

@@ -15,8 +15,8 @@ namespace {
 
 constexpr size_t longest_table_name = 64;
 
-// A process's memfd, by its label.
-Descriptor borrow_memory(pid_t pid, const std::string &label) {
+// Opens the memfd with this label that another process holds.
+Descriptor open_memfd_of(pid_t pid, const std::string &label) {
     const std::unique_ptr<DIR, int (*)(DIR *)> descriptors(
         opendir(("/proc/" + std::to_string(pid) + "/fd").c_str()), closedir);
     const std::string wanted = "/memfd:" + label + " (deleted)";
@@ -32,7 +32,7 @@ Descriptor borrow_memory(pid_t pid, const std::string &label) {
     throw Error(FI_EACCES, "the process that holds the shared address vector cannot be read");
 }
 
-Descriptor reach_any(const std::string &prefix) {
+Descriptor connect_to_any(const std::string &prefix) {
     for (const std::string &name : wire::find_listeners(prefix))
         if (Descriptor socket = wire::connect_locally(name); socket && wire::same_user_pid(socket))
             return socket;
@@ -62,12 +62,12 @@ void AddressTable::open_shared(const std::string &name, bool read_only) {
                                 std::to_string(std::hash<std::string>()(name)) + '/';
     Descriptor holder = wire::connect_locally(label);
     if (!holder)
-        holder = reach_any(holders);
+        holder = connect_to_any(holders);
     if (!holder) {
         require(!read_only, FI_ENOENT, "no process has an address vector of that name");
         memory_ = create_shared_memory(label.c_str(), sizeof(Layout));
         try {
-            beacon_ = wire::listen_locally(label);
+            name_socket_ = wire::listen_locally(label);
         } catch (const Error &) { // another process was just ahead of us
             holder = wire::connect_locally(label);
             if (!holder)
@@ -78,8 +78,8 @@ void AddressTable::open_shared(const std::string &name, bool read_only) {
     if (holder) {
         const std::optional<pid_t> pid = wire::same_user_pid(holder);
         require(pid.has_value(), FI_EACCES, "another user has an address vector of that name");
-        memory_ = borrow_memory(*pid, label);
-        beacon_ = wire::listen_locally(holders + std::to_string(random_token()));
+        memory_ = open_memfd_of(*pid, label);
+        name_socket_ = wire::listen_locally(holders + std::to_string(random_token()));
     }
     pages_ = Mapping(memory_, sizeof(Layout));
 }

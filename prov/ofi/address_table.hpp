@@ -11,9 +11,9 @@ namespace softhfi::ofi {
 
 // The entries of an address vector. A new one takes the lowest free index.
 //
-// A named table is shared by one user's processes on a host, with no file: its maker holds an
-// abstract socket of that name, from which the others learn whose memfd to open. Each of those
-// holds a socket too, so that the name lasts as long as any of them.
+// A named table is shared by one user's processes on a host, without a file. The process that
+// creates it listens on an abstract socket of that name. The others connect to learn its pid, and
+// open its memfd through /proc. They then listen too, so the name lasts as long as any of them.
 class AddressTable {
 public:
     AddressTable(const char *name, bool read_only); // a null name makes it private
@@ -38,7 +38,7 @@ private:
     bool shared_;
     Mapping pages_;
     Descriptor memory_;
-    Descriptor beacon_;
+    Descriptor name_socket_;
     std::set<uint64_t> freed_;
     std::unordered_map<uint64_t, uint64_t> indexes_; // by Address::key(), as last seen
 };

@@ -36,7 +36,8 @@ int insert_raw(fid_av *av, const void *raw, size_t count, fi_addr_t *indexes, ui
     });
 }
 
-// The name of a later node: an address counts up, and so do the digits that end a host's name.
+// Resolves the node that comes `later` places after `node`, for fi_av_insertsym. A numeric address
+// is incremented, and so is the number at the end of a host name.
 std::optional<Address> resolve_later(const std::string &node, size_t later, const char *service) {
     if (std::optional<Address> address = resolve(node.c_str(), service, later > 0);
         address || later == 0) {
@@ -143,9 +144,9 @@ int AddressVector::insert(std::span<const std::optional<Address>> addresses, fi_
     const ControlVisit visit(domain->gate);
     int inserted = 0;
     for (size_t i = 0; i < addresses.size(); ++i) {
-        const bool sound = addresses[i] && addresses[i]->host != 0;
-        const std::optional<uint64_t> index = sound ? table.insert(*addresses[i]) : std::nullopt;
-        const int error = index ? 0 : sound ? FI_ENOSPC : FI_EADDRNOTAVAIL;
+        const bool valid = addresses[i] && addresses[i]->host != 0;
+        const std::optional<uint64_t> index = valid ? table.insert(*addresses[i]) : std::nullopt;
+        const int error = index ? 0 : valid ? FI_ENOSPC : FI_EADDRNOTAVAIL;
         inserted += index ? 1 : 0;
         if (indexes != nullptr)
             indexes[i] = index.value_or(FI_ADDR_NOTAVAIL);
@@ -165,8 +166,8 @@ void AddressVector::remove(std::span<const fi_addr_t> indexes) {
     bool all_there = true;
     for (const fi_addr_t address : indexes) {
         all_there &= table.remove(index_of(address));
-        for (Station *station : stations)
-            station->forget_peer(index_of(address));
+        for (EndpointCore *core : cores)
+            core->forget_peer(index_of(address));
     }
     require(all_there, FI_EINVAL, "an address to be removed is not in the address vector");
 }

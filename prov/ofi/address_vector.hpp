@@ -15,7 +15,7 @@ public:
             events_->forget(handle.fid.fid);
     }
 
-    // An empty entry stands for an address that made no sense.
+    // An empty entry stands for an address that could not be parsed or resolved.
     int insert(std::span<const std::optional<Address>> addresses, fi_addr_t *indexes,
                uint64_t flags, void *context);
     void remove(std::span<const fi_addr_t> indexes);
@@ -31,7 +31,7 @@ public:
     Handle<fid_av> handle;
     const Held<Domain> domain;
     AddressTable table;
-    std::vector<Station *> stations; // which remember peers by index
+    std::vector<EndpointCore *> cores; // each caches its peers by index
 
 private:
     void bind(fid &other, uint64_t flags) override;

@@ -37,9 +37,9 @@ struct Remote {
     void *context;
 };
 
-ssize_t operate_on(fid_ep *ep, std::span<const fi_ioc> operands, const Remote &remote,
-                   Form form = Form::plain, fi_msg_fetch result = {}, fi_msg_compare compare = {},
-                   bool silent = false) noexcept {
+ssize_t post_atomic_on(fid_ep *ep, std::span<const fi_ioc> operands, const Remote &remote,
+                       Form form = Form::plain, fi_msg_fetch result = {},
+                       fi_msg_compare compare = {}, bool silent = false) noexcept {
     auto &endpoint = owner<Endpoint>(ep);
     if (operands.data() == nullptr && !operands.empty())
         return -FI_EINVAL;
@@ -50,22 +50,23 @@ ssize_t operate_on(fid_ep *ep, std::span<const fi_ioc> operands, const Remote &r
                                 &target,         1,       remote.type,     remote.op,
                                 remote.context,  0};
     return guarded([&] {
-        return operate(endpoint, {message, form, result, compare},
-                       silent ? FI_INJECT : endpoint.tx_flags & ~FI_INJECT, nullptr, silent);
+        return post_atomic(endpoint, {message, form, result, compare},
+                           silent ? FI_INJECT : endpoint.tx_flags & ~FI_INJECT, nullptr, silent);
     });
 }
 
-ssize_t operate_on(fid_ep *ep, size_t count, const void *operand, const void *compare, void *result,
-                   const Remote &remote, Form form, bool silent = false) noexcept {
+ssize_t post_atomic_on(fid_ep *ep, size_t count, const void *operand, const void *compare,
+                       void *result, const Remote &remote, Form form,
+                       bool silent = false) noexcept {
     const fi_ioc operands{const_cast<void *>(operand), count};
     const fi_ioc compares{const_cast<void *>(compare), count};
     fi_ioc results{result, count};
-    return operate_on(ep, {&operands, 1}, remote, form, {&results, nullptr, 1},
-                      {&compares, nullptr, 1}, silent);
+    return post_atomic_on(ep, {&operands, 1}, remote, form, {&results, nullptr, 1},
+                          {&compares, nullptr, 1}, silent);
 }
 
-ssize_t operate_by_message(fid_ep *ep, const AtomicCall &call, uint64_t flags) noexcept {
-    return guarded([&] { return operate(owner<Endpoint>(ep), call, flags); });
+ssize_t post_atomic_message(fid_ep *ep, const AtomicCall &call, uint64_t flags) noexcept {
+    return guarded([&] { return post_atomic(owner<Endpoint>(ep), call, flags); });
 }
 
 template <Form Which>
@@ -83,27 +84,27 @@ constinit fi_ops_atomic atomic_ops{
     .write =
         [](fid_ep *ep, const void *operand, size_t count, void *, fi_addr_t peer, uint64_t at,
            uint64_t key, fi_datatype type, fi_op op, void *context) {
-            return operate_on(ep, count, operand, nullptr, nullptr,
-                              {peer, at, key, type, op, context}, Form::plain);
+            return post_atomic_on(ep, count, operand, nullptr, nullptr,
+                                  {peer, at, key, type, op, context}, Form::plain);
         },
     .writev =
         [](fid_ep *ep, const fi_ioc *operands, void **, size_t count, fi_addr_t peer, uint64_t at,
            uint64_t key, fi_datatype type, fi_op op, void *context) {
-            return operate_on(ep, {operands, count}, {peer, at, key, type, op, context});
+            return post_atomic_on(ep, {operands, count}, {peer, at, key, type, op, context});
         },
     .writemsg = [](fid_ep *ep, const fi_msg_atomic *message,
-                   uint64_t flags) { return operate_by_message(ep, {*message}, flags); },
+                   uint64_t flags) { return post_atomic_message(ep, {*message}, flags); },
     .inject =
         [](fid_ep *ep, const void *operand, size_t count, fi_addr_t peer, uint64_t at, uint64_t key,
            fi_datatype type, fi_op op) {
-            return operate_on(ep, count, operand, nullptr, nullptr,
-                              {peer, at, key, type, op, nullptr}, Form::plain, true);
+            return post_atomic_on(ep, count, operand, nullptr, nullptr,
+                                  {peer, at, key, type, op, nullptr}, Form::plain, true);
         },
     .readwrite =
         [](fid_ep *ep, const void *operand, size_t count, void *, void *result, void *,
            fi_addr_t peer, uint64_t at, uint64_t key, fi_datatype type, fi_op op, void *context) {
-            return operate_on(ep, count, operand, nullptr, result,
-                              {peer, at, key, type, op, context}, Form::fetch);
+            return post_atomic_on(ep, count, operand, nullptr, result,
+                                  {peer, at, key, type, op, context}, Form::fetch);
         },
     .readwritev =
         [](fid_ep *ep, const fi_ioc *operands, void **, size_t count, fi_ioc *results, void **,
@@ -113,39 +114,39 @@ constinit fi_ops_atomic atomic_ops{
             const std::span<const fi_ioc> lengths =
                 op == FI_ATOMIC_READ ? std::span<const fi_ioc>(results, result_count)
                                      : std::span(operands, count);
-            return operate_on(ep, lengths, {peer, at, key, type, op, context}, Form::fetch,
-                              {results, nullptr, result_count});
+            return post_atomic_on(ep, lengths, {peer, at, key, type, op, context}, Form::fetch,
+                                  {results, nullptr, result_count});
         },
     .readwritemsg =
         [](fid_ep *ep, const fi_msg_atomic *message, fi_ioc *results, void **, size_t result_count,
            uint64_t flags) {
-            return operate_by_message(ep, {*message, Form::fetch, {results, nullptr, result_count}},
-                                      flags);
+            return post_atomic_message(
+                ep, {*message, Form::fetch, {results, nullptr, result_count}}, flags);
         },
     .compwrite =
         [](fid_ep *ep, const void *operand, size_t count, void *, const void *compare, void *,
            void *result, void *, fi_addr_t peer, uint64_t at, uint64_t key, fi_datatype type,
            fi_op op, void *context) {
-            return operate_on(ep, count, operand, compare, result,
-                              {peer, at, key, type, op, context}, Form::compare);
+            return post_atomic_on(ep, count, operand, compare, result,
+                                  {peer, at, key, type, op, context}, Form::compare);
         },
     .compwritev =
         [](fid_ep *ep, const fi_ioc *operands, void **, size_t count, const fi_ioc *compares,
            void **, size_t compare_count, fi_ioc *results, void **, size_t result_count,
            fi_addr_t peer, uint64_t at, uint64_t key, fi_datatype type, fi_op op, void *context) {
-            return operate_on(ep, {operands, count}, {peer, at, key, type, op, context},
-                              Form::compare, {results, nullptr, result_count},
-                              {compares, nullptr, compare_count});
+            return post_atomic_on(ep, {operands, count}, {peer, at, key, type, op, context},
+                                  Form::compare, {results, nullptr, result_count},
+                                  {compares, nullptr, compare_count});
         },
     .compwritemsg =
         [](fid_ep *ep, const fi_msg_atomic *message, const fi_ioc *compares, void **,
            size_t compare_count, fi_ioc *results, void **, size_t result_count, uint64_t flags) {
-            return operate_by_message(ep,
-                                      {*message,
-                                       Form::compare,
-                                       {results, nullptr, result_count},
-                                       {compares, nullptr, compare_count}},
-                                      flags);
+            return post_atomic_message(ep,
+                                       {*message,
+                                        Form::compare,
+                                        {results, nullptr, result_count},
+                                        {compares, nullptr, compare_count}},
+                                       flags);
         },
     .writevalid = most_elements<Form::plain>,
     .readwritevalid = most_elements<Form::fetch>,
@@ -154,8 +155,8 @@ constinit fi_ops_atomic atomic_ops{
 
 } // namespace
 
-ssize_t operate(Endpoint &endpoint, const AtomicCall &call, uint64_t flags,
-                const Deferral *deferral, bool silent) {
+ssize_t post_atomic(Endpoint &endpoint, const AtomicCall &call, uint64_t flags,
+                    const Deferral *deferral, bool silent) {
     const fi_msg_atomic &message = call.message;
     check_flags(flags, tx_op_flags | FI_REMOTE_CQ_DATA | FI_FENCE);
     const size_t element = element_size(call.form, message.datatype, message.op);
@@ -179,19 +180,18 @@ ssize_t operate(Endpoint &endpoint, const AtomicCall &call, uint64_t flags,
         .compare = buffer(call.form == Form::compare, call.compare.msg_iov, call.compare.iov_count),
         .result = buffer(fetches, call.result.msg_iov, call.result.iov_count),
         .fetches = fetches};
-    const Call particulars{fetches ? Endpoint::read : Endpoint::write,
-                           FI_ATOMIC | (fetches ? FI_READ : FI_WRITE),
-                           flags,
-                           message.addr,
-                           message.context,
-                           message.data,
-                           0,
-                           silent};
-    return start(endpoint, particulars, deferral,
-                 [buffers, targets](Endpoint &from, const Call &now) {
-                     const auto [peer, operation] = address(from, now);
-                     return from.engine->initiator.atomic(peer, operation, buffers, targets.all());
-                 });
+    const Call details{fetches ? Endpoint::read : Endpoint::write,
+                       FI_ATOMIC | (fetches ? FI_READ : FI_WRITE),
+                       flags,
+                       message.addr,
+                       message.context,
+                       message.data,
+                       0,
+                       silent};
+    return start(endpoint, details, deferral, [buffers, targets](Endpoint &from, const Call &now) {
+        const auto [peer, operation] = resolve_call(from, now);
+        return from.engine->initiator.atomic(peer, operation, buffers, targets.all());
+    });
 }
 
 int query_atomic(fid_domain * /*domain*/, fi_datatype type, fi_op op, fi_atomic_attr *attributes,

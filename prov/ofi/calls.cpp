@@ -32,12 +32,11 @@ const psm::Sink &sink_of(const Endpoint &endpoint, const Call &call) {
     return call.sink != nullptr ? *call.sink : *own;
 }
 
-std::pair<psm::Peer &, psm::Operation> address(Endpoint &endpoint, const Call &call) {
+std::pair<psm::Peer &, psm::Operation> resolve_call(Endpoint &endpoint, const Call &call) {
     const psm::Sink &sink = sink_of(endpoint, call);
-    const AddressVector *vector = endpoint.station->vector();
+    const AddressVector *vector = endpoint.core->vector();
     const uint64_t context = vector != nullptr ? vector->context_of(call.address) : 0;
-    psm::Peer &peer =
-        endpoint.station->peer(vector != nullptr ? vector->index_of(call.address) : 0);
+    psm::Peer &peer = endpoint.core->peer(vector != nullptr ? vector->index_of(call.address) : 0);
     require(context < max_contexts, FI_EINVAL, "there is no such receive context");
 
     uint32_t options = endpoint.options_for(call.role, call.flags);
@@ -78,7 +77,7 @@ int defer(Endpoint &endpoint, Call call, const Deferral *deferral, Step step) {
     };
     auto attempt = [&endpoint, call, fail, step = std::move(step)] {
         const int status = guarded([&] { return step(endpoint, call); });
-        if (status != 0 && status != -FI_EAGAIN) // there is no call left to return it from
+        if (status != 0 && status != -FI_EAGAIN) // the call that queued it has returned
             fail(-status);
         return status != -FI_EAGAIN;
     };

@@ -10,8 +10,8 @@
 #include <rdma/fi_tagged.h>
 #include <rdma/fi_trigger.h>
 
-// What the families of data calls have in common. Each short form fills in the long form's
-// message, and each long form ends in start().
+// What the message, RMA, atomic and collective calls have in common. A short call such as fi_write
+// fills in the message of its long form, fi_writemsg, and every long form ends in start().
 namespace softhfi::ofi {
 
 // What an operation waits for, if it is deferred work.
@@ -22,7 +22,7 @@ struct Deferral {
     Counter *completion; // counts it in place of the endpoint's own counter
 };
 
-// One call's particulars, which outlive its arguments.
+// A copy of one call's arguments, since a triggered operation starts after its call has returned.
 struct Call {
     Endpoint::Role role;
     uint64_t kind; // the flags of its completion
@@ -35,8 +35,7 @@ struct Call {
     const psm::Sink *sink = nullptr; // null: the endpoint's own
 };
 
-// Throws if there are too many pieces or bytes, or if the call is an inject and there are too many
-// for that.
+// Throws if the buffer exceeds iov_limit or max_msg_size or, with FI_INJECT, inject_size.
 IoList buffer_of(const iovec *pieces, size_t count, uint64_t flags);
 void check_flags(uint64_t flags, uint64_t known);
 
@@ -63,8 +62,8 @@ private:
     std::array<psm::Target, psm::max_targets> targets_{};
 };
 
-// Finds where a transmit call goes, and says what it is in PSM's words.
-std::pair<psm::Peer &, psm::Operation> address(Endpoint &endpoint, const Call &call);
+// Finds the peer of a transmit call, and translates the call into a psm::Operation.
+std::pair<psm::Peer &, psm::Operation> resolve_call(Endpoint &endpoint, const Call &call);
 const psm::Sink &sink_of(const Endpoint &endpoint, const Call &call);
 
 using Step = std::function<int(Endpoint &, const Call &)>;
@@ -78,13 +77,13 @@ ssize_t start(Endpoint &endpoint, const Call &call, const Deferral *deferral, au
     return defer(endpoint, call, deferral, step);
 }
 
-// The long forms. They throw.
+// The long forms of the calls. They throw an Error to fail.
 ssize_t send_message(Endpoint &endpoint, const fi_msg_tagged &message, uint64_t kind,
                      uint64_t flags, const Deferral *deferral = nullptr, bool silent = false);
 ssize_t receive_message(Endpoint &endpoint, const fi_msg_tagged &message, uint64_t kind,
                         uint64_t flags, const Deferral *deferral = nullptr);
-ssize_t access_memory(Endpoint &endpoint, const fi_msg_rma &message, Endpoint::Role role,
-                      uint64_t flags, const Deferral *deferral = nullptr, bool silent = false);
+ssize_t post_rma(Endpoint &endpoint, const fi_msg_rma &message, Endpoint::Role role, uint64_t flags,
+                 const Deferral *deferral = nullptr, bool silent = false);
 
 enum class Form : uint8_t { plain, fetch, compare };
 
@@ -94,8 +93,8 @@ struct AtomicCall {
     fi_msg_fetch result{};
     fi_msg_compare compare{};
 };
-ssize_t operate(Endpoint &endpoint, const AtomicCall &call, uint64_t flags,
-                const Deferral *deferral = nullptr, bool silent = false);
+ssize_t post_atomic(Endpoint &endpoint, const AtomicCall &call, uint64_t flags,
+                    const Deferral *deferral = nullptr, bool silent = false);
 
 inline fi_msg_tagged as_tagged(const fi_msg &message) noexcept {
     return {.msg_iov = message.msg_iov,

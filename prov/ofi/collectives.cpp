@@ -74,13 +74,14 @@ int begin_collective(Endpoint &endpoint, const Call &call, const Arguments &argu
                           static_cast<psm::Datatype>(arguments.type),
                           static_cast<psm::AtomicOp>(arguments.op),
                           root};
-    endpoint.station->collectives.start(*multicast.group, what, report);
-    endpoint.domain->errand_due();
-    endpoint.station->collectives.progress(*endpoint.engine);
+    endpoint.core->collectives.start(*multicast.group, what, report);
+    endpoint.domain->mark_work_pending();
+    endpoint.core->collectives.progress(*endpoint.engine);
     return 0;
 }
 
-ssize_t collect(fid_ep *ep, const Arguments &arguments, bool with_defaults = true) noexcept {
+ssize_t post_collective(fid_ep *ep, const Arguments &arguments,
+                        bool with_defaults = true) noexcept {
     auto &endpoint = owner<Endpoint>(ep);
     return guarded([&] {
         check_flags(arguments.flags, completion_levels | FI_SEND | FI_RECV);
@@ -96,8 +97,9 @@ ssize_t collect(fid_ep *ep, const Arguments &arguments, bool with_defaults = tru
     });
 }
 
-ssize_t collect_by_message(fid_ep *ep, const fi_msg_collective *message, fi_ioc *results,
-                           void ** /*descriptors*/, size_t result_count, uint64_t flags) noexcept {
+ssize_t post_collective_message(fid_ep *ep, const fi_msg_collective *message, fi_ioc *results,
+                                void ** /*descriptors*/, size_t result_count,
+                                uint64_t flags) noexcept {
     if (message->iov_count > 1 || result_count > 1 ||
         static_cast<unsigned>(message->coll) > FI_GATHER)
         return -FI_EINVAL;
@@ -105,44 +107,47 @@ ssize_t collect_by_message(fid_ep *ep, const fi_msg_collective *message, fi_ioc 
     const fi_ioc data = message->iov_count > 0 ? *message->msg_iov : fi_ioc{};
     const fi_ioc result =
         result_count > 0 && (kind != Kind::broadcast || data.addr == nullptr) ? *results : data;
-    return collect(ep,
-                   {kind, message->coll_addr, flags, message->context, data.addr, result.addr,
-                    message->iov_count > 0 ? data.count : result.count,
-                    kind == Kind::barrier ? FI_UINT8 : message->datatype, message->op,
-                    message->root_addr},
-                   false);
+    return post_collective(ep,
+                           {kind, message->coll_addr, flags, message->context, data.addr,
+                            result.addr, message->iov_count > 0 ? data.count : result.count,
+                            kind == Kind::barrier ? FI_UINT8 : message->datatype, message->op,
+                            message->root_addr},
+                           false);
 }
 
 template <Kind Which>
 ssize_t move_among_all(fid_ep *ep, const void *data, size_t count, void * /*descriptor*/,
                        void *result, void * /*descriptor*/, fi_addr_t group, fi_datatype type,
                        uint64_t flags, void *context) noexcept {
-    return collect(ep, {Which, group, flags, context, data, result, count, type});
+    return post_collective(ep, {Which, group, flags, context, data, result, count, type});
 }
 
 template <Kind Which>
 ssize_t reduce_among_all(fid_ep *ep, const void *data, size_t count, void * /*descriptor*/,
                          void *result, void * /*descriptor*/, fi_addr_t group, fi_datatype type,
                          fi_op op, uint64_t flags, void *context) noexcept {
-    return collect(ep, {Which, group, flags, context, data, result, count, type, op});
+    return post_collective(ep, {Which, group, flags, context, data, result, count, type, op});
 }
 
 template <Kind Which>
 ssize_t move_with_root(fid_ep *ep, const void *data, size_t count, void * /*descriptor*/,
                        void *result, void * /*descriptor*/, fi_addr_t group, fi_addr_t root,
                        fi_datatype type, uint64_t flags, void *context) noexcept {
-    return collect(ep, {Which, group, flags, context, data, result, count, type, FI_NOOP, root});
+    return post_collective(
+        ep, {Which, group, flags, context, data, result, count, type, FI_NOOP, root});
 }
 
 constinit fi_ops_collective collective_ops{
     .size = sizeof(fi_ops_collective),
-    .barrier = [](fid_ep *ep, fi_addr_t group,
-                  void *context) { return collect(ep, {Kind::barrier, group, 0, context}); },
+    .barrier =
+        [](fid_ep *ep, fi_addr_t group, void *context) {
+            return post_collective(ep, {Kind::barrier, group, 0, context});
+        },
     .broadcast =
         [](fid_ep *ep, void *buffer, size_t count, void *, fi_addr_t group, fi_addr_t root,
            fi_datatype type, uint64_t flags, void *context) {
-            return collect(ep, {Kind::broadcast, group, flags, context, buffer, buffer, count, type,
-                                FI_NOOP, root});
+            return post_collective(ep, {Kind::broadcast, group, flags, context, buffer, buffer,
+                                        count, type, FI_NOOP, root});
         },
     .alltoall = move_among_all<Kind::alltoall>,
     .allreduce = reduce_among_all<Kind::allreduce>,
@@ -152,14 +157,16 @@ constinit fi_ops_collective collective_ops{
         [](fid_ep *ep, const void *data, size_t count, void *, void *result, void *,
            fi_addr_t group, fi_addr_t root, fi_datatype type, fi_op op, uint64_t flags,
            void *context) {
-            return collect(
+            return post_collective(
                 ep, {Kind::reduce, group, flags, context, data, result, count, type, op, root});
         },
     .scatter = move_with_root<Kind::scatter>,
     .gather = move_with_root<Kind::gather>,
-    .msg = collect_by_message,
-    .barrier2 = [](fid_ep *ep, fi_addr_t group, uint64_t flags,
-                   void *context) { return collect(ep, {Kind::barrier, group, flags, context}); },
+    .msg = post_collective_message,
+    .barrier2 =
+        [](fid_ep *ep, fi_addr_t group, uint64_t flags, void *context) {
+            return post_collective(ep, {Kind::barrier, group, flags, context});
+        },
 };
 
 } // namespace

@@ -109,9 +109,9 @@ CompletionQueue::CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *c
     handle.fid.ops = parent.gate.locking() == Locking::none
                          ? ops_for<Locking::none>(attributes->format)
                          : ops_for<Locking::spin>(attributes->format);
-    open_bell(attributes->wait_obj, attributes->wait_set);
-    queue.waiter = bell();
-    if (bell() != nullptr && bell()->is_native())
+    open_wait_object(attributes->wait_obj, attributes->wait_set);
+    queue.waiter = wait_object();
+    if (wait_object() != nullptr && wait_object()->is_native())
         parent.attend();
 }
 
@@ -127,11 +127,11 @@ void CompletionQueue::post(void *context, uint64_t flags, int error, std::string
     const std::lock_guard lock(posting_);
     posted_.push_back({context, flags, error, std::move(text)});
     has_posted_ = true;
-    ring();
+    wake_waiters();
 }
 
-// Such an entry has no sink, and its text is in its Extra.
-void CompletionQueue::take_in_posted() noexcept {
+// Moves the entries from post() to the queue. Each has no sink, and keeps its text in its Extra.
+void CompletionQueue::merge_posted() noexcept {
     const std::lock_guard lock(posting_);
     for (const Posted &posted : std::exchange(posted_, {})) {
         psm::Request &request =
@@ -165,10 +165,10 @@ ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {
     return 1;
 }
 
-// Whether there are this many entries, or an error among fewer.
+// True if the queue has `count` entries, or has an error among its first `count`.
 bool CompletionQueue::holds(size_t count) noexcept {
     if (has_posted_)
-        take_in_posted();
+        merge_posted();
     for (const psm::Request &request : queue.entries)
         if (--count == 0 || request.error != 0)
             return true;
@@ -187,24 +187,25 @@ ssize_t CompletionQueue::wait_and_take(void *buffer, size_t count, fi_addr_t *so
         result = take<Entry>(buffer, count, sources);
         return true;
     };
-    if (wait(timeout_ms, [&](bool to_sleep) { return domain->look(to_sleep, take_if_ready); }))
+    if (wait(timeout_ms, [&](bool to_sleep) { return domain->check(to_sleep, take_if_ready); }))
         return result;
     const Visit visit(domain->gate);
     return take<Entry>(buffer, count, sources); // fewer than the threshold will do now
 }
 
 void CompletionQueue::signal() {
-    require(bell() != nullptr, FI_ENOSYS, "only a queue with a wait object can be signalled");
+    require(wait_object() != nullptr, FI_ENOSYS,
+            "only a queue with a wait object can be signalled");
     signalled_ = true;
-    ring();
+    wake_waiters();
 }
 
-Waitable::State CompletionQueue::look(bool to_sleep) {
-    return domain->look(to_sleep, [&] { return holds(1) || signalled_.exchange(false); });
+Waitable::State CompletionQueue::check(bool to_sleep) {
+    return domain->check(to_sleep, [&] { return holds(1) || signalled_.exchange(false); });
 }
 
 bool CompletionQueue::poll() {
-    return domain->look(false, [&] { return holds(1); }) == State::news;
+    return domain->check(false, [&] { return holds(1); }) == State::ready;
 }
 
 } // namespace softhfi::ofi

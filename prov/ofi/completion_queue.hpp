@@ -4,7 +4,8 @@
 
 namespace softhfi::ofi {
 
-// It grows as needed, so its size is only a hint. Errors keep their place among the other entries.
+// The queue grows as needed, so the size asked for is only a hint. Errors keep their place among
+// the other entries.
 class CompletionQueue final : public Waitable {
 public:
     CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *context);
@@ -13,14 +14,14 @@ public:
     // Adds an entry from any thread, without the gate. `text` explains an error.
     void post(void *context, uint64_t flags, int error = 0, std::string text = {});
 
-    // The next two need the gate.
+    // take() and take_error() need the gate.
 
     // Copies out entries of one format, and their sources if wanted.
     template <class Entry>
     [[gnu::always_inline]] ssize_t take(void *buffer, size_t count, fi_addr_t *sources) noexcept {
         static_assert(sizeof(Entry) <= sizeof(psm::Completion)); // each format is a prefix of it
         if (has_posted_.load(std::memory_order_relaxed)) [[unlikely]]
-            take_in_posted();
+            merge_posted();
         if (queue.entries.empty())
             return -FI_EAGAIN;
         Pool<psm::Request> &requests = domain->stock.requests;
@@ -43,7 +44,7 @@ public:
     template <class Entry> ssize_t wait_and_take(void *buffer, size_t count, fi_addr_t *sources,
                                                  const void *condition, int timeout_ms);
     void signal();
-    State look(bool to_sleep) override;
+    State check(bool to_sleep) override;
     bool poll() override;
 
     Handle<fid_cq> handle;
@@ -58,7 +59,7 @@ private:
         std::string text;
     };
 
-    void take_in_posted() noexcept;
+    void merge_posted() noexcept;
     bool holds(size_t count) noexcept;
 
     std::atomic<bool> has_posted_{false};

@@ -22,7 +22,7 @@ int set_endpoint_name(fid *self, void *raw, size_t size) noexcept {
         require(address && self->fclass != FI_CLASS_SRX_CTX, FI_EINVAL,
                 "an endpoint's name is a sockaddr_in");
         const ControlVisit visit(endpoint.domain->gate);
-        endpoint.station->rename(*address);
+        endpoint.core->rename(*address);
     });
 }
 
@@ -32,7 +32,7 @@ int get_endpoint_name(fid *self, void *buffer, size_t *size) noexcept {
         return -FI_ENOSYS;
     const std::optional<Address> name =
         endpoint.connection ? endpoint.connection->name() : std::nullopt;
-    return give_address(name.value_or(endpoint.station->address()), buffer, size);
+    return give_address(name.value_or(endpoint.core->address()), buffer, size);
 }
 
 constinit fi_ops_cm cm_ops{
@@ -87,8 +87,8 @@ void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
 
 void Connection::inherit(fid &handle) {
     if (auto *request = as<ConnectionRequest>(&handle)) {
-        near_name_ = request->listener.address();
-        far_name_ = request->client;
+        local_name_ = request->listener.address();
+        peer_name_ = request->client;
         token_ = request->token;
         state_ = State::requested;
         request->listener.hand_over(*request);
@@ -96,7 +96,7 @@ void Connection::inherit(fid &handle) {
         auto *listener = as<PassiveEndpoint>(&handle);
         require(listener != nullptr, FI_EINVAL,
                 "the handle is neither a connection request nor a passive endpoint");
-        listener->give_address_to(*endpoint_.station);
+        listener->give_address_to(*endpoint_.core);
     }
 }
 
@@ -116,22 +116,22 @@ void Connection::begin(State from, State to) {
 
 void Connection::connect(std::optional<Address> listener, Bytes data) {
     const ControlVisit visit(endpoint_.domain->gate);
-    require(listener || far_name_, FI_EINVAL, "there is no address to connect to");
+    require(listener || peer_name_, FI_EINVAL, "there is no address to connect to");
     begin(State::fresh, State::connecting);
-    far_name_ = listener ? listener : far_name_;
+    peer_name_ = listener ? listener : peer_name_;
     token_ = random_token();
-    endpoint_.engine->peer(*far_name_).bound = true;
-    send_note(*endpoint_.engine, *far_name_, {.kind = Note::Kind::request, .token = token_}, data,
+    endpoint_.engine->peer(*peer_name_).bound = true;
+    send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::request, .token = token_}, data,
               sink_);
 }
 
 void Connection::accept(Bytes data) {
     const ControlVisit visit(endpoint_.domain->gate);
     begin(State::requested, State::connected);
-    // Ours comes first, so that no later request of this client can get ahead of it.
+    // We post our FI_CONNECTED first, so that this client's next FI_CONNREQ cannot overtake it.
     endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid);
-    attach(endpoint_.engine->peer(*far_name_));
-    send_note(*endpoint_.engine, *far_name_, {.kind = Note::Kind::accept, .token = token_}, data,
+    attach(endpoint_.engine->peer(*peer_name_));
+    send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::accept, .token = token_}, data,
               sink_);
 }
 
@@ -139,14 +139,14 @@ void Connection::shut_down() {
     {
         const ControlVisit visit(endpoint_.domain->gate);
         require(peer_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
-        endpoint_.station->peers.clear();
+        endpoint_.core->peers.clear();
         if (!endpoint_.shares_inbox())
             endpoint_.inbox->discard_posted();
-        if (!std::exchange(said_goodbye_, true) && peer_->state != psm::Peer::State::idle)
+        if (!std::exchange(sent_shutdown_, true) && peer_->state != psm::Peer::State::idle)
             send_note(*endpoint_.engine, peer_->address(),
                       {.kind = Note::Kind::shutdown, .token = token_}, {}, sink_);
     }
-    if (endpoint_.settle())
+    if (endpoint_.wait_until_idle())
         return;
     const ControlVisit visit(endpoint_.domain->gate);
     endpoint_.engine->lose(*peer_, ECANCELED, "did not take what was sent before the shutdown");
@@ -156,26 +156,26 @@ void Connection::abandon() {
     const ControlVisit visit(endpoint_.domain->gate);
     if (std::exchange(state_, State::over) != State::requested)
         return;
-    endpoint_.station->enable();
-    send_note(*endpoint_.station->engine(), *far_name_,
-              {.kind = Note::Kind::reject, .token = token_}, {}, sink_);
+    endpoint_.core->enable();
+    send_note(*endpoint_.core->engine(), *peer_name_, {.kind = Note::Kind::reject, .token = token_},
+              {}, sink_);
 }
 
 Address Connection::peer_name() const {
     const ControlVisit visit(endpoint_.domain->gate);
-    require(far_name_ && state_ != State::fresh, FI_ENOTCONN, "the endpoint is not connected");
-    return *far_name_;
+    require(peer_name_ && state_ != State::fresh, FI_ENOTCONN, "the endpoint is not connected");
+    return *peer_name_;
 }
 
 void Connection::attach(psm::Peer &peer) noexcept {
     peer_ = &peer;
     peer.bound = true;
-    endpoint_.station->peers = {&peer};
+    endpoint_.core->peers = {&peer};
 }
 
 void Connection::fail(int error, Bytes data) noexcept {
     state_ = State::over;
-    endpoint_.station->peers.clear();
+    endpoint_.core->peers.clear();
     fid &self = endpoint_.handle.fid.fid;
     endpoint_.events->post_error({&self, self.context}, error, data);
 }
@@ -184,7 +184,7 @@ void Connection::hang_up() noexcept {
     if (state_ != State::connected)
         return;
     state_ = State::over;
-    endpoint_.station->peers.clear();
+    endpoint_.core->peers.clear();
     endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid);
 }
 
@@ -196,7 +196,7 @@ void Connection::on_note(psm::Peer &from, Bytes text) noexcept {
         return hang_up();
     if (state_ != State::connecting)
         return;
-    endpoint_.engine->peer(*far_name_).bound = false;
+    endpoint_.engine->peer(*peer_name_).bound = false;
     if (note.kind != Note::Kind::accept)
         return fail(FI_ECONNREFUSED, text);
     state_ = State::connected;
@@ -204,12 +204,12 @@ void Connection::on_note(psm::Peer &from, Bytes text) noexcept {
     endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid, nullptr, text);
 }
 
-// A listener that closes in good order has first answered all its callers.
+// A listener answers every request before it closes, so only its failure refuses a connection here.
 void Connection::on_loss(psm::Peer &peer, int error) noexcept {
     if (&peer == peer_) {
-        endpoint_.station->peers.clear();
+        endpoint_.core->peers.clear();
         hang_up();
-    } else if (state_ == State::connecting && peer.address() == far_name_ && error != 0) {
+    } else if (state_ == State::connecting && peer.address() == peer_name_ && error != 0) {
         fail(FI_ECONNREFUSED);
     }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/ofi/station.hpp"
+#include "prov/ofi/endpoint_core.hpp"
 
 namespace softhfi::ofi {
 
@@ -14,8 +14,8 @@ class Endpoint;
 //   FI_CONNECTED     <-----------------------------------------   FI_CONNECTED; accept, token
 //   shutdown         ----------------------------------------->   FI_SHUTDOWN
 //
-// The new endpoint has an address of its own, but both sides go on giving the listener's as its
-// name.
+// The server's new endpoint has an address of its own, but fi_getname on the server and fi_getpeer
+// on the client still give the listener's address.
 struct Note {
     enum class Kind : uint32_t { request, accept, reject, shutdown };
 
@@ -24,7 +24,7 @@ struct Note {
     uint64_t token; // the client's
 };
 
-// Sends a note, followed by the application's data. `sink` hears when it is taken or has failed.
+// Sends a note, followed by the application's data. `sink` is told of its delivery or failure.
 void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
                const psm::Sink &sink);
 Bytes connection_data(const void *data, size_t size); // throws if it is too long
@@ -33,18 +33,18 @@ Bytes connection_data(const void *data, size_t size); // throws if it is too lon
 class Connection final : psm::Observer, psm::Tally {
 public:
     Connection(Endpoint &endpoint, std::optional<Address> destination) noexcept
-        : endpoint_(endpoint), far_name_(destination) {}
+        : endpoint_(endpoint), peer_name_(destination) {}
 
     // Takes over a connection request, or the address of a passive endpoint.
     void inherit(fid &handle);
-    void listen() noexcept; // with the gate, once there is an engine
+    void listen() noexcept; // needs the gate and an enabled endpoint
 
     void connect(std::optional<Address> listener, Bytes data);
     void accept(Bytes data);
     void shut_down();
-    void abandon(); // before closing
+    void abandon(); // rejects a request that was never accepted
 
-    [[nodiscard]] std::optional<Address> name() const noexcept { return near_name_; }
+    [[nodiscard]] std::optional<Address> name() const noexcept { return local_name_; }
     [[nodiscard]] Address peer_name() const;
 
 private:
@@ -60,10 +60,10 @@ private:
 
     Endpoint &endpoint_;
     State state_ = State::fresh;
-    bool said_goodbye_ = false;
+    bool sent_shutdown_ = false;
     uint64_t token_ = 0;
-    std::optional<Address> near_name_;
-    std::optional<Address> far_name_;
+    std::optional<Address> local_name_;
+    std::optional<Address> peer_name_;
     psm::Peer *peer_ = nullptr;
     psm::Sink sink_{nullptr, this};
 };

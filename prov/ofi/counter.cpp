@@ -43,8 +43,8 @@ Counter::Counter(Domain &parent, const fi_cntr_attr *attributes, void *context)
     const fi_cntr_attr given = attributes != nullptr ? *attributes : fi_cntr_attr{};
     require(given.events == FI_CNTR_EVENTS_COMP, FI_ENOSYS, "a counter counts only completions");
     require(given.flags == 0, FI_EBADFLAGS, "unknown counter flags");
-    open_bell(given.wait_obj, given.wait_set);
-    if (bell() != nullptr && bell()->is_native())
+    open_wait_object(given.wait_obj, given.wait_set);
+    if (wait_object() != nullptr && wait_object()->is_native())
         parent.attend();
 }
 
@@ -65,7 +65,7 @@ void Counter::count(psm::Request &ended) noexcept {
 void Counter::change(uint64_t Values::*which, uint64_t value, bool adds) noexcept {
     values_.*which = value + (adds ? values_.*which : 0);
     release_work();
-    ring();
+    wake_waiters();
 }
 
 void Counter::defer(uint64_t threshold, coll::Work work) {
@@ -76,12 +76,12 @@ void Counter::defer(uint64_t threshold, coll::Work work) {
 void Counter::release_work() noexcept {
     domain->triggers.reached(this, values_.successes + values_.errors);
     if (domain->triggers.any_due())
-        domain->errand_due();
+        domain->mark_work_pending();
 }
 
 uint64_t Counter::read(uint64_t Values::*which) {
     uint64_t value = 0;
-    domain->look(false, [&] {
+    domain->check(false, [&] {
         value = values_.*which;
         return std::exchange(last_read_.*which, value) != value;
     });
@@ -100,17 +100,17 @@ int Counter::wait_for(uint64_t threshold, int timeout_ms) {
             result = -FI_EAVAIL;
         return result != -FI_ETIMEDOUT;
     };
-    wait(timeout_ms, [&](bool to_sleep) { return domain->look(to_sleep, settled); });
+    wait(timeout_ms, [&](bool to_sleep) { return domain->check(to_sleep, settled); });
     return result;
 }
 
 bool Counter::poll() {
-    return domain->look(false, [&] { return std::exchange(polled_, values_) != values_; }) ==
-           State::news;
+    return domain->check(false, [&] { return std::exchange(polled_, values_) != values_; }) ==
+           State::ready;
 }
 
-Waitable::State Counter::look(bool to_sleep) {
-    return domain->look(to_sleep, [&] { return std::exchange(looked_at_, values_) != values_; });
+Waitable::State Counter::check(bool to_sleep) {
+    return domain->check(to_sleep, [&] { return std::exchange(checked_, values_) != values_; });
 }
 
 } // namespace softhfi::ofi

@@ -23,7 +23,7 @@ public:
 
     uint64_t read(uint64_t Values::*which);
     int wait_for(uint64_t threshold, int timeout_ms);
-    State look(bool to_sleep) override; // news is a change since the last look
+    State check(bool to_sleep) override; // ready means changed since the last check
 
     bool poll() override;
 
@@ -34,7 +34,7 @@ private:
     void release_work() noexcept;
 
     Values values_;
-    Values looked_at_;
+    Values checked_;
     Values polled_;
     Values last_read_;
 };

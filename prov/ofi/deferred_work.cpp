@@ -55,22 +55,23 @@ void queue_work(Domain &domain, const fi_deferred_work &work) {
         break;
     case FI_OP_READ:
     case FI_OP_WRITE:
-        access_memory(on(op.rma), op.rma->msg,
-                      work.op_type == FI_OP_READ ? Endpoint::read : Endpoint::write, op.rma->flags,
-                      &deferral);
+        post_rma(on(op.rma), op.rma->msg,
+                 work.op_type == FI_OP_READ ? Endpoint::read : Endpoint::write, op.rma->flags,
+                 &deferral);
         break;
     case FI_OP_ATOMIC:
-        operate(on(op.atomic), {op.atomic->msg}, op.atomic->flags, &deferral);
+        post_atomic(on(op.atomic), {op.atomic->msg}, op.atomic->flags, &deferral);
         break;
     case FI_OP_FETCH_ATOMIC:
-        operate(on(op.fetch_atomic), {op.fetch_atomic->msg, Form::fetch, op.fetch_atomic->fetch},
-                op.fetch_atomic->flags, &deferral);
+        post_atomic(on(op.fetch_atomic),
+                    {op.fetch_atomic->msg, Form::fetch, op.fetch_atomic->fetch},
+                    op.fetch_atomic->flags, &deferral);
         break;
     case FI_OP_COMPARE_ATOMIC:
-        operate(on(op.compare_atomic),
-                {op.compare_atomic->msg, Form::compare, op.compare_atomic->fetch,
-                 op.compare_atomic->compare},
-                op.compare_atomic->flags, &deferral);
+        post_atomic(on(op.compare_atomic),
+                    {op.compare_atomic->msg, Form::compare, op.compare_atomic->fetch,
+                     op.compare_atomic->compare},
+                    op.compare_atomic->flags, &deferral);
         break;
     case FI_OP_CNTR_SET:
     case FI_OP_CNTR_ADD:

@@ -13,8 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// On a crowded host, polling yields soon if the last yield found somebody else to run, and
-// otherwise late enough that its system call adds little to latency.
+// On a crowded host, an idle poller yields the CPU. It does so after a few polls if its last yield
+// switched to another thread. Otherwise it waits long enough that the system call adds little to
+// latency.
 constexpr uint64_t polls_if_others_wait = 4;
 constexpr uint64_t polls_if_alone = 512;
 constexpr Time yield_that_switched = 2us;
@@ -71,7 +72,7 @@ Domain::Domain(Fabric &parent, const fi_info *info, void *context)
       gate(*this,
            attributes->domain_attr->threading == FI_THREAD_DOMAIN ? Locking::none : Locking::spin) {
     handle.fid.ops = &domain_ops;
-    handle.fid.mr = &region_ops;
+    handle.fid.mr = &mr_ops;
     if (attributes->domain_attr->data_progress == FI_PROGRESS_AUTO)
         attend();
 }
@@ -83,7 +84,7 @@ void Domain::bind(fid &other, uint64_t flags) {
     require(queue != nullptr, FI_EINVAL, "only an event queue can be bound to a domain");
     const ControlVisit visit(gate);
     events = Held(*queue);
-    announces_regions = (flags & FI_REG_MR) != 0;
+    posts_mr_events = (flags & FI_REG_MR) != 0;
 }
 
 void Domain::control(int command, void *argument) {
@@ -104,19 +105,19 @@ void Domain::open_ops(const char *name, uint64_t flags, void **ops) {
     *ops = extension;
 }
 
-void Domain::add(Station &station) {
-    domains_in_use += stations_.empty() ? 1 : 0;
+void Domain::add(EndpointCore &core) {
+    domains_in_use += cores_.empty() ? 1 : 0;
     monitor_.open(service);
-    stations_.push_back(&station);
-    engines_.push_back(station.engine());
+    cores_.push_back(&core);
+    engines_.push_back(core.engine());
     choose_only_engine();
-    judge_crowding();
+    update_crowding();
 }
 
-void Domain::remove(Station &station) noexcept {
-    std::erase(engines_, station.engine());
+void Domain::remove(EndpointCore &core) noexcept {
+    std::erase(engines_, core.engine());
     choose_only_engine();
-    if (std::erase(stations_, &station) > 0 && stations_.empty())
+    if (std::erase(cores_, &core) > 0 && cores_.empty())
         --domains_in_use;
 }
 
@@ -142,68 +143,68 @@ void Domain::forget(const void *queue_or_tally) noexcept {
     }
 }
 
-void Domain::errand_due() noexcept {
-    has_errands_ = true;
+void Domain::mark_work_pending() noexcept {
+    has_pending_work_ = true;
     choose_only_engine();
     service.hurry();
 }
 
 void Domain::choose_only_engine() noexcept {
-    only_engine_ = engines_.size() == 1 && !has_errands_ ? engines_.front() : nullptr;
+    only_engine_ = engines_.size() == 1 && !has_pending_work_ ? engines_.front() : nullptr;
 }
 
 bool Domain::progress_all() noexcept {
     bool moved = false;
     for (psm::Engine *engine : engines_)
         moved |= engine->progress();
-    return (has_errands_ && run_errands()) || moved;
+    return (has_pending_work_ && run_pending_work()) || moved;
 }
 
-bool Domain::run_errands() noexcept {
+bool Domain::run_pending_work() noexcept {
     bool moved = triggers.run();
     bool collecting = false;
-    for (Station *station : stations_) {
-        moved |= station->collectives.progress(*station->engine());
-        collecting |= station->collectives.busy();
+    for (EndpointCore *core : cores_) {
+        moved |= core->collectives.progress(*core->engine());
+        collecting |= core->collectives.busy();
     }
-    has_errands_ = collecting || triggers.any_due();
+    has_pending_work_ = collecting || triggers.any_due();
     choose_only_engine();
     return moved;
 }
 
 bool Domain::tend() noexcept {
     bool moved = false;
-    for (Station *station : stations_)
-        moved |= station->tend();
+    for (EndpointCore *core : cores_)
+        moved |= core->tend();
     if (gate.take_enquiry()) [[unlikely]]
-        monitor_.answer(stations_);
-    judge_crowding();
-    return (has_errands_ && run_errands()) || moved;
+        monitor_.answer(cores_);
+    update_crowding();
+    return (has_pending_work_ && run_pending_work()) || moved;
 }
 
 void Domain::rest() noexcept {
     for (psm::Engine *engine : engines_)
         engine->rest(gate.attended());
-    if (has_errands_ && (run_errands() || triggers.any_due()))
+    if (has_pending_work_ && (run_pending_work() || triggers.any_due()))
         service.hurry();
 }
 
-void Domain::judge_crowding() noexcept {
+void Domain::update_crowding() noexcept {
     crowded_ = topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus() ||
                              std::ranges::any_of(engines_, &psm::Engine::crowded));
 }
 
-// A caller that finds no completion may give up its core, so this goes on with whatever is moving.
-bool Domain::progress_in_crowd(const psm::CompletionQueue &awaited) noexcept {
-    int fruitful_polls = 0;
-    while (progress_all() && ++fruitful_polls < most_polls_a_read && awaited.entries.empty()) {
+// A caller that finds no completion may yield its core, so this polls again while anything moves.
+bool Domain::progress_when_crowded(const psm::CompletionQueue &awaited) noexcept {
+    int productive_polls = 0;
+    while (progress_all() && ++productive_polls < most_polls_a_read && awaited.entries.empty()) {
     }
-    return fruitful_polls > 0;
+    return productive_polls > 0;
 }
 
-bool Domain::count_poll(bool fruitful) noexcept {
-    idle_polls_ = fruitful ? 0 : idle_polls_ + 1;
-    if (idle_polls_ <= patience_.load(std::memory_order_relaxed))
+bool Domain::count_poll(bool productive) noexcept {
+    idle_polls_ = productive ? 0 : idle_polls_ + 1;
+    if (idle_polls_ <= polls_before_yield_.load(std::memory_order_relaxed))
         return false;
     idle_polls_ = 0;
     if (!engines_.empty())
@@ -214,32 +215,33 @@ bool Domain::count_poll(bool fruitful) noexcept {
 void Domain::yield() noexcept {
     const Time start = SteadyClock().now();
     sched_yield();
-    patience_.store(SteadyClock().now() - start > yield_that_switched ? polls_if_others_wait
-                                                                      : polls_if_alone,
-                    std::memory_order_relaxed);
+    polls_before_yield_.store(
+        SteadyClock().now() - start > yield_that_switched ? polls_if_others_wait : polls_if_alone,
+        std::memory_order_relaxed);
 }
 
-Waitable::State Domain::look(bool to_sleep, const std::function<bool()> &has_news) {
+Waitable::State Domain::check(bool to_sleep, const std::function<bool()> &is_ready) {
     require(gate.enter(), FI_EOPBADSTATE, "this object belongs to the parent process");
     const bool moved = progress();
-    const Waitable::State state = has_news() ? Waitable::State::news
-                                  : moved    ? Waitable::State::moving
-                                             : Waitable::State::still;
-    if (state == Waitable::State::still && to_sleep) {
-        service.hurry(); // its next look finds what a sender wrote just as we stopped watching
+    const Waitable::State state = is_ready() ? Waitable::State::ready
+                                  : moved    ? Waitable::State::progressing
+                                             : Waitable::State::idle;
+    if (state == Waitable::State::idle && to_sleep) {
+        // The service thread must poll once more, since a sender may have written just now.
+        service.hurry();
         gate.leave_to_sleep();
         return state;
     }
-    const bool idle = should_yield(state != Waitable::State::still);
+    const bool yields = should_yield(state != Waitable::State::idle);
     gate.leave();
-    if (idle)
+    if (yields)
         yield();
     return state;
 }
 
 bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
-    constexpr Time eagerness = 200us;
-    constexpr Time longest_step = 20ms; // the rest of a longer one we spent stopped, not waiting
+    constexpr Time spin_time = 200us;
+    constexpr Time longest_step = 20ms; // a longer step means that this process was stopped
     auto step = [before = SteadyClock().now(), longest_step]() mutable {
         const Time now = SteadyClock().now();
         return std::min(now - std::exchange(before, now), longest_step);
@@ -252,7 +254,7 @@ bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
             if (tend())
                 continue;
         }
-        std::this_thread::sleep_for(waited < eagerness ? 0us : 50us);
+        std::this_thread::sleep_for(waited < spin_time ? 0us : 50us);
     }
     return false;
 }

@@ -10,36 +10,36 @@
 
 namespace softhfi::ofi {
 
-// Everything opened from a domain lies behind its gate, and progresses together.
+// The domain's gate guards every object opened from it, and progress on one is progress on all.
 class Domain final : public Object, Gate::Tenant {
 public:
     Domain(Fabric &parent, const fi_info *info, void *context);
     ~Domain() override;
 
-    // The rest needs the gate.
+    // The caller of these functions must hold the gate, unless a comment says otherwise.
 
-    // True if anything moved.
+    // Makes progress, and returns true if anything moved.
     [[gnu::always_inline]] bool progress() noexcept {
         return only_engine_ != nullptr ? only_engine_->progress() : progress_all();
     }
     [[gnu::always_inline]] bool progress_for(const psm::CompletionQueue &awaited) noexcept {
         if (crowded_) [[unlikely]]
-            return progress_in_crowd(awaited);
+            return progress_when_crowded(awaited);
         return progress();
     }
-    void errand_due() noexcept; // a collective has started, or triggered work is due
+    void mark_work_pending() noexcept; // a collective has started, or triggered work is due
 
     // Call after each poll. True if the caller, once out of the gate, should yield().
-    bool should_yield(bool fruitful) noexcept { return crowded_ && count_poll(fruitful); }
+    bool should_yield(bool productive) noexcept { return crowded_ && count_poll(productive); }
     void yield() noexcept;
 
-    // For a Waitable's look(). It takes the gate, makes progress, and asks has_news().
-    Waitable::State look(bool to_sleep, const std::function<bool()> &has_news);
+    // For a Waitable's check(). It takes the gate, makes progress, and asks is_ready().
+    Waitable::State check(bool to_sleep, const std::function<bool()> &is_ready);
     // Takes the gate and makes progress until done() holds. False if `limit` passes first.
     bool progress_until(Time limit, const std::function<bool()> &done);
 
-    void add(Station &station);
-    void remove(Station &station) noexcept;
+    void add(EndpointCore &core);
+    void remove(EndpointCore &core) noexcept;
     const Topology &topology();
     // Makes progress automatic from now on.
     void attend() noexcept;
@@ -54,10 +54,10 @@ public:
     Gate gate;
     psm::Stock stock;
     psm::Regions regions;
-    uint64_t last_key = 0; // of the regions whose keys we choose
+    uint64_t last_key = 0; // the last memory region key that we chose
     coll::Triggers triggers;
     Held<EventQueue> events;
-    bool announces_regions = false;
+    bool posts_mr_events = false;
 
 private:
     void bind(fid &other, uint64_t flags) override;
@@ -66,19 +66,19 @@ private:
     bool tend() noexcept override;
     void rest() noexcept override;
     bool progress_all() noexcept;
-    bool progress_in_crowd(const psm::CompletionQueue &awaited) noexcept;
+    bool progress_when_crowded(const psm::CompletionQueue &awaited) noexcept;
     void choose_only_engine() noexcept;
-    bool run_errands() noexcept;
-    bool count_poll(bool fruitful) noexcept;
-    void judge_crowding() noexcept;
+    bool run_pending_work() noexcept;
+    bool count_poll(bool productive) noexcept;
+    void update_crowding() noexcept;
 
     psm::Engine *only_engine_ = nullptr; // set while it is all that needs progress
     std::vector<psm::Engine *> engines_;
-    bool has_errands_ = false;
+    bool has_pending_work_ = false;
     bool crowded_ = false;
     uint64_t idle_polls_ = 0;
-    std::atomic<uint64_t> patience_{0}; // idle polls before a yield
-    std::vector<Station *> stations_;
+    std::atomic<uint64_t> polls_before_yield_{0}; // idle polls before a yield
+    std::vector<EndpointCore *> cores_;
     std::optional<Topology> topology_;
     std::list<psm::Sink> sinks_;
     Monitor monitor_;

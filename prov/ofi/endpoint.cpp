@@ -17,7 +17,7 @@ template <size_t Class, class Attributes> int open_context(fid_ep *scalable, int
         attributes != nullptr ? std::optional(attributes->op_flags) : std::nullopt, context);
 }
 
-constexpr Time longest_settling = std::chrono::seconds(2);
+constexpr Time idle_timeout = std::chrono::seconds(2);
 
 uint64_t side_of(uint64_t flags) {
     const uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
@@ -85,9 +85,9 @@ Endpoint::Endpoint(Domain &parent, size_t fid_class, const fi_info *info, void *
     const bool inherits = connected && info->handle != nullptr;
     require(!inherits || parent.fabric->lists_handle(info->handle), FI_EINVAL,
             "the handle is not an open connection request or passive endpoint of this fabric");
-    own_station_ = std::make_unique<Station>(
+    own_core_ = std::make_unique<EndpointCore>(
         parent, *accepted, Address{source->host, inherits ? uint16_t{0} : source->port});
-    station = own_station_.get();
+    core = own_core_.get();
     if (!connected)
         return;
     address_mask = 0;
@@ -99,7 +99,7 @@ Endpoint::Endpoint(Domain &parent, size_t fid_class, const fi_info *info, void *
 
 Endpoint::Endpoint(Endpoint &scalable, size_t fid_class, int index,
                    std::optional<uint64_t> op_flags, void *context)
-    : handle(*this, fid_class, context), domain(*scalable.domain), station(scalable.station),
+    : handle(*this, fid_class, context), domain(*scalable.domain), core(scalable.core),
       index_(static_cast<unsigned>(index)), scalable_(scalable) {
     const size_t side = transmits() ? 0 : 1;
     require(scalable.fid_class() == FI_CLASS_SEP, FI_ENOSYS,
@@ -109,7 +109,7 @@ Endpoint::Endpoint(Endpoint &scalable, size_t fid_class, int index,
     set_up(*domain->attributes);
     caps_ = scalable.caps_;
     orders_ = scalable.orders_;
-    least_multi_room_ = scalable.least_multi_room_;
+    min_multi_recv_ = scalable.min_multi_recv_;
     set_default_flags(op_flags.value_or(scalable.tx_flags), op_flags.value_or(scalable.rx_flags));
     const ControlVisit visit(domain->gate);
     require((scalable.contexts_open_[side] >> index_ & 1) == 0, FI_EBUSY,
@@ -146,7 +146,7 @@ void Endpoint::follow(const Endpoint &original) noexcept {
     address_mask = original.address_mask;
     directed = original.directed;
     sinks = original.sinks;
-    station = original.station;
+    core = original.core;
     orders_ = original.orders_;
     tx_selective_ = original.tx_selective_;
     rx_selective_ = original.rx_selective_;
@@ -200,15 +200,15 @@ void Endpoint::close() {
     {
         const ControlVisit visit(domain->gate);
         dropped = domain->triggers.take([&](const coll::Work &work) { return work.owner == this; });
-        if (inbox != nullptr && !shared_receive_ && !own_station_ && !original_)
+        if (inbox != nullptr && !shared_receive_ && !own_core_ && !original_)
             inbox->discard_posted();
     }
     try {
-        if (own_station_)
-            own_station_->wind_down();
+        if (own_core_)
+            own_core_->drain_and_disconnect();
         if (scalable_)
-            require(settle(), FI_EBUSY, "the context's buffers are still in use");
-    } catch (const Error &) { // it stays open, so what it had accepted must end
+            require(wait_until_idle(), FI_EBUSY, "the context's buffers are still in use");
+    } catch (const Error &) { // the endpoint stays open, so the dropped work must be reported
         const ControlVisit visit(domain->gate);
         for (const coll::Work &work : dropped)
             work.fail(FI_ECANCELED);
@@ -216,12 +216,12 @@ void Endpoint::close() {
     }
 }
 
-bool Endpoint::settle() {
+bool Endpoint::wait_until_idle() {
     const auto in_use = [&](const psm::Sink *sink) {
         return sink != nullptr && engine->works_for(sink);
     };
-    return domain->progress_until(longest_settling, [&] {
-        return std::ranges::none_of(sinks, in_use) && !(transmits() && station->collectives.busy());
+    return domain->progress_until(idle_timeout, [&] {
+        return std::ranges::none_of(sinks, in_use) && !(transmits() && core->collectives.busy());
     });
 }
 
@@ -230,7 +230,8 @@ Endpoint::~Endpoint() {
     if (original_)
         std::erase(original_->aliases_, this);
     if (scalable_) {
-        // The station goes on, and must not report to what we held open.
+        // The core outlives this context, and must stop reporting to the context's queues and
+        // counters.
         for (psm::Sink *sink : sinks)
             if (sink != nullptr)
                 *sink = {};
@@ -238,9 +239,9 @@ Endpoint::~Endpoint() {
             engine->responder.events[index_] = {};
         scalable_->contexts_open_[transmits() ? 0 : 1] &= ~(1U << index_);
     }
-    if (own_station_)
-        own_station_->stop();
-    own_station_ = nullptr;
+    if (own_core_)
+        own_core_->stop();
+    own_core_ = nullptr;
     shared_inbox_ = nullptr;
     if (shared_receive_) {
         std::erase(shared_receive_->sharers_, this);
@@ -291,17 +292,17 @@ ssize_t Endpoint::cancel(void *context) {
 void Endpoint::get_option(int name, void *value, size_t *size) const {
     require(name == FI_OPT_MIN_MULTI_RECV || (name == FI_OPT_CM_DATA_SIZE && connection),
             FI_ENOPROTOOPT, "");
-    give_size(name == FI_OPT_CM_DATA_SIZE ? max_cm_data_bytes : least_multi_room_, value, size);
+    give_size(name == FI_OPT_CM_DATA_SIZE ? max_cm_data_bytes : min_multi_recv_, value, size);
 }
 
 void Endpoint::set_option(int name, const void *value, size_t size) {
     require(name == FI_OPT_MIN_MULTI_RECV, FI_ENOPROTOOPT, "");
-    require(value != nullptr && size == sizeof least_multi_room_, FI_EINVAL,
+    require(value != nullptr && size == sizeof min_multi_recv_, FI_EINVAL,
             "FI_OPT_MIN_MULTI_RECV is a size_t");
     const ControlVisit visit(domain->gate);
-    std::memcpy(&least_multi_room_, value, size);
+    std::memcpy(&min_multi_recv_, value, size);
     if (inbox != nullptr)
-        inbox->least_multi_room = least_multi_room_;
+        inbox->least_multi_room = min_multi_recv_;
 }
 
 } // namespace softhfi::ofi

@@ -10,7 +10,7 @@ namespace softhfi::ofi {
 
 class Multicast;
 
-// A shared transmit context has nothing to share, since no endpoint has a queue of its own to fill.
+// A shared transmit context holds no state, since endpoints have no transmit queues to share.
 class SharedTransmit final : public Object {
 public:
     SharedTransmit(Domain &parent, void *context);
@@ -19,13 +19,13 @@ public:
     const Held<Domain> domain;
 };
 
-// Whatever has a fid_ep. Its class says which parts it has:
+// Any object that has a fid_ep. Its libfabric class decides which parts it has:
 //
-//   endpoint               a station, and both sides, on receive context 0
-//   scalable endpoint      a station only
-//   transmit context       the sending side, on its parent's station
-//   receive context        the receiving side, on one of that station's contexts
-//   shared receive context the receiving side, with an inbox that several stations feed
+//   endpoint               an EndpointCore, and both sides, on receive context 0
+//   scalable endpoint      an EndpointCore only
+//   transmit context       the sending side, on its parent's core
+//   receive context        the receiving side, on one of that core's contexts
+//   shared receive context the receiving side, with an inbox that several cores feed
 //
 // An alias is a second fid_ep with other default flags.
 class Endpoint final : public Object {
@@ -39,11 +39,11 @@ public:
     Endpoint(Endpoint &original, uint64_t flags);
     ~Endpoint() override;
 
-    // A Role's options under the given flags.
+    // The psm options of an operation that has this role and these libfabric flags.
     [[nodiscard]] uint32_t options_for(Role role, uint64_t flags) const noexcept;
     void enable(); // needs the gate
     // Waits, for a bounded time, until no transfer uses a buffer that was given to this endpoint.
-    bool settle();
+    bool wait_until_idle();
     [[nodiscard]] bool shares_inbox() const noexcept { return bool(shared_receive_); }
     ssize_t cancel(void *context);
     void get_option(int name, void *value, size_t *size) const;
@@ -52,7 +52,8 @@ public:
     Handle<fid_ep> handle;
     const Held<Domain> domain;
 
-    // What the data calls read first. `peers` is empty, and `inbox` null, unless they may be used.
+    // The fields that the fast paths read. `peers` is empty, and `inbox` null, unless they may be
+    // used.
     const std::vector<psm::Peer *> *peers = &no_peers();
     psm::Engine *engine = nullptr;
     psm::Inbox *inbox = nullptr;
@@ -65,17 +66,17 @@ public:
 
     uint64_t tx_flags = 0;
     uint64_t rx_flags = 0;
-    Station *station = nullptr;
+    EndpointCore *core = nullptr;
     Held<EventQueue> events;
     std::unique_ptr<Connection> connection; // for FI_EP_MSG
     std::vector<Multicast *> groups;
 
 private:
     // Gives receives their source addresses, for FI_SOURCE.
-    struct Locator final : psm::Tally {
+    struct SourceResolver final : psm::Tally {
         void count(psm::Request &ended) noexcept override;
 
-        Station *station = nullptr;
+        EndpointCore *core = nullptr;
         psm::Tally *next = nullptr;
     };
 
@@ -108,14 +109,14 @@ private:
     unsigned index_ = 0;                     // of its context
     std::array<size_t, 2> context_counts_{}; // a scalable endpoint's: transmit, receive
     std::array<uint32_t, 2> contexts_open_{};
-    size_t least_multi_room_ = 64;
+    size_t min_multi_recv_ = 64;
     bool tx_selective_ = false;
     bool rx_selective_ = false;
     Held<CompletionQueue> tx_queue_;
     Held<CompletionQueue> rx_queue_;
     std::array<Held<Counter>, role_count> counters_;
-    Locator receive_locator_;
-    Locator access_locator_;
+    SourceResolver receive_resolver_;
+    SourceResolver access_resolver_;
     Held<Endpoint> original_;
     std::vector<Endpoint *> aliases_;
     Held<Endpoint> scalable_;
@@ -124,7 +125,7 @@ private:
     std::vector<Endpoint *> sharers_; // of a shared receive context
     psm::Sink shared_sink_;
     std::unique_ptr<psm::Inbox> shared_inbox_;
-    std::unique_ptr<Station> own_station_;
+    std::unique_ptr<EndpointCore> own_core_;
 };
 
 } // namespace softhfi::ofi

@@ -11,11 +11,12 @@ constexpr std::array<uint64_t, Endpoint::role_count> role_flags{
 
 } // namespace
 
-// What a shared receive context cannot learn from a message, it takes from its first endpoint.
+// A shared receive context uses the address vector, queue and completion mode of the first endpoint
+// that is bound to it.
 void Endpoint::follow_first_sharer() noexcept {
     const Endpoint *first = sharers_.empty() ? nullptr : sharers_.front();
     shared_sink_ = first != nullptr ? *first->sinks[receive] : psm::Sink{};
-    station = first != nullptr && !first->connection ? first->station : nullptr;
+    core = first != nullptr && !first->connection ? first->core : nullptr;
     rx_selective_ = first != nullptr && first->rx_selective_;
     set_default_flags(0, rx_flags);
 }
@@ -40,8 +41,8 @@ void Endpoint::bind(fid &other, uint64_t flags) {
     else if (auto *counter = as<Counter>(&other))
         bind_counter(of_our_domain(counter), flags);
     else if (auto *vector = as<AddressVector>(&other);
-             vector != nullptr && station != nullptr && !connection)
-        station->bind(of_our_domain(vector));
+             vector != nullptr && core != nullptr && !connection)
+        core->bind(of_our_domain(vector));
     else if (auto *transmit = as<SharedTransmit>(&other))
         shared_transmit_ = Held(of_our_domain(transmit));
     else if (auto *shared = as<Endpoint>(&other);
@@ -81,8 +82,8 @@ void Endpoint::bind_counter(Counter &counter, uint64_t flags) {
             counters_[role] = Held(counter);
 }
 
-// What is bound to a scalable endpoint or a shared context serves those that have none of their
-// own.
+// A context or endpoint that lacks a queue or counter of its own uses that of its scalable endpoint
+// or shared receive context.
 void Endpoint::inherit_bindings(const Endpoint &parent) {
     if (!tx_queue_ && parent.tx_queue_ && transmits())
         bind_queue(*parent.tx_queue_,
@@ -106,19 +107,19 @@ void Endpoint::enable() {
         return std::any_of(&counters_[from], &counters_[to] + 1,
                            [](const auto &counter) { return bool(counter); });
     };
-    require(connection || station->vector() != nullptr || fid_class() == FI_CLASS_SEP, FI_ENOAV,
+    require(connection || core->vector() != nullptr || fid_class() == FI_CLASS_SEP, FI_ENOAV,
             "the endpoint needs an address vector");
     require(!transmits() || (caps_ & tx_modifiers) == 0 || tx_queue_ || counted(send, read),
             FI_ENOCQ, "the endpoint needs a completion queue for transmitting");
     require(!receives() || (caps_ & FI_RECV) == 0 || rx_queue_ || counted(receive, remote_read),
             FI_ENOCQ, "the endpoint needs a completion queue for receiving");
-    station->enable();
-    engine = station->engine();
+    core->enable();
+    engine = core->engine();
     if (transmits()) {
         for (const Role role : {send, write, read})
-            sinks[role] = &station->sinks.emplace_back(
+            sinks[role] = &core->sinks.emplace_back(
                 psm::Sink{tx_queue_ ? &tx_queue_->queue : nullptr, counters_[role].get()});
-        peers = &station->peers;
+        peers = &core->peers;
     }
     if (receives())
         enable_receiving();
@@ -132,11 +133,11 @@ void Endpoint::enable() {
 void Endpoint::enable_receiving() {
     const bool locates = (caps_ & FI_SOURCE) != 0;
     psm::CompletionQueue *queue = rx_queue_ ? &rx_queue_->queue : nullptr;
-    receive_locator_.station = access_locator_.station = station;
-    receive_locator_.next = counters_[receive].get();
-    sinks[receive] = &station->sinks.emplace_back(
-        psm::Sink{queue, locates ? &receive_locator_ : receive_locator_.next});
-    engine->responder.events[index_] = {queue, locates ? &access_locator_ : nullptr,
+    receive_resolver_.core = access_resolver_.core = core;
+    receive_resolver_.next = counters_[receive].get();
+    sinks[receive] = &core->sinks.emplace_back(
+        psm::Sink{queue, locates ? &receive_resolver_ : receive_resolver_.next});
+    engine->responder.events[index_] = {queue, locates ? &access_resolver_ : nullptr,
                                         counters_[remote_write].get(),
                                         counters_[remote_read].get()};
     if (shared_receive_) {
@@ -144,17 +145,17 @@ void Endpoint::enable_receiving() {
         shared_receive_->sharers_.push_back(this);
         shared_receive_->follow_first_sharer();
     } else {
-        engine->receiver.inbox(index_).least_multi_room = least_multi_room_;
+        engine->receiver.inbox(index_).least_multi_room = min_multi_recv_;
     }
     inbox = &engine->receiver.inbox(index_);
     directed = (caps_ & FI_DIRECTED_RECV) != 0;
 }
 
-void Endpoint::Locator::count(psm::Request &ended) noexcept {
+void Endpoint::SourceResolver::count(psm::Request &ended) noexcept {
     if (next != nullptr)
         next->count(ended);
     if (const std::optional<uint64_t> index =
-            station->vector()->table.find(Address::of_key(ended.peer))) {
+            core->vector()->table.find(Address::of_key(ended.peer))) {
         ended.origin = *index;
         ended.options |= psm::option::located;
     }

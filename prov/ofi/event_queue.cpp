@@ -49,13 +49,13 @@ EventQueue::EventQueue(Fabric &fabric, const fi_eq_attr *attributes, void *conte
     require(attributes != nullptr, FI_EINVAL, "an event queue needs attributes");
     require((attributes->flags & ~(FI_WRITE | FI_AFFINITY)) == 0, FI_EBADFLAGS,
             "unknown event queue flags");
-    open_bell(attributes->wait_obj, attributes->wait_set);
+    open_wait_object(attributes->wait_obj, attributes->wait_set);
 }
 
 void EventQueue::push(Event event) {
     const std::lock_guard lock(mutex_);
     events_.push_back(std::move(event));
-    ring();
+    wake_waiters();
 }
 
 void EventQueue::post(uint32_t event, const fi_eq_entry &entry) {
@@ -132,14 +132,14 @@ ssize_t EventQueue::wait_and_read(uint32_t *event, void *buffer, size_t size, in
     ssize_t result = -FI_EAGAIN;
     wait(timeout_ms, [&](bool /*to_sleep*/) {
         result = read(event, buffer, size, flags);
-        return result == -FI_EAGAIN ? State::still : State::news;
+        return result == -FI_EAGAIN ? State::idle : State::ready;
     });
     return result;
 }
 
-Waitable::State EventQueue::look(bool /*to_sleep*/) {
+Waitable::State EventQueue::check(bool /*to_sleep*/) {
     const std::lock_guard lock(mutex_);
-    return events_.empty() ? State::still : State::news;
+    return events_.empty() ? State::idle : State::ready;
 }
 
 } // namespace softhfi::ofi

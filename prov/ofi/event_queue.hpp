@@ -25,7 +25,7 @@ public:
     ssize_t wait_and_read(uint32_t *event, void *buffer, size_t size, int timeout_ms,
                           uint64_t flags);
 
-    State look(bool to_sleep) override;
+    State check(bool to_sleep) override;
 
     Handle<fid_eq> handle;
 
@@ -34,7 +34,7 @@ private:
         uint32_t type = 0;
         int error = 0;
         fi_eq_entry subject{};
-        size_t least_size = 0;        // what follows this may be cut off
+        size_t least_size = 0;        // a reader needs this much room, and may lose the rest
         std::vector<std::byte> bytes; // the whole entry, or an error's data
         Info info;                    // ours until it has been read
     };

@@ -91,7 +91,8 @@ private:
         if ((caps & (FI_RMA | FI_ATOMIC)) != 0 && (caps & rma_modifiers) == 0)
             caps |= rma_modifiers;
         info_->caps = caps | FI_LOCAL_COMM | FI_REMOTE_COMM;
-        // We need no prefix, so one who plans for a prefix in particular gets an empty one.
+        // We need no prefix. An application that offers FI_MSG_PREFIX, and not just every mode bit,
+        // gets a prefix of size 0.
         info_->mode = (hints_->mode & ~known_modes) == 0 ? hints_->mode & FI_MSG_PREFIX : 0;
         need(hints_->addr_format == FI_FORMAT_UNSPEC || hints_->addr_format == FI_SOCKADDR ||
              hints_->addr_format == FI_SOCKADDR_IN);

@@ -32,8 +32,9 @@ constexpr uint64_t completion_levels =
 constexpr uint64_t tx_op_flags = FI_COMPLETION | FI_INJECT | FI_TRIGGER | completion_levels;
 constexpr uint64_t rx_op_flags = FI_COMPLETION | FI_MULTI_RECV | FI_TRIGGER;
 
-// Operations are handled in order, but a long read or write moves its data later. The orders that
-// this would break are kept only on request, by waiting for each such transfer.
+// Operations are handled in order, but a long read or write moves its data later, so a later
+// operation can overtake it. The orders that forbid this are kept only on request, by waiting for
+// each long transfer to end.
 constexpr uint64_t free_orders = FI_ORDER_SAS | FI_ORDER_RAS | FI_ORDER_WAS | FI_ORDER_ATOMIC_RAR |
                                  FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 constexpr uint64_t orders_after_read =

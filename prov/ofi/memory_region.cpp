@@ -3,17 +3,17 @@
 namespace softhfi::ofi {
 namespace {
 
-constexpr Time longest_close = std::chrono::seconds(2);
+constexpr Time close_timeout = std::chrono::seconds(2);
 
 int register_attributes(fid *domain, const fi_mr_attr *attributes, uint64_t flags,
-                        fid_mr **region) noexcept {
+                        fid_mr **mr) noexcept {
     return attributes == nullptr
                ? -FI_EINVAL
-               : open<MemoryRegion>(region, owner<Domain>(domain), *attributes, flags);
+               : open<MemoryRegion>(mr, owner<Domain>(domain), *attributes, flags);
 }
 
 int register_vector(fid *domain, const iovec *pieces, size_t count, uint64_t access,
-                    uint64_t offset, uint64_t key, uint64_t flags, fid_mr **region,
+                    uint64_t offset, uint64_t key, uint64_t flags, fid_mr **mr,
                     void *context) noexcept {
     const fi_mr_attr attributes{.mr_iov = pieces,
                                 .iov_count = count,
@@ -21,19 +21,19 @@ int register_vector(fid *domain, const iovec *pieces, size_t count, uint64_t acc
                                 .offset = offset,
                                 .requested_key = key,
                                 .context = context};
-    return register_attributes(domain, &attributes, flags, region);
+    return register_attributes(domain, &attributes, flags, mr);
 }
 
 int register_buffer(fid *domain, const void *buffer, size_t size, uint64_t access, uint64_t offset,
-                    uint64_t key, uint64_t flags, fid_mr **region, void *context) noexcept {
+                    uint64_t key, uint64_t flags, fid_mr **mr, void *context) noexcept {
     const iovec piece{const_cast<void *>(buffer), size};
-    return register_vector(domain, &piece, 1, access, offset, key, flags, region, context);
+    return register_vector(domain, &piece, 1, access, offset, key, flags, mr, context);
 }
 
 } // namespace
 
-constinit fi_ops_mr region_ops{sizeof(fi_ops_mr), register_buffer, register_vector,
-                               register_attributes};
+constinit fi_ops_mr mr_ops{sizeof(fi_ops_mr), register_buffer, register_vector,
+                           register_attributes};
 
 MemoryRegion::MemoryRegion(Domain &domain, const fi_mr_attr &attributes, uint64_t flags)
     : handle(*this, FI_CLASS_MR, attributes.context), domain_(domain) {
@@ -48,26 +48,26 @@ MemoryRegion::MemoryRegion(Domain &domain, const fi_mr_attr &attributes, uint64_
 
     const ControlVisit visit(domain.gate);
     const bool basic = domain.attributes->domain_attr->mr_mode == FI_MR_BASIC;
-    *region_ = {.base = base,
-                .size = piece.iov_len,
-                .origin = basic ? base : attributes.offset,
-                .readable = (attributes.access & FI_REMOTE_READ) != 0,
-                .writable = (attributes.access & FI_REMOTE_WRITE) != 0};
+    *mr_ = {.base = base,
+            .size = piece.iov_len,
+            .origin = basic ? base : attributes.offset,
+            .readable = (attributes.access & FI_REMOTE_READ) != 0,
+            .writable = (attributes.access & FI_REMOTE_WRITE) != 0};
     handle.fid.key = basic ? ++domain.last_key : attributes.requested_key;
     handle.fid.mem_desc = this;
-    listed_ = region_->readable || region_->writable;
-    require(!listed_ || domain.regions.emplace(handle.fid.key, region_).second, FI_ENOKEY,
+    listed_ = mr_->readable || mr_->writable;
+    require(!listed_ || domain.regions.emplace(handle.fid.key, mr_).second, FI_ENOKEY,
             "another memory region has that key");
-    if (domain.announces_regions)
+    if (domain.posts_mr_events)
         domain.events->post(FI_MR_COMPLETE, {&handle.fid.fid, attributes.context});
 }
 
 // No new access starts, and those under way must end first.
 void MemoryRegion::close() {
-    const bool idle = domain_->progress_until(longest_close, [&] {
+    const bool idle = domain_->progress_until(close_timeout, [&] {
         if (std::exchange(listed_, false))
             domain_->regions.erase(handle.fid.key);
-        return region_.use_count() == 1;
+        return mr_.use_count() == 1;
     });
     require(idle, FI_EBUSY, "a peer is still transferring to or from the memory region");
     if (domain_->events)
@@ -83,7 +83,7 @@ void MemoryRegion::bind(fid &other, uint64_t flags) {
     require(flags == FI_REMOTE_WRITE, FI_EBADFLAGS, "a memory region counts only FI_REMOTE_WRITE");
     const ControlVisit visit(domain_->gate);
     counter_ = Held(*counter);
-    region_->writes = counter;
+    mr_->writes = counter;
 }
 
 void MemoryRegion::control(int command, void *argument) {
@@ -95,7 +95,7 @@ void MemoryRegion::control(int command, void *argument) {
     require(std::exchange(*raw.key_size, sizeof handle.fid.key) >= sizeof handle.fid.key,
             FI_ETOOSMALL, "");
     std::memcpy(raw.raw_key, &handle.fid.key, sizeof handle.fid.key);
-    *raw.base_addr = region_->origin;
+    *raw.base_addr = mr_->origin;
 }
 
 void map_raw_key(const struct fi_mr_map_raw &request) {

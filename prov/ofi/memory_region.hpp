@@ -17,12 +17,12 @@ private:
     void control(int command, void *argument) override;
 
     Held<Domain> domain_;
-    std::shared_ptr<psm::Region> region_ = std::make_shared<psm::Region>();
+    std::shared_ptr<psm::Region> mr_ = std::make_shared<psm::Region>();
     bool listed_ = false; // among the domain's regions
     Held<Counter> counter_;
 };
 
-extern fi_ops_mr region_ops;
+extern fi_ops_mr mr_ops;
 void map_raw_key(const struct fi_mr_map_raw &request);
 
 } // namespace softhfi::ofi

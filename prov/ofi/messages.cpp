@@ -1,4 +1,4 @@
-// fi_msg and fi_tagged. The commonest calls have a short way, and fall back on the long form.
+// fi_msg and fi_tagged. The commonest calls have a fast path, and fall back on the long form.
 #include "prov/ofi/address_vector.hpp"
 #include "prov/ofi/calls.hpp"
 #include "prov/ofi/limits.hpp"
@@ -24,9 +24,8 @@ int post_receive(Endpoint &endpoint, const Call &call, const IoList &buffer, uin
     const bool discards = (call.flags & FI_DISCARD) != 0;
     psm::Peer *source = nullptr;
     if (endpoint.directed && call.address != FI_ADDR_UNSPEC && !claims) {
-        require(endpoint.station != nullptr, FI_ENOAV,
-                "a directed receive needs an address vector");
-        source = &endpoint.station->peer(endpoint.station->vector()->index_of(call.address));
+        require(endpoint.core != nullptr, FI_ENOAV, "a directed receive needs an address vector");
+        source = &endpoint.core->peer(endpoint.core->vector()->index_of(call.address));
     }
     uint32_t options =
         endpoint.options_for(Endpoint::receive, call.flags) | tagged_option(call.kind);
@@ -95,7 +94,7 @@ uint32_t muted(uint32_t options, const void *context) noexcept {
     return (options & option::report) == 0 && context == nullptr ? options | option::mute : options;
 }
 
-// The middle way to send: from one piece, to a peer that has been looked up before.
+// The second fastest path: a send from one piece, to a peer that has been looked up before.
 template <uint64_t Kind, bool Silent, bool HasData> [[gnu::noinline]]
 ssize_t send_buffer(fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t to,
                     uint64_t tag, void *context) noexcept {
@@ -119,7 +118,7 @@ ssize_t send_buffer(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
     });
 }
 
-// The short way to send: a tiny message, to a peer on this host, for which there is a credit.
+// The express path: a tiny message to a peer on this host, while there is a credit for it.
 template <Locking Mode, uint64_t Kind, bool Silent, bool HasData> [[gnu::always_inline]]
 inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, fi_addr_t to,
                     uint64_t tag, void *context) noexcept {
@@ -148,7 +147,7 @@ inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
     return send_buffer<Kind, Silent, HasData>(ep, buffer, size, data, to, tag, context);
 }
 
-// The short way to receive: into one piece, from anybody or from a peer that is connected.
+// The fast path for a receive: into one piece, from anybody or from a peer that is connected.
 template <Locking Mode, uint64_t Kind> [[gnu::always_inline]]
 inline ssize_t receive(fid_ep *ep, void *buffer, size_t size, fi_addr_t from, uint64_t tag,
                        uint64_t ignore, void *context) noexcept {
@@ -282,7 +281,7 @@ ssize_t send_message(Endpoint &endpoint, const fi_msg_tagged &message, uint64_t 
     return start(endpoint, call, deferral,
                  [buffer = buffer_of(message.msg_iov, message.iov_count, flags)](Endpoint &from,
                                                                                  const Call &now) {
-                     auto [peer, operation] = address(from, now);
+                     auto [peer, operation] = resolve_call(from, now);
                      operation.options =
                          muted(operation.options | tagged_option(now.kind), now.context);
                      return from.engine->sender.send(peer, operation, buffer);

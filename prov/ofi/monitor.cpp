@@ -8,13 +8,13 @@
 namespace softhfi::ofi {
 namespace {
 
-JsonObject describe_station(const Station *station) {
-    return psm::report(*station->engine(),
+JsonObject describe_endpoint(const EndpointCore *core) {
+    return psm::report(*core->engine(),
                        [&](Address peer) {
-                           return station->vector() != nullptr ? station->vector()->table.find(peer)
-                                                               : std::nullopt;
+                           return core->vector() != nullptr ? core->vector()->table.find(peer)
+                                                            : std::nullopt;
                        })
-        .add("serial", station->serial); // an address may be used again
+        .add("serial", core->serial); // an address may be used again
 }
 
 } // namespace
@@ -32,14 +32,14 @@ void Monitor::open(Service &service) noexcept {
     }
 }
 
-void Monitor::answer(std::span<Station *const> stations) const noexcept {
+void Monitor::answer(std::span<EndpointCore *const> cores) const noexcept {
     try {
         wire::answer_enquiries(listener_, [&] {
             return JsonObject()
                 .add("version", wire::report_version)
                 .add("time_ns", SteadyClock().now().count())
                 .add("rank", rank_)
-                .add("endpoints", stations, describe_station)
+                .add("endpoints", cores, describe_endpoint)
                 .text();
         });
     } catch (const std::exception &error) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prov/base/service_thread.hpp"
-#include "prov/ofi/station.hpp"
+#include "prov/ofi/endpoint_core.hpp"
 
 namespace softhfi::ofi {
 
@@ -11,7 +11,7 @@ public:
     // A domain that cannot be watched still works.
     void open(Service &service) noexcept;
     // Needs the domain's gate.
-    void answer(std::span<Station *const> stations) const noexcept;
+    void answer(std::span<EndpointCore *const> cores) const noexcept;
 
 private:
     Descriptor listener_;

@@ -7,32 +7,32 @@ Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
     const ControlVisit visit(member.domain->gate);
     events_ = member.events ? member.events : member.domain->events;
     require(member.sinks[Endpoint::send] != nullptr, FI_EOPBADSTATE, "the endpoint is not enabled");
-    require(member.station->vector() == set.vector.get(), FI_EINVAL,
+    require(member.core->vector() == set.vector.get(), FI_EINVAL,
             "the set is not of the endpoint's address vector");
     require(bool(events_), FI_ENOEQ, "joining needs an event queue");
     std::vector<Address> members;
     members.reserve(indexes.size());
     for (const fi_addr_t index : indexes)
-        members.push_back(member.station->peer(index).address());
+        members.push_back(member.core->peer(index).address());
     handle.fid.fi_addr = reinterpret_cast<uintptr_t>(this);
 
-    const auto announce = [this, open = open_](int error) {
+    const auto report_join = [this, open = open_](int error) {
         const fi_eq_entry entry{&handle.fid.fid, *open ? handle.fid.fid.context : nullptr};
         if (*open && error == 0)
             events_->post(FI_JOIN_COMPLETE, entry);
         else if (*open)
             events_->post_error(entry, error);
     };
-    const auto rank = static_cast<size_t>(std::ranges::find(members, member.station->address()) -
-                                          members.begin());
+    const auto rank =
+        static_cast<size_t>(std::ranges::find(members, member.core->address()) - members.begin());
     member.groups.push_back(this);
     if (rank == members.size()) {
-        announce(0);
+        report_join(0);
         return;
     }
-    group = member.station->collectives.join(std::move(members), rank);
-    member.station->collectives.start(*group, {}, announce);
-    member.domain->errand_due();
+    group = member.core->collectives.join(std::move(members), rank);
+    member.core->collectives.start(*group, {}, report_join);
+    member.domain->mark_work_pending();
     member.domain->attend(); // since the application may only read its event queue
 }
 

@@ -5,7 +5,7 @@
 
 namespace softhfi::ofi {
 
-// A collective group that an endpoint has joined. Its fi_addr_t is its own address.
+// A collective group that an endpoint has joined. Its fi_addr_t is a pointer to this object.
 class Multicast final : public Object {
 public:
     Multicast(Endpoint &member, const AddressSet &set, void *context);

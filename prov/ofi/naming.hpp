@@ -7,9 +7,10 @@
 // Addresses as applications give and take them: FI_SOCKADDR_IN.
 namespace softhfi::ofi {
 
-// Nothing if it is not one. `raw` need not be aligned.
+// Returns nothing unless `raw` is a sockaddr_in. `raw` need not be aligned.
 std::optional<Address> address_from(const void *raw, size_t size) noexcept;
-// Either may be null, and gives 0 then. `node` may also be a whole fi_sockaddr_in://HOST:PORT.
+// A null node or service gives a zero host or port. `node` may also be a whole
+// fi_sockaddr_in://HOST:PORT.
 std::optional<Address> resolve(const char *node, const char *service, bool numeric);
 
 // As fi_getname does: copies what fits, sets the size, and returns 0 or -FI_ETOOSMALL.

@@ -13,7 +13,8 @@
 
 namespace softhfi::ofi {
 
-// Whatever the application holds by a fid. It lives from its open call until fi_close().
+// The base of every object that the application holds by a fid. It lives from its open call until
+// fi_close().
 class Object {
 public:
     Object() noexcept = default;
@@ -39,7 +40,8 @@ private:
 
 extern fi_ops object_ops;
 
-// The application holds &fid. Since `self` lies just before it, any kind of fid leads back.
+// The application holds &fid. `self` lies just before it, so owner() finds the object from any kind
+// of fid.
 template <class Fid> struct Handle {
     Handle(Object &owner, size_t fid_class, void *context) noexcept : self(&owner) {
         fid.fid = {fid_class, context, &object_ops};
@@ -59,7 +61,7 @@ template <class T> T *as(const fid *other) noexcept {
                                                          : nullptr;
 }
 
-// Keeps an object open.
+// A reference that makes fi_close() of its object fail with -FI_EBUSY.
 template <class T> class Held {
 public:
     Held() noexcept = default;
@@ -116,7 +118,7 @@ int open(Fid **out, Arguments &&...arguments) noexcept {
     });
 }
 
-// For a slot of an ops table, since libfabric calls through them unchecked.
+// Fills an unused slot of an ops table, since libfabric calls through the slots unchecked.
 template <class Result, class... Arguments> Result unsupported(Arguments... /*ignored*/) {
     return -FI_ENOSYS;
 }

@@ -8,7 +8,8 @@
 namespace softhfi::ofi {
 namespace {
 
-// The application's serialising of its own domains does not cover a listener's.
+// A listener's private domain is always locked, since FI_THREAD_DOMAIN covers only the domains that
+// the application opened.
 Info thread_safe(const Fabric &fabric, const fi_info *info) {
     Info accepted = accept_info(info, fabric.version);
     accepted->domain_attr->threading = FI_THREAD_SAFE;
@@ -72,9 +73,9 @@ ConnectionRequest::~ConnectionRequest() {
 PassiveEndpoint::PassiveEndpoint(Fabric &fabric, const fi_info *info, void *context)
     : handle(*this, FI_CLASS_PEP, context),
       domain_(fabric, thread_safe(fabric, info).get(), nullptr), info_(duplicate(info)),
-      station_(domain_, *domain_.attributes,
-               address_from(info->src_addr, info->src_addrlen).value_or(Address{})),
-      name_(station_.address()) {
+      core_(domain_, *domain_.attributes,
+            address_from(info->src_addr, info->src_addrlen).value_or(Address{})),
+      name_(core_.address()) {
     require(domain_.attributes->ep_attr->type == FI_EP_MSG, FI_EINVAL,
             "a passive endpoint is for FI_EP_MSG");
     handle.fid.ops = &listener_ops;
@@ -85,7 +86,7 @@ PassiveEndpoint::PassiveEndpoint(Fabric &fabric, const fi_info *info, void *cont
 PassiveEndpoint::~PassiveEndpoint() {
     const ControlVisit visit(domain_.gate);
     fabric().unlist_handle(handle.fid.fid);
-    station_.stop();
+    core_.stop();
     if (events_)
         events_->forget(handle.fid.fid);
 }
@@ -93,14 +94,14 @@ PassiveEndpoint::~PassiveEndpoint() {
 void PassiveEndpoint::close() {
     {
         const ControlVisit visit(domain_.gate);
-        if (psm::Engine *engine = station_.engine()) {
+        if (psm::Engine *engine = core_.engine()) {
             engine->observer = nullptr; // later callers are refused
             for (const ConnectionRequest &request : std::exchange(requests_, {}))
                 send_note(*engine, request.client,
-                          {.kind = Note::Kind::reject, .token = request.token}, {}, unheard_);
+                          {.kind = Note::Kind::reject, .token = request.token}, {}, silent_sink_);
         }
     }
-    station_.wind_down();
+    core_.drain_and_disconnect();
 }
 
 void PassiveEndpoint::bind(fid &other, uint64_t /*flags*/) {
@@ -117,23 +118,23 @@ void PassiveEndpoint::control(int command, void * /*argument*/) {
 
 void PassiveEndpoint::rename(Address wanted) {
     const ControlVisit visit(domain_.gate);
-    station_.rename(wanted);
-    name_ = station_.address();
+    core_.rename(wanted);
+    name_ = core_.address();
 }
 
-void PassiveEndpoint::give_address_to(Station &station) {
+void PassiveEndpoint::give_address_to(EndpointCore &core) {
     const ControlVisit visit(domain_.gate);
-    require(station_.engine() == nullptr, FI_EOPBADSTATE,
+    require(core_.engine() == nullptr, FI_EOPBADSTATE,
             "a passive endpoint that listens keeps its address");
-    station_.swap_berths(station);
+    core_.swap_addresses(core);
 }
 
 void PassiveEndpoint::listen() {
     const ControlVisit visit(domain_.gate);
     require(bool(events_), FI_ENOEQ, "a passive endpoint needs an event queue");
-    station_.enable();
-    name_ = station_.address();
-    station_.engine()->observer = this;
+    core_.enable();
+    name_ = core_.address();
+    core_.engine()->observer = this;
     domain_.attend();
 }
 
@@ -153,8 +154,8 @@ void PassiveEndpoint::reject(const fid *request, Bytes data) {
     const auto found = std::ranges::find_if(
         requests_, [&](const ConnectionRequest &each) { return &each.handle.fid.fid == request; });
     require(found != requests_.end(), FI_EINVAL, "there is no such connection request");
-    send_note(*station_.engine(), found->client,
-              {.kind = Note::Kind::reject, .token = found->token}, data, unheard_);
+    send_note(*core_.engine(), found->client, {.kind = Note::Kind::reject, .token = found->token},
+              data, silent_sink_);
     requests_.erase(found);
 }
 

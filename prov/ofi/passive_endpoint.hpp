@@ -37,7 +37,7 @@ public:
     void listen();
     void reject(const fid *request, Bytes data);
     void hand_over(const ConnectionRequest &request);
-    void give_address_to(Station &station);
+    void give_address_to(EndpointCore &core);
 
     Handle<fid_pep> handle;
 
@@ -50,11 +50,11 @@ private:
 
     Domain domain_;
     Info info_; // for each request's event
-    Station station_;
+    EndpointCore core_;
     Address name_;
     Held<EventQueue> events_;
     std::list<ConnectionRequest> requests_;
-    psm::Sink unheard_;
+    psm::Sink silent_sink_;
 };
 
 } // namespace softhfi::ofi

@@ -54,10 +54,10 @@ Parameters read_parameters() {
     try {
         return Parameters::read(look_up);
     } catch (const Error &error) {
-        // Applications ask many times over, and once is enough to say it.
-        static constinit std::atomic<size_t> last_said{0};
-        const size_t saying = std::hash<std::string_view>{}(error.what());
-        if (last_said.exchange(saying) != saying)
+        // Applications call fi_getinfo many times, so the same complaint is not repeated.
+        static constinit std::atomic<size_t> last_reported{0};
+        const size_t digest = std::hash<std::string_view>{}(error.what());
+        if (last_reported.exchange(digest) != digest)
             complain("%s", error.what());
         throw Error(FI_ENODATA, "");
     }

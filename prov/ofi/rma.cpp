@@ -13,8 +13,8 @@ ssize_t access_vector(fid_ep *ep, const iovec *pieces, size_t count, fi_addr_t p
         const fi_rma_iov target{at, buffer_of(pieces, count, 0).size(), key};
         const uint64_t defaults =
             Role == Endpoint::read ? endpoint.tx_flags & ~FI_INJECT : endpoint.tx_flags;
-        return access_memory(endpoint, {pieces, nullptr, count, peer, &target, 1, context, data},
-                             Role, silent ? flags : flags | defaults, nullptr, silent);
+        return post_rma(endpoint, {pieces, nullptr, count, peer, &target, 1, context, data}, Role,
+                        silent ? flags : flags | defaults, nullptr, silent);
     });
 }
 
@@ -27,7 +27,7 @@ ssize_t access_buffer(fid_ep *ep, const void *buffer, size_t size, fi_addr_t pee
 
 template <Endpoint::Role Role>
 ssize_t access_message(fid_ep *ep, const fi_msg_rma *message, uint64_t flags) noexcept {
-    return guarded([&] { return access_memory(owner<Endpoint>(ep), *message, Role, flags); });
+    return guarded([&] { return post_rma(owner<Endpoint>(ep), *message, Role, flags); });
 }
 
 constexpr Endpoint::Role reading = Endpoint::read, writing = Endpoint::write;
@@ -76,8 +76,8 @@ constinit fi_ops_rma rma_ops{
 
 } // namespace
 
-ssize_t access_memory(Endpoint &endpoint, const fi_msg_rma &message, Endpoint::Role role,
-                      uint64_t flags, const Deferral *deferral, bool silent) {
+ssize_t post_rma(Endpoint &endpoint, const fi_msg_rma &message, Endpoint::Role role, uint64_t flags,
+                 const Deferral *deferral, bool silent) {
     check_flags(flags, tx_op_flags | FI_REMOTE_CQ_DATA | FI_FENCE);
     if (role == reading)
         flags &= ~(FI_INJECT | FI_REMOTE_CQ_DATA);
@@ -95,7 +95,7 @@ ssize_t access_memory(Endpoint &endpoint, const fi_msg_rma &message, Endpoint::R
                     0,
                     silent};
     return start(endpoint, call, deferral, [buffer, targets](Endpoint &from, const Call &now) {
-        const auto [peer, operation] = address(from, now);
+        const auto [peer, operation] = resolve_call(from, now);
         psm::Initiator &initiator = from.engine->initiator;
         return now.role == reading ? initiator.read(peer, operation, buffer, targets.all())
                                    : initiator.write(peer, operation, buffer, targets.all());

@@ -30,19 +30,19 @@ WaitSet::WaitSet(Object &fabric, const fi_wait_attr *attributes)
     const fi_wait_obj kind = attributes != nullptr ? attributes->wait_obj : FI_WAIT_UNSPEC;
     require(kind != FI_WAIT_NONE && kind != FI_WAIT_SET, FI_EINVAL,
             "a wait set needs a wait object of its own");
-    open_bell(kind, nullptr);
+    open_wait_object(kind, nullptr);
 }
 
-Waitable::State WaitSet::look(bool to_sleep) {
+Waitable::State WaitSet::check(bool to_sleep) {
     const std::lock_guard lock(mutex_);
-    State state = State::still;
+    State state = State::idle;
     for (Waitable *member : members_)
-        state = std::min(state, member->look(to_sleep));
+        state = std::min(state, member->check(to_sleep));
     return state;
 }
 
 int WaitSet::wait_for_any(int timeout_ms) {
-    return wait(timeout_ms, [&](bool to_sleep) { return look(to_sleep); }) ? 0 : -FI_ETIMEDOUT;
+    return wait(timeout_ms, [&](bool to_sleep) { return check(to_sleep); }) ? 0 : -FI_ETIMEDOUT;
 }
 
 PollSet::PollSet(Object &domain) : handle(*this, FI_CLASS_POLL, nullptr), domain_(domain) {

@@ -7,12 +7,12 @@
 
 namespace softhfi::ofi {
 
-// Several waitables with one bell.
+// Several queues and counters that share one wait object.
 class WaitSet final : public Waitable {
 public:
     WaitSet(Object &fabric, const fi_wait_attr *attributes);
 
-    State look(bool to_sleep) override;
+    State check(bool to_sleep) override;
     int wait_for_any(int timeout_ms);
 
     Handle<fid_wait> handle;

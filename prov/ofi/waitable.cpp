@@ -4,15 +4,15 @@
 
 namespace softhfi::ofi {
 
-void Waitable::open_bell(fi_wait_obj kind, fid_wait *set) {
+void Waitable::open_wait_object(fi_wait_obj kind, fid_wait *set) {
     if (kind != FI_WAIT_SET) {
-        bell_ = kind == FI_WAIT_NONE ? nullptr : std::make_shared<Bell>(kind);
+        wait_object_ = kind == FI_WAIT_NONE ? nullptr : std::make_shared<WaitObject>(kind);
         return;
     }
     set_ = set == nullptr ? nullptr : as<WaitSet>(&set->fid);
     require(set_ != nullptr, FI_EINVAL, "FI_WAIT_SET needs one of this provider's wait sets");
     const std::lock_guard lock(set_->mutex_);
-    bell_ = set_->bell_;
+    wait_object_ = set_->wait_object_;
     set_->members_.push_back(this);
     ++set_->holders;
 }
@@ -28,14 +28,14 @@ void Waitable::leave_set() noexcept {
 }
 
 bool Waitable::may_sleep() {
-    require(bell_ != nullptr, FI_EINVAL, "fi_trywait needs objects that have a wait object");
+    require(wait_object_ != nullptr, FI_EINVAL, "fi_trywait needs objects that have a wait object");
     if (set_ != nullptr)
-        return set_->may_sleep(); // the bell is theirs too
-    bell_->reset();
-    State state = State::moving;
-    while (state == State::moving)
-        state = look(true);
-    return state == State::still;
+        return set_->may_sleep(); // the set owns the wait object
+    wait_object_->reset();
+    State state = State::progressing;
+    while (state == State::progressing)
+        state = check(true);
+    return state == State::idle;
 }
 
 void Waitable::control(int command, void *argument) {
@@ -43,12 +43,12 @@ void Waitable::control(int command, void *argument) {
         refuse();
     require(argument != nullptr, FI_EINVAL, "there is no place for the wait object");
     if (command == FI_GETWAITOBJ) {
-        const fi_wait_obj kind = bell_ ? bell_->kind() : FI_WAIT_NONE;
+        const fi_wait_obj kind = wait_object_ ? wait_object_->kind() : FI_WAIT_NONE;
         *static_cast<fi_wait_obj *>(argument) = kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind;
         return;
     }
-    require(bell_ != nullptr, FI_ENODATA, "");
-    bell_->describe(argument);
+    require(wait_object_ != nullptr, FI_ENODATA, "");
+    wait_object_->describe(argument);
 }
 
 } // namespace softhfi::ofi

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "prov/ofi/bell.hpp"
 #include "prov/ofi/object.hpp"
+#include "prov/ofi/wait_object.hpp"
 
 #include <mutex>
 #include <vector>
@@ -10,23 +10,23 @@ namespace softhfi::ofi {
 
 class WaitSet;
 
-// Something that has news now and then: a completion queue, counter, event queue or wait set.
+// An object that the application can wait on: a completion queue, counter, event queue or wait set.
 //
-// A thread that waits polls for a moment and then sleeps on the bell. The service thread makes
-// progress meanwhile, woken by the peers.
+// A thread that waits polls for a moment and then sleeps on the wait object. The service thread
+// makes progress meanwhile, woken by the peers.
 class Waitable : public Object {
 public:
     enum class State : uint8_t {
-        news,
-        moving, // none yet, but progress was made
-        still,
+        ready,
+        progressing, // not ready, but progress was made
+        idle,
     };
 
-    // Makes progress. With `to_sleep`, a still domain is left to the service thread.
-    virtual State look(bool to_sleep) = 0;
+    // Makes progress. With `to_sleep`, an idle domain is left to the service thread.
+    virtual State check(bool to_sleep) = 0;
 
-    // For a poll set, whose news a wait must not use up.
-    virtual bool poll() { return look(false) == State::news; }
+    // For fi_poll. A counter overrides it, so that a wait and a poll each see every change.
+    virtual bool poll() { return check(false) == State::ready; }
 
     // For fi_trywait: whether it is safe to sleep on the native wait object.
     [[nodiscard]] bool may_sleep();
@@ -34,17 +34,17 @@ public:
 
 protected:
     Waitable() noexcept = default;
-    // A wait set may call look() at any time between these two.
-    void open_bell(fi_wait_obj kind, fid_wait *set);
+    // A wait set may call check() at any time between these two.
+    void open_wait_object(fi_wait_obj kind, fid_wait *set);
     void leave_set() noexcept;
 
-    [[nodiscard]] Bell *bell() const noexcept { return bell_.get(); }
-    void ring() const noexcept {
-        if (bell_)
-            bell_->wake();
+    [[nodiscard]] WaitObject *wait_object() const noexcept { return wait_object_.get(); }
+    void wake_waiters() const noexcept {
+        if (wait_object_)
+            wait_object_->wake();
     }
 
-    // Repeats step(to_sleep), which is like look(), until it has news. False if time ran out.
+    // Repeats step(to_sleep), which is like check(), until it is ready. False if time ran out.
     // Without a wait object it can only poll and yield.
     bool wait(int timeout_ms, auto &&step) {
         using namespace std::chrono_literals;
@@ -53,16 +53,16 @@ protected:
         const Deadline deadline = deadline_in(timeout_ms);
         for (Time moved_at = SteadyClock().now();;) {
             const Time now = SteadyClock().now();
-            const bool to_sleep = bell_ && now - moved_at > spin;
-            const uint64_t rings = bell_ ? bell_->rings() : 0;
+            const bool to_sleep = wait_object_ && now - moved_at > spin;
+            const uint64_t wake_count = wait_object_ ? wait_object_->wake_count() : 0;
             const State state = step(to_sleep);
-            if (state == State::news || has_passed(deadline))
-                return state == State::news;
-            if (state == State::moving)
+            if (state == State::ready || has_passed(deadline))
+                return state == State::ready;
+            if (state == State::progressing)
                 moved_at = now;
             else if (to_sleep)
-                bell_->sleep(rings, deadline);
-            else if (!bell_ && now - moved_at > spin)
+                wait_object_->sleep(wake_count, deadline);
+            else if (!wait_object_ && now - moved_at > spin)
                 sched_yield();
         }
     }
@@ -70,7 +70,7 @@ protected:
 private:
     friend class WaitSet;
 
-    std::shared_ptr<Bell> bell_;
+    std::shared_ptr<WaitObject> wait_object_;
     WaitSet *set_ = nullptr;
 };
 

@@ -4,8 +4,8 @@
 
 namespace softhfi::mpi {
 
-void expect(bool claim, const char *what, std::source_location where) {
-    if (claim)
+void expect(bool condition, const char *what, std::source_location where) {
+    if (condition)
         return;
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

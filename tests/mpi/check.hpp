@@ -20,8 +20,9 @@ struct World {
     [[nodiscard]] int previous() const { return (rank + size - 1) % size; }
 };
 
-// Aborts the job, saying where, unless the claim holds.
-void expect(bool claim, const char *what, std::source_location = std::source_location::current());
+// Aborts the job, saying where, unless the condition holds.
+void expect(bool condition, const char *what,
+            std::source_location = std::source_location::current());
 
 // Bytes that differ from seed to seed and from place to place, so that none can be misplaced.
 Bytes pattern(size_t size, uint64_t seed);

@@ -6,7 +6,7 @@ namespace softhfi::mpi {
 namespace {
 
 // Sends in flight whose tags count from 0, and whose sizes cycle through the protocols.
-class Volley {
+class Burst {
 public:
     static constexpr int count = 24;
     static int size_of(int tag) { return protocol_sizes[(count - 1 - tag) % 4]; }
@@ -14,47 +14,47 @@ public:
         return pattern(size_of(tag), source * count + tag);
     }
 
-    Volley(const World &world, int to, decltype(MPI_Isend) send = MPI_Isend) : requests_(count) {
+    Burst(const World &world, int to, decltype(MPI_Isend) send = MPI_Isend) : requests_(count) {
         for (int tag = 0; tag < count; ++tag)
             send(messages_.emplace_back(message(world.rank, tag)).data(), size_of(tag), MPI_BYTE,
                  to, tag, world.comm, &requests_[tag]);
     }
-    Volley(const Volley &) = delete;
-    Volley &operator=(const Volley &) = delete;
-    ~Volley() { wait_for(requests_); }
+    Burst(const Burst &) = delete;
+    Burst &operator=(const Burst &) = delete;
+    ~Burst() { wait_for(requests_); }
 
 private:
     std::vector<Bytes> messages_;
     std::vector<MPI_Request> requests_;
 };
 
-MPI_Status receive_from_volley(const World &world, int source, int tag) {
+MPI_Status receive_from_burst(const World &world, int source, int tag) {
     Bytes data(protocol_sizes[3]);
     MPI_Status status;
     MPI_Recv(data.data(), protocol_sizes[3], MPI_BYTE, source, tag, world.comm, &status);
     data.resize(count_of(status));
-    expect(data == Volley::message(status.MPI_SOURCE, status.MPI_TAG), "what the status names");
+    expect(data == Burst::message(status.MPI_SOURCE, status.MPI_TAG), "what the status names");
     return status;
 }
 
 void order_across_protocols(const World &world) {
-    const Volley volley(world, world.next());
-    for (int tag = 0; tag < Volley::count; ++tag)
-        expect(receive_from_volley(world, world.previous(), MPI_ANY_TAG).MPI_TAG == tag,
+    const Burst burst(world, world.next());
+    for (int tag = 0; tag < Burst::count; ++tag)
+        expect(receive_from_burst(world, world.previous(), MPI_ANY_TAG).MPI_TAG == tag,
                "no small message to overtake a large one");
 }
 
 void tags_in_reverse(const World &world) {
-    const Volley volley(world, world.next());
-    for (int tag = Volley::count - 1; tag >= 0; --tag)
-        expect(receive_from_volley(world, world.previous(), tag).MPI_TAG == tag, "that tag");
+    const Burst burst(world, world.next());
+    for (int tag = Burst::count - 1; tag >= 0; --tag)
+        expect(receive_from_burst(world, world.previous(), tag).MPI_TAG == tag, "that tag");
 }
 
 void any_source(const World &world) {
-    const Volley volley(world, 0);
+    const Burst burst(world, 0);
     std::vector<int> next_tag(world.size);
-    for (int i = 0; world.rank == 0 && i < world.size * Volley::count; ++i) {
-        const MPI_Status status = receive_from_volley(world, MPI_ANY_SOURCE, MPI_ANY_TAG);
+    for (int i = 0; world.rank == 0 && i < world.size * Burst::count; ++i) {
+        const MPI_Status status = receive_from_burst(world, MPI_ANY_SOURCE, MPI_ANY_TAG);
         expect(status.MPI_TAG == next_tag.at(status.MPI_SOURCE)++, "each sender's order");
     }
 }
@@ -98,34 +98,34 @@ void communicators_apart(const World &world) {
 }
 
 void probe(const World &world) {
-    const Volley volley(world, world.next());
-    for (int tag = 0; tag < Volley::count; ++tag) {
+    const Burst burst(world, world.next());
+    for (int tag = 0; tag < Burst::count; ++tag) {
         MPI_Status status;
         int found = 0;
-        MPI_Iprobe(MPI_ANY_SOURCE, Volley::count, world.comm, &found, &status);
+        MPI_Iprobe(MPI_ANY_SOURCE, Burst::count, world.comm, &found, &status);
         expect(found == 0, "no message with a tag that was never sent");
         while (found == 0)
             MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, world.comm, &found, &status);
         expect(status.MPI_SOURCE == world.previous() && status.MPI_TAG == tag &&
-                   count_of(status) == Volley::size_of(tag),
+                   count_of(status) == Burst::size_of(tag),
                "the oldest message's envelope");
-        receive_from_volley(world, status.MPI_SOURCE, tag);
+        receive_from_burst(world, status.MPI_SOURCE, tag);
     }
 }
 
 // Claims every message first, then receives them backwards.
-void claim_volley(const World &world, decltype(MPI_Isend) send) {
-    const Volley volley(world, world.next(), send);
-    std::vector<MPI_Message> claims(Volley::count);
-    for (int tag = 0; tag < Volley::count; ++tag) {
+void claim_burst(const World &world, decltype(MPI_Isend) send) {
+    const Burst burst(world, world.next(), send);
+    std::vector<MPI_Message> claims(Burst::count);
+    for (int tag = 0; tag < Burst::count; ++tag) {
         MPI_Status status;
         MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, world.comm, &claims[tag], &status);
         expect(status.MPI_TAG == tag, "a claimed message to be hidden from later probes");
     }
-    for (int tag = Volley::count - 1; tag >= 0; --tag) {
-        Bytes data(Volley::size_of(tag));
-        MPI_Mrecv(data.data(), Volley::size_of(tag), MPI_BYTE, &claims[tag], MPI_STATUS_IGNORE);
-        expect(data == Volley::message(world.previous(), tag), "the claimed message");
+    for (int tag = Burst::count - 1; tag >= 0; --tag) {
+        Bytes data(Burst::size_of(tag));
+        MPI_Mrecv(data.data(), Burst::size_of(tag), MPI_BYTE, &claims[tag], MPI_STATUS_IGNORE);
+        expect(data == Burst::message(world.previous(), tag), "the claimed message");
     }
 }
 
@@ -148,10 +148,10 @@ void cancel_receive(const World &world) {
 
 void truncation(const World &world) {
     MPI_Comm_set_errhandler(world.comm, MPI_ERRORS_RETURN);
-    const Volley volley(world, world.next());
-    for (int tag = 0; tag < Volley::count; ++tag) {
-        const int room = Volley::size_of(tag) / 2;
-        Bytes data(Volley::size_of(tag), 7);
+    const Burst burst(world, world.next());
+    for (int tag = 0; tag < Burst::count; ++tag) {
+        const int room = Burst::size_of(tag) / 2;
+        Bytes data(Burst::size_of(tag), 7);
         int kind = MPI_SUCCESS;
         MPI_Error_class(MPI_Recv(data.data(), room, MPI_BYTE, world.previous(), tag, world.comm,
                                  MPI_STATUS_IGNORE),
@@ -170,8 +170,8 @@ Cases matching_cases() {
             {"match.oldest_receive", oldest_receive_wins},
             {"match.communicators", communicators_apart},
             {"match.probe", probe},
-            {"match.mprobe", [](const World &world) { claim_volley(world, MPI_Isend); }},
-            {"match.ssend_mprobe", [](const World &world) { claim_volley(world, MPI_Issend); }},
+            {"match.mprobe", [](const World &world) { claim_burst(world, MPI_Isend); }},
+            {"match.ssend_mprobe", [](const World &world) { claim_burst(world, MPI_Issend); }},
             {"match.cancel", cancel_receive},
             {"match.truncate", truncation}};
 }

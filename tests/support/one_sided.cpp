@@ -9,11 +9,11 @@ Owned<fid_mr> expose(const Messenger &owner, std::span<const iovec> memory, uint
                      uint64_t flags) {
     static std::atomic<uint64_t> next_key = 0xabcd'0000'0000'0000;
     const uint64_t key = next_key += uint64_t{1} << 32;
-    Owned<fid_mr> region;
+    Owned<fid_mr> mr;
     ok(fi_mr_regv(owner.domain().domain, memory.data(), memory.size(), access, 0, key, flags,
-                  region.out(), nullptr));
-    require_eq(fi_mr_key(region), key);
-    return region;
+                  mr.out(), nullptr));
+    require_eq(fi_mr_key(mr), key);
+    return mr;
 }
 
 Owned<fid_mr> expose(const Messenger &owner, void *memory, size_t size, uint64_t access) {

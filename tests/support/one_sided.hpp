@@ -25,15 +25,16 @@ struct Place {
 };
 
 // A registered Buffer.
-struct Window {
-    Window(const Endpoint &owner, size_t size, uint64_t access = remote_access, size_t pieces = 1)
-        : buffer(size, pieces), region(expose(owner, {buffer.iov(), pieces}, access)),
-          start{owner, fi_mr_key(region)} {}
+struct RegisteredBuffer {
+    RegisteredBuffer(const Endpoint &owner, size_t size, uint64_t access = remote_access,
+                     size_t pieces = 1)
+        : buffer(size, pieces), mr(expose(owner, {buffer.iov(), pieces}, access)),
+          start{owner, fi_mr_key(mr)} {}
 
     [[nodiscard]] Place at(uint64_t offset) const { return {start.owner, start.key, offset}; }
 
     Buffer buffer;
-    Owned<fid_mr> region;
+    Owned<fid_mr> mr;
     Place start;
 };
 

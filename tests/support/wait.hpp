@@ -25,7 +25,7 @@ private:
     Result (*call_)(const void *);
 };
 
-// Something that the waits of the thread that made it look after.
+// An object that is polled whenever the thread that made it waits.
 class Polled {
 public:
     Polled();
@@ -38,7 +38,7 @@ public:
 
     // Whether anything happened.
     static bool poll_all();
-    // In a child of fork(), what the parent polls is none of our business.
+    // In a child of fork(), forgets the objects that the parent polls.
     static void forget_all();
 
 private:

@@ -89,7 +89,8 @@ void start_libfabric() {
 
 void run_body(const Setting &setting, void (*body)()) {
     current_wire() = setting.wire;
-    // Or a port that one test has given up might be another program's by the time it is used again.
+    // Otherwise a port that one test has given up might be another program's by the time it is used
+    // again.
     enter_private_network();
     setting.apply();
     collect_statistics();

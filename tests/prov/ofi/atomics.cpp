@@ -132,8 +132,8 @@ void check_operation(const Endpoint &alice, const Endpoint &bob, AtomicCall call
         operands[i] = random_value<T, family>(rng);
         compares[i] = random_value<T, family>(rng);
     }
-    const Owned<fid_mr> region = expose(bob, targets, sizeof targets);
-    const Place place{bob, fi_mr_key(region), sizeof(T)}; // the first element stays out of it
+    const Owned<fid_mr> mr = expose(bob, targets, sizeof targets);
+    const Place place{bob, fi_mr_key(mr), sizeof(T)}; // the first element stays out of it
 
     size_t most = 0;
     const int offered = call.query(alice.ep(), most);
@@ -202,8 +202,8 @@ SCENARIO(atomics, the_stated_count_works_and_one_more_is_refused, every_wire) {
         require_le(most, 16 * mib);
         std::vector<uint32_t> targets(most + 1), results(most + 1, 9);
         const std::vector<uint32_t> operands(most + 1, 5), compares(most + 1);
-        const Owned<fid_mr> region = expose(bob, targets.data(), targets.size() * 4);
-        const Place place{bob, fi_mr_key(region)};
+        const Owned<fid_mr> mr = expose(bob, targets.data(), targets.size() * 4);
+        const Place place{bob, fi_mr_key(mr)};
 
         call = {FI_UINT32, op, form, most + 1, operands.data(), compares.data(), results.data()};
         require_refused(call.attempt(alice, place, alice.queue().new_operation()));
@@ -219,14 +219,14 @@ SCENARIO(atomics, vectors_and_injects_reach_the_target, every_wire) {
     using Four = std::array<uint64_t, 4>;
     const Endpoint alice(atomic_delivered), bob(atomic);
     Four target{}, operands{1, 2, 3, 4}, results{};
-    const Owned<fid_mr> region = expose(bob, &target, sizeof target);
+    const Owned<fid_mr> mr = expose(bob, &target, sizeof target);
     const auto halves = [](Four &four) {
         return std::array{fi_ioc{&four[3], 1}, fi_ioc{four.data(), 3}};
     };
     auto from = halves(operands), into = halves(results);
     fid_ep *const ep = alice.ep();
     const fi_addr_t to = alice.address_of(bob);
-    const uint64_t key = fi_mr_key(region);
+    const uint64_t key = fi_mr_key(mr);
     const auto run = [&](const auto &call) {
         Operation &context = alice.queue().new_operation();
         post([&] { return call(&context); });
@@ -282,9 +282,9 @@ SCENARIO(atomics, vectors_and_injects_reach_the_target, every_wire) {
 SCENARIO(atomics, a_read_needs_no_operand_and_no_right_to_write, every_wire) {
     const Endpoint alice(atomic), bob(atomic);
     uint64_t target = 42, result = 0;
-    const Owned<fid_mr> region = expose(bob, &target, 8, FI_REMOTE_READ);
+    const Owned<fid_mr> mr = expose(bob, &target, 8, FI_REMOTE_READ);
     const AtomicCall read{FI_UINT64, FI_ATOMIC_READ, Form::fetch, 1, nullptr, nullptr, &result};
-    ok(read.run(alice, {bob, fi_mr_key(region)}).err);
+    ok(read.run(alice, {bob, fi_mr_key(mr)}).err);
     require_eq(result, 42);
 }
 

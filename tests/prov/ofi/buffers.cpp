@@ -124,11 +124,11 @@ SCENARIO(memory, local_buffers_may_be_registered, every_wire) {
     const Endpoint alice, bob;
     const Message message{.size = rendezvous_size};
     Operation &sent = alice.prepare(message);
-    Owned<fid_mr> region;
+    Owned<fid_mr> mr;
     ok(fi_mr_reg(alice.domain().domain, sent.buffer.data(), message.size, FI_SEND, 0, 42, 0,
-                 region.out(), nullptr));
+                 mr.out(), nullptr));
     post([&] {
-        return fi_tsend(alice.ep(), sent.buffer.data(), message.size, fi_mr_desc(region),
+        return fi_tsend(alice.ep(), sent.buffer.data(), message.size, fi_mr_desc(mr),
                         alice.address_of(bob), 0, &sent);
     });
     bob.expect(message);

@@ -101,13 +101,13 @@ SCENARIO(connections, carry_messages_rma_and_atomics_both_ways, every_wire) {
     for (const size_t size : protocol_sizes) {
         transfer(client.self, accepted, {.size = size, .data = 1, .kind = FI_MSG});
         transfer(accepted, client.self, {.size = size, .tag = 2});
-        const Window window(accepted, size);
-        write_to(client.self, window.start, {.size = size, .flags = delivered}).succeeds();
-        window.buffer.require_holds(Message{.size = size}.payload());
+        const RegisteredBuffer exposed(accepted, size);
+        write_to(client.self, exposed.start, {.size = size, .flags = delivered}).succeeds();
+        exposed.buffer.require_holds(Message{.size = size}.payload());
     }
     uint64_t word = 5;
-    const Owned<fid_mr> region = expose(client.self, &word, 8);
-    require_eq(fetched(fetch_add(accepted, {its_peer, fi_mr_key(region)}, 1)), 5);
+    const Owned<fid_mr> mr = expose(client.self, &word, 8);
+    require_eq(fetched(fetch_add(accepted, {its_peer, fi_mr_key(mr)}, 1)), 5);
 
     Name peer{.size = sizeof(sockaddr_in)};
     ok(fi_getpeer(accepted.ep(), peer.bytes.data(), &peer.size));

@@ -8,33 +8,33 @@
 namespace softhfi::test {
 namespace {
 
-constexpr int lanes = 4, lane_bits = 2;
+constexpr int indexes = 4, lane_bits = 2;
 
-// A scalable endpoint, with a transmit context, a receive context and a queue for each lane.
+// A scalable endpoint, with a transmit context, a receive context and a queue for each index.
 class Scalable {
 public:
     Scalable() {
-        require_ge(domain.info->domain_attr->max_ep_tx_ctx, lanes);
-        domain.info->ep_attr->tx_ctx_cnt = domain.info->ep_attr->rx_ctx_cnt = lanes;
+        require_ge(domain.info->domain_attr->max_ep_tx_ctx, indexes);
+        domain.info->ep_attr->tx_ctx_cnt = domain.info->ep_attr->rx_ctx_cnt = indexes;
         ok(fi_scalable_ep(domain.domain, domain.info, endpoint.out(), nullptr));
         ok(fi_scalable_ep_bind(endpoint, domain.av.id(), 0));
-        for (int lane = 0; lane < lanes; ++lane) {
+        for (int index = 0; index < indexes; ++index) {
             const Queue &queue = queues_.emplace_back(domain);
-            ok(fi_tx_context(endpoint, lane, nullptr, tx_.at(lane).out(), nullptr));
-            ok(fi_rx_context(endpoint, lane, nullptr, rx_.at(lane).out(), nullptr));
-            ok(fi_ep_bind(tx_.at(lane), queue.cq.id(), FI_TRANSMIT));
-            ok(fi_ep_bind(rx_.at(lane), queue.cq.id(), FI_RECV));
-            ok(fi_enable(tx_.at(lane)));
-            ok(fi_enable(rx_.at(lane)));
+            ok(fi_tx_context(endpoint, index, nullptr, tx_.at(index).out(), nullptr));
+            ok(fi_rx_context(endpoint, index, nullptr, rx_.at(index).out(), nullptr));
+            ok(fi_ep_bind(tx_.at(index), queue.cq.id(), FI_TRANSMIT));
+            ok(fi_ep_bind(rx_.at(index), queue.cq.id(), FI_RECV));
+            ok(fi_enable(tx_.at(index)));
+            ok(fi_enable(rx_.at(index)));
         }
         ok(fi_enable(endpoint));
         name = Name::of(endpoint.id());
     }
 
-    Messenger tx(int lane) { return {domain, queues_.at(lane), tx_.at(lane)}; }
-    Messenger rx(int lane) { return {domain, queues_.at(lane), rx_.at(lane)}; }
-    fi_addr_t address_of(const Name &peer, int lane) {
-        return fi_rx_addr(domain.address_of(peer), lane, lane_bits);
+    Messenger tx(int index) { return {domain, queues_.at(index), tx_.at(index)}; }
+    Messenger rx(int index) { return {domain, queues_.at(index), rx_.at(index)}; }
+    fi_addr_t address_of(const Name &peer, int index) {
+        return fi_rx_addr(domain.address_of(peer), index, lane_bits);
     }
 
     Domain domain{{.caps = one_sided_caps | FI_NAMED_RX_CTX,
@@ -44,21 +44,22 @@ public:
 
 private:
     std::deque<Queue> queues_;
-    std::array<Owned<fid_ep>, lanes> tx_, rx_;
+    std::array<Owned<fid_ep>, indexes> tx_, rx_;
 };
 
 SCENARIO(scalable, each_transmit_context_reaches_each_receive_context, every_wire) {
     Scalable alice, bob;
     for (const size_t size : protocol_sizes)
-        for (int from = 0; from < lanes; ++from) {
-            const auto message_for = [&](int lane) {
-                return Message{.size = size, .serial = static_cast<uint64_t>(from * lanes + lane)};
+        for (int from = 0; from < indexes; ++from) {
+            const auto message_for = [&](int index) {
+                return Message{.size = size,
+                               .serial = static_cast<uint64_t>(from * indexes + index)};
             };
             std::vector<const Operation *> sends;
-            for (int to = 0; to < lanes; ++to)
+            for (int to = 0; to < indexes; ++to)
                 sends.push_back(
                     &alice.tx(from).send(alice.address_of(bob.name, to), message_for(to)));
-            for (int to = lanes; to-- > 0;) {
+            for (int to = indexes; to-- > 0;) {
                 bob.rx(to).expect(message_for(to));
                 sends.at(to)->succeeds();
             }
@@ -74,15 +75,15 @@ SCENARIO(scalable, talks_with_an_ordinary_endpoint_and_does_rma, every_wire) {
     alice.tx(3).send(bob, {});
     directed.receives({});
 
-    const Window window(bob, rendezvous_size);
-    write_to(alice.tx(2), window.start, {.size = rendezvous_size, .flags = delivered}).succeeds();
-    window.buffer.require_holds(Message{.size = rendezvous_size}.payload());
+    const RegisteredBuffer exposed(bob, rendezvous_size);
+    write_to(alice.tx(2), exposed.start, {.size = rendezvous_size, .flags = delivered}).succeeds();
+    exposed.buffer.require_holds(Message{.size = rendezvous_size}.payload());
 }
 
 SCENARIO(scalable, contexts_beyond_the_count_are_refused, auto_wire) {
     Scalable alice;
     Owned<fid_ep> extra;
-    require_refused(fi_tx_context(alice.endpoint, lanes, nullptr, extra.out(), nullptr));
+    require_refused(fi_tx_context(alice.endpoint, indexes, nullptr, extra.out(), nullptr));
     require_refused(fi_rx_context(alice.endpoint, -1, nullptr, extra.out(), nullptr));
     require_error(alice.endpoint.close(), FI_EBUSY);
 }
@@ -120,7 +121,7 @@ SCENARIO(shared_contexts, one_receive_queue_serves_several_endpoints, every_wire
             transfer(member, outsider, late);
         }
 
-    // What was posted does not go with one member.
+    // Posted receives stay when one of the endpoints closes.
     const Operation &posted = receiver.receive({.tag = 2});
     members.pop_front();
     outsider.send(members.back(), {.tag = 2});

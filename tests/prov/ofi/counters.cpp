@@ -75,24 +75,23 @@ SCENARIO(counters, count_each_message_once_with_or_without_a_completion, every_w
 
 SCENARIO(counters, count_each_one_sided_operation_once_at_both_ends, every_wire) {
     const Counted alice, bob;
-    const Window window(bob.self, rendezvous_size);
+    const RegisteredBuffer exposed(bob.self, rendezvous_size);
     uint64_t word = 0;
-    const Owned<fid_mr> region = expose(bob.self, &word, 8);
+    const Owned<fid_mr> mr = expose(bob.self, &word, 8);
     const fi_addr_t to = alice.self.address_of(bob.self);
     const uint64_t one = 1;
 
     for (const size_t size : protocol_sizes) {
-        write_to(alice.self, window.start, {.size = size}).succeeds();
-        read_from(alice.self, window.start, size).succeeds();
+        write_to(alice.self, exposed.start, {.size = size}).succeeds();
+        read_from(alice.self, exposed.start, size).succeeds();
     }
-    post([&] { return fi_inject_write(alice.self.ep(), &one, 8, to, 0, window.start.key); });
+    post([&] { return fi_inject_write(alice.self.ep(), &one, 8, to, 0, exposed.start.key); });
     post([&] {
-        return fi_inject_atomic(alice.self.ep(), &one, 1, to, 0, fi_mr_key(region), FI_UINT64,
-                                FI_SUM);
+        return fi_inject_atomic(alice.self.ep(), &one, 1, to, 0, fi_mr_key(mr), FI_UINT64, FI_SUM);
     });
     bob.written.reaches(6);
     bob.read.reaches(4);
-    fetch_add(alice.self, {bob.self, fi_mr_key(region)}, 1).succeeds();
+    fetch_add(alice.self, {bob.self, fi_mr_key(mr)}, 1).succeeds();
     linger();
     alice.writes.reaches(6);
     alice.reads.reaches(5);
@@ -154,16 +153,16 @@ SCENARIO(counters, one_bound_to_a_region_counts_writes_to_it_alone, every_wire) 
     const Endpoint alice({.caps = counting_caps}), bob({.caps = counting_caps});
     const Counter counter(bob.domain());
     const Buffer buffer(rendezvous_size);
-    const Owned<fid_mr> region = expose(bob, {buffer.iov(), 1}, remote_access, FI_RMA_EVENT);
-    ok(fi_mr_bind(region, counter.id(), FI_REMOTE_WRITE));
-    ok(fi_mr_enable(region));
-    const Window other(bob, 8);
+    const Owned<fid_mr> mr = expose(bob, {buffer.iov(), 1}, remote_access, FI_RMA_EVENT);
+    ok(fi_mr_bind(mr, counter.id(), FI_REMOTE_WRITE));
+    ok(fi_mr_enable(mr));
+    const RegisteredBuffer other(bob, 8);
     uint64_t count = 0;
     for (const size_t size : protocol_sizes) {
         write_to(alice, other.start, {.flags = delivered}).succeeds();
-        read_from(alice, {bob, fi_mr_key(region)}, size).succeeds();
+        read_from(alice, {bob, fi_mr_key(mr)}, size).succeeds();
         require_eq(counter.value(), count);
-        write_to(alice, {bob, fi_mr_key(region)}, {.size = size});
+        write_to(alice, {bob, fi_mr_key(mr)}, {.size = size});
         counter.reaches(++count);
         buffer.require_holds(Message{.size = size}.payload());
     }
@@ -237,21 +236,21 @@ SCENARIO(triggers, a_write_completes_with_its_triggered_context, every_wire) {
     const Endpoint alice({.caps = counting_caps, .cq = {.format = FI_CQ_FORMAT_CONTEXT}});
     const Endpoint bob({.caps = counting_caps});
     const Counter counter(alice.domain());
-    const Window window(bob, 8);
+    const RegisteredBuffer exposed(bob, 8);
     const Operation &source = alice.prepare({});
     fi_triggered_context trigger{FI_TRIGGER_THRESHOLD, {.threshold = {counter, 1}}};
-    const fi_rma_iov remote{0, 8, window.start.key};
+    const fi_rma_iov remote{0, 8, exposed.start.key};
     const fi_msg_rma msg{
         source.buffer.iov(), nullptr, 1, alice.address_of(bob), &remote, 1, &trigger};
     post([&] { return fi_writemsg(alice.ep(), &msg, FI_TRIGGER | delivered); });
     linger();
-    window.buffer.require_untouched();
+    exposed.buffer.require_untouched();
 
     ok(fi_cntr_add(counter, 1));
     fi_cq_entry entry{};
     require_eq(retry([&] { return fi_cq_read(alice.cq(), &entry, 1); }), 1);
     require(entry.op_context == &trigger, "the entry has the triggered context");
-    window.buffer.require_holds(Message{}.payload());
+    exposed.buffer.require_holds(Message{}.payload());
 }
 
 // Without FI_COMPLETION, deferred work shows on its own counter and nowhere else.
@@ -298,10 +297,10 @@ SCENARIO(deferred_work, covers_one_sided_operations, every_wire) {
     const Counter steps(alice.domain());
     uint64_t word = 0, ten = 10, twenty = 20, thirty = 30;
     std::array<uint64_t, 3> seen{};
-    const Owned<fid_mr> region = expose(bob, &word, 8);
+    const Owned<fid_mr> mr = expose(bob, &word, 8);
     const fi_addr_t to = alice.address_of(bob);
-    const fi_rma_iov bytes{0, 8, fi_mr_key(region)};
-    const fi_rma_ioc element{0, 1, fi_mr_key(region)};
+    const fi_rma_iov bytes{0, 8, fi_mr_key(mr)};
+    const fi_rma_ioc element{0, 1, fi_mr_key(mr)};
     const iovec source{&ten, 8}, sink{&seen[2], 8};
     fi_ioc add{&ten, 1}, swap_in{&twenty, 1}, expected{&thirty, 1}, first{seen.data(), 1},
         second{&seen[1], 1};

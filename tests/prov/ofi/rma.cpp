@@ -15,10 +15,10 @@ SCENARIO(rma, a_write_changes_its_range_and_no_more, every_wire) {
     const Endpoint alice(rma), bob(rma);
     for (const size_t size : rma_sizes) {
         const Trace trace("size", size);
-        const Window window(bob, size + 20);
+        const RegisteredBuffer exposed(bob, size + 20);
         const Message message{.size = size, .flags = delivered};
-        require_eq(write_to(alice, window.at(13), message).succeeds().flags, FI_RMA | FI_WRITE);
-        window.buffer.require_holds(message.payload(), 13);
+        require_eq(write_to(alice, exposed.at(13), message).succeeds().flags, FI_RMA | FI_WRITE);
+        exposed.buffer.require_holds(message.payload(), 13);
     }
 }
 
@@ -26,10 +26,10 @@ SCENARIO(rma, a_read_brings_its_range_and_no_more, every_wire) {
     const Endpoint alice(rma), bob(rma);
     for (const size_t size : rma_sizes) {
         const Trace trace("size", size);
-        Window window(bob, size + 13);
+        RegisteredBuffer exposed(bob, size + 13);
         const Bytes bytes = pattern(size + 13, size);
-        window.buffer.fill(bytes);
-        const Operation &read = read_from(alice, window.at(13), size);
+        exposed.buffer.fill(bytes);
+        const Operation &read = read_from(alice, exposed.at(13), size);
         require_eq(read.succeeds().flags, FI_RMA | FI_READ);
         read.buffer.require_holds(std::span(bytes).subspan(13));
     }
@@ -38,7 +38,7 @@ SCENARIO(rma, a_read_brings_its_range_and_no_more, every_wire) {
 SCENARIO(rma, works_between_processes_and_on_oneself, every_wire) {
     const auto run = [](Link &other) {
         const Endpoint self(rma);
-        const Window mine(self, 4 * mib);
+        const RegisteredBuffer mine(self, 4 * mib);
         other.put(mine.start);
         for (const Place &place : {other.get<Place>(), mine.start}) {
             for (const size_t size : rma_sizes) {
@@ -60,11 +60,11 @@ SCENARIO(rma, works_between_processes_and_on_oneself, every_wire) {
 SCENARIO(rma, every_call_reaches_the_window, every_wire) {
     const Endpoint alice(rma), bob(rma);
     bob.queue().anonymous.repeats = true;
-    const Window window(bob, 500);
+    const RegisteredBuffer exposed(bob, 500);
     const Bytes bytes = pattern(500, 1);
     fid_ep *const ep = alice.ep();
     const fi_addr_t to = alice.address_of(bob);
-    const uint64_t key = window.start.key;
+    const uint64_t key = exposed.start.key;
     Operation &all = alice.queue().new_operation();
     all.repeats = true;
 
@@ -76,7 +76,7 @@ SCENARIO(rma, every_call_reaches_the_window, every_wire) {
     post([&] { return fi_inject_write(ep, &injected[300], 100, to, 300, key); });
     post([&] { return fi_inject_writedata(ep, &injected[400], 100, 2, to, 400, key); });
     injected.assign(500, 0);
-    wait_until([&] { return window.buffer.contents() == bytes; }, "the writes");
+    wait_until([&] { return exposed.buffer.contents() == bytes; }, "the writes");
 
     const Buffer back(500, 2);
     const size_t first = back.iov()->iov_len;
@@ -94,11 +94,11 @@ SCENARIO(rma, local_pieces_meet_a_region_in_pieces, every_wire) {
     const size_t pieces = std::min<size_t>(bob.domain().info->domain_attr->mr_iov_limit, 4);
     for (const size_t size : protocol_sizes) {
         const Trace trace("size", size);
-        const Window window(bob, size + 3, remote_access, pieces);
+        const RegisteredBuffer exposed(bob, size + 3, remote_access, pieces);
         const Message message{.size = size, .flags = delivered, .pieces = 8};
-        write_to(alice, window.at(2), message).succeeds();
-        window.buffer.require_holds(message.payload(), 2);
-        const Operation &read = read_from(alice, window.at(2), size, 5);
+        write_to(alice, exposed.at(2), message).succeeds();
+        exposed.buffer.require_holds(message.payload(), 2);
+        const Operation &read = read_from(alice, exposed.at(2), size, 5);
         read.succeeds();
         read.buffer.require_holds(message.payload());
     }
@@ -108,7 +108,7 @@ SCENARIO(rma, one_call_reaches_as_many_regions_as_is_stated, every_wire) {
     const Endpoint alice(rma), bob(rma);
     const size_t count = alice.domain().info->tx_attr->rma_iov_limit;
     for (const size_t each : protocol_sizes) {
-        std::deque<Window> windows;
+        std::deque<RegisteredBuffer> windows;
         std::vector<fi_rma_iov> remote;
         for (size_t index = 0; index <= count; ++index)
             remote.push_back({0, each, windows.emplace_back(bob, each).start.key});
@@ -140,11 +140,11 @@ SCENARIO(rma, remote_cq_data_follows_the_bytes_and_uses_no_receive, every_wire) 
     Operation &notices = bob.queue().anonymous;
     notices.repeats = true;
     for (const size_t size : rma_sizes) {
-        const Window window(bob, size + 1);
+        const RegisteredBuffer exposed(bob, size + 1);
         const Message message{.size = size, .data = ~size};
-        const Operation &written = write_to(alice, window.start, message);
+        const Operation &written = write_to(alice, exposed.start, message);
         const Completion &notice = notices.succeeds();
-        window.buffer.require_holds(message.payload());
+        exposed.buffer.require_holds(message.payload());
         require_eq(notice.flags, FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA);
         require_eq(notice.data, ~size);
         written.succeeds();
@@ -156,15 +156,15 @@ SCENARIO(rma, remote_cq_data_follows_the_bytes_and_uses_no_receive, every_wire) 
 SCENARIO(rma, a_fenced_operation_waits_for_those_before_it, every_wire) {
     const Options fencing{.caps = one_sided_caps | FI_FENCE};
     const Endpoint alice(fencing), bob(fencing);
-    const Window window(bob, 3 * mib);
+    const RegisteredBuffer exposed(bob, 3 * mib);
     const Message large{.size = 3 * mib};
-    write_to(alice, window.start, large);
+    write_to(alice, exposed.start, large);
     alice.send(bob, {.flags = FI_COMPLETION | FI_FENCE});
     bob.expect({});
-    window.buffer.require_holds(large.payload());
+    exposed.buffer.require_holds(large.payload());
 
-    const Operation &read = read_from(alice, window.start, large.size);
-    write_to(alice, window.at(large.size - 8), {.flags = delivered | FI_FENCE}).succeeds();
+    const Operation &read = read_from(alice, exposed.start, large.size);
+    write_to(alice, exposed.at(large.size - 8), {.flags = delivered | FI_FENCE}).succeeds();
     read.succeeds();
     read.buffer.require_holds(large.payload());
 }
@@ -179,34 +179,34 @@ SCENARIO(rma, the_orders_that_are_advertised_hold, every_wire) {
                rma_sizes.back());
     for (const size_t size : rma_sizes) {
         const Trace trace("size", size);
-        const Window window(bob, size);
+        const RegisteredBuffer exposed(bob, size);
         const Message first{.size = size, .serial = 1, .flags = delivered};
         const Message last{.size = std::min<size_t>(size, 8), .serial = 2, .flags = delivered};
-        const Place end = window.at(size - last.size);
+        const Place end = exposed.at(size - last.size);
 
-        write_to(alice, window.start, first);
-        const Operation &read = read_from(alice, window.start, size);
+        write_to(alice, exposed.start, first);
+        const Operation &read = read_from(alice, exposed.start, size);
         write_to(alice, end, last).succeeds();
         read.succeeds();
         read.buffer.require_holds(first.payload());
 
-        write_to(alice, window.start, first);
+        write_to(alice, exposed.start, first);
         alice.send(bob, {});
         bob.expect({});
-        window.buffer.require_holds(first.payload());
+        exposed.buffer.require_holds(first.payload());
 
-        const Operation &again = write_to(alice, window.start, first);
+        const Operation &again = write_to(alice, exposed.start, first);
         write_to(alice, end, last).succeeds();
         again.succeeds();
-        require_same({window.buffer.data() + end.offset, last.size}, last.payload());
+        require_same({exposed.buffer.data() + end.offset, last.size}, last.payload());
     }
 }
 
 SCENARIO(rma, hundreds_of_operations_are_in_flight_both_ways, every_wire) {
     constexpr size_t count = 300, each = 20'000;
     const Endpoint alice(rma), bob(rma);
-    const Window at_bob(bob, count * each);
-    Window at_alice(alice, count * each);
+    const RegisteredBuffer at_bob(bob, count * each);
+    RegisteredBuffer at_alice(alice, count * each);
     const Bytes bytes = pattern(count * each, 1);
     at_alice.buffer.fill(bytes);
     std::vector<const Operation *> writes, reads;
@@ -231,12 +231,13 @@ SCENARIO(protection, a_wrong_key_range_or_permission_moves_no_byte, every_wire) 
     const Endpoint alice(rma), bob(rma);
     for (const size_t size : protocol_sizes) {
         const Trace trace("size", size);
-        Window open(bob, size), read_only(bob, size, FI_REMOTE_READ);
-        Window write_only(bob, size, FI_REMOTE_WRITE), local(bob, size, FI_SEND | FI_RECV);
+        RegisteredBuffer open(bob, size), read_only(bob, size, FI_REMOTE_READ);
+        RegisteredBuffer write_only(bob, size, FI_REMOTE_WRITE),
+            local(bob, size, FI_SEND | FI_RECV);
         const Bytes secret = pattern(size, 1);
-        for (Window *window : {&open, &read_only, &write_only, &local})
-            window->buffer.fill(secret);
-        const auto bad_places = [&](const Window &forbidden) {
+        for (RegisteredBuffer *exposed : {&open, &read_only, &write_only, &local})
+            exposed->buffer.fill(secret);
+        const auto bad_places = [&](const RegisteredBuffer &forbidden) {
             return std::array{forbidden.start,
                               local.start,
                               open.at(1),
@@ -255,8 +256,8 @@ SCENARIO(protection, a_wrong_key_range_or_permission_moves_no_byte, every_wire) 
             require_denied(read);
             read.buffer.require_untouched();
         }
-        for (const Window *window : {&open, &read_only, &write_only, &local})
-            window->buffer.require_holds(secret);
+        for (const RegisteredBuffer *exposed : {&open, &read_only, &write_only, &local})
+            exposed->buffer.require_holds(secret);
         write_to(alice, write_only.start, {.size = size, .flags = delivered}).succeeds();
         read_from(alice, read_only.start, size).succeeds();
     }
@@ -286,22 +287,22 @@ SCENARIO(protection, a_closed_region_is_never_touched_again, every_wire) {
     });
     const Endpoint self(rma);
     for (int round = 0; round < 4; ++round) {
-        Window window(self, size);
-        writer.put(window.start);
+        RegisteredBuffer exposed(self, size);
+        writer.put(exposed.start);
         writer.await();
         linger(round);
-        wait_until([&] { return window.region.close() == 0; }, "the region to close");
-        window.buffer.wipe();
+        wait_until([&] { return exposed.mr.close() == 0; }, "the region to close");
+        exposed.buffer.wipe();
         writer.notify();
         writer.await();
-        window.buffer.require_untouched();
+        exposed.buffer.require_untouched();
     }
     writer.join();
 }
 
 SCENARIO(regions, a_key_has_one_owner_at_a_time, auto_wire) {
     const Endpoint self(rma);
-    Window first(self, 8);
+    RegisteredBuffer first(self, 8);
     Buffer other(8);
     Owned<fid_mr> second;
     const auto take_the_key = [&] {
@@ -310,7 +311,7 @@ SCENARIO(regions, a_key_has_one_owner_at_a_time, auto_wire) {
     };
     require_error(take_the_key(), FI_ENOKEY);
     require_error(self.domain().domain.close(), FI_EBUSY);
-    ok(first.region.close());
+    ok(first.mr.close());
     ok(take_the_key());
     write_to(self, first.start, {.flags = delivered}).succeeds();
     other.require_holds(Message{}.payload());
@@ -327,7 +328,7 @@ SCENARIO(rma, a_few_bytes_take_one_block_if_the_key_or_the_address_is_narrow, ev
                          everything.out(), nullptr));
             for (size_t size = 0; size <= 9; ++size) {
                 const Trace trace("size", size);
-                const Window near(bob, size);
+                const RegisteredBuffer near(bob, size);
                 const Buffer far(size);
                 const Message message{.size = size, .flags = delivered};
                 for (const Place &place :
@@ -341,7 +342,8 @@ SCENARIO(rma, a_few_bytes_take_one_block_if_the_key_or_the_address_is_narrow, ev
                 far.require_holds(message.payload());
             }
         }
-        // Of 40 requests, the 4 of 9 bytes have a payload, and so do those whose both are wide.
+        // Of 40 requests, the 4 of 9 bytes need a payload, and so do those whose key and offset are
+        // both wide.
         if (running_on(shm_wires))
             require_eq(alice.close()["inline_payloads"], key > UINT32_MAX ? 22 : 4);
     }
@@ -352,11 +354,11 @@ SCENARIO(regions, the_old_modes_address_as_they_define, every_wire) {
         const Endpoint alice(rma), bob({.caps = one_sided_caps, .mr_mode = mode});
         require_eq(bob.domain().info->domain_attr->mr_mode, mode);
         const Buffer target(8);
-        Owned<fid_mr> region;
-        ok(fi_mr_reg(bob.domain().domain, target.data(), 8, remote_access, 0, 77, 0, region.out(),
+        Owned<fid_mr> mr;
+        ok(fi_mr_reg(bob.domain().domain, target.data(), 8, remote_access, 0, 77, 0, mr.out(),
                      nullptr));
-        const Place by_offset{bob, fi_mr_key(region)};
-        const Place by_address{bob, fi_mr_key(region), reinterpret_cast<uint64_t>(target.data())};
+        const Place by_offset{bob, fi_mr_key(mr)};
+        const Place by_address{bob, fi_mr_key(mr), reinterpret_cast<uint64_t>(target.data())};
         require_denied(write_to(alice, mode == FI_MR_BASIC ? by_offset : by_address, {}));
         write_to(alice, mode == FI_MR_BASIC ? by_address : by_offset, {}).succeeds();
         target.require_holds(Message{}.payload());
@@ -375,20 +377,20 @@ SCENARIO(regions, one_made_by_attributes_is_announced_and_has_a_raw_key, every_w
                           .access = remote_access,
                           .requested_key = 77,
                           .context = &domain};
-    Owned<fid_mr> region;
-    ok(fi_mr_regattr(domain.domain, &attr, 0, region.out()));
-    require(events.expect(FI_MR_COMPLETE, region.id()).context == &domain, "it has the context");
+    Owned<fid_mr> mr;
+    ok(fi_mr_regattr(domain.domain, &attr, 0, mr.out()));
+    require(events.expect(FI_MR_COMPLETE, mr.id()).context == &domain, "it has the context");
 
     std::array<uint8_t, 16> raw{};
     uint64_t base = 1, key = 0;
     size_t size = 0;
-    require_error(fi_mr_raw_attr(region, &base, raw.data(), &size, 0), FI_ETOOSMALL);
-    ok(fi_mr_raw_attr(region, &base, raw.data(), &size, 0));
+    require_error(fi_mr_raw_attr(mr, &base, raw.data(), &size, 0), FI_ETOOSMALL);
+    ok(fi_mr_raw_attr(mr, &base, raw.data(), &size, 0));
     ok(fi_mr_map_raw(alice.domain().domain, base, raw.data(), size, &key, 0));
     write_to(alice, {bob, key, base}, {}).succeeds();
     target.require_holds(Message{}.payload());
     ok(fi_mr_unmap_key(alice.domain().domain, key));
-    ok(region.close());
+    ok(mr.close());
     bob.close();
     ok(bob.queue().cq.close());
     ok(domain.av.close());
@@ -408,26 +410,26 @@ SCENARIO(regions, one_may_cover_all_of_memory, every_wire) {
 
 SCENARIO(regions, one_serves_every_endpoint_of_its_domain_and_no_other, every_wire) {
     const Endpoint alice(rma), bob(rma), sibling(bob.domain()), foreigner(rma);
-    const Window window(bob, 8);
-    require_denied(write_to(alice, {foreigner, window.start.key}, {.flags = delivered}));
-    window.buffer.require_untouched();
-    write_to(alice, {sibling, window.start.key}, {.flags = delivered}).succeeds();
-    window.buffer.require_holds(Message{}.payload());
+    const RegisteredBuffer exposed(bob, 8);
+    require_denied(write_to(alice, {foreigner, exposed.start.key}, {.flags = delivered}));
+    exposed.buffer.require_untouched();
+    write_to(alice, {sibling, exposed.start.key}, {.flags = delivered}).succeeds();
+    exposed.buffer.require_holds(Message{}.payload());
 }
 
 SCENARIO(regions, more_pieces_than_is_stated_are_refused, auto_wire) {
     const Domain domain(rma);
     const Buffer buffer(1000, domain.info->domain_attr->mr_iov_limit + 1);
-    Owned<fid_mr> region;
+    Owned<fid_mr> mr;
     require_refused(fi_mr_regv(domain.domain, buffer.iov(), buffer.pieces(), remote_access, 0, 1, 0,
-                               region.out(), nullptr));
+                               mr.out(), nullptr));
 }
 
 SCENARIO(rma, operations_on_a_killed_target_fail, every_wire) {
     Process target([](Link &parent) {
         const Endpoint self(rma);
-        const Window window(self, 4 * mib);
-        parent.put(window.start);
+        const RegisteredBuffer exposed(self, 4 * mib);
+        parent.put(exposed.start);
         parent.await();
     });
     const Endpoint self(rma);

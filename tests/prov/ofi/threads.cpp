@@ -193,7 +193,7 @@ void threads_add_remotely_and_wait_on_one_counter() {
     options.selective = true;
     const Endpoint target(options);
     uint64_t word = 0;
-    const Owned<fid_mr> region = expose(target, &word, sizeof word);
+    const Owned<fid_mr> mr = expose(target, &word, sizeof word);
 
     options.enable = false;
     Domain domain(options);
@@ -206,8 +206,8 @@ void threads_add_remotely_and_wait_on_one_counter() {
         const uint64_t one = 1;
         for (uint64_t count = 1; count <= each; ++count) {
             post([&] {
-                return fi_inject_atomic(self.ep(), &one, 1, address, 0, fi_mr_key(region),
-                                        FI_UINT64, FI_SUM);
+                return fi_inject_atomic(self.ep(), &one, 1, address, 0, fi_mr_key(mr), FI_UINT64,
+                                        FI_SUM);
             });
             ok(fi_cntr_wait(added, count, patience_ms));
         }
@@ -237,9 +237,9 @@ void regions_come_and_go_under_another_threads_writes() {
         wait_until(
             [&] {
                 const Buffer memory(rendezvous_size);
-                Owned<fid_mr> region;
+                Owned<fid_mr> mr;
                 ok(fi_mr_reg(target.domain().domain, memory.data(), memory.size(), remote_access, 0,
-                             key, 0, region.out(), nullptr));
+                             key, 0, mr.out(), nullptr));
                 sleep_ms(2);
                 return successes >= 20;
             },
@@ -271,7 +271,7 @@ void one_thread_wakes_another_through_a_counter_and_an_event_queue() {
 // FI_THREAD_DOMAIN serialises only data transfers: control calls may come from any thread.
 void control_calls_run_beside_a_domains_own_thread() {
     const Endpoint self({.caps = one_sided_caps, .cq = {.format = FI_CQ_FORMAT_CONTEXT}});
-    const Window window(self, short_size);
+    const RegisteredBuffer exposed(self, short_size);
     const fi_addr_t address = self.address_of(self);
     in_threads(2, [&](uint64_t index) {
         const Buffer memory(short_size);
@@ -280,7 +280,7 @@ void control_calls_run_beside_a_domains_own_thread() {
                 Request read(0);
                 post([&] {
                     return fi_read(self.ep(), memory.data(), short_size, nullptr, address, 0,
-                                   window.start.key, &read);
+                                   exposed.start.key, &read);
                 });
                 ok(read.finish(self.cq()));
             } else {

@@ -266,9 +266,9 @@ SCENARIO(automatic_progress, serves_a_process_that_never_calls, every_wire) {
         const Endpoint self(automatic);
         require_eq(self.domain().info->domain_attr->data_progress, FI_PROGRESS_AUTO);
         uint64_t word = 0;
-        const Owned<fid_mr> region = expose(self, &word, 8);
+        const Owned<fid_mr> mr = expose(self, &word, 8);
         const Operation &received = self.receive({.size = 3 * mib});
-        parent.put(Place{self, fi_mr_key(region)});
+        parent.put(Place{self, fi_mr_key(mr)});
         parent.await_asleep();
         received.buffer.require_holds(Message{.size = 3 * mib}.payload());
     });

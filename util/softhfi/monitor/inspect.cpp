@@ -1,7 +1,7 @@
 #include "util/softhfi/monitor/inspect.hpp"
 
 #include "util/common/text_table.hpp"
-#include "util/softhfi/monitor/census.hpp"
+#include "util/softhfi/monitor/query.hpp"
 
 #include <csignal>
 #include <fmt/core.h>
@@ -10,7 +10,7 @@ namespace softhfi::command {
 namespace {
 
 constexpr int inspection_version = 1;
-constexpr std::chrono::milliseconds inspect_patience(10'000);
+constexpr std::chrono::milliseconds inspect_timeout(10'000);
 
 struct Column {
     const char *key;
@@ -87,13 +87,13 @@ bool cannot_inspect(pid_t pid, const char *why) {
 bool inspect(pid_t pid, bool json) {
     if (kill(pid, 0) != 0 && errno == ESRCH)
         return cannot_inspect(pid, "does not exist");
-    const std::vector<DomainReport> domains = take_census(inspect_patience, pid);
+    const std::vector<DomainReport> domains = query_domains(inspect_timeout, pid);
     Json endpoints = Json::array();
     for (const DomainReport &domain : domains) {
-        if (domain.said.is_null())
+        if (domain.answer.is_null())
             return cannot_inspect(pid, is_stopped(pid) ? "is stopped, so it cannot answer"
                                                        : "does not answer");
-        for (Json endpoint : domain.said.at("endpoints")) {
+        for (Json endpoint : domain.answer.at("endpoints")) {
             endpoint.erase("serial");
             endpoints.push_back(std::move(endpoint));
         }
@@ -104,7 +104,7 @@ bool inspect(pid_t pid, bool json) {
 
     const Json process{{"version", inspection_version},
                        {"pid", pid},
-                       {"rank", domains.front().said.at("rank")},
+                       {"rank", domains.front().answer.at("rank")},
                        {"command", domains.front().command},
                        {"endpoints", endpoints}};
     json ? print_json(process) : show_process(process);

@@ -2,7 +2,7 @@
 
 #include "prov/base/error.hpp"
 #include "util/common/text_table.hpp"
-#include "util/softhfi/monitor/census.hpp"
+#include "util/softhfi/monitor/query.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -12,10 +12,10 @@
 namespace softhfi::command {
 namespace {
 
-using Census = std::vector<DomainReport>;
+using Reports = std::vector<DomainReport>;
 
 constexpr int sample_version = 1;
-constexpr std::chrono::milliseconds top_patience(2000);
+constexpr std::chrono::milliseconds top_timeout(2000);
 
 // An endpoint's counters as they grew between two reports.
 struct Growth {
@@ -51,9 +51,9 @@ void add_rates(Json &row, const Growth &growth) {
                      {"tid", growth.share("tid_bytes", "eager_bytes")}};
 }
 
-Json endpoint_row(const DomainReport &domain, const Json &endpoint, const Census &earlier) {
+Json endpoint_row(const DomainReport &domain, const Json &endpoint, const Reports &earlier) {
     Json row{{"pid", domain.pid},
-             {"rank", domain.said.at("rank")},
+             {"rank", domain.answer.at("rank")},
              {"command", domain.command},
              {"address", endpoint.at("address")},
              {"rates", nullptr},
@@ -61,22 +61,22 @@ Json endpoint_row(const DomainReport &domain, const Json &endpoint, const Census
              {"depths", endpoint.at("depths")},
              {"counters", endpoint.at("counters")}};
     const auto same = std::ranges::find(earlier, domain.name, &DomainReport::name);
-    if (same == earlier.end() || same->said.is_null())
+    if (same == earlier.end() || same->answer.is_null())
         return row;
-    const double seconds =
-        1e-9 * (domain.said.at("time_ns").get<double>() - same->said.at("time_ns").get<double>());
-    for (const Json &old : same->said.at("endpoints"))
+    const double seconds = 1e-9 * (domain.answer.at("time_ns").get<double>() -
+                                   same->answer.at("time_ns").get<double>());
+    for (const Json &old : same->answer.at("endpoints"))
         if (old.at("serial") == endpoint.at("serial"))
             add_rates(row, {old.at("counters"), endpoint.at("counters"), seconds});
     return row;
 }
 
-Json sample_of(const Census &earlier, const Census &now) {
+Json sample_of(const Reports &earlier, const Reports &now) {
     Json endpoints = Json::array();
     Json silent = Json::array();
     for (const DomainReport &domain : now) {
-        if (!domain.said.is_null())
-            for (const Json &endpoint : domain.said.at("endpoints"))
+        if (!domain.answer.is_null())
+            for (const Json &endpoint : domain.answer.at("endpoints"))
                 endpoints.push_back(endpoint_row(domain, endpoint, earlier));
         else if (silent.empty() || silent.back()["pid"] != domain.pid)
             silent.push_back({{"pid", domain.pid},
@@ -148,10 +148,10 @@ void fill_screen(std::vector<std::string> lines) {
 void top(const TopOptions &options) {
     const bool terminal = isatty(STDOUT_FILENO) != 0;
     const uint64_t count = options.count.value_or(terminal ? UINT64_MAX : 1);
-    Census earlier = take_census(top_patience);
+    Reports earlier = query_domains(top_timeout);
     for (uint64_t shown = 0; shown < count; ++shown) {
         std::this_thread::sleep_for(std::chrono::duration<double>(options.interval));
-        Census now = take_census(top_patience);
+        Reports now = query_domains(top_timeout);
         const Json sample = sample_of(earlier, now);
         earlier = std::move(now);
         if (options.json) {

@@ -18,7 +18,8 @@ std::string prepended(const std::string &first, const char *name, char separator
     return list.empty() ? first : first + separator + list;
 }
 
-// With one component named for each job, MPI_Init fails where it would otherwise fall back.
+// With only one component allowed for each purpose, MPI_Init fails where it would otherwise fall
+// back.
 Environment open_mpi_selection() {
     return {
         {"OMPI_MCA_pml", "cm"},

@@ -6,7 +6,8 @@
 namespace softhfi::command {
 
 // The file of `softhfi run --stats`. While the job runs, each endpoint appends a line to it as it
-// closes; then the lines become one JSON document. So no other file is needed, or can be left.
+// closes; then the lines become one JSON document. There is thus no scratch file that could be left
+// behind.
 class JobStatistics {
 public:
     explicit JobStatistics(const std::string &path); // makes the file, or empties it

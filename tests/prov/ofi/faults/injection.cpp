@@ -86,9 +86,9 @@ SCENARIO(capture, tshark_decodes_what_was_sent, plain_wires) {
         transfer(alice, bob,
                  {.size = plan.at(index).first, .tag = first_tag + index, .data = index});
     for (const size_t size : protocol_sizes) { // and every other kind of packet
-        const Window window(bob, size);
-        write_to(alice, window.start, {.size = size, .flags = delivered}).succeeds();
-        read_from(alice, window.start, size).succeeds();
+        const RegisteredBuffer exposed(bob, size);
+        write_to(alice, exposed.start, {.size = size, .flags = delivered}).succeeds();
+        read_from(alice, exposed.start, size).succeeds();
     }
     alice.close();
     bob.close();

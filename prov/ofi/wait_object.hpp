@@ -16,14 +16,14 @@ using Deadline = std::optional<Time>; // on the steady clock; nothing: never
 Deadline deadline_in(int timeout_ms) noexcept; // a negative timeout is for ever
 bool has_passed(const Deadline &deadline) noexcept;
 
-// A wait object: wakes those who sleep in our calls, or on its descriptor.
-// Any thread may use it at any time.
-class Bell final : public psm::CompletionQueue::Waiter {
+// libfabric's wait object. It wakes the threads that sleep in our blocking calls or on its
+// descriptor. Any thread may use it at any time.
+class WaitObject final : public psm::CompletionQueue::Waiter {
 public:
-    explicit Bell(fi_wait_obj kind); // throws if there is no such kind
-    Bell(const Bell &) = delete;
-    Bell &operator=(const Bell &) = delete;
-    ~Bell();
+    explicit WaitObject(fi_wait_obj kind); // throws if there is no such kind
+    WaitObject(const WaitObject &) = delete;
+    WaitObject &operator=(const WaitObject &) = delete;
+    ~WaitObject();
 
     [[nodiscard]] fi_wait_obj kind() const noexcept { return kind_; }
     // Whether the application can wait on it without calling us.
@@ -35,13 +35,14 @@ public:
     void wake() noexcept override;
     void reset() noexcept; // makes the descriptor unreadable until the next wake()
 
-    // Read this, look for news, and then sleep with it: a wake() in between is not lost.
-    [[nodiscard]] uint64_t rings() const noexcept { return rings_.load(); }
-    void sleep(uint64_t rings_seen, const Deadline &deadline) noexcept;
+    // Read the count, check for entries, and then pass the count to sleep(), which returns at once
+    // if wake() was called in between.
+    [[nodiscard]] uint64_t wake_count() const noexcept { return wake_count_.load(); }
+    void sleep(uint64_t wakes_seen, const Deadline &deadline) noexcept;
 
 private:
     fi_wait_obj kind_;
-    std::atomic<uint64_t> rings_{0};
+    std::atomic<uint64_t> wake_count_{0};
     std::atomic<unsigned> sleepers_{0};
     std::atomic<bool> readable_{false};
     std::atomic<bool> has_event_{false};

@@ -1,4 +1,4 @@
-#include "prov/ofi/station.hpp"
+#include "prov/ofi/endpoint_core.hpp"
 
 #include "prov/base/random.hpp"
 #include "prov/base/statistics.hpp"
@@ -11,11 +11,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Time longest_unpinning = 2s;
-constexpr Time longest_draining = 2s;
-constexpr Time longest_parting = 250ms;
+constexpr Time unpin_timeout = 2s;
+constexpr Time drain_timeout = 2s;
+constexpr Time disconnect_timeout = 250ms;
 
-constinit std::atomic<uint64_t> stations_made{0};
+constinit std::atomic<uint64_t> cores_made{0};
 
 Address with_host(Address wanted, const Parameters &parameters) {
     return {wanted.host != 0 ? wanted.host : interface_address(parameters.interface), wanted.port};
@@ -53,42 +53,42 @@ auto or_complain(auto &&open) {
 
 } // namespace
 
-Berth::Berth(Address wanted, const Parameters &parameters)
+BoundAddress::BoundAddress(Address wanted, const Parameters &parameters)
     : port(with_host(wanted, parameters), parameters.ports) {
     if (parameters.uses_shm())
         listener = wire::listen_locally(wire::socket_name(port.address));
 }
 
-Station::Station(Domain &domain, const fi_info &info, Address wanted)
-    : serial(++stations_made), domain_(domain), parameters_(domain.fabric->parameters),
+EndpointCore::EndpointCore(Domain &domain, const fi_info &info, Address wanted)
+    : serial(++cores_made), domain_(domain), parameters_(domain.fabric->parameters),
       traffic_class_(info.tx_attr->tclass != FI_TC_UNSPEC ? info.tx_attr->tclass
                                                           : domain.attributes->domain_attr->tclass),
-      key_(secret_of(domain, info)), berth_(wanted, domain.fabric->parameters) {}
+      key_(secret_of(domain, info)), bound_(wanted, domain.fabric->parameters) {}
 
-Station::~Station() {
+EndpointCore::~EndpointCore() {
     stop();
     if (vector_ == nullptr)
         return;
-    std::erase(vector_->stations, this);
+    std::erase(vector_->cores, this);
     --vector_->holders;
 }
 
-void Station::rename(Address wanted) {
+void EndpointCore::rename(Address wanted) {
     require(!engine_, FI_EOPBADSTATE, "an endpoint can be named only before it is enabled");
     if (with_host(wanted, domain_.fabric->parameters) != address())
-        berth_ = Berth(wanted, domain_.fabric->parameters);
+        bound_ = BoundAddress(wanted, domain_.fabric->parameters);
 }
 
-void Station::bind(AddressVector &vector) {
+void EndpointCore::bind(AddressVector &vector) {
     require(vector_ == nullptr || vector_ == &vector, FI_EINVAL,
             "the endpoint already has an address vector");
     if (std::exchange(vector_, &vector) != nullptr)
         return;
-    vector.stations.push_back(this);
+    vector.cores.push_back(this);
     ++vector.holders;
 }
 
-void Station::enable() {
+void EndpointCore::enable() {
     if (engine_)
         return;
     std::unique_ptr<wire::PacketWire> packet_wire;
@@ -105,9 +105,9 @@ void Station::enable() {
     } else if (parameters_.wire == WireChoice::verbs ||
                parameters_.wire == WireChoice::verbs_only) {
         packet_wire = or_complain(
-            [&] { return wire::open_verbs_wire(berth_.port, parameters_.verbs, counters_); });
+            [&] { return wire::open_verbs_wire(bound_.port, parameters_.verbs, counters_); });
     } else if (parameters_.wire != WireChoice::shm) {
-        packet_wire = std::make_unique<wire::UdpWire>(berth_.port, counters_);
+        packet_wire = std::make_unique<wire::UdpWire>(bound_.port, counters_);
     }
     hfi::Plug plug{.address = address(),
                    .parameters = parameters_,
@@ -115,7 +115,7 @@ void Station::enable() {
                    .clock = *clock,
                    .waker = domain_.service,
                    .counters = counters_,
-                   .listener = std::move(berth_.listener),
+                   .listener = std::move(bound_.listener),
                    .topology = &domain_.topology(),
                    .wire = std::move(packet_wire)};
     engine_ = std::make_unique<psm::Engine>(std::move(plug), domain_.stock, domain_.regions,
@@ -123,7 +123,7 @@ void Station::enable() {
     domain_.add(*this);
 }
 
-psm::Peer &Station::peer(uint64_t index) {
+psm::Peer &EndpointCore::peer(uint64_t index) {
     if (index < peers.size() && peers[index] != nullptr)
         return *peers[index];
     require(vector_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
@@ -133,26 +133,26 @@ psm::Peer &Station::peer(uint64_t index) {
     // The address may have been inserted anew because a new endpoint has it.
     if (found.link && (!found.link->greeted() || found.link->has_left()))
         engine_->tend();
-    if (!vector_->table.shared()) { // where another process could change it unseen
+    if (!vector_->table.shared()) { // another process could change a shared table
         peers.resize(std::max<size_t>(peers.size(), index + 1));
         peers[index] = &found;
     }
     return found;
 }
 
-void Station::forget_peer(uint64_t index) noexcept {
+void EndpointCore::forget_peer(uint64_t index) noexcept {
     if (index < peers.size())
         peers[index] = nullptr;
 }
 
-bool Station::tend() noexcept {
+bool EndpointCore::tend() noexcept {
     const bool moved = engine_->tend();
     engine_->forget_peers(
         [&](Address peer) { return vector_ != nullptr && vector_->table.find(peer); });
     return moved;
 }
 
-void Station::wind_down() {
+void EndpointCore::drain_and_disconnect() {
     if (!engine_)
         return;
     const auto with_gate = [&](void (psm::Engine::*step)()) {
@@ -160,17 +160,17 @@ void Station::wind_down() {
         (*engine_.*step)();
     };
     with_gate(&psm::Engine::stop_receiving);
-    if (!domain_.progress_until(longest_unpinning, [&] { return !engine_->pinned(); })) {
+    if (!domain_.progress_until(unpin_timeout, [&] { return !engine_->pinned(); })) {
         with_gate(&psm::Engine::resume_receiving);
         throw Error(FI_EBUSY, "a peer has stopped while writing to a receive buffer");
     }
-    if (!domain_.progress_until(longest_draining, [&] { return engine_->drained(); }))
+    if (!domain_.progress_until(drain_timeout, [&] { return engine_->drained(); }))
         warn("closing %s with messages that a peer has not taken", address().text().c_str());
     with_gate(&psm::Engine::say_farewell);
-    domain_.progress_until(longest_parting, [&] { return engine_->parted(); });
+    domain_.progress_until(disconnect_timeout, [&] { return engine_->parted(); });
 }
 
-void Station::stop() noexcept {
+void EndpointCore::stop() noexcept {
     if (!engine_)
         return;
     domain_.remove(*this);

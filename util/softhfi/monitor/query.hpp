@@ -10,19 +10,19 @@
 
 namespace softhfi::command {
 
-// What one domain of a live process has said.
+// The answer of one domain of a live process.
 struct DomainReport {
     std::string name; // of its socket, which no other domain ever has
     pid_t pid;        // 0 if it is in a PID namespace that we cannot see
     std::string command;
-    Json said; // null if it did not answer
+    Json answer; // null if it did not answer
 };
 
 // Asks all of this user's domains in this network namespace, or only those of one process. A
-// process that is stopped cannot answer, and the rest have `patience` to. The result is in order of
-// pid.
-std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
-                                      std::optional<pid_t> only = std::nullopt);
+// process that is stopped cannot answer, and the others must answer within `timeout`. The result is
+// in order of pid.
+std::vector<DomainReport> query_domains(std::chrono::milliseconds timeout,
+                                        std::optional<pid_t> only = std::nullopt);
 
 bool is_stopped(pid_t pid);
 

@@ -1,4 +1,4 @@
-#include "util/softhfi/monitor/census.hpp"
+#include "util/softhfi/monitor/query.hpp"
 
 #include "prov/base/error.hpp"
 #include "prov/wire/monitor_socket.hpp"
@@ -22,8 +22,9 @@ std::string about_process(pid_t pid, const char *file) {
     return text;
 }
 
-// Enquiries fill the queue of a process that has long been stopped. Anybody could have made the
-// name, so it is believed only of one of ours that is.
+// A process that has long been stopped has a full listen queue, so we cannot connect to learn its
+// pid. The socket's name has the pid too, but anybody could have chosen that name. We believe it
+// only if that process is ours and is stopped.
 std::optional<pid_t> stopped_owner(const std::string &name) {
     const pid_t pid = wire::claimed_pid(name);
     struct stat process{};
@@ -33,10 +34,10 @@ std::optional<pid_t> stopped_owner(const std::string &name) {
 }
 
 Json parse_report(pid_t pid, const std::string &text) {
-    Json said = Json::parse(text, nullptr, false);
-    if (!said.is_object() || said.value("version", Json()) != wire::report_version)
+    Json answer = Json::parse(text, nullptr, false);
+    if (!answer.is_object() || answer.value("version", Json()) != wire::report_version)
         throw Error(EPROTO, fmt::format("process {} runs a SoftHFI too new for this command", pid));
-    return said;
+    return answer;
 }
 
 } // namespace
@@ -47,8 +48,8 @@ bool is_stopped(pid_t pid) {
     return state < status.size() && (status[state] == 'T' || status[state] == 't');
 }
 
-std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
-                                      std::optional<pid_t> only) {
+std::vector<DomainReport> query_domains(std::chrono::milliseconds timeout,
+                                        std::optional<pid_t> only) {
     using std::chrono::steady_clock;
     allow_all_descriptors(); // every domain is asked at once
     std::vector<std::pair<DomainReport, Descriptor>> asked;
@@ -64,18 +65,18 @@ std::vector<DomainReport> take_census(std::chrono::milliseconds patience,
                                std::move(socket));
     }
 
-    const steady_clock::time_point deadline = steady_clock::now() + patience;
+    const steady_clock::time_point deadline = steady_clock::now() + timeout;
     std::vector<DomainReport> reports;
     for (auto &[report, socket] : asked) {
         const auto left =
             std::chrono::ceil<std::chrono::milliseconds>(deadline - steady_clock::now());
         const int wait_ms =
             is_stopped(report.pid) ? 0 : std::max(0, static_cast<int>(left.count()));
-        if (pollfd answer{socket.get(), POLLIN, 0};
-            socket && TEMP_FAILURE_RETRY(poll(&answer, 1, wait_ms)) > 0) {
+        if (pollfd reply{socket.get(), POLLIN, 0};
+            socket && TEMP_FAILURE_RETRY(poll(&reply, 1, wait_ms)) > 0) {
             const std::optional<std::string> text = wire::read_report(socket);
             if (text)
-                report.said = parse_report(report.pid, *text);
+                report.answer = parse_report(report.pid, *text);
             else if (std::ranges::count(wire::find_monitors(), report.name) == 0)
                 continue; // it has closed, rather than failed to answer
         }

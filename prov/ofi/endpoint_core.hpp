@@ -9,28 +9,30 @@ namespace softhfi::ofi {
 class AddressVector;
 class Domain;
 
-// An address that has been taken: its UDP port, and the local socket at which callers queue.
-struct Berth {
-    Berth(Address wanted, const Parameters &parameters);
+// The sockets that reserve an endpoint's address: its UDP port, and the local socket to which peers
+// on this host connect.
+struct BoundAddress {
+    BoundAddress(Address wanted, const Parameters &parameters);
 
     wire::BoundPort port;
     Descriptor listener;
 };
 
-// One address with its engine. An endpoint has one; the contexts of a scalable endpoint share one.
-// All but its closing needs the domain's gate.
-class Station {
+// An address and the protocol engine that serves it. An endpoint has one core, and the contexts of
+// a scalable endpoint share one. Every function except drain_and_disconnect() needs the domain's
+// gate.
+class EndpointCore {
 public:
     // A zero host or port in `wanted` is ours to choose. `info` may have an auth key.
-    Station(Domain &domain, const fi_info &info, Address wanted);
-    Station(const Station &) = delete;
-    Station &operator=(const Station &) = delete;
-    ~Station();
+    EndpointCore(Domain &domain, const fi_info &info, Address wanted);
+    EndpointCore(const EndpointCore &) = delete;
+    EndpointCore &operator=(const EndpointCore &) = delete;
+    ~EndpointCore();
 
-    [[nodiscard]] Address address() const noexcept { return berth_.port.address; }
+    [[nodiscard]] Address address() const noexcept { return bound_.port.address; }
     // These three must come before enable().
     void rename(Address wanted);
-    void swap_berths(Station &other) noexcept { std::swap(berth_, other.berth_); }
+    void swap_addresses(EndpointCore &other) noexcept { std::swap(bound_, other.bound_); }
     void bind(AddressVector &vector);
     [[nodiscard]] AddressVector *vector() const noexcept { return vector_; }
 
@@ -40,11 +42,12 @@ public:
     // The peer at an index of the address vector. Throws if there is none.
     psm::Peer &peer(uint64_t index);
     void forget_peer(uint64_t index) noexcept;
-    bool tend() noexcept; // as Engine::tend(), and lets go of the peers that are history
+    // Runs the engine's timers and sockets, and forgets unconnected peers that have no index.
+    bool tend() noexcept;
 
-    // Delivers what is owed, for a bounded time, and parts from the peers. Throws, and stays open,
-    // if a stopped peer may still write to a receive buffer.
-    void wind_down();
+    // Delivers the outstanding sends, for a bounded time, and disconnects from the peers. Throws,
+    // and stays open, if a stopped peer may still write to a receive buffer.
+    void drain_and_disconnect();
     void stop() noexcept; // drops what is left
 
     const uint64_t serial;          // unique in the process
@@ -54,10 +57,10 @@ public:
 
 private:
     Domain &domain_;
-    Parameters parameters_; // the fabric's, but for the timeout on a modelled clock
+    Parameters parameters_; // a copy, since a modelled clock changes the timeout
     uint32_t traffic_class_;
     JobKey key_;
-    Berth berth_;
+    BoundAddress bound_;
     AddressVector *vector_ = nullptr;
     Counters counters_;
     SteadyClock clock_;

@@ -1,4 +1,4 @@
-#include "prov/ofi/bell.hpp"
+#include "prov/ofi/wait_object.hpp"
 
 #include "prov/ofi/object.hpp"
 
@@ -16,23 +16,23 @@ bool has_passed(const Deadline &deadline) noexcept {
     return deadline && SteadyClock().now() >= *deadline;
 }
 
-// One of no particular kind has a descriptor too, but uses it only once somebody has asked for it.
-Bell::Bell(fi_wait_obj kind)
+// FI_WAIT_UNSPEC gets an eventfd too, but signals it only after the application has asked for it.
+WaitObject::WaitObject(fi_wait_obj kind)
     : kind_(kind), has_event_(kind == FI_WAIT_FD || kind == FI_WAIT_POLLFD) {
     require(kind != FI_WAIT_NONE && kind != FI_WAIT_SET && kind <= FI_WAIT_POLLFD, FI_EINVAL,
             "there is no such wait object");
-    // Its user holds the mutex while calling us, and we would need it to signal without loss.
+    // The application would call us with the mutex held, and we need that mutex to signal safely.
     require(kind != FI_WAIT_MUTEX_COND, FI_ENOSYS, "FI_WAIT_MUTEX_COND is not offered");
     if (has_event_ || kind == FI_WAIT_UNSPEC)
         event_ = Descriptor(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"));
 }
 
-Bell::~Bell() {
+WaitObject::~WaitObject() {
     pthread_cond_destroy(&condition_);
     pthread_mutex_destroy(&mutex_);
 }
 
-void Bell::describe(void *argument) {
+void WaitObject::describe(void *argument) {
     require(kind_ != FI_WAIT_YIELD, FI_ENODATA, "");
     if (kind_ == FI_WAIT_POLLFD) {
         auto &set = *static_cast<fi_wait_pollfd *>(argument);
@@ -45,9 +45,9 @@ void Bell::describe(void *argument) {
     }
 }
 
-void Bell::wake() noexcept {
+void WaitObject::wake() noexcept {
     // Either sleep() sees the new count, or we see the sleeper.
-    ++rings_;
+    ++wake_count_;
     if (sleepers_ > 0) {
         pthread_mutex_lock(&mutex_);
         pthread_mutex_unlock(&mutex_);
@@ -57,24 +57,24 @@ void Bell::wake() noexcept {
         eventfd_write(event_.get(), 1);
 }
 
-void Bell::reset() noexcept {
+void WaitObject::reset() noexcept {
     eventfd_t ignored = 0;
     if (has_event_)
         eventfd_read(event_.get(), &ignored);
     readable_ = false;
 }
 
-void Bell::sleep(uint64_t rings_seen, const Deadline &deadline) noexcept {
+void WaitObject::sleep(uint64_t wakes_seen, const Deadline &deadline) noexcept {
     if (kind_ == FI_WAIT_YIELD) {
         sched_yield();
         return;
     }
     pthread_mutex_lock(&mutex_);
     ++sleepers_;
-    if (rings_ == rings_seen && !deadline) {
+    if (wake_count_ == wakes_seen && !deadline) {
         pthread_cond_wait(&condition_,
                           &mutex_); // NOLINT(bugprone-spuriously-wake-up-functions): callers loop
-    } else if (rings_ == rings_seen) {
+    } else if (wake_count_ == wakes_seen) {
         const timespec until{deadline->count() / 1'000'000'000, deadline->count() % 1'000'000'000};
         pthread_cond_clockwait(&condition_, &mutex_, CLOCK_MONOTONIC, &until);
     }

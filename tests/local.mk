@@ -12,13 +12,14 @@ TESTS += $(bats_tests)
 endif
 
 # Every test speaks TAP, so that the summary counts cases rather than programs.
-tap_driver = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+tap_driver = env AM_TAP_AWK='$(AWK)' $(top_srcdir)/tests/timed-driver \
+	$(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 TEST_EXTENSIONS = .bats
 LOG_DRIVER = $(tap_driver)
 LOG_COMPILER = $(top_srcdir)/tests/criterion-tap
 BATS_LOG_DRIVER = $(tap_driver)
 BATS_LOG_COMPILER = $(BATS) --tap --print-output-on-failure --filter "$${SOFTHFI_TEST_NAME:-.}"
-EXTRA_DIST += tests/criterion-tap tests/lint tests/select
+EXTRA_DIST += $(addprefix tests/,criterion-tap lint select summarise timed-driver)
 
 # Criterion notices a leak only if the sanitizer aborts.
 AM_TESTS_ENVIRONMENT = \
@@ -43,9 +44,9 @@ check-some:
 list-tests:
 	@printf '%s\n' $(TESTS)
 
-# check-unit builds and runs only the unit tests. It is what `./dev check` runs under the sanitizers.
-check-unit:
-	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= TESTS='$(unit_tests)'
+# check-sanitized is what `./dev check` runs under ASan and UBSan: every Criterion program.
+check-sanitized:
+	@$(MAKE) $(AM_MAKEFLAGS) check-some TESTS='$(unit_tests) $(api_tests)'
 
 # check-threads is what `./dev check` runs under ThreadSanitizer. GCC 12's cannot place its shadow
 # memory under a kernel that randomises addresses widely, hence setarch.
@@ -59,7 +60,9 @@ lint-flags:
 	$(info $(DEFS) -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include $(installed_directories) \
 		$(dependency_cppflags))@:
 
-.PHONY: check-some check-threads check-unit lint-flags list-tests
+.PHONY: check-sanitized check-some check-threads lint-flags list-tests
+
+bats_tests += tests/harness.bats
 
 include tests/support/local.mk
 include tests/prov/local.mk

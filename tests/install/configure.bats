@@ -51,8 +51,8 @@ packages_after() {
     [[ -e $SOURCE_DIR/.git ]] || skip "the source is not a git checkout"
     configure_lacking 'OpenCL|cfitsio|libibverbs|criterion|libseccomp' ac_cv_prog_BATS= >/dev/null
     make -s distdir distdir=dist
-    same "$(comm -23 <(comm -23 <(tracked) <(tracked --deleted)) \
-        <(find -L dist -type f -printf '%P\n' | sort))" ""
+    empty "$(comm -23 <(comm -23 <(tracked) <(tracked --deleted)) \
+        <(find -L dist -type f -printf '%P\n' | sort))"
     [[ -e dist/dev && -n $(tracked) ]]
 }
 

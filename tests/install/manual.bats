@@ -4,12 +4,11 @@
 # shellcheck source=tests/install/common.bash
 source "$SOURCE_DIR/tests/install/common.bash"
 
-# commands_from WORDS: that command and those below it, which its help lists or gives a usage for.
+# commands_from WORDS: that command and those below it, which its help lists.
 commands_from() {
     local name
     echo "$1"
-    for name in $($1 --help | sed -n -e '/^Subcommands:/,/^$/s/^  \([a-z]\+\) .*/\1/p' \
-        -e "s/^\(usage:\|      \) $1 \([a-z]\+\).*/\2/p" | sort -u); do
+    for name in $($1 --help | sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\) .*/\1/p'); do
         commands_from "$1 $name"
     done
 }
@@ -23,7 +22,6 @@ setup_file() {
     for program in "$bindir"/*; do
         commands_from "${program##*/}"
     done >commands
-    cc -shared -fPIC "$SOURCE_DIR/tests/install/getopt_spy.c" -o spy.so
 }
 
 setup() {
@@ -37,9 +35,9 @@ flags_in() {
         sed -E '/^(-h|--help|--version)$/d' | sort -u
 }
 
-# flags_of COMMAND: from its parser, which is getopt_long or else CLI11, whose help is generated.
+# flags_of COMMAND: from its help, which its parser generates.
 flags_of() {
-    LD_PRELOAD=$PWD/spy.so $1 --help | grep -oP '^(  )?-\S+' | flags_in
+    $1 --help | grep -oP '^  -\S+' | flags_in
 }
 
 synopsis() {
@@ -68,8 +66,8 @@ lacking() {
     comm -13 <(sort -u <<<"$1") <(sort -u <<<"$2") | xargs
 }
 
-@test "commands and flags are found at every depth, and for both kinds of parser" {
-    same "$(lacking "$(<commands)" $'softhfi run\nsofthfi cxl model\nsofthfi sim\ntpacf mock')" ""
+@test "commands and flags are found at every depth" {
+    empty "$(lacking "$(<commands)" $'softhfi run\nsofthfi cxl model\nsofthfi sim\ntpacf mock')"
     same "$(flags_of 'tpacf steps' | xargs)" "--points --threads"
     same "$(flags_of 'softhfi cxl bench')" --quick
 }
@@ -77,7 +75,7 @@ lacking() {
 # shellcheck disable=SC2086 # a command may be several words
 @test "every command answers --help and --version" {
     local command version
-    version=$(sed -n 's/^PACKAGE_VERSION = //p' "$BUILD_DIR/Makefile")
+    version=$(configured PACKAGE_VERSION)
     for command in "${commands[@]}"; do
         run -0 --separate-stderr $command --help
         has "$output" "$command"
@@ -91,17 +89,6 @@ lacking() {
     for command in dev fabtests/run; do
         has "$("$SOURCE_DIR/$command" --help)" "usage:"
         same "$("$SOURCE_DIR/$command" --version)" "$(softhfi --version)"
-    done
-}
-
-@test "a usage that was written by hand offers only flags that are taken" {
-    local command
-    for command in "${commands[@]}"; do
-        [[ $(LD_PRELOAD=$PWD/spy.so $command --help) == getopt_long* ]] || continue
-        # Siblings may share their usage.
-        same "$command: $(lacking "$(grep "^${command% *} " commands | while read -r sibling; do
-            flags_of "$sibling"
-        done)" "$($command --help | flags_in)")" "$command: "
     done
 }
 

@@ -29,11 +29,14 @@ setup() {
     tree=$here/tree prefix=$here/prefix
     system=() # a command under which the installation is to be seen
 
-    # The builds are not optimised, and each is two directories below its source, so that they can
-    # share objects. An assertion's text would hold the path, and debhelper tracks no dependencies.
-    export enable_dependency_tracking=no
-    export CFLAGS=-O0 CXXFLAGS=-O0 CPPFLAGS=-DNDEBUG JOBS=${JOBS:-$(nproc)}
-    export CCACHE_DIR=$BUILD_DIR/tests/install/ccache CCACHE_BASEDIR=$WORK CCACHE_MAXSIZE=200M
+    # These builds have the flags of the build under test, and like it lie two directories below
+    # their source, so ccache gives them its objects.
+    local name
+    for name in CFLAGS CXXFLAGS CPPFLAGS; do
+        export $name="$(configured $name)"
+    done
+    [[ -z $(configured WERROR) ]] || export enable_werror=yes
+    export CCACHE_BASEDIR=$WORK CCACHE_NOHASHDIR=1 JOBS=${JOBS:-$(nproc)}
     PATH=/usr/lib/ccache:$PATH
 }
 
@@ -171,7 +174,7 @@ optional_libraries() {
         $(optional | sed 's/^/--without-/')
     same "$(grep -oP ', as --without-\K\w+' <<<"$output" | sort | xargs)" "cfitsio mpi opencl verbs"
     make -s -j "$JOBS" -C "$tree/build/plain" install >/dev/null
-    same "$(optional_libraries)" ""
+    empty "$(optional_libraries)"
     works
 
     run -1 as_user tpacf --data sky/data.csv --engine opencl

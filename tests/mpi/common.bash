@@ -11,6 +11,9 @@ export OMPI_MCA_mpi_yield_when_idle=1
 # A launcher that ends removes a directory in which another may be about to make its own.
 export OMPI_MCA_orte_tmpdir_base=$BATS_RUN_TMPDIR PRTE_MCA_prte_tmpdir_base=$BATS_RUN_TMPDIR
 
+# The filter that chose a test is not for the Criterion programs that it runs.
+unset SOFTHFI_TEST_NAME
+
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }
@@ -69,16 +72,23 @@ counters() {
     return 1
 }
 
-# same ACTUAL EXPECTED
+# same ACTUAL EXPECTED: two empty strings fail, since two commands that both broke would give them.
 same() {
-    [[ $1 == "$2" ]] && return
-    printf 'expected: %s\n     got: %s\n' "$2" "$1"
+    [[ $1 == "$2" && -n $2 ]] && return
+    printf 'expected: %s\n     got: %s\n' "${2:-(nothing, for which there is \`empty\`)}" "$1"
     return 1
 }
 
-# has TEXT PART
+# empty TEXT
+empty() {
+    [[ -z $1 ]] && return
+    printf 'expected nothing, but got: %s\n' "$1"
+    return 1
+}
+
+# has TEXT PART: the part may not be empty.
 has() {
-    [[ $1 == *"$2"* ]] && return
+    [[ $1 == *"$2"* && -n $2 ]] && return
     printf 'expected to find: %s\nin: %s\n' "$2" "$1"
     return 1
 }

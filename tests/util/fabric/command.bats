@@ -215,7 +215,7 @@ listed() {
     warned 'own.toml:4: this event comes after sim.duration' sim own.toml --json
     holds <(echo "$output") '.runs[0].PortXmitPkts == 2 * .flows[0].sent'
     run -0 --separate-stderr softhfi report --fabric own.toml
-    same "$stderr" ''
+    empty "$stderr"
 }
 
 @test "an option that is given in vain gets a warning" {
@@ -228,7 +228,7 @@ listed() {
     warned '--to names 2 hosts, and the path is that of the first, host2' \
         report --from host0 --to 'host[2-3]'
     run -0 --separate-stderr softhfi report --fabric switch:2 --from host0 --to host1
-    same "$stderr" ''
+    empty "$stderr"
 }
 
 @test "an absurd size is refused" {

@@ -144,5 +144,5 @@ endpoint='endpoint() {
 }
 
 @test "ranks of an unknown launcher agree on having no key" {
-    same "$(key_under PMI_SIZE=2 PMI_RANK=1)" ''
+    empty "$(key_under PMI_SIZE=2 PMI_RANK=1)"
 }

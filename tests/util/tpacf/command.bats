@@ -105,7 +105,7 @@ setup() {
     same "$(column dd <w.csv | wc -l)" 30
     same "$(<link.csv)" precious
     same "$(stat -c %a w.csv w.svg | xargs)" "604 640"
-    same "$(find . -name '.tpacf*')" ""
+    empty "$(find . -name '.softhfi*')"
 
     # A process of the same number on another host may be writing in this directory.
     bash -c 'echo theirs >.softhfi-$$.part && exec tpacf --data d.csv -o w.csv'

@@ -8,3 +8,8 @@ separate += $(util_common_libinstallation_la_SOURCES)
 util_common_libinstallation_la_CPPFLAGS = $(AM_CPPFLAGS) $(installed_directories)
 util_common_libinstallation_la_SOURCES = util/common/installation.cpp
 $(util_common_libinstallation_la_OBJECTS): Makefile
+
+# The parser is apart from the rest, since it is slow to compile and the tests do not need it.
+noinst_LTLIBRARIES += util/common/libcommand_line.la
+separate += $(util_common_libcommand_line_la_SOURCES)
+util_common_libcommand_line_la_SOURCES = util/common/command_line.cpp

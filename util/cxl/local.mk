@@ -6,5 +6,5 @@ cxl_libraries = util/cxl/libchecks.la util/common/libcommon.la prov/accel/libhos
 
 # softhfi cxl.
 pkglibexec_PROGRAMS += util/cxl/softhfi-cxl
-util_cxl_softhfi_cxl_LDADD = $(cxl_libraries)
+util_cxl_softhfi_cxl_LDADD = util/common/libcommand_line.la $(cxl_libraries)
 nodist_util_cxl_softhfi_cxl_SOURCES = util/cxl/cli/all.cpp

@@ -66,13 +66,16 @@ figure() {
         has "$output" "$reason"
     done <<'END'
 cxl|choose check, bench or model
-cxl check --fast|cannot use --fast
-cxl check --seed -1|--seed cannot be "-1"
+cxl check --fast|not expected: --fast
+cxl check --quick --thorough|excludes
+cxl check --seed -1|--seed takes a whole number from 0 to 18446744073709551615, not '-1'
+cxl check --seed 18446744073709551616|--seed takes a whole number
+cxl check --seed 1.5|--seed takes a whole number
 cxl model --lanes 3|1, 2, 4, 8 or 16 lanes
-cxl model --port-ns nan|--port-ns cannot be "nan"
-cxl model --json|the format of --trace
-cxl bench now|cannot use now
-accel --threads 0|not a positive number
+cxl model --port-ns nan|--port-ns takes a number from 0 to 500, not 'nan'
+cxl model --json|--json requires --trace
+cxl bench now|not expected: now
+accel --threads 0|--threads takes a whole number from 1
 END
 }
 

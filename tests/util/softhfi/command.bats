@@ -14,12 +14,12 @@ install_moved() {
     PATH=${installed%/*}:$PATH
 }
 
-@test "a wrong command line gets its reason, the usage and status 2" {
+@test "a wrong command line gets its reason, a pointer to the help and status 2" {
     while IFS='|' read -r words reason; do
         # shellcheck disable=SC2086 # several words
         run -2 softhfi $words
         has "$output" "$reason"
-        has "$output" "usage: softhfi"
+        has "$output" "Try 'softhfi --help'."
     done <<'END'
 |subcommand is required
 walk|not expected: walk

@@ -9,6 +9,13 @@ bats_tests += \
 	tests/util/softhfi/run.bats
 endif
 
+# What the programs share.
+if HAVE_CRITERION
+unit_tests += tests/util/common/unit
+tests_util_common_unit_LDADD = util/common/libcommon.la $(CRITERION_LIBS)
+nodist_tests_util_common_unit_SOURCES = tests/util/common/all.cpp
+endif
+
 # softhfi cxl.
 bats_tests += tests/util/cxl/command.bats
 

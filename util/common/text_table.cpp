@@ -1,5 +1,7 @@
 #include "util/common/text_table.hpp"
 
+#include "util/common/printable.hpp"
+
 #include <algorithm>
 
 namespace softhfi {
@@ -11,20 +13,17 @@ size_t width_of(const std::string &utf8) {
 
 } // namespace
 
-std::string printable(std::string text) {
-    std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
-    return text;
-}
-
-std::vector<std::string> line_up(const std::vector<TextRow> &rows, std::string_view alignment,
+std::vector<std::string> line_up(std::vector<TextRow> rows, std::string_view alignment,
                                  std::string_view between) {
     const auto cells = [&](const TextRow &row) {
-        return row.size() < alignment.size() ? row.size() - 1 : row.size();
+        return row.size() < alignment.size() && !row.empty() ? row.size() - 1 : row.size();
     };
     std::vector<size_t> widths(alignment.size());
-    for (const TextRow &row : rows)
+    for (TextRow &row : rows) {
+        std::ranges::transform(row, row.begin(), printable);
         for (size_t i = 0; i < cells(row); ++i)
             widths[i] = std::max(widths[i], width_of(row[i]));
+    }
 
     std::vector<std::string> lines;
     for (const TextRow &row : rows) {
@@ -36,6 +35,13 @@ std::vector<std::string> line_up(const std::vector<TextRow> &rows, std::string_v
         lines.push_back(line.substr(0, line.find_last_not_of(' ') + 1));
     }
     return lines;
+}
+
+std::string indented_table(std::vector<TextRow> rows, std::string_view alignment) {
+    std::string text;
+    for (const std::string &line : line_up(std::move(rows), alignment, "  "))
+        text.append("  ").append(line).append("\n");
+    return text;
 }
 
 } // namespace softhfi

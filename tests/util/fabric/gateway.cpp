@@ -22,22 +22,22 @@ struct Listener final : Gateway::Client {
 
 struct TwoHosts {
     void attach(Address address, Listener &listener) {
-        gateway.attach(address, fabric.topology().hfis().at(address.port - 1), 0, listener);
+        gateway.attach(address, model.topology().hfis().at(address.port - 1), 0, listener);
     }
     void send(Address from, Address to) {
         cr_assert(gateway.send(from, to, Packet::synthetic({}, 64)->image()));
     }
-    void wait(Ticks time = 300us) { fabric.run_until(fabric.now() + time); }
+    void wait(Ticks time = 300us) { model.run_until(model.now() + time); }
 
-    Fabric fabric{plan_from(two_hosts)};
-    Gateway gateway{fabric};
+    Model model{plan_from(two_hosts)};
+    Gateway gateway{model};
 };
 
 } // namespace
 
 Test(gateway, the_last_packets_of_an_endpoint_come_before_the_news_that_it_has_gone) {
     for (const auto &[delay, wait] : {std::pair("10ns", 300us), {"100us", 10ms}}) {
-        TwoHosts hosts{Fabric(plan_from(two_hosts + std::string("link.delay = '") + delay + "'"))};
+        TwoHosts hosts{Model(plan_from(two_hosts + std::string("link.delay = '") + delay + "'"))};
         Listener leaves;
         Listener stays;
         hosts.attach(first, leaves);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/base/error.hpp"
+#include "util/common/failure.hpp"
 #include "util/fabric/workload/simulation.hpp"
 
 #include <criterion/criterion.h>
@@ -11,22 +11,22 @@ inline Plan plan_from(const std::string &toml) {
     return FabricFile("version = 1\n" + toml, "test.toml").plan();
 }
 
-inline void obey(Fabric &fabric, const std::vector<std::string> &words) {
-    fabric.apply(parse_command(words, fabric.plan()));
+inline void execute(Model &model, const std::vector<std::string> &words) {
+    model.apply(parse_command(words, model.plan()));
 }
 
 // What `step` is refused with.
 inline std::string refusal_of(auto &&step) {
     try {
         step();
-    } catch (const Error &error) {
+    } catch (const Failure &error) {
         return error.what();
     }
     return "no refusal";
 }
 
 // Sends packets with known contents by hand, and keeps what arrives.
-class Probe final : Traffic {
+class Probe final : TrafficSource {
 public:
     struct Arrival {
         NodeId at;
@@ -38,7 +38,7 @@ public:
         bool operator==(const Arrival &) const = default;
     };
 
-    explicit Probe(Fabric &fabric) : fabric_(fabric) {}
+    explicit Probe(Model &model) : model_(model) {}
 
     void send(NodeId from, const Route &route, size_t payload) {
         PacketRef packet = Packet::synthetic(route, payload);
@@ -46,18 +46,18 @@ public:
         packet->stream = sent++;
         Rng(packet->stream).fill(packet->content().last(payload));
         packet->seal();
-        fabric_.adapter(from).send(std::move(packet));
+        model_.adapter(from).send(std::move(packet));
     }
     void send(NodeId from, NodeId to, size_t payload, size_t virtual_fabric = 0) {
-        send(from, fabric_.route_between(from, to, virtual_fabric), payload);
+        send(from, model_.route_between(from, to, virtual_fabric), payload);
     }
-    void wait(Ticks time) { fabric_.run_until(fabric_.now() + time); }
+    void wait(Ticks time) { model_.run_until(model_.now() + time); }
 
     // How many pairs of hosts cannot reach each other.
     size_t unreachable_pairs() {
         const size_t missing = sent - arrivals.size();
-        for (const NodeId from : fabric_.topology().hfis())
-            for (const NodeId to : fabric_.topology().hfis())
+        for (const NodeId from : model_.topology().hfis())
+            for (const NodeId to : model_.topology().hfis())
                 send(from, to, 0);
         wait(200us);
         return sent - arrivals.size() - missing;
@@ -72,10 +72,10 @@ private:
     void delivered(Adapter &at, Packet &packet, const Marks &marks) override {
         packet.write_marks(marks);
         damaged += packet.intact() ? 0 : 1;
-        arrivals.push_back({at.guid(), packet.stream, fabric_.now(), marks.sc, marks.fecn});
+        arrivals.push_back({at.guid(), packet.stream, model_.now(), marks.sc, marks.fecn});
     }
 
-    Fabric &fabric_;
+    Model &model_;
 };
 
 } // namespace softhfi::fabric::test

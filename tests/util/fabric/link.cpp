@@ -27,8 +27,8 @@ std::string busy_tree(const std::string &link) {
 }
 
 // Packets of all sizes between all hosts, with a bias that congests the first.
-void send_at_random(Fabric &fabric, Probe &probe, Rng &rng, unsigned count) {
-    const std::vector<NodeId> &hosts = fabric.topology().hfis();
+void send_at_random(Model &model, Probe &probe, Rng &rng, unsigned count) {
+    const std::vector<NodeId> &hosts = model.topology().hfis();
     for (; count > 0; --count) {
         const size_t size = rng.below(2) == 0 ? rng.below(200) : rng.below(10241);
         const NodeId from = hosts[rng.below(hosts.size())];
@@ -39,16 +39,16 @@ void send_at_random(Fabric &fabric, Probe &probe, Rng &rng, unsigned count) {
 }
 
 // One of the busy tree's links, with `count` packets before each step.
-void fail_and_restore_a_link(Fabric &fabric, Probe &probe, Rng &rng, unsigned count) {
+void fail_and_restore_a_link(Model &model, Probe &probe, Rng &rng, unsigned count) {
     const std::array links{"host0", "host4", "leaf0:4", "leaf0:5", "leaf1:4"};
     const char *link = links[rng.below(links.size())];
     for (const char *verb : {"fail", "restore"}) {
-        send_at_random(fabric, probe, rng, count);
-        obey(fabric, {verb, "link", link});
+        send_at_random(model, probe, rng, count);
+        execute(model, {verb, "link", link});
     }
 }
 
-void expect_all_once_and_intact(const Fabric &fabric, const Probe &probe, uint64_t seed) {
+void expect_all_once_and_intact(const Model &model, const Probe &probe, uint64_t seed) {
     std::set<uint32_t> numbers;
     for (const Probe::Arrival &arrival : probe.arrivals)
         numbers.insert(arrival.number);
@@ -56,23 +56,23 @@ void expect_all_once_and_intact(const Fabric &fabric, const Probe &probe, uint64
                  probe.arrivals.size());
     cr_expect_eq(numbers.size(), probe.sent, "seed %lu", seed);
     cr_expect_eq(probe.damaged, 0U, "seed %lu", seed);
-    cr_expect_eq(fabric.total(Counter::ExcessiveBufferOverruns), 0U, "seed %lu", seed);
+    cr_expect_eq(model.total(Counter::ExcessiveBufferOverruns), 0U, "seed %lu", seed);
 }
 
 } // namespace
 
 Test(ltp, crc_finds_every_error_of_one_or_two_bits) {
     Rng rng(1);
-    const Ltp sound = random_ltp(rng);
-    cr_assert(sound.sound());
+    const Ltp crc_matches = random_ltp(rng);
+    cr_assert(crc_matches.crc_matches());
     unsigned missed = 0;
     for (unsigned first = 0; first < ltp_bits; ++first) {
-        Ltp ltp = sound;
+        Ltp ltp = crc_matches;
         ltp.flip(first);
-        missed += ltp.sound() ? 1 : 0;
+        missed += ltp.crc_matches() ? 1 : 0;
         for (unsigned second = 0; second < first; ++second) {
             ltp.flip(second);
-            missed += ltp.sound() ? 1 : 0;
+            missed += ltp.crc_matches() ? 1 : 0;
             ltp.flip(second);
         }
     }
@@ -81,13 +81,13 @@ Test(ltp, crc_finds_every_error_of_one_or_two_bits) {
 
 Test(ltp, crc_finds_odd_errors_and_misses_one_in_8192_even_ones) {
     Rng rng(2);
-    const Ltp sound = random_ltp(rng);
+    const Ltp crc_matches = random_ltp(rng);
     std::array<unsigned, 2> missed{};
     for (unsigned trial = 0; trial < 400'000; ++trial) {
-        Ltp ltp = sound;
+        Ltp ltp = crc_matches;
         for (unsigned flips = 10 + trial % 2; flips > 0; --flips)
             ltp.flip(rng.below(ltp_bits));
-        missed[trial % 2] += ltp.sound() ? 1 : 0;
+        missed[trial % 2] += ltp.crc_matches() ? 1 : 0;
     }
     cr_expect_eq(missed[1], 0U);
     cr_expect(missed[0] > 10 && missed[0] < 45, "%u of 200,000", missed[0]);
@@ -117,10 +117,10 @@ Test(packet, the_icrc_allows_marks_and_nothing_else) {
 
 Test(link, a_switch_cuts_through) {
     const auto latency = [](const char *topology, size_t payload) {
-        Fabric fabric(plan_from(topology));
-        Probe probe(fabric);
-        const Ticks start = fabric.now();
-        probe.send(fabric.topology().node("host0"), fabric.topology().node("host1"), payload);
+        Model model(plan_from(topology));
+        Probe probe(model);
+        const Ticks start = model.now();
+        probe.send(model.topology().node("host0"), model.topology().node("host1"), payload);
         probe.wait(10us);
         return probe.arrivals.at(0).time - start;
     };
@@ -139,12 +139,12 @@ Test(link, a_switch_port_keeps_to_its_packet_rate) {
     for (const auto &[setting, rate] : {std::pair("switch.packet_rate = 5e7", 50e6),
                                         {"switch.packet_rate = 1.65e8", 165e6},
                                         {"", 100e9 / (9 * 64)}}) {
-        Fabric fabric(plan_from(std::string(setting) +
-                                "\ntopology = {kind = 'switch', hosts = 3}\n"
-                                "manager.congestion_control = false\n"
-                                "sim = {duration = '110us', warmup = '10us'}\n"
-                                "flow.f = {from = 'host[1-2]', to = 'host0', size = 0}"));
-        const auto measured = static_cast<double>(simulate(fabric).flows.front().measured);
+        Model model(plan_from(std::string(setting) +
+                              "\ntopology = {kind = 'switch', hosts = 3}\n"
+                              "manager.congestion_control = false\n"
+                              "sim = {duration = '110us', warmup = '10us'}\n"
+                              "flow.f = {from = 'host[1-2]', to = 'host0', size = 0}"));
+        const auto measured = static_cast<double>(simulate(model).flows.front().measured);
         cr_expect_float_eq(measured / 100e-6, rate, rate / 100, "%g a second", measured / 100e-6);
     }
 }
@@ -152,15 +152,15 @@ Test(link, a_switch_port_keeps_to_its_packet_rate) {
 Test(link, building_every_ltp_changes_no_time) {
     for (uint64_t seed = 0; seed < 3; ++seed) {
         const auto run = [seed](const char *link) {
-            Fabric fabric(plan_from(busy_tree(link)));
-            Probe probe(fabric);
+            Model model(plan_from(busy_tree(link)));
+            Probe probe(model);
             Rng rng(seed);
-            send_at_random(fabric, probe, rng, 800);
+            send_at_random(model, probe, rng, 800);
             probe.wait(300us);
-            expect_all_once_and_intact(fabric, probe, seed);
+            expect_all_once_and_intact(model, probe, seed);
             for (const Counter counter : {Counter::Preemptions, Counter::PortXmitWait,
                                           Counter::PortXmitWaitData, Counter::PortMarkFECN})
-                cr_expect_gt(fabric.total(counter), 0U, "counter %d", static_cast<int>(counter));
+                cr_expect_gt(model.total(counter), 0U, "counter %d", static_cast<int>(counter));
             return probe.arrivals;
         };
         cr_expect(run("bit_exact = true") == run("bit_exact = false"), "seed %lu", seed);
@@ -170,19 +170,19 @@ Test(link, building_every_ltp_changes_no_time) {
 Test(link, building_every_ltp_changes_no_time_and_no_count_when_cables_are_cut) {
     for (uint64_t seed = 0; seed < 6; ++seed) {
         const auto run = [&](const std::string &mode) {
-            Fabric fabric(plan_from(busy_tree(mode + (seed % 2 == 0 ? ", delay = '2us'" : ""))));
-            Probe probe(fabric);
+            Model model(plan_from(busy_tree(mode + (seed % 2 == 0 ? ", delay = '2us'" : ""))));
+            Probe probe(model);
             Rng rng(seed);
             for (int round = 0; round < 4; ++round) {
-                fail_and_restore_a_link(fabric, probe, rng, 60);
-                fabric.settle();
+                fail_and_restore_a_link(model, probe, rng, 60);
+                model.settle();
             }
-            cr_expect_gt(fabric.total(Counter::PortRcvErrors), 0U, "seed %lu", seed);
+            cr_expect_gt(model.total(Counter::PortRcvErrors), 0U, "seed %lu", seed);
             return std::pair(probe.arrivals,
-                             std::array{fabric.total(Counter::PortRcvErrors),
-                                        fabric.total(Counter::PortRcvRemotePhysicalErrors),
-                                        fabric.total(Counter::PortRcvPkts),
-                                        fabric.total(Counter::PortRcvData)});
+                             std::array{model.total(Counter::PortRcvErrors),
+                                        model.total(Counter::PortRcvRemotePhysicalErrors),
+                                        model.total(Counter::PortRcvPkts),
+                                        model.total(Counter::PortRcvData)});
         };
         const auto exact = run("bit_exact = true");
         const auto quick = run("bit_exact = false");
@@ -193,15 +193,15 @@ Test(link, building_every_ltp_changes_no_time_and_no_count_when_cables_are_cut) 
 
 Test(link, packets_on_a_cable_are_lost_with_it_and_counted) {
     for (const char *link : {"host0", "host1"}) {
-        Fabric fabric(plan_from("topology = {kind = 'switch', hosts = 2}\nlink.delay = '2us'"));
-        Probe probe(fabric);
+        Model model(plan_from("topology = {kind = 'switch', hosts = 2}\nlink.delay = '2us'"));
+        Probe probe(model);
         for (int count = 0; count < 5; ++count)
             probe.send(1, 2, 1024);
         probe.wait(link == std::string_view("host0") ? 1us : 3us);
-        obey(fabric, {"fail", "link", link});
+        execute(model, {"fail", "link", link});
         probe.wait(10us);
         cr_expect(probe.arrivals.empty(), "%s", link);
-        cr_expect_eq(fabric.total(Counter::PortRcvErrors), 5U, "%s", link);
+        cr_expect_eq(model.total(Counter::PortRcvErrors), 5U, "%s", link);
     }
 }
 
@@ -209,69 +209,69 @@ Test(link, replay_mends_all_errors_while_rates_and_lanes_change) {
     const std::array links{"host0", "host1", "leaf0:4", "leaf1:4", "leaf1:5"};
     const std::array rates{"0", "1e-6", "1e-5", "1e-4"};
     for (uint64_t seed = 0; seed < 6; ++seed) {
-        Fabric fabric(plan_from(busy_tree(seed % 2 == 0 ? "delay = '1ns'" : "delay = '70ns'")));
-        Probe probe(fabric);
+        Model model(plan_from(busy_tree(seed % 2 == 0 ? "delay = '1ns'" : "delay = '70ns'")));
+        Probe probe(model);
         Rng rng(seed);
         for (int round = 0; round < 20; ++round) {
             const char *link = links[rng.below(links.size())];
-            obey(fabric, {"ber", rates[rng.below(rates.size())]});
-            obey(fabric, {"fail", "lane", link});
-            send_at_random(fabric, probe, rng, 8);
-            obey(fabric, {"restore", "lane", link});
-            send_at_random(fabric, probe, rng, 8);
+            execute(model, {"ber", rates[rng.below(rates.size())]});
+            execute(model, {"fail", "lane", link});
+            send_at_random(model, probe, rng, 8);
+            execute(model, {"restore", "lane", link});
+            send_at_random(model, probe, rng, 8);
         }
         probe.wait(3ms);
-        expect_all_once_and_intact(fabric, probe, seed);
-        cr_expect_gt(fabric.total(Counter::ReplayedLTPs), 100U);
-        cr_expect_eq(fabric.total(Counter::LinkDowned), 0U);
+        expect_all_once_and_intact(model, probe, seed);
+        cr_expect_gt(model.total(Counter::ReplayedLTPs), 100U);
+        cr_expect_eq(model.total(Counter::LinkDowned), 0U);
     }
 }
 
 Test(link, errors_are_counted_at_the_rate_given) {
-    Fabric fabric(plan_from("topology = {kind = 'switch', hosts = 2}\nlink.ber = 1e-5\n"
-                            "sim.duration = '300us'\nflow.f = {from = 'host0', to = 'host1'}"));
-    const FlowResult result = simulate(fabric).flows[0];
+    Model model(plan_from("topology = {kind = 'switch', hosts = 2}\nlink.ber = 1e-5\n"
+                          "sim.duration = '300us'\nflow.f = {from = 'host0', to = 'host1'}"));
+    const FlowResult result = simulate(model).flows[0];
     cr_expect_eq(result.delivered, result.sent);
     // The sender's link is never idle: 300 us at 103.125 Gb/s is 309 errors.
-    const uint64_t errors = fabric.port({0, 1}).counters[Counter::LocalLinkIntegrityErrors];
+    const uint64_t errors = model.port({0, 1}).counters[Counter::LocalLinkIntegrityErrors];
     cr_expect(errors > 250 && errors < 370, "%lu errors", errors);
 }
 
 Test(link, failures_under_load_leak_no_credits_and_spoil_nothing_delivered) {
     for (uint64_t seed = 0; seed < 6; ++seed) {
-        Fabric fabric(plan_from(busy_tree(seed % 2 == 0 ? "" : "ber = 1e-5")));
-        Probe probe(fabric);
+        Model model(plan_from(busy_tree(seed % 2 == 0 ? "" : "ber = 1e-5")));
+        Probe probe(model);
         Rng rng(seed);
         for (int round = 0; round < 10; ++round) {
-            fail_and_restore_a_link(fabric, probe, rng, 20);
+            fail_and_restore_a_link(model, probe, rng, 20);
             probe.wait(1us * rng.below(60));
         }
         probe.wait(3ms);
         cr_expect_lt(probe.arrivals.size(), probe.sent);
-        cr_expect_eq(fabric.engine().residences.on_loan(), 0U, "seed %lu", seed);
+        cr_expect_eq(model.simulator().buffered_packets.on_loan(), 0U, "seed %lu", seed);
         cr_expect_eq(probe.damaged, 0U);
-        Probe afterwards(fabric);
-        send_at_random(fabric, afterwards, rng, 200);
+        Probe afterwards(model);
+        send_at_random(model, afterwards, rng, 200);
         afterwards.wait(1ms);
-        expect_all_once_and_intact(fabric, afterwards, seed);
+        expect_all_once_and_intact(model, afterwards, seed);
     }
 }
 
 Test(link, buffers_move_under_load_with_no_overrun) {
-    Fabric fabric(
+    Model model(
         plan_from("topology = {kind = 'switch', hosts = 3}\nvirtual_fabric = {a = {}, b = {}}"));
-    Probe probe(fabric);
-    const std::vector<NodeId> &hosts = fabric.topology().hfis();
+    Probe probe(model);
+    const std::vector<NodeId> &hosts = model.topology().hfis();
     for (unsigned index = 0; index < 400; ++index)
         probe.send(hosts[1 + index % 2], hosts[0], 10240, index / 2 % 2);
     for (const char *favourite : {"a", "b", "a", "b"}) {
-        obey(fabric, {"buffers", favourite, "120000", "0"});
+        execute(model, {"buffers", favourite, "120000", "0"});
         probe.wait(40us);
-        obey(fabric, {"buffers", favourite, "10368", "0"});
+        execute(model, {"buffers", favourite, "10368", "0"});
     }
     probe.wait(1ms);
-    expect_all_once_and_intact(fabric, probe, 0);
-    const std::string refusal = refusal_of([&] { obey(fabric, {"buffers", "a", "64", "0"}); });
+    expect_all_once_and_intact(model, probe, 0);
+    const std::string refusal = refusal_of([&] { execute(model, {"buffers", "a", "64", "0"}); });
     cr_expect_str_eq(refusal.c_str(), "a needs at least 10368 dedicated bytes, for one packet");
 }
 
@@ -289,7 +289,7 @@ Test(credits, a_vl_keeps_its_dedicated_space_however_much_another_borrows) {
 }
 
 Test(arbiter, high_priority_yields_at_its_limit_and_management_never_waits) {
-    const LaneTables tables{.high_priority = only(1)};
+    const VlTables tables{.high_priority = only(1)};
     Arbiter arbiter;
     unsigned low = 0;
     for (int turn = 0; turn < 170; ++turn) {
@@ -305,28 +305,28 @@ Test(link, all_31_data_vls_carry_traffic) {
     std::string text = "topology = {kind = 'switch', hosts = 2}\nlink.mtu = 2048\n";
     for (int index = 0; index < 31; ++index)
         text += "[virtual_fabric.v" + std::to_string(index) + "]\n";
-    Fabric fabric(plan_from(text));
-    Probe probe(fabric);
+    Model model(plan_from(text));
+    Probe probe(model);
     for (unsigned index = 0; index < 31 * 20; ++index)
         probe.send(1, 2, 2048, index % 31);
     probe.wait(1ms);
-    expect_all_once_and_intact(fabric, probe, 0);
+    expect_all_once_and_intact(model, probe, 0);
     for (uint8_t vl = 0; vl < vl_count; ++vl)
-        cr_expect_eq(fabric.port({1, 1}).transmitter.flits_sent(vl), vl == 15 ? 0U : 20 * 265U);
+        cr_expect_eq(model.port({1, 1}).transmitter.flits_sent(vl), vl == 15 ? 0U : 20 * 265U);
 }
 
 Test(link, the_head_lifetime_clears_a_deadlock) {
-    Fabric fabric(plan_from("topology = {kind = 'torus', size = [4]}\nmanager.sc_changes = false"));
-    Probe probe(fabric);
-    const std::vector<NodeId> &hosts = fabric.topology().hfis();
+    Model model(plan_from("topology = {kind = 'torus', size = [4]}\nmanager.sc_changes = false"));
+    Probe probe(model);
+    const std::vector<NodeId> &hosts = model.topology().hfis();
     for (unsigned index = 0; index < 200; ++index)
         probe.send(hosts[index % 4], hosts[(index + 2) % 4], 10240);
     probe.wait(7ms);
     cr_expect_lt(probe.arrivals.size(), probe.sent);
-    cr_expect_eq(fabric.total(Counter::PortXmitDiscards), 0U);
+    cr_expect_eq(model.total(Counter::PortXmitDiscards), 0U);
     probe.wait(500ms);
-    cr_expect_eq(fabric.engine().residences.on_loan(), 0U);
-    cr_expect_eq(probe.arrivals.size() + fabric.total(Counter::SwPortCongestion), probe.sent);
+    cr_expect_eq(model.simulator().buffered_packets.on_loan(), 0U);
+    cr_expect_eq(probe.arrivals.size() + model.total(Counter::SwPortCongestion), probe.sent);
 }
 
 Test(events, fire_by_time_then_phase_whenever_they_were_scheduled) {

@@ -150,7 +150,7 @@ holds() {
     start_job shm stuck $'a"\e[2J\xff'
     holds 'of($a).command == "a\"\u001b[2J\ufffd"' softhfi top --json --interval 0.01
     run -0 softhfi top --interval 0.01
-    has "$output" 'a"?[2J?'
+    has "$output" $'a"?[2J\xef\xbf\xbd'
 }
 
 @test "another user sees nothing of a job" {

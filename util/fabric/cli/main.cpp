@@ -52,7 +52,7 @@ int dispatch(int argc, char **argv) {
         else
             subcommand->run(options);
         return EXIT_SUCCESS;
-    } catch (const UsageError &error) {
+    } catch (const UsageFailure &error) {
         std::fprintf(stderr, "softhfi: %s\nusage: softhfi %s\n", error.what(), subcommand->usage);
         return usage_failure;
     } catch (const std::exception &error) {

@@ -34,7 +34,7 @@ void take_option(Options &options, int letter, const std::string &value) {
         break;
     case 's':
         if (!(options.seed = parse<uint64_t>(value)))
-            throw UsageError("--seed takes a whole number");
+            fail<UsageFailure>("--seed takes a whole number");
         break;
     case 'o':
         for (const std::string_view section : split(value, ','))
@@ -66,18 +66,17 @@ Options read_options(std::string_view letters, int argc, char **argv) {
     for (int letter = 0;
          (letter = getopt_long(argc, argv, ":ho:", long_options.data(), nullptr)) >= 0;) {
         if (letter == ':')
-            throw UsageError(fmt::format("{} needs a value", argv[optind - 1]));
+            fail<UsageFailure>("{} needs a value", argv[optind - 1]);
         if (letter == '?')
-            throw UsageError(fmt::format("unknown option {}", argv[optind - 1]));
+            fail<UsageFailure>("unknown option {}", argv[optind - 1]);
         if (letter != 'h' && letters.find(static_cast<char>(letter)) == std::string_view::npos)
-            throw UsageError(
-                fmt::format("{} takes no --{}", argv[0],
-                            std::ranges::find(long_options, letter, &option::val)->name));
+            fail<UsageFailure>("{} takes no --{}", argv[0],
+                               std::ranges::find(long_options, letter, &option::val)->name);
         options.given += static_cast<char>(letter);
         take_option(options, letter, optarg != nullptr ? optarg : "");
     }
     if (options.query.from.empty() != options.query.to.empty())
-        throw UsageError("--from and --to go together");
+        fail<UsageFailure>("--from and --to go together");
     options.words.assign(argv + optind, argv + argc);
     return options;
 }

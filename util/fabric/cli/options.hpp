@@ -1,5 +1,6 @@
 #pragma once
 
+#include "util/common/failure.hpp"
 #include "util/fabric/report/query.hpp"
 
 #include <optional>
@@ -10,10 +11,6 @@ namespace softhfi::fabric {
 using Words = std::vector<std::string>;
 
 constexpr const char *name_variable = "FI_SOFTHFI_FABRIC";
-
-class UsageError : public std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
 
 struct Options {
     std::optional<std::string> fabric;

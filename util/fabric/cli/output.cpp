@@ -21,7 +21,7 @@ void print_warning(const std::string &text) {
 
 void protect_input(const std::string &input, const std::string &svg) {
     if (!input.empty() && !svg.empty() && writes_over_input(svg, input))
-        throw UsageError(fmt::format("--svg would overwrite {}", input));
+        fail<UsageFailure>("--svg would overwrite {}", input);
 }
 
 } // namespace softhfi::fabric

@@ -10,7 +10,7 @@
 namespace softhfi::fabric {
 namespace {
 
-void warn_of_path(const Options &options, const Fabric *own) {
+void warn_of_path(const Options &options, const Model *own) {
     if (own != nullptr) {
         std::ranges::for_each(options.query.warnings(own->topology()), print_warning);
         return;
@@ -26,7 +26,7 @@ void warn_of_path(const Options &options, const Fabric *own) {
 
 void report_command(const Options &options) {
     if (!options.words.empty())
-        throw UsageError(fmt::format("unexpected \"{}\"", options.words.front()));
+        fail<UsageFailure>("unexpected \"{}\"", options.words.front());
     protect_input(options.fabric.value_or(""), options.svg);
     if (options.fabric && options.given.find('n') != std::string::npos)
         print_warning("--name is ignored, since --fabric reports on a fabric that is not served");
@@ -36,7 +36,7 @@ void report_command(const Options &options) {
     if (query.sections.empty() && query.from.empty() && options.svg.empty())
         query.sections = {"summary", "errors", "busiest"};
     const bool tables = !query.sections.empty() || !query.from.empty();
-    const auto own = options.fabric ? std::make_unique<Fabric>(plan_of(options)) : nullptr;
+    const auto own = options.fabric ? std::make_unique<Model>(plan_of(options)) : nullptr;
     if (!query.from.empty())
         warn_of_path(options, own.get());
     if (tables)

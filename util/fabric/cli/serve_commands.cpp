@@ -20,19 +20,19 @@
 namespace softhfi::fabric {
 namespace {
 
-void warn_of_credit_loop(const Fabric &fabric) {
-    if (!fabric.manager().routes().credit_loop.empty())
+void warn_of_credit_loop(const Model &model) {
+    if (!model.manager().routes().credit_loop.empty())
         print_warning("the routes have a credit loop, which softhfi report shows");
 }
 
-void serve(Fabric &fabric, Descriptor listener, const Descriptor &until) {
+void serve(Model &model, Descriptor listener, const Descriptor &until) {
     prctl(PR_SET_TIMERSLACK, 1000); // ns: each hop is a short sleep
     allow_all_descriptors();
-    Server(fabric, std::move(listener)).run(until);
+    Server(model, std::move(listener)).run(until);
 }
 
 // Leaves the model as an orphan in a session of its own, which ends when this process does.
-void serve_in_background(Fabric &fabric, const std::string &name) {
+void serve_in_background(Model &model, const std::string &name) {
     // A child of fork() keeps no Descriptor, so these two go as plain numbers.
     const int listener =
         checked(fcntl(wire::listen_as_fabric(name).get(), F_DUPFD_CLOEXEC, 3), "dup");
@@ -45,7 +45,7 @@ void serve_in_background(Fabric &fabric, const std::string &name) {
     try {
         setsid();
         if (checked(fork(), "fork") == 0)
-            serve(fabric, Descriptor(listener), Descriptor(ended));
+            serve(model, Descriptor(listener), Descriptor(ended));
     } catch (const std::exception &error) {
         std::fprintf(stderr, "softhfi: %s\n", error.what());
     }
@@ -57,12 +57,12 @@ void serve_in_background(Fabric &fabric, const std::string &name) {
 void fabric_command(const Options &options) {
     if (!options.words.empty()) {
         if (options.fabric || !options.variant.empty())
-            throw UsageError("either serve a fabric, or give one a command");
+            fail<UsageFailure>("either serve a fabric, or give one a command");
         print(ask_fabric(options.name, options.words));
         return;
     }
-    Fabric fabric(plan_of(options));
-    warn_of_credit_loop(fabric);
+    Model model(plan_of(options));
+    warn_of_credit_loop(model);
     Descriptor listener = wire::listen_as_fabric(options.name);
     sigset_t endings;
     sigemptyset(&endings);
@@ -70,21 +70,21 @@ void fabric_command(const Options &options) {
     sigaddset(&endings, SIGTERM);
     sigprocmask(SIG_BLOCK, &endings, nullptr);
     const Descriptor ended(checked(signalfd(-1, &endings, SFD_CLOEXEC), "signalfd"));
-    const size_t hfis = fabric.topology().hfis().size();
+    const size_t hfis = model.topology().hfis().size();
     print(
         fmt::format("Serving the fabric \"{}\": {} HFIs, {} switches, {} times slower than life.\n",
-                    options.name, hfis, fabric.topology().size() - hfis, fabric.plan().slowdown));
-    serve(fabric, std::move(listener), ended);
+                    options.name, hfis, model.topology().size() - hfis, model.plan().slowdown));
+    serve(model, std::move(listener), ended);
 }
 
-// This process becomes the job, which so gets its signals and gives its status as it would alone.
+// This process becomes the job, so the job gets its signals and returns its exit status directly.
 void run_command(const Options &options) {
     if (options.words.empty())
-        throw UsageError("expected -- and then a command");
-    Fabric fabric(plan_of(options));
-    warn_of_credit_loop(fabric);
+        fail<UsageFailure>("expected -- and then a command");
+    Model model(plan_of(options));
+    warn_of_credit_loop(model);
     const std::string name = fmt::format("run-{:016x}", random_token());
-    serve_in_background(fabric, name);
+    serve_in_background(model, name);
     setenv(name_variable, name.c_str(), 1);
     become(options.words);
 }

@@ -1,7 +1,8 @@
 #include "util/fabric/cli/server.hpp"
 
+#include "prov/base/error.hpp"
 #include "prov/wire/fabric_socket.hpp"
-#include "util/fabric/engine/refuse.hpp"
+#include "util/common/failure.hpp"
 #include "util/fabric/report/query.hpp"
 #include "util/fabric/report/svg.hpp"
 
@@ -50,12 +51,12 @@ public:
     }
     [[nodiscard]] bool flushed() const noexcept { return unsent_.empty(); }
 
-    // An endpoint whose send context is full is left unread, and so comes to wait.
-    [[nodiscard]] bool welcome(const Gateway &gateway) const {
+    // An endpoint whose send context is full is not read from, which makes it wait.
+    [[nodiscard]] bool may_read(const Gateway &gateway) const {
         return !closing && (!address || gateway.has_room(*address));
     }
     [[nodiscard]] pollfd interest(const Gateway &gateway) const {
-        const int events = (welcome(gateway) ? POLLIN : 0) | (flushed() ? 0 : POLLOUT);
+        const int events = (may_read(gateway) ? POLLIN : 0) | (flushed() ? 0 : POLLOUT);
         return {events != 0 ? socket.get() : -1, static_cast<short>(events), 0};
     }
 
@@ -71,7 +72,8 @@ private:
         message.insert(message.end(), rest.begin(), rest.end());
         unsent_bytes_ += message.size();
     }
-    // What cannot be sent for another reason is dropped: reading will show that the peer has gone.
+    // Returns false only if the socket is full. After any other error the message is dropped, and
+    // the next read will show that the peer has gone.
     [[nodiscard]] bool sent(Bytes head, Bytes rest) const noexcept {
         return wire::send_locally(socket, head, rest) != EAGAIN;
     }
@@ -80,11 +82,11 @@ private:
     size_t unsent_bytes_ = 0;
 };
 
-Server::Server(Fabric &fabric, Descriptor listener)
-    : fabric_(fabric), gateway_(fabric), listener_(std::move(listener)),
+Server::Server(Model &model, Descriptor listener)
+    : model_(model), gateway_(model), listener_(std::move(listener)),
       clock_memory_(create_shared_memory("softhfi-fabric-clock", sizeof(packet::FabricClock))),
       clock_(clock_memory_, sizeof(packet::FabricClock)), buffer_(packet::max_fabric_message) {
-    const Plan &plan = fabric.plan();
+    const Plan &plan = model.plan();
     clock().slowdown = plan.slowdown;
     for (const NodeId hfi : plan.job_hosts)
         hosts_.push_back({hfi});
@@ -109,9 +111,9 @@ void Server::run(const Descriptor &until) {
         if (watched[0].revents != 0)
             return;
         advance();
-        auto news = watched.begin() + 2;
+        auto polled = watched.begin() + 2;
         for (Connection &each : connections_) {
-            if (news++->revents != 0) {
+            if (polled++->revents != 0) {
                 each.flush();
                 read(each);
             }
@@ -128,7 +130,7 @@ std::optional<Server::WallClock::duration> Server::time_to_sleep() const {
     if (gateway_.attached() == 0)
         return std::nullopt;
     const std::chrono::duration<double> ahead(
-        seconds(fabric_.engine().events.next() - fabric_.now()) * fabric_.plan().slowdown);
+        seconds(model_.simulator().events.next() - model_.now()) * model_.plan().slowdown);
     const auto due = advanced_ + std::chrono::ceil<WallClock::duration>(ahead);
     return std::clamp<WallClock::duration>(due - WallClock::now(), 0ns, longest_sleep);
 }
@@ -139,15 +141,15 @@ void Server::advance() {
     const std::chrono::duration<double> passed =
         std::min<WallClock::duration>(wall - std::exchange(advanced_, wall), 2 * longest_sleep);
     if (gateway_.attached() > 0) {
-        const Ticks target = fabric_.now() + from_seconds(passed.count() / fabric_.plan().slowdown);
+        const Ticks target = model_.now() + from_seconds(passed.count() / model_.plan().slowdown);
         unsigned events = 0;
-        while (events < most_events && fabric_.engine().events.step(target))
+        while (events < most_events && model_.simulator().events.step(target))
             ++events;
         if (events < most_events)
-            fabric_.run_until(target);
+            model_.run_until(target);
     }
     // Relaxed: the time orders nothing else.
-    clock().now_ns.store(std::chrono::floor<std::chrono::nanoseconds>(fabric_.now()).count(),
+    clock().now_ns.store(std::chrono::floor<std::chrono::nanoseconds>(model_.now()).count(),
                          std::memory_order_relaxed);
 }
 
@@ -162,7 +164,7 @@ void Server::accept() {
 
 void Server::read(Connection &connection) {
     constexpr unsigned most_messages = 32;
-    for (unsigned count = 0; count < most_messages && connection.welcome(gateway_); ++count) {
+    for (unsigned count = 0; count < most_messages && connection.may_read(gateway_); ++count) {
         const ssize_t size = recv(connection.socket.get(), buffer_.data(), buffer_.size(), 0);
         // A reset only says that the peer left something unread. What it sent is still there.
         if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
@@ -176,7 +178,7 @@ void Server::read(Connection &connection) {
             gateway_.detach(*std::exchange(connection.address, std::nullopt));
             connection.closing = true;
         } else if (!std::exchange(script_started_, true)) {
-            fabric_.start_script();
+            model_.start_script();
         }
     }
 }
@@ -186,7 +188,7 @@ void Server::open(Connection &connection, Bytes message) {
         Bytes rest = message;
         Opening opening;
         if (!take(rest, opening) || opening.protocol != packet::fabric_protocol)
-            refuse("the fabric is served by another version of SoftHFI");
+            fail("the fabric is served by another version of SoftHFI");
         if (opening.kind == Opening::Kind::attach) {
             attach(connection, message);
             return;
@@ -195,18 +197,18 @@ void Server::open(Connection &connection, Bytes message) {
         for (const char letter : text_in(rest))
             letter == '\0' ? words.emplace_back() : words.back() += letter;
         words.pop_back();
-        connection.answer_and_close(0, obey(words));
-    } catch (const Error &error) {
-        connection.answer_and_close(error.code(), error.what());
+        connection.answer_and_close(0, execute(words));
+    } catch (const Failure &failure) {
+        connection.answer_and_close(EINVAL, failure.what());
     }
 }
 
 void Server::attach(Connection &connection, Bytes message) {
     packet::Attach request;
     if (!take(message, request))
-        refuse("the request is cut short");
+        fail("the request is cut short");
     const Address address{request.host, request.port};
-    const Policy &policy = fabric_.plan().policy;
+    const Policy &policy = model_.plan().policy;
     const NodeId hfi = place(request.rank);
     const size_t virtual_fabric = message.empty()
                                       ? policy.virtual_fabric_for(hfi, request.traffic_class)
@@ -223,8 +225,8 @@ void Server::attach(Connection &connection, Bytes message) {
                        std::array{clock_memory_.get()});
 }
 
-// Ranks go round the hosts, and each time round take the next HFI. Endpoints that have no rank are
-// numbered as they come.
+// Ranks are placed on the hosts in turn, and each further round takes each host's next HFI.
+// Endpoints that have no rank are numbered in the order in which they attach.
 NodeId Server::place(uint32_t rank) {
     if (gateway_.attached() == 0)
         unranked_ = 0;
@@ -234,17 +236,17 @@ NodeId Server::place(uint32_t rank) {
     return hfis[rank / hosts_.size() % hfis.size()];
 }
 
-std::string Server::obey(const std::vector<std::string> &words) {
-    if (gateway_.attached() == 0 && !fabric_.manager().settled())
-        fabric_.settle();
+std::string Server::execute(const std::vector<std::string> &words) {
+    if (gateway_.attached() == 0 && !model_.manager().settled())
+        model_.settle();
     if (!words.empty() && words.front() == "report") {
         const Query query = Query::of(words);
         if (query.format == Query::Format::svg)
-            return draw_svg(fabric_);
+            return draw_svg(model_);
         if (query.format != Query::Format::warnings)
-            return query.print(query.tables(fabric_));
+            return query.print(query.tables(model_));
         std::string lines;
-        for (const std::string &warning : query.warnings(fabric_.topology()))
+        for (const std::string &warning : query.warnings(model_.topology()))
             lines += warning + '\n';
         return lines;
     }
@@ -255,13 +257,13 @@ std::string Server::obey(const std::vector<std::string> &words) {
     }
     Command command;
     try {
-        command = parse_command(words, fabric_.plan());
+        command = parse_command(words, model_.plan());
     } catch (const LeftOut &absent) {
         return fmt::format("Nothing was done: {}.\n", absent.what());
     }
-    fabric_.apply(command);
+    model_.apply(command);
     if (gateway_.attached() == 0 && command.verb != Command::Verb::clear)
-        fabric_.settle();
+        model_.settle();
     return {};
 }
 
@@ -270,7 +272,7 @@ std::string ask_fabric(const std::string &name, const std::vector<std::string> &
     for (const std::string &word : words)
         request += word + '\0';
     if (sizeof(Opening) + request.size() > packet::max_fabric_message)
-        refuse("the command is too long");
+        fail("the command is too long");
     const Descriptor socket = wire::connect_to_fabric(name);
     wire::send_locally(socket, bytes_of(Opening{.kind = Opening::Kind::command}),
                        std::as_bytes(std::span(request)));

@@ -9,16 +9,17 @@ namespace softhfi::fabric {
 
 // Serves a model to real processes: see packet/fabric_messages.hpp.
 //
-// While an endpoint is attached, modelled time is the wall's divided by the plan's slowdown. If
-// the model cannot keep up, its time runs slower still rather than jump. Otherwise it stands still.
+// While an endpoint is attached, the model's time is the wall clock's divided by the plan's
+// slowdown. If the model cannot keep up, its time runs slower still, and never jumps. With no
+// endpoint attached, it stands still.
 class Server {
 public:
-    Server(Fabric &fabric, Descriptor listener);
+    Server(Model &model, Descriptor listener);
     Server(const Server &) = delete;
     Server &operator=(const Server &) = delete;
     ~Server();
 
-    // Until it is told to stop, or `until` is readable.
+    // Serves until it gets the command `stop`, or `until` becomes readable.
     void run(const Descriptor &until);
 
 private:
@@ -35,9 +36,9 @@ private:
     void open(Connection &connection, Bytes message);
     void attach(Connection &connection, Bytes message);
     NodeId place(uint32_t rank);
-    std::string obey(const std::vector<std::string> &words);
+    std::string execute(const std::vector<std::string> &words);
 
-    Fabric &fabric_;
+    Model &model_;
     Gateway gateway_;
     Descriptor listener_;
     Descriptor clock_memory_;
@@ -52,7 +53,7 @@ private:
     std::vector<std::byte> buffer_;
 };
 
-// Has the fabric that is served under `name` obey a command, and gives its answer.
+// Sends a command to the fabric that is served under `name`, and returns its answer.
 std::string ask_fabric(const std::string &name, const std::vector<std::string> &words);
 
 } // namespace softhfi::fabric

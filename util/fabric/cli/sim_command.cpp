@@ -10,8 +10,8 @@
 namespace softhfi::fabric {
 namespace {
 
-std::unique_ptr<Workload> any_workload(Fabric &fabric, const Flow &flow) {
-    return flow.psm ? psm_workload(fabric, flow) : packet_workload(fabric, flow);
+std::unique_ptr<Workload> any_workload(Model &model, const Flow &flow) {
+    return flow.psm ? psm_workload(model, flow) : packet_workload(model, flow);
 }
 
 Plan plan_to_simulate(const FabricFile &file, const std::string &variant, const Options &options) {
@@ -44,7 +44,7 @@ void sim_command(const Options &options) {
         return;
     }
     if (options.words.size() > 1)
-        throw UsageError("expected one scenario");
+        fail<UsageFailure>("expected one scenario");
     protect_input(options.words.front(), options.svg);
     const FabricFile file = open_source(options.words.front());
     Words variants = options.variant.empty() ? file.variants() : Words{options.variant};
@@ -52,10 +52,10 @@ void sim_command(const Options &options) {
     const Query &query = options.query;
     if (variants.size() > 1 &&
         !(query.sections.empty() && query.from.empty() && options.svg.empty()))
-        throw UsageError(
-            fmt::format("to look at a fabric, choose its --variant, such as {}", variants.front()));
+        fail<UsageFailure>("to look at a fabric, choose its --variant, such as {}",
+                           variants.front());
 
-    // No mistake waits for an earlier variant's run. Plans are large, so they are not kept.
+    // Every variant is checked before any runs. Plans are large, so they are not kept.
     for (const std::string &variant : variants.size() > 1 ? variants : Words{})
         plan_to_simulate(file, variant, options);
 
@@ -63,13 +63,13 @@ void sim_command(const Options &options) {
     std::vector<Table> sections;
     std::string drawing;
     for (const std::string &variant : variants) {
-        Fabric fabric(plan_to_simulate(file, variant, options));
-        std::ranges::for_each(query.warnings(fabric.topology()), print_warning);
-        sections = query.tables(fabric); // so that a mistake does not wait for the run
-        report.add(fabric, simulate(fabric, any_workload));
-        sections = query.tables(fabric);
+        Model model(plan_to_simulate(file, variant, options));
+        std::ranges::for_each(query.warnings(model.topology()), print_warning);
+        sections = query.tables(model); // so that a mistake does not wait for the run
+        report.add(model, simulate(model, any_workload));
+        sections = query.tables(model);
         if (!options.svg.empty())
-            drawing = draw_svg(fabric);
+            drawing = draw_svg(model);
     }
     std::vector<Table> tables = report.tables();
     tables.insert(tables.end(), sections.begin(), sections.end());

@@ -2,6 +2,7 @@
 
 #include "util/common/installation.hpp"
 #include "util/common/process.hpp"
+#include "util/common/text_table.hpp"
 #include "util/fabric/cli/output.hpp"
 #include "util/fabric/config/text.hpp"
 
@@ -37,13 +38,13 @@ void list_scenarios() {
     glob((directory + "*.toml").c_str(), 0, nullptr, &found);
     const Words paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
     globfree(&found);
-    print(fmt::format("The scenarios in {}:\n", directory));
+    std::vector<TextRow> rows;
     for (const std::string &path : paths) {
         const std::string text = read_text(path);
-        print(fmt::format("  {:19}{}\n",
-                          path.substr(directory.size(), path.rfind('.') - directory.size()),
-                          text.substr(1, text.find('\n') - 1)));
+        rows.push_back({path.substr(directory.size(), path.rfind('.') - directory.size()),
+                        std::string(trim(text.substr(1, text.find('\n') - 1)))});
     }
+    print(fmt::format("The scenarios in {}:\n{}", directory, indented_table(rows, "<<")));
 }
 
 } // namespace softhfi::fabric

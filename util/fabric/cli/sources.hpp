@@ -2,7 +2,8 @@
 
 #include "util/fabric/cli/options.hpp"
 
-// From what the user names to a plan: files, generators and the shipped scenarios.
+// Turns the name that a user gives into a plan. It may be a file, a generator or a shipped
+// scenario.
 namespace softhfi::fabric {
 
 FabricFile open_source(const std::string &source);

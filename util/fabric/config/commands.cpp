@@ -1,6 +1,6 @@
+#include "util/common/failure.hpp"
 #include "util/fabric/config/plan.hpp"
 #include "util/fabric/config/text.hpp"
-#include "util/fabric/engine/refuse.hpp"
 
 #include <span>
 
@@ -13,7 +13,7 @@ using Verb = Command::Verb;
 // A link is named by a host, by a port, or by the nodes at its ends.
 End parse_link(Phrase words, const Topology &topology) {
     if (words.empty() || words.size() > 2)
-        refuse("name a link as HOST, as SWITCH:PORT or as NODE NODE");
+        fail("name a link as HOST, as SWITCH:PORT or as NODE NODE");
     const End one = topology.end(words.front());
     const End other = words.size() == 2 ? topology.end(words.back()) : End{};
     std::vector<End> found;
@@ -24,10 +24,10 @@ End parse_link(Phrase words, const Topology &topology) {
     });
     const std::string where = words.front() + (other ? " to " + words.back() : "");
     if (found.empty())
-        refuse("there is no link from {}", where);
+        fail("there is no link from {}", where);
     if (found.size() > 1)
-        refuse("there are {} links from {}: name one by its port, such as {}", found.size(), where,
-               topology.name(found.front()));
+        fail("there are {} links from {}: name one by its port, such as {}", found.size(), where,
+             topology.name(found.front()));
     return found.front();
 }
 
@@ -41,9 +41,9 @@ Command parse_failure(Phrase words, const Topology &topology) {
         command.verb = Verb::power;
         command.node = topology.node(words[2]);
         if (!topology.is_switch(command.node))
-            refuse("{} is a host, not a switch", words[2]);
+            fail("{} is a host, not a switch", words[2]);
     } else {
-        refuse("after {} comes lane LINK, link LINK or switch NAME", words.front());
+        fail("after {} comes lane LINK, link LINK or switch NAME", words.front());
     }
     return command;
 }
@@ -51,7 +51,7 @@ Command parse_failure(Phrase words, const Topology &topology) {
 Command parse_error_rate(Phrase words, const Topology &topology) {
     const auto rate = words.empty() ? std::nullopt : parse<double>(words.front());
     if (const bool valid = rate && *rate >= 0 && *rate <= max_bit_error_rate; !valid)
-        refuse("after ber comes a rate from 0 to {}, and perhaps a link", max_bit_error_rate);
+        fail("after ber comes a rate from 0 to {}, and perhaps a link", max_bit_error_rate);
     Command command{.verb = Verb::error_rate, .error_rate = rate.value_or(0)};
     if (words.size() > 1) {
         command.links = {parse_link(words.subspan(1), topology)};
@@ -67,7 +67,7 @@ Command parse_error_rate(Phrase words, const Topology &topology) {
 
 uint16_t credits_in(int64_t bytes, uint32_t pool) {
     if (bytes < 0 || static_cast<uint64_t>(bytes) > pool * credit_bytes)
-        refuse("a port's buffer has {} bytes, so a share cannot be {}", pool * credit_bytes, bytes);
+        fail("a port's buffer has {} bytes, so a share cannot be {}", pool * credit_bytes, bytes);
     return static_cast<uint16_t>(credits_for(static_cast<size_t>(bytes)));
 }
 
@@ -75,7 +75,7 @@ Command parse_buffers(Phrase words, const Plan &plan) {
     const auto dedicated = words.size() == 3 ? parse<int64_t>(words[1]) : std::nullopt;
     const auto shared = words.size() == 3 ? parse<int64_t>(words[2]) : std::nullopt;
     if (!dedicated || !shared)
-        refuse("after buffers comes a virtual fabric, its dedicated bytes and its shared bytes");
+        fail("after buffers comes a virtual fabric, its dedicated bytes and its shared bytes");
     const uint32_t pool = plan.hardware.buffer_credits;
     return {.verb = Verb::buffers,
             .virtual_fabric = plan.policy.find_virtual_fabric(words[0]),
@@ -94,7 +94,7 @@ Command parse_command(const std::vector<std::string> &words, const Plan &plan) {
         return parse_buffers(Phrase(words).subspan(1), plan);
     if (verb == "clear" && words.size() == 1)
         return {};
-    refuse("\"{}\" is no command: expected fail, restore, ber, buffers, or clear alone", verb);
+    fail("\"{}\" is no command: expected fail, restore, ber, buffers, or clear alone", verb);
 }
 
 } // namespace softhfi::fabric

@@ -23,7 +23,7 @@ std::string generator_text(std::string_view source) {
     for (const std::string_view part : torus ? split(parts[1], 'x') : std::vector{parts[1]}) {
         const auto number = parse<int64_t>(part);
         if (!number)
-            refuse("{}: expected a size, as in fat-tree:64 or torus:4x4", source);
+            fail("{}: expected a size, as in fat-tree:64 or torus:4x4", source);
         size += fmt::format("{}{}", size.empty() ? "" : ",", *number);
     }
     size = torus ? "size = [" + size + "]" : (kind == "director" ? "ports = " : "hosts = ") + size;
@@ -52,8 +52,8 @@ void limit_key_depth(std::string_view text, const std::string &path) {
         if (letter == '\n' || letter == '=' || letter == ',')
             parts = 1;
         if (letter == '.' && ++parts > most_parts)
-            refuse("{}:{}: a key may have at most {} parts", path,
-                   std::ranges::count(text.substr(0, at), '\n') + 1, most_parts);
+            fail("{}:{}: a key may have at most {} parts", path,
+                 std::ranges::count(text.substr(0, at), '\n') + 1, most_parts);
         const bool opaque = letter == '#' || letter == '"' || letter == '\'';
         at += opaque ? skipped_length(text.substr(at)) : 1;
     }
@@ -64,7 +64,7 @@ toml::table parse_toml(const std::string &text, const std::string &path) {
     try {
         return toml::parse(text);
     } catch (const toml::parse_error &error) {
-        refuse("{}:{}: {}", path, error.source().begin.line, error.description());
+        fail("{}:{}: {}", path, error.source().begin.line, error.description());
     }
 }
 
@@ -96,7 +96,7 @@ Plan FabricFile::plan(const std::string &variant) const {
     const toml::table table = discovered ? toml::table{} : parse_toml(text_, path_);
     const toml::table *changes = table["variant"][variant].as_table();
     if (!variant.empty() && changes == nullptr)
-        refuse("{}: there is no variant \"{}\"", path_, variant);
+        fail("{}: there is no variant \"{}\"", path_, variant);
     Section file(path_, {}, &table, changes);
     if (discovered) {
         plan.topology = read_ibnetdiscover(text_, path_);

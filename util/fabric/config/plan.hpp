@@ -3,10 +3,10 @@
 #include "prov/packet/fabric_messages.hpp"
 #include "util/fabric/engine/packet.hpp"
 #include "util/fabric/link/hardware.hpp"
-#include "util/fabric/link/lanes.hpp"
+#include "util/fabric/link/virtual_lanes.hpp"
 #include "util/fabric/topology/topology.hpp"
 
-// All that a fabric's file says, checked and with its names resolved.
+// The contents of a fabric file, checked, and with names resolved.
 namespace softhfi::fabric {
 
 enum class Routing : uint8_t { automatic, shortest_path, fat_tree, up_down, dimension_order };
@@ -48,13 +48,13 @@ struct Policy {
     // Virtual fabric i has traffic class i, SL i, a partition, and one SC or two.
     [[nodiscard]] unsigned scs_each() const noexcept { return sc_changes ? 2 : 1; }
     [[nodiscard]] uint8_t sc(size_t virtual_fabric, unsigned which = 0) const noexcept {
-        return data_lane(virtual_fabric * scs_each() + which);
+        return skip_management(virtual_fabric * scs_each() + which);
     }
     [[nodiscard]] unsigned vls_each() const noexcept { return std::min(scs_each(), data_vls); }
     // The VL of that SC.
     [[nodiscard]] uint8_t vl(size_t virtual_fabric, unsigned which = 0) const noexcept {
-        return data_lane(virtual_fabrics[virtual_fabric].vl_group * vls_each() +
-                         which % vls_each());
+        return skip_management(virtual_fabrics[virtual_fabric].vl_group * vls_each() +
+                               which % vls_each());
     }
     static PKey partition(size_t virtual_fabric) noexcept {
         return static_cast<PKey>(virtual_fabric + 1);
@@ -68,15 +68,16 @@ struct Policy {
     }
 
     [[nodiscard]] size_t find_virtual_fabric(std::string_view name) const;
-    // The first with the host in it that serves the class, or failing that, the first at all.
+    // The first virtual fabric that contains the host and serves the traffic class. Failing that,
+    // the first that contains the host.
     [[nodiscard]] size_t virtual_fabric_for(NodeId hfi, packet::TrafficClass wanted) const noexcept;
     void assign_vls();
-    [[nodiscard]] LaneTables lane_tables(bool of_switch) const;
+    [[nodiscard]] VlTables vl_tables(bool of_switch) const;
     [[nodiscard]] BufferControl buffer_control() const;
     void check_buffers(uint32_t pool) const;
 };
 
-// Something done to a running fabric.
+// An operation on a running fabric, such as failing a link.
 struct Command {
     enum class Verb : uint8_t { lane, link, power, error_rate, buffers, clear };
 
@@ -122,7 +123,7 @@ struct Plan {
     Policy policy;
     std::vector<ScriptedEvent> events;
     uint64_t seed = 1;
-    std::vector<std::string> warnings; // of what the file says in vain, with its line
+    std::vector<std::string> warnings; // about settings that have no effect, with their lines
 
     // For jobs.
     double slowdown = 100;

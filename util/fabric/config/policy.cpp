@@ -1,5 +1,5 @@
+#include "util/common/failure.hpp"
 #include "util/fabric/config/plan.hpp"
-#include "util/fabric/engine/refuse.hpp"
 
 namespace softhfi::fabric {
 
@@ -10,7 +10,7 @@ size_t Policy::find_virtual_fabric(std::string_view name) const {
             return index;
         known += (index == 0 ? "" : ", ") + virtual_fabrics[index].name;
     }
-    refuse("no virtual fabric is named \"{}\": this fabric has {}", name, known);
+    fail("no virtual fabric is named \"{}\": this fabric has {}", name, known);
 }
 
 size_t Policy::virtual_fabric_for(NodeId hfi, packet::TrafficClass wanted) const noexcept {
@@ -22,8 +22,9 @@ size_t Policy::virtual_fabric_for(NodeId hfi, packet::TrafficClass wanted) const
     return best - virtual_fabrics.begin();
 }
 
-// A port's arbiter sees only VLs, so those that share one must ask the same of it. Each kind of
-// virtual fabric gets a group of VLs, and the spare groups go in the order of the file.
+// A port's arbiter sees only VLs, so virtual fabrics that share one must have the same weight,
+// priority and preemption. Each such kind gets a group of VLs, and spare groups are given out in
+// the order of the file.
 void Policy::assign_vls() {
     const auto kind_of = [](const VirtualFabric &each) {
         return std::tuple(each.weight, each.high_priority, each.preempts);
@@ -37,9 +38,9 @@ void Policy::assign_vls() {
         kinds.try_emplace(kind_of(each));
     const size_t groups = data_vls / vls_each();
     if (kinds.size() > groups)
-        refuse("these virtual fabrics need {} VLs{}, and link.vls is {}: only those of the same "
-               "weight, priority and preempts can share one",
-               kinds.size() * vls_each(), vls_each() > 1 ? " with SC changes" : "", data_vls);
+        fail("these virtual fabrics need {} VLs{}, and link.vls is {}: only those of the same "
+             "weight, priority and preempts can share one",
+             kinds.size() * vls_each(), vls_each() > 1 ? " with SC changes" : "", data_vls);
     size_t spare = groups - kinds.size();
     unsigned next = 0;
     for (VirtualFabric &each : virtual_fabrics) {
@@ -53,19 +54,20 @@ void Policy::assign_vls() {
     }
 }
 
-// A VL weighs as much as all that share it, so that the others keep their shares.
-LaneTables Policy::lane_tables(bool of_switch) const {
-    LaneTables tables{.marking_threshold = of_switch ? marking_threshold : 0, .sc_to_vl = {}};
+// A shared VL's weight is the sum of its virtual fabrics' weights, so that other VLs keep their
+// shares.
+VlTables Policy::vl_tables(bool of_switch) const {
+    VlTables tables{.marking_threshold = of_switch ? marking_threshold : 0, .sc_to_vl = {}};
     tables.sc_to_vl[management_sc] = management_vl;
     for (size_t index = 0; index < virtual_fabrics.size(); ++index) {
         const VirtualFabric &wanted = virtual_fabrics[index];
         for (unsigned which = 0; which < scs_each(); ++which)
             tables.sc_to_vl[sc(index, which)] = vl(index, which);
         for (unsigned which = 0; which < vls_each(); ++which) {
-            const uint8_t lane = vl(index, which);
-            tables.weight[lane] += wanted.weight;
-            tables.high_priority |= wanted.high_priority ? only(lane) : 0;
-            tables.preempting |= wanted.preempts ? only(lane) : 0;
+            const uint8_t number = vl(index, which);
+            tables.weight[number] += wanted.weight;
+            tables.high_priority |= wanted.high_priority ? only(number) : 0;
+            tables.preempting |= wanted.preempts ? only(number) : 0;
         }
     }
     return tables;
@@ -90,15 +92,15 @@ BufferControl Policy::buffer_control() const {
 void Policy::check_buffers(uint32_t pool) const {
     for (const VirtualFabric &each : virtual_fabrics)
         if (each.buffer.dedicated < packet_credits())
-            refuse("{} needs at least {} dedicated bytes, for one packet", each.name,
-                   packet_credits() * credit_bytes);
+            fail("{} needs at least {} dedicated bytes, for one packet", each.name,
+                 packet_credits() * credit_bytes);
     size_t dedicated = 0;
     for (const BufferShare share : buffer_control())
         dedicated += share.dedicated;
     if (dedicated > pool)
-        refuse("the VLs' dedicated space comes to {} bytes, and a port's buffer has {}: dedicate "
-               "less, lower link.mtu or raise link.buffer",
-               dedicated * credit_bytes, pool * credit_bytes);
+        fail("the VLs' dedicated space comes to {} bytes, and a port's buffer has {}: dedicate "
+             "less, lower link.mtu or raise link.buffer",
+             dedicated * credit_bytes, pool * credit_bytes);
 }
 
 } // namespace softhfi::fabric

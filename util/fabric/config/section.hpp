@@ -1,7 +1,7 @@
 #pragma once
 
+#include "util/common/failure.hpp"
 #include "util/fabric/config/text.hpp"
-#include "util/fabric/engine/refuse.hpp"
 
 #include <algorithm>
 #include <set>
@@ -12,14 +12,14 @@ namespace softhfi::fabric {
 
 using Names = std::initializer_list<std::string_view>;
 
-// A mistake that has its file and line already.
-class LocatedError : public Error {
+// A failure whose message already starts with a file and a line.
+class LocatedError : public Failure {
 public:
-    explicit LocatedError(const std::string &what) : Error(EINVAL, what) {}
+    using Failure::Failure;
 };
 
-// A TOML table seen through a variant's changes. It checks types and ranges, knows which keys
-// nobody asked for, and puts file and line before every refusal.
+// A TOML table with a variant's changes applied. It checks types and ranges, finds keys that were
+// never read, and puts the file and line before every error.
 class Section {
 public:
     Section(const std::string &path, std::string name, const toml::table *base,
@@ -36,13 +36,13 @@ public:
         return nullptr;
     }
 
-    // Runs `step`, and blames what it refuses on a node, a key, or failing that, the table.
+    // Runs `step`. If that fails, the error gets the line of the node or key, or else of the table.
     decltype(auto) at(const toml::node *node, auto &&step) const {
         try {
             return step();
         } catch (const LocatedError &) {
             throw;
-        } catch (const Error &error) {
+        } catch (const std::runtime_error &error) { // a Failure, or a file that is unreadable
             fail(node, error.what());
         }
     }
@@ -155,7 +155,8 @@ public:
         return result;
     }
 
-    // If the variant gives `kind` another value, the file's keys may be for the earlier one.
+    // Fails on any key that was never read. If the variant changes the key that `kind` names, the
+    // file's own keys are exempt, since they may belong to the earlier kind.
     void refuse_other_keys(std::string_view kind = {}) const {
         const auto kind_in = [&](const toml::table *table) {
             return table != nullptr ? (*table)[kind].value<std::string>() : std::nullopt;

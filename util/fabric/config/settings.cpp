@@ -49,7 +49,7 @@ private:
         section.refuse_other_keys();
     }
 
-    void caution(const Section &section, const toml::node *node, std::string_view text) const {
+    void add_warning(const Section &section, const toml::node *node, std::string_view text) const {
         plan_.warnings.push_back(fmt::format("{}: {}", section.place(node), text));
     }
 
@@ -60,7 +60,7 @@ private:
             const std::vector<NodeId> more = section.at(
                 item, [&] { return plan_.topology.select(section.text(*item, key), &skipped); });
             for (const std::string &name : skipped)
-                caution(section, item, LeftOut(name).what());
+                add_warning(section, item, LeftOut(name).what());
             result.insert(result.end(), more.begin(), more.end());
             if (result.size() > max_hfis)
                 section.fail(item, fmt::format("{} names more than {} hosts", key, max_hfis));
@@ -81,10 +81,11 @@ private:
         const double round_trip = 2 * seconds(plan_.hardware.cable_delay);
         const double errors = rate * ltp_bits * round_trip / seconds(SlotClock().ltp());
         if (errors > most_errors)
-            caution(section, section.find(key),
-                    fmt::format("with {:.0f} bit errors in a cable's round trip, links will carry "
-                                "little but replays, and the model will be very slow",
-                                errors));
+            add_warning(
+                section, section.find(key),
+                fmt::format("with {:.0f} bit errors in a cable's round trip, links will carry "
+                            "little but replays, and the model will be very slow",
+                            errors));
     }
 
     void read_link(Section &section) {
@@ -119,9 +120,9 @@ private:
         policy_.manager = (named.empty() ? topology.hfis() : named).front();
         const toml::node *host = section.find("host");
         if (host != nullptr && named.size() > 1)
-            caution(section, host,
-                    fmt::format("host names {} hosts, and the manager runs on the first, {}",
-                                named.size(), topology.name(policy_.manager)));
+            add_warning(section, host,
+                        fmt::format("host names {} hosts, and the manager runs on the first, {}",
+                                    named.size(), topology.name(policy_.manager)));
         const std::vector<unsigned> distance = topology.graph().distances({policy_.manager});
         for (NodeId node = 0; node < topology.size(); ++node)
             if (topology.is_switch(node) && distance[node] >= max_smp_hops)
@@ -151,7 +152,7 @@ private:
         const auto lids = static_cast<Lid>((topology.size() + 1) << policy_.lmc);
         constexpr uint64_t most_entries = 1 << 27;
         if (uint64_t{lids} * (topology.size() - topology.hfis().size()) > most_entries)
-            refuse("the forwarding tables would have over {} entries in all", most_entries);
+            fail("the forwarding tables would have over {} entries in all", most_entries);
         policy_.first_lid = section.number("first_lid", 1U, 1U, first_multicast_lid - lids);
 
         const Ticks interval = section.time("adaptive_interval", 10us, "100ns");
@@ -163,7 +164,7 @@ private:
 
     void read_virtual_fabric(Section &section) {
         if ((policy_.virtual_fabrics.size() + 1) * policy_.scs_each() >= vl_count)
-            refuse("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_each());
+            fail("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_each());
         VirtualFabric &made = policy_.virtual_fabrics.emplace_back();
         made.name = section.name();
         made.members.resize(plan_.topology.size());
@@ -188,7 +189,7 @@ private:
     void read_multicast(Section &section) {
         constexpr size_t most_groups = 1024;
         if (policy_.multicast_groups.size() == most_groups)
-            refuse("a fabric may have at most {} multicast groups", most_groups);
+            fail("a fabric may have at most {} multicast groups", most_groups);
         std::vector<NodeId> members = hosts_or_all(section, "members");
         std::ranges::sort(members);
         members.erase(std::unique(members.begin(), members.end()), members.end());
@@ -200,7 +201,7 @@ private:
         plan_.job_hosts = hosts(section, "hosts");
         if (const toml::node *given = section.find("hosts");
             given != nullptr && plan_.job_hosts.empty())
-            caution(section, given, "hosts names no host, so jobs use all");
+            add_warning(section, given, "hosts names no host, so jobs use all");
     }
 
     void read_sim(Section &section) {
@@ -227,7 +228,7 @@ private:
             });
         read_receivers(section, flow);
         if (flow.from.empty() || flow.to.empty())
-            caution(section, nullptr, "this flow is left out with its hosts");
+            add_warning(section, nullptr, "this flow is left out with its hosts");
         else
             plan_.flows.push_back(std::move(flow));
     }
@@ -256,7 +257,7 @@ private:
         flow.uniform = section.flag("uniform", spread);
         flow.shift = section.number("shift", 0U, 0U, unsigned{max_hfis});
         if (flow.uniform && flow.shift != 0)
-            caution(section, section.find("shift"), "a uniform flow ignores its shift");
+            add_warning(section, section.find("shift"), "a uniform flow ignores its shift");
     }
 
     void read_events(Section &file) {
@@ -271,8 +272,8 @@ private:
                     event.command = parse_command(split_words(section.text("do")), plan_);
                     events.emplace_back(event, section);
                 } catch (const LeftOut &absent) {
-                    caution(section, section.find("do"),
-                            fmt::format("{}, and so this event too", absent.what()));
+                    add_warning(section, section.find("do"),
+                                fmt::format("{}, and so this event too", absent.what()));
                 }
             });
             section.refuse_other_keys();

@@ -5,7 +5,7 @@
 
 namespace softhfi::fabric {
 
-// All the tables of a fabric's file but [topology], which the plan has already.
+// Reads every table of a fabric file except [topology], which must be in the plan already.
 void read_settings(Section &file, Plan &plan);
 
 } // namespace softhfi::fabric

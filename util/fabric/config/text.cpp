@@ -1,7 +1,8 @@
 #include "util/fabric/config/text.hpp"
 
 #include "prov/base/descriptor.hpp"
-#include "util/fabric/engine/refuse.hpp"
+#include "prov/base/error.hpp"
+#include "util/common/failure.hpp"
 
 #include <array>
 #include <fcntl.h>
@@ -15,7 +16,7 @@ std::vector<std::string> split_words(std::string_view text) {
         const bool quoted = text.front() == '"' || text.front() == '\'';
         const size_t end = quoted ? text.find(text.front(), 1) : text.find_first_of(" \t");
         if (quoted && end == std::string_view::npos)
-            refuse("the quotation {} has no end", text);
+            fail("the quotation {} has no end", text);
         words.emplace_back(quoted ? text.substr(1, end - 1) : text.substr(0, end));
         text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
     }
@@ -33,7 +34,7 @@ Ticks parse_time(std::string_view text) {
         if (value && *value >= 0 && *value * scale <= most_seconds)
             return from_seconds(*value * scale);
     }
-    refuse("\"{}\" is not a time of up to an hour, such as 100ns, 2.5us, 1ms or 1s", text);
+    fail("\"{}\" is not a time of up to an hour, such as 100ns, 2.5us, 1ms or 1s", text);
 }
 
 std::string read_text(const std::string &path) {
@@ -44,10 +45,10 @@ std::string read_text(const std::string &path) {
     while (const auto count = checked(read(file.get(), block.data(), block.size()), path.c_str())) {
         text.append(block.data(), static_cast<size_t>(count));
         if (text.size() > max_bytes)
-            refuse("{}: a fabric's file may have at most {} MiB", path, max_bytes >> 20);
+            fail("{}: a fabric's file may have at most {} MiB", path, max_bytes >> 20);
     }
     if (text.find('\0') != std::string::npos)
-        refuse("{}: this is UTF-16 or not text at all; save it as UTF-8", path);
+        fail("{}: this is UTF-16 or not text at all; save it as UTF-8", path);
     constexpr std::string_view mark = "\xEF\xBB\xBF";
     return text.starts_with(mark) ? text.substr(mark.size()) : text;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// The small parts of what users write.
+// Parsers for the words, times and files that users write.
 namespace softhfi::fabric {
 
 std::vector<std::string> split_words(std::string_view text); // quotes keep spaces

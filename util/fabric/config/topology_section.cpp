@@ -18,7 +18,7 @@ Topology read_cables(Section &section) {
     for (const toml::node *item : section.items("hosts"))
         for_each_name(item, "a host", [&](const std::string &name) {
             if (topology.find(name))
-                refuse("two nodes are named \"{}\"", name);
+                fail("two nodes are named \"{}\"", name);
             topology.add_hfi(name);
         });
     // Each further cable of a host gives it another HFI.

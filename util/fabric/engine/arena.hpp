@@ -6,8 +6,8 @@
 
 namespace softhfi::fabric {
 
-// Memory for what lasts as long as its model. Events jump about in it at random, so it asks for
-// huge pages, of which the TLB can hold all.
+// Memory for objects that last as long as their model. Events touch it at random, so it asks for
+// huge pages, which the TLB can hold all at once.
 class Arena {
 public:
     struct Destroy {

@@ -20,13 +20,13 @@ Ticks Events::next_bucket() const noexcept {
             return Ticks((bucket + std::countr_zero(later)) * bucket_ticks);
 }
 
-void Events::schedule(Ticks at, Rank rank, Handler &handler) {
+void Events::schedule(Ticks at, EventOrder order, Handler &handler) {
     assert(at >= now_);
     if (in_wheel_ == 0)
         opened_ = std::max(opened_, now_.count() / bucket_ticks);
     const int64_t bucket = at.count() / bucket_ticks;
     if (bucket <= opened_ || bucket - opened_ >= int64_t{buckets}) {
-        others_.push({at, rank, &handler});
+        others_.push({at, order, &handler});
         return;
     }
     std::vector<Event> &events = wheel_[bucket % buckets];
@@ -38,7 +38,7 @@ void Events::schedule(Ticks at, Rank rank, Handler &handler) {
             spare_buckets_.pop_back();
         }
     }
-    events.emplace_back(at, rank, &handler);
+    events.emplace_back(at, order, &handler);
 }
 
 void Events::open_bucket(Ticks start) {
@@ -49,14 +49,14 @@ void Events::open_bucket(Ticks start) {
     const std::vector<Event> &following = wheel_[(opened_ + 1) % buckets];
     prefetch_lines(following.data(), following.size() * sizeof(Event) / 64 + 1);
     std::sort(open_.begin(), open_.end());
-    unprepared_ = open_.size();
+    not_prefetched_ = open_.size();
 }
 
 void Events::prefetch_batch() noexcept {
     constexpr size_t least = 4;
     constexpr size_t most = 64;
     const auto batch = std::span(open_).last(std::min(open_.size(), most));
-    unprepared_ -= batch.size();
+    not_prefetched_ -= batch.size();
     if (batch.size() < least)
         return;
     for (const Event &event : batch)
@@ -70,7 +70,7 @@ void Events::call(Ticks at, Phase phase, std::function<void()> action) {
     Call &call = calls_.take();
     call.events = this;
     call.action = std::move(action);
-    schedule(at, static_cast<Rank>(phase) << 60 | ++calls_made_, call);
+    schedule(at, static_cast<EventOrder>(phase) << 60 | ++calls_made_, call);
 }
 
 void Events::Call::fire() {
@@ -90,7 +90,7 @@ bool Events::step(Ticks limit) {
     const Event event = from_wheel ? open_.back() : others_.top();
     if (event.at > limit)
         return false;
-    if (from_wheel && open_.size() == unprepared_)
+    if (from_wheel && open_.size() == not_prefetched_)
         prefetch_batch();
     from_wheel ? open_.pop_back() : others_.pop();
     now_ = event.at;

@@ -122,7 +122,7 @@ size_t Packet::icrc_offset() const noexcept {
     return size - (wide ? l16::trailer_bytes : packet::icrc_bytes);
 }
 
-// The fields that switches change count as ones.
+// Switches may change some fields, so the ICRC is computed as if all their bits were set.
 uint32_t Packet::icrc() {
     packet::Header header = header_of(image());
     if (wide) {

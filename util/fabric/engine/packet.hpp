@@ -38,7 +38,7 @@ constexpr uint32_t credits_for(size_t bytes) noexcept {
     return static_cast<uint32_t>((bytes + credit_bytes - 1) / credit_bytes);
 }
 
-// What the link layer reads in a header.
+// The header fields that the link layer reads.
 struct Route {
     Lid source = 0;
     Lid destination = 0;
@@ -47,14 +47,14 @@ struct Route {
     bool becn = false;
 };
 
-// What changes from hop to hop, and so differs between the copies of a multicast packet.
+// The state that changes from hop to hop, and so differs between the copies of a multicast packet.
 struct Marks {
     uint8_t sc = 0;
     bool fecn = false;
     Ticks waited{}; // in queues so far
 };
 
-class Traffic;
+class TrafficSource;
 
 struct Packet {
     // A packet with room for PSM's headers and `payload` bytes: 9B if its addresses allow, or 16B.
@@ -77,7 +77,7 @@ struct Packet {
     Route route;
 
     // The sender's own records, which are no part of the packet.
-    Traffic *traffic = nullptr;
+    TrafficSource *traffic = nullptr;
     uint32_t stream = 0;
     uint32_t context = 0;
     Ticks created{};
@@ -88,7 +88,7 @@ private:
     [[nodiscard]] size_t icrc_offset() const noexcept;
     uint32_t icrc();
 
-    std::vector<std::byte> bytes_; // empty until somebody looks
+    std::vector<std::byte> bytes_; // empty until image() is called
 };
 
 using PacketRef = std::shared_ptr<Packet>;

@@ -7,7 +7,7 @@ namespace softhfi::fabric {
 // Beyond this, errors that the CRC cannot see are no longer rare, and replays crowd out all else.
 constexpr double max_bit_error_rate = 1e-4;
 
-// The model's inputs.
+// The hardware's latencies, rates and sizes, which are inputs to the model.
 struct Hardware {
     [[nodiscard]] Ticks hop() const noexcept { return cable_delay + far_latency; }
 
@@ -22,7 +22,7 @@ struct Hardware {
 
     static constexpr Ticks retraining = 1us;
 
-    // A small packet may interrupt a large one, up to a total.
+    // Small packets may interrupt a large one, up to a total number of bytes.
     static constexpr uint32_t small_packet_bytes = 256;
     static constexpr uint32_t large_packet_bytes = 4096;
     static constexpr uint32_t preemption_limit_bytes = 4096;

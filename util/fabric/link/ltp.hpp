@@ -28,9 +28,10 @@ struct Flit {
     using DigitPlace = packet::Bits<50, 48>;
     using UpperVls = packet::Bits<51>;
 
-    // A retry flit makes its LTP a null one. The first asks, and the second announces a replay.
+    // An LTP that starts with retry flits is a null LTP. Its first flit requests a replay, and its
+    // second announces one. Each counts only if Valid is set.
     using Sequence = packet::Bits<55, 0>;
-    using Meant = packet::Bits<56>;
+    using Valid = packet::Bits<56>;
 
     static constexpr Flit of(Kind kind, uint64_t fields) noexcept {
         return {KindBits::of(static_cast<uint8_t>(kind)) | fields, false};
@@ -56,7 +57,7 @@ public:
 
     [[nodiscard]] unsigned credit_bits() const noexcept { return trailer_ & 3; }
     void seal(unsigned credit_bits) noexcept;
-    [[nodiscard]] bool sound() const noexcept { return trailer_ >> 2 == crc(); }
+    [[nodiscard]] bool crc_matches() const noexcept { return trailer_ >> 2 == crc(); }
 
     void flip(unsigned bit) noexcept;
 

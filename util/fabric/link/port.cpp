@@ -4,25 +4,25 @@
 
 namespace softhfi::fabric {
 
-Residence &Engine::lodge(PacketRef packet, Marks marks) {
-    Residence &residence = residences.take();
-    residence.engine = this;
-    residence.packet = std::move(packet);
-    residence.marks = marks;
-    residence.port = nullptr;
-    residence.tail_ready = now();
-    residence.holders = 1;
-    residence.spoiled = residence.lost = false;
-    return residence;
+BufferedPacket &Simulator::buffer_packet(PacketRef packet, Marks marks) {
+    BufferedPacket &buffered = buffered_packets.take();
+    buffered.simulator = this;
+    buffered.packet = std::move(packet);
+    buffered.marks = marks;
+    buffered.port = nullptr;
+    buffered.tail_ready = now();
+    buffered.holders = 1;
+    buffered.spoiled = buffered.lost = false;
+    return buffered;
 }
 
-void Residence::fire() {
+void BufferedPacket::fire() {
     if (!lost) [[likely]]
         port->owner().receive(*this);
     release();
 }
 
-void Residence::prefetch(unsigned depth) const noexcept {
+void BufferedPacket::prefetch(unsigned depth) const noexcept {
     if (depth > 0) {
         port->owner().prefetch(*this, depth);
         return;
@@ -31,24 +31,25 @@ void Residence::prefetch(unsigned depth) const noexcept {
     prefetch_lines(packet.get(), 1);
 }
 
-void Residence::release() {
+void BufferedPacket::release() {
     if (--holders > 0)
         return;
-    if (port != nullptr && tail_ready > engine->now() && port->await_tail(*this)) [[unlikely]]
+    if (port != nullptr && tail_ready > simulator->now() && port->await_tail(*this)) [[unlikely]]
         return;
     if (port != nullptr)
-        port->vacate(*this);
+        port->free_buffer(*this);
     else if (packet->traffic != nullptr)
         packet->traffic->left(*packet);
     packet.reset();
-    engine->residences.give_back(*this);
+    simulator->buffered_packets.give_back(*this);
 }
 
-Port::Port(Engine &engine, PortOwner &owner, uint8_t number, bool of_switch)
-    : engine_(engine), owner_(owner), rank_(engine.events.enrol(Phase::arrival)), number_(number),
-      of_switch_(of_switch), transmitter(*this, engine,
-                                         of_switch ? engine.hardware.switch_packet_rate
-                                                   : engine.hardware.hfi_packet_rate) {}
+Port::Port(Simulator &simulator, PortOwner &owner, uint8_t number, bool of_switch)
+    : simulator_(simulator), owner_(owner),
+      order_(simulator.events.register_source(Phase::arrival)), number_(number),
+      of_switch_(of_switch), transmitter(*this, simulator,
+                                         of_switch ? simulator.hardware.switch_packet_rate
+                                                   : simulator.hardware.hfi_packet_rate) {}
 
 Port::~Port() = default;
 
@@ -56,7 +57,7 @@ void Port::connect(Port &peer, unsigned lanes) {
     peer_ = &peer;
     peer.peer_ = this;
     set_lanes(lanes);
-    set_bit_error_rate(engine_.hardware.bit_error_rate);
+    set_bit_error_rate(simulator_.hardware.bit_error_rate);
 }
 
 void Port::set_lanes(unsigned lanes) {
@@ -73,7 +74,7 @@ void Port::set_lanes(unsigned lanes) {
 }
 
 void Port::train() {
-    transmitter.clock().retrain(engine_.now(), engine_.now() + Hardware::retraining, lanes_);
+    transmitter.clock().retrain(simulator_.now(), simulator_.now() + Hardware::retraining, lanes_);
     transmitter.wake();
 }
 
@@ -91,9 +92,9 @@ void Port::set_powered(bool powered) {
 void Port::set_bit_error_rate(double rate) {
     for (Port *end : {this, peer_}) {
         end->bit_error_rate_ = rate;
-        end->noisy_ = rate > 0 || engine_.hardware.bit_exact;
+        end->noisy_ = rate > 0 || simulator_.hardware.bit_exact;
         if (end->noisy_ && !end->replay_)
-            end->replay_ = std::make_unique<Replay>(*end, engine_);
+            end->replay_ = std::make_unique<Replay>(*end, simulator_);
         if (end->replay_)
             end->replay_->draw_next_error();
     }
@@ -101,7 +102,7 @@ void Port::set_bit_error_rate(double rate) {
 
 void Port::bounce() {
     ++counters[Counter::UncorrectableErrors];
-    engine_.events.call(engine_.now(), Phase::control, [this] {
+    simulator_.events.call(simulator_.now(), Phase::control, [this] {
         const bool was_cut = cut_;
         set_cut(true);
         set_cut(was_cut);
@@ -129,105 +130,106 @@ void Port::update_link() {
 
 void Port::go_down() {
     ++counters[Counter::LinkDowned];
-    for (Residence &residence : engine_.residences.all())
-        if (residence.port == this && residence.holders > 0 && residence.link_epoch == epoch_)
-            lose_if_on_cable(residence);
+    for (BufferedPacket &buffered : simulator_.buffered_packets.all())
+        if (buffered.port == this && buffered.holders > 0 && buffered.link_epoch == epoch_)
+            lose_if_on_cable(buffered);
     ++epoch_;
     occupied_ = 0;
     while (unfinished_count_ > 0) {
         ++counters[Counter::PortRcvErrors];
-        receive_tail(engine_.now(), true);
+        receive_tail(simulator_.now(), true);
     }
     if (replay_)
         replay_->reset();
     transmitter.reset();
 }
 
-// A clean link announces heads and tails as they leave. This takes back what has not come yet.
-void Port::lose_if_on_cable(Residence &residence) {
+// A clean link reports heads and tails to the receiver as they leave. When the link fails, this
+// undoes the reports of those that were still on the cable.
+void Port::lose_if_on_cable(BufferedPacket &buffered) {
     const auto uncount = [this](Counter counter, uint64_t amount) {
         counters[counter] -= std::min(counters[counter], amount); // it may have been cleared
     };
-    if (residence.head_arrives > engine_.now()) {
-        residence.lost = true;
-        uncount(Counter::PortRcvData, residence.packet->flits());
+    if (buffered.head_arrives > simulator_.now()) {
+        buffered.lost = true;
+        uncount(Counter::PortRcvData, buffered.packet->flits());
         uncount(Counter::PortRcvPkts, 1);
-        if (is_multicast(residence.packet->route.destination))
+        if (is_multicast(buffered.packet->route.destination))
             uncount(Counter::PortMulticastRcvPkts, 1);
     }
-    const Ticks cut = engine_.now() + tail_latency();
-    if (residence.tail_ready == never || residence.tail_ready <= cut)
+    const Ticks cut = simulator_.now() + tail_latency();
+    if (buffered.tail_ready == never || buffered.tail_ready <= cut)
         return;
     ++counters[Counter::PortRcvErrors];
-    if (std::exchange(residence.spoiled, true))
+    if (std::exchange(buffered.spoiled, true))
         uncount(Counter::PortRcvRemotePhysicalErrors, 1);
-    residence.tail_ready = cut;
-    residence.lost |= !residence.cut_through;
+    buffered.tail_ready = cut;
+    buffered.lost |= !buffered.cut_through;
 }
 
 void Port::receive_head(Ticks at, const PacketRef &packet, Marks marks) {
-    Residence &residence = engine_.lodge(packet, marks);
-    residence.port = this;
-    residence.head_arrives = at;
-    residence.tail_ready = never;
-    residence.link_epoch = epoch_;
-    residence.vl = peer_->transmitter.tables().sc_to_vl[marks.sc];
-    residence.cut_through = of_switch_ && residence.vl != management_vl;
-    unfinished_.at(unfinished_count_++) = &residence;
+    BufferedPacket &buffered = simulator_.buffer_packet(packet, marks);
+    buffered.port = this;
+    buffered.head_arrives = at;
+    buffered.tail_ready = never;
+    buffered.link_epoch = epoch_;
+    buffered.vl = peer_->transmitter.tables().sc_to_vl[marks.sc];
+    buffered.cut_through = of_switch_ && buffered.vl != management_vl;
+    unfinished_.at(unfinished_count_++) = &buffered;
 
     occupied_ += packet->credits();
-    if (occupied_ > engine_.hardware.buffer_credits)
+    if (occupied_ > simulator_.hardware.buffer_credits)
         ++counters[Counter::ExcessiveBufferOverruns];
     counters[Counter::PortRcvData] += packet->flits();
     ++counters[Counter::PortRcvPkts];
     if (is_multicast(packet->route.destination))
         ++counters[Counter::PortMulticastRcvPkts];
-    if (residence.cut_through)
-        hand_over(residence, at + engine_.hardware.near_latency);
+    if (buffered.cut_through)
+        hand_over(buffered, at + simulator_.hardware.near_latency);
 }
 
 void Port::receive_tail(Ticks at, bool spoiled) {
-    Residence &residence = *unfinished_[--unfinished_count_];
-    residence.tail_ready = at + tail_latency();
-    residence.spoiled = spoiled;
+    BufferedPacket &buffered = *unfinished_[--unfinished_count_];
+    buffered.tail_ready = at + tail_latency();
+    buffered.spoiled = spoiled;
     if (spoiled && state_ != PortState::down)
         ++counters[Counter::PortRcvRemotePhysicalErrors];
-    residence.lost |= spoiled && !residence.cut_through;
-    if (!residence.cut_through) // even if lost, so that it is there for go_down() to count
-        hand_over(residence, residence.tail_ready);
-    residence.release();
+    buffered.lost |= spoiled && !buffered.cut_through;
+    if (!buffered.cut_through) // even if lost, so that it is there for go_down() to count
+        hand_over(buffered, buffered.tail_ready);
+    buffered.release();
 }
 
-bool Port::await_tail(Residence &residence) {
-    const Ticks arrives = residence.tail_ready - tail_latency();
-    if (arrives <= engine_.now())
+bool Port::await_tail(BufferedPacket &buffered) {
+    const Ticks arrives = buffered.tail_ready - tail_latency();
+    if (arrives <= simulator_.now())
         return false;
-    residence.lost = true;
-    hand_over(residence, arrives);
+    buffered.lost = true;
+    hand_over(buffered, arrives);
     return true;
 }
 
 Ticks Port::tail_latency() const noexcept {
-    return of_switch_ ? engine_.hardware.near_latency : Ticks{};
+    return of_switch_ ? simulator_.hardware.near_latency : Ticks{};
 }
 
-void Port::hand_over(Residence &residence, Ticks at) {
-    ++residence.holders;
-    engine_.events.schedule(at, ++rank_, residence);
+void Port::hand_over(BufferedPacket &buffered, Ticks at) {
+    ++buffered.holders;
+    simulator_.events.schedule(at, ++order_, buffered);
 }
 
 void Port::receive_credits(Ticks at, Flit credits) {
-    engine_.events.call(at, Phase::link, [this, credits, epoch = epoch_] {
+    simulator_.events.call(at, Phase::link, [this, credits, epoch = epoch_] {
         if (epoch == epoch_)
             transmitter.regain(credits);
     });
 }
 
-void Port::vacate(const Residence &residence) {
-    if (residence.link_epoch != epoch_ || state_ == PortState::down)
+void Port::free_buffer(const BufferedPacket &buffered) {
+    if (buffered.link_epoch != epoch_ || state_ == PortState::down)
         return;
-    occupied_ -= residence.packet->credits();
-    transmitter.return_credits(residence.vl, residence.packet->credits());
+    occupied_ -= buffered.packet->credits();
+    transmitter.return_credits(buffered.vl, buffered.packet->credits());
 }
 
 } // namespace softhfi::fabric

@@ -10,12 +10,12 @@ enum class PortState : uint8_t { down, init, armed, active };
 
 class Replay;
 
-// What a port belongs to.
+// The switch or adapter that a port belongs to.
 class PortOwner {
 public:
-    virtual void receive(Residence &residence) = 0;
+    virtual void receive(BufferedPacket &buffered) = 0;
     virtual void link_changed() = 0;
-    virtual void prefetch(const Residence & /*residence*/, unsigned /*depth*/) const noexcept {}
+    virtual void prefetch(const BufferedPacket & /*buffered*/, unsigned /*depth*/) const noexcept {}
 
 protected:
     ~PortOwner() = default;
@@ -24,7 +24,7 @@ protected:
 // One end of a link: its state, its receive buffer and its transmitter.
 class alignas(64) Port {
 public:
-    Port(Engine &engine, PortOwner &owner, uint8_t number, bool of_switch);
+    Port(Simulator &simulator, PortOwner &owner, uint8_t number, bool of_switch);
     Port(const Port &) = delete;
     Port &operator=(const Port &) = delete;
     ~Port();
@@ -48,13 +48,15 @@ public:
     void set_powered(bool powered);
     void advance(PortState state) noexcept;
 
-    // What the link brings, with the time at which it does. A second head interrupts the first.
+    // The peer calls these with what it sends, and the time at which that arrives. A second head
+    // before a tail is a packet that preempts the first.
     void receive_head(Ticks at, const PacketRef &packet, Marks marks);
     void receive_tail(Ticks at, bool spoiled);
     void receive_credits(Ticks at, Flit credits);
-    void vacate(const Residence &residence);
-    // A packet that a switch drops keeps its space until its tail has come. False if it has.
-    bool await_tail(Residence &residence);
+    void free_buffer(const BufferedPacket &buffered);
+    // A packet that a switch drops keeps its space until its tail arrives. Returns false if the
+    // tail has arrived already.
+    bool await_tail(BufferedPacket &buffered);
 
     // Every packet touches the first members of a port and of its transmitter.
     static constexpr size_t busy_lines = 6;
@@ -63,23 +65,23 @@ public:
         prefetch_lines(&transmitter, busy_lines);
         transmitter.prefetch_queue(vl);
     }
-    [[nodiscard]] const Residence *unfinished() const noexcept { return unfinished_[0]; }
+    [[nodiscard]] const BufferedPacket *unfinished() const noexcept { return unfinished_[0]; }
 
-    Replay &replay() noexcept { return *replay_; } // there, if the link has ever been noisy
+    Replay &replay() noexcept { return *replay_; } // exists once the link has been noisy
 
 private:
     void update_link();
     void train();
     void go_down();
-    void lose_if_on_cable(Residence &residence);
-    void hand_over(Residence &residence, Ticks at);
+    void lose_if_on_cable(BufferedPacket &buffered);
+    void hand_over(BufferedPacket &buffered, Ticks at);
     [[nodiscard]] Ticks tail_latency() const noexcept;
 
-    Engine &engine_;
+    Simulator &simulator_;
     PortOwner &owner_;
     Port *peer_ = nullptr;
-    std::array<Residence *, 2> unfinished_{};
-    Rank rank_;
+    std::array<BufferedPacket *, 2> unfinished_{};
+    EventOrder order_;
     uint32_t occupied_ = 0; // credits
     uint32_t epoch_ = 0;    // how often the link has gone down
     uint8_t unfinished_count_ = 0;

@@ -24,31 +24,31 @@ MutableBytes body_of(Packet &packet) {
     return packet.image().subspan(edge_bytes, packet.size - 2 * edge_bytes);
 }
 
-Flit retry(bool meant, uint64_t sequence) noexcept {
+Flit retry(bool valid, uint64_t sequence) noexcept {
     return Flit::of(Flit::Kind::retry,
-                    Flit::Meant::of(meant ? 1 : 0) | Flit::Sequence::of(sequence));
+                    Flit::Valid::of(valid ? 1 : 0) | Flit::Sequence::of(sequence));
 }
 
 } // namespace
 
-Replay::Replay(Port &port, Engine &engine)
-    : port_(port), engine_(engine), tick_(engine.events, Phase::seal, [this] { tick(); }),
-      arrival_(engine.events, Phase::link, [this] { arrive(); }) {}
+Replay::Replay(Port &port, Simulator &simulator)
+    : port_(port), simulator_(simulator), tick_(simulator.events, Phase::seal, [this] { tick(); }),
+      arrival_(simulator.events, Phase::link, [this] { arrive(); }) {}
 
-void Replay::lay(Slot slot, Flit flit) {
+void Replay::schedule_flit(Slot slot, Flit flit) {
     schedule_.push_back({slot, slot + 1, flit});
     send_through(slot);
 }
 
-void Replay::lay_head(Slot slot, const PacketRef &packet, Marks marks) {
-    lay(slot, Flit::of(Flit::Kind::head, load(packet->image().first(edge_bytes)) |
-                                             Flit::Sc::of(marks.sc) |
-                                             Flit::Fecn::of(marks.fecn ? 1 : 0)));
+void Replay::schedule_head(Slot slot, const PacketRef &packet, Marks marks) {
+    schedule_flit(slot, Flit::of(Flit::Kind::head, load(packet->image().first(edge_bytes)) |
+                                                       Flit::Sc::of(marks.sc) |
+                                                       Flit::Fecn::of(marks.fecn ? 1 : 0)));
     schedule_.back().record = {packet, marks.waited};
     ++heads_under_way_;
 }
 
-void Replay::lay_body(Slot from, const PacketRef &packet, uint32_t last_flits) {
+void Replay::schedule_body(Slot from, const PacketRef &packet, uint32_t last_flits) {
     const size_t offset = (packet->flits() - 2 - last_flits) * flit_bytes;
     schedule_.push_back({from, from + last_flits, {0, true}, {packet}, offset});
     send_through(from + last_flits - 1);
@@ -59,9 +59,9 @@ void Replay::cut_body(Slot at) {
         schedule_.back().to = std::min(schedule_.back().to, at);
 }
 
-void Replay::lay_tail(Slot slot, Packet &packet, bool spoiled) {
-    lay(slot, Flit::of(Flit::Kind::tail,
-                       load(packet.image().last(edge_bytes)) | Flit::Spoiled::of(spoiled ? 1 : 0)));
+void Replay::schedule_tail(Slot slot, Packet &packet, bool spoiled) {
+    schedule_flit(slot, Flit::of(Flit::Kind::tail, load(packet.image().last(edge_bytes)) |
+                                                       Flit::Spoiled::of(spoiled ? 1 : 0)));
 }
 
 void Replay::send_through(Slot slot) {
@@ -75,7 +75,7 @@ bool Replay::drained() const noexcept {
 
 void Replay::draw_next_error() noexcept {
     const double rate = port_.bit_error_rate();
-    bits_to_error_ = rate > 0 ? engine_.rng.exponential(1 / rate) : HUGE_VAL;
+    bits_to_error_ = rate > 0 ? simulator_.rng.exponential(1 / rate) : HUGE_VAL;
 }
 
 void Replay::reset() {
@@ -96,14 +96,15 @@ void Replay::start() {
     if (std::exchange(running_, true))
         return;
     const SlotClock &clock = port_.transmitter.clock();
-    boundary_ = clock.first_from(engine_.now()) / ltp_flits + 1;
+    boundary_ = clock.first_from(simulator_.now()) / ltp_flits + 1;
     tick_.set(clock.start_of(boundary_ * ltp_flits));
 }
 
 // One LTP has left, and the next is chosen.
 void Replay::tick() {
     SlotClock &clock = port_.transmitter.clock();
-    if (clock.start_of(boundary_ * ltp_flits) <= engine_.now()) { // or else the link is retraining
+    if (clock.start_of(boundary_ * ltp_flits) <=
+        simulator_.now()) { // or else the link is retraining
         if (inserted_) {
             launch(*std::exchange(inserted_, std::nullopt));
         } else if (boundary_ <= needed_) {
@@ -116,7 +117,7 @@ void Replay::tick() {
             inserted_ = null_ltp();
         } else if (next_ < oldest_ + kept_.size()) {
             Transfer &again = kept_[next_++ - oldest_];
-            again.time = engine_.now() + clock.ltp();
+            again.time = simulator_.now() + clock.ltp();
             inserted_ = again;
             ++port_.counters[Counter::ReplayedLTPs];
         } else if (boundary_++ >= needed_) {
@@ -131,7 +132,7 @@ void Replay::tick() {
 
 Replay::Transfer Replay::seal(int64_t number) {
     Transfer transfer{.place_in_frame = static_cast<unsigned>(number % Sideband::frame_ltps),
-                      .time = engine_.now()};
+                      .time = simulator_.now()};
     const Slot end = (number + 1) * ltp_flits;
     while (!schedule_.empty() && schedule_.front().from < end) {
         Run &run = schedule_.front();
@@ -166,16 +167,16 @@ void Replay::launch(Transfer transfer) {
         bits_to_error_ += bit + 1;
     }
     bits_to_error_ -= ltp_bits;
-    transfer.time = engine_.now() + engine_.hardware.cable_delay;
+    transfer.time = simulator_.now() + simulator_.hardware.cable_delay;
     arrival_.set_by(transfer.time);
     cable_.push_back(std::move(transfer));
 }
 
 void Replay::forget_acknowledged() {
     const SlotClock &clock = port_.transmitter.clock();
-    const Ticks round_trip = 2 * engine_.hardware.cable_delay + 4 * clock.ltp();
+    const Ticks round_trip = 2 * simulator_.hardware.cable_delay + 4 * clock.ltp();
     while (!discarding_ && oldest_ < next_ &&
-           std::max(kept_.front().time, clock.trained()) + round_trip < engine_.now()) {
+           std::max(kept_.front().time, clock.trained()) + round_trip < simulator_.now()) {
         kept_.pop_front();
         ++oldest_;
     }
@@ -189,12 +190,12 @@ void Replay::arrive() {
 
 void Replay::receive(const Transfer &transfer) {
     const Flit first = transfer.ltp.flit(0);
-    if (!transfer.ltp.sound()) {
+    if (!transfer.ltp.crc_matches()) {
         ++port_.counters[Counter::LocalLinkIntegrityErrors];
         discarding_ = must_ask_ = true;
         start();
     } else if (!first.body && first.kind() == Flit::Kind::retry) {
-        obey(transfer.ltp);
+        handle_retry(transfer.ltp);
     } else if (!discarding_ && incoming_++ == expected_) {
         ++expected_;
         if (!unpack(transfer)) {
@@ -204,13 +205,13 @@ void Replay::receive(const Transfer &transfer) {
     }
 }
 
-void Replay::obey(const Ltp &null) {
-    if (const uint64_t request = null.flit(0).data; Flit::Meant::in(request) != 0) {
+void Replay::handle_retry(const Ltp &null) {
+    if (const uint64_t request = null.flit(0).data; Flit::Valid::in(request) != 0) {
         next_ = std::clamp(Flit::Sequence::in(request), oldest_, oldest_ + kept_.size());
         must_announce_ = true;
         start();
     }
-    if (const uint64_t announcement = null.flit(1).data; Flit::Meant::in(announcement) != 0) {
+    if (const uint64_t announcement = null.flit(1).data; Flit::Valid::in(announcement) != 0) {
         incoming_ = Flit::Sequence::in(announcement);
         discarding_ = incoming_ > expected_;
         if (discarding_)
@@ -218,7 +219,7 @@ void Replay::obey(const Ltp &null) {
     }
 }
 
-// False if the flits make no sense, which takes an error that the CRC has missed.
+// Returns false if the flits break the framing, which only an error that the CRC missed can cause.
 bool Replay::unpack(const Transfer &transfer) {
     auto record = transfer.records.begin();
     for (unsigned index = 0; index < ltp_flits; ++index) {
@@ -231,7 +232,7 @@ bool Replay::unpack(const Transfer &transfer) {
                 return false;
             store(record->packet->image().first(edge_bytes), flit.data);
             assemblies_.push_back({record->packet, 0});
-            port_.receive_head(engine_.now(), record->packet,
+            port_.receive_head(simulator_.now(), record->packet,
                                {static_cast<uint8_t>(Flit::Sc::in(flit.data)),
                                 Flit::Fecn::in(flit.data) != 0, record->waited});
             --port_.peer()->replay().heads_under_way_;
@@ -250,7 +251,7 @@ bool Replay::unpack(const Transfer &transfer) {
     return true;
 }
 
-// What arrives overwrites what was sent, so that an error which passes the CRC meets the ICRC.
+// The received bytes overwrite the sent ones, so that the ICRC sees any error that passed the CRC.
 bool Replay::assemble(Flit flit) {
     if (assemblies_.empty())
         return false;
@@ -264,7 +265,7 @@ bool Replay::assemble(Flit flit) {
     } else {
         store(assembly.packet->image().last(edge_bytes), flit.data);
         assemblies_.pop_back();
-        port_.receive_tail(engine_.now(), Flit::Spoiled::in(flit.data) != 0);
+        port_.receive_tail(simulator_.now(), Flit::Spoiled::in(flit.data) != 0);
     }
     return true;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/fabric/link/engine.hpp"
+#include "util/fabric/link/simulator.hpp"
 #include "util/fabric/link/slots.hpp"
 
 #include <deque>
@@ -17,23 +17,24 @@ namespace softhfi::fabric {
 //   null LTP: "7 is next" ----------------->
 //   LTP 7, LTP 8 again, then new ones ----->
 //
-// LTPs carry no numbers and get no acknowledgements: both ends count, and a round trip of silence
-// means success. A bad LTP may have been a request, so an end that is discarding forgets nothing.
-// Every bad LTP earns a request, and so does every null LTP from an end that is discarding: hence
-// the loss of either kind of null LTP is mended too. A needless replay is skipped by its count.
+// LTPs carry no sequence numbers and get no acknowledgements. Both ends count them, and a round
+// trip with no request means success. A bad LTP may itself have been a request, so an end that is
+// discarding keeps all that it has sent. It repeats its request after every bad LTP and in every
+// null LTP, which recovers from the loss of either kind of null LTP. The receiver recognises a
+// needless replay by its count, and skips it.
 class Replay {
 public:
-    Replay(Port &port, Engine &engine);
+    Replay(Port &port, Simulator &simulator);
 
     // The transmitter's schedule, in the order of its slots.
-    void lay(Slot slot, Flit flit);
-    void lay_head(Slot slot, const PacketRef &packet, Marks marks);
-    void lay_body(Slot from, const PacketRef &packet, uint32_t last_flits);
+    void schedule_flit(Slot slot, Flit flit);
+    void schedule_head(Slot slot, const PacketRef &packet, Marks marks);
+    void schedule_body(Slot from, const PacketRef &packet, uint32_t last_flits);
     void cut_body(Slot at);
-    void lay_tail(Slot slot, Packet &packet, bool spoiled);
+    void schedule_tail(Slot slot, Packet &packet, bool spoiled);
     void send_through(Slot slot);
 
-    [[nodiscard]] bool drained() const noexcept; // the peer has all that was laid
+    [[nodiscard]] bool drained() const noexcept; // the peer has all that was scheduled
     void draw_next_error() noexcept;
     void reset();
 
@@ -70,16 +71,17 @@ private:
 
     void arrive();
     void receive(const Transfer &transfer);
-    void obey(const Ltp &null);
+    void handle_retry(const Ltp &null);
     bool unpack(const Transfer &transfer);
     bool assemble(Flit flit);
 
     Port &port_;
-    Engine &engine_;
+    Simulator &simulator_;
     Timer tick_;
     Timer arrival_;
 
-    // Sending. LTPs have a number by their slots, and a sequence that skips the idle ones.
+    // The sending side. An LTP's number follows from its slots. Its sequence counts only the LTPs
+    // that carry something.
     std::deque<Run> schedule_;
     int64_t boundary_ = 0; // the next tick is at the start of this LTP
     int64_t needed_ = 0;   // those before this one have something to carry
@@ -92,9 +94,9 @@ private:
     bool must_announce_ = false;
     double bits_to_error_ = 0;
     std::deque<Transfer> cable_;
-    uint64_t heads_under_way_ = 0; // laid, and not yet unpacked by the peer
+    uint64_t heads_under_way_ = 0; // scheduled, and not yet unpacked by the peer
 
-    // Receiving.
+    // The receiving side.
     uint64_t expected_ = 0;
     uint64_t incoming_ = 0;
     bool discarding_ = false;

@@ -7,8 +7,8 @@
 
 namespace softhfi::fabric {
 
-// The two credit bits of four LTPs in a row, a frame, make a message: three bits of VL and five of
-// count. This is the timetable of those on their way to one port.
+// Four consecutive LTPs are a frame, and their credit bits make one message: three bits of VL and
+// five of count. This class holds the schedule of the messages that are on their way to one port.
 class Sideband {
 public:
     static constexpr unsigned frame_ltps = 4;
@@ -44,7 +44,7 @@ public:
         return count;
     }
 
-    // On a clean link the port reads the timetable itself.
+    // On a clean link no bits are built, and the port reads this schedule directly.
     [[nodiscard]] Ticks next_arrival() const noexcept {
         return booked_.empty() ? never : booked_.front().arrival;
     }

@@ -17,7 +17,7 @@ constexpr Ticks flit_time(unsigned lanes) noexcept {
 // A place for one new flit in a port's output.
 using Slot = int64_t;
 
-// Says when each slot leaves. Replays and retraining have no slots: they put off all that follow.
+// Says when each slot leaves. Replays and retraining take no slots, but delay all later ones.
 class SlotClock {
 public:
     [[nodiscard]] Ticks flit() const noexcept { return flit_; }

@@ -11,28 +11,28 @@ constexpr unsigned digit_bits = 3;
 
 } // namespace
 
-Transmitter::Transmitter(Port &port, Engine &engine, double packet_rate)
-    : Alarm(engine.events, Phase::transmit), port_(port), engine_(engine),
-      head_gap_(from_seconds(1 / packet_rate)), credits_(engine.hardware.buffer_credits) {}
+Transmitter::Transmitter(Port &port, Simulator &simulator, double packet_rate)
+    : Alarm(simulator.events, Phase::transmit), port_(port), simulator_(simulator),
+      head_gap_(from_seconds(1 / packet_rate)), credits_(simulator.hardware.buffer_credits) {}
 
-void Transmitter::enqueue(Residence &residence, uint8_t sc, Ticks ready) {
+void Transmitter::enqueue(BufferedPacket &buffered, uint8_t sc, Ticks ready) {
     const uint8_t vl = tables_.sc_to_vl[sc];
     if (port_.state() < (vl == management_vl ? PortState::init : PortState::active)) {
         ++port_.counters[Counter::PortXmitDiscards];
         return;
     }
-    ++residence.holders;
-    Departure &departure = engine_.departures.take();
-    departure.residence = &residence; // one by one, or GCC copies them by way of the stack
-    departure.next = nullptr;
-    departure.ready = ready;
-    departure.sc = sc;
+    ++buffered.holders;
+    QueueEntry &entry = simulator_.queue_entries.take();
+    entry.buffered = &buffered; // one by one, or GCC copies them by way of the stack
+    entry.next = nullptr;
+    entry.ready = ready;
+    entry.sc = sc;
     Queue &queue = queues_[vl];
-    (queue.first == nullptr ? queue.first : queue.last->next) = &departure;
-    queue.last = &departure;
-    queue.credits += residence.packet->credits();
+    (queue.first == nullptr ? queue.first : queue.last->next) = &entry;
+    queue.last = &entry;
+    queue.credits += buffered.packet->credits();
     waiting_ |= only(vl);
-    if (!serving_ && (current_.residence == nullptr || (tables_.preempting & only(vl)) != 0))
+    if (!serving_ && (current_.buffered == nullptr || (tables_.preempting & only(vl)) != 0))
         serve();
 }
 
@@ -43,9 +43,9 @@ void Transmitter::prefetch_link() const noexcept {
 
 // Ending a packet touches the next hop, gives credits to the last one, and starts another packet.
 void Transmitter::prefetch(unsigned depth) const noexcept {
-    const Residence *ending = current_.residence;
+    const BufferedPacket *ending = current_.buffered;
     const Port *in = depth > 0 && ending != nullptr ? ending->port : nullptr;
-    const Departure *next =
+    const QueueEntry *next =
         depth > 0 && waiting_ != 0 ? queues_[std::countr_zero(waiting_)].first : nullptr;
     if (depth == 0) {
         port_.prefetch(0);
@@ -57,7 +57,7 @@ void Transmitter::prefetch(unsigned depth) const noexcept {
         prefetch_lines(next, 1);
     } else if (next != nullptr) {
         prefetch_lines(
-            depth == 2 ? static_cast<void *>(next->residence) : next->residence->packet.get(), 2);
+            depth == 2 ? static_cast<void *>(next->buffered) : next->buffered->packet.get(), 2);
     }
     if (in == nullptr)
         return;
@@ -73,65 +73,66 @@ void Transmitter::prefetch(unsigned depth) const noexcept {
     }
 }
 
-Departure Transmitter::dequeue(uint8_t vl) {
+QueueEntry Transmitter::dequeue(uint8_t vl) {
     Queue &queue = queues_[vl];
-    const Departure departure = *queue.first;
-    engine_.departures.give_back(*std::exchange(queue.first, departure.next));
-    queue.credits -= departure.residence->packet->credits();
+    const QueueEntry entry = *queue.first;
+    simulator_.queue_entries.give_back(*std::exchange(queue.first, entry.next));
+    queue.credits -= entry.buffered->packet->credits();
     queue.head_age = {};
     if (queue.first == nullptr)
         waiting_ &= ~only(vl);
-    return departure;
+    return entry;
 }
 
-// Does whatever is due. A call too many changes nothing.
+// Does whatever is due. It is harmless to call this when nothing is.
 void Transmitter::serve() {
     if (port_.state() == PortState::down)
         return;
     serving_ = true;
-    incoming_.collect(engine_.now(),
+    incoming_.collect(simulator_.now(),
                       [this](uint8_t vl, uint32_t count) { credits_.regain(vl, count); });
-    if (current_.residence != nullptr)
+    if (current_.buffered != nullptr)
         finish_if_due();
-    if (current_.residence == nullptr)
+    if (current_.buffered == nullptr)
         start_next();
-    if (current_.residence != nullptr && interrupted_.residence == nullptr)
+    if (current_.buffered != nullptr && interrupted_.buffered == nullptr)
         preempt();
     serving_ = false;
-    set(current_.residence == nullptr ? next_credit()
-                                      : std::min(next_credit(), clock_.start_of(current_.tail)));
+    set(current_.buffered == nullptr ? next_credit()
+                                     : std::min(next_credit(), clock_.start_of(current_.tail)));
 }
 
-// When credits next come that could start a packet.
+// The time of the next credit return that could let a packet start.
 Ticks Transmitter::next_credit() const noexcept {
-    const VlSet hopeful = current_.residence == nullptr ? waiting_ : waiting_ & tables_.preempting;
-    return hopeful == 0 ? never : incoming_.next_arrival();
+    const VlSet candidates =
+        current_.buffered == nullptr ? waiting_ : waiting_ & tables_.preempting;
+    return candidates == 0 ? never : incoming_.next_arrival();
 }
 
 void Transmitter::finish_if_due() {
-    const Ticks now = engine_.now();
+    const Ticks now = simulator_.now();
     if (clock_.start_of(current_.tail) > now)
         return;
-    Residence &residence = *current_.residence;
-    if (residence.tail_ready > now) {
+    BufferedPacket &buffered = *current_.buffered;
+    if (buffered.tail_ready > now) {
         // A tail that has not come yet cannot be ready sooner than the switch's latency.
-        const Slot later =
-            clock_.first_from(std::min(residence.tail_ready, now + engine_.hardware.near_latency));
+        const Slot later = clock_.first_from(
+            std::min(buffered.tail_ready, now + simulator_.hardware.near_latency));
         port_.counters[Counter::PortXmitWaitData] += later - current_.tail;
         current_.tail = later;
         return;
     }
     if (bit_exact_)
-        port_.replay().lay_tail(current_.tail, *residence.packet, residence.spoiled);
+        port_.replay().schedule_tail(current_.tail, *buffered.packet, buffered.spoiled);
     else
-        port_.peer()->receive_tail(arrival(current_.tail), residence.spoiled);
+        port_.peer()->receive_tail(arrival(current_.tail), buffered.spoiled);
     free_slot_ = current_.tail + 1;
-    current_.residence = nullptr;
-    residence.release();
+    current_.buffered = nullptr;
+    buffered.release();
 }
 
 void Transmitter::start_next() {
-    if (interrupted_.residence != nullptr) {
+    if (interrupted_.buffered != nullptr) {
         resume();
         return;
     }
@@ -141,7 +142,7 @@ void Transmitter::start_next() {
     const VlSet ready = with_credits(waiting_);
     if (ready == 0) {
         starved_ |= waiting_;
-        starved_since_ = waiting_ == 0 ? never : std::min(starved_since_, engine_.now());
+        starved_since_ = waiting_ == 0 ? never : std::min(starved_since_, simulator_.now());
         return;
     }
     count_wait();
@@ -152,10 +153,10 @@ void Transmitter::start_next() {
 void Transmitter::count_wait() noexcept {
     if (starved_since_ != never)
         port_.counters[Counter::PortXmitWait] +=
-            (engine_.now() - std::exchange(starved_since_, engine_.now())) / clock_.flit();
+            (simulator_.now() - std::exchange(starved_since_, simulator_.now())) / clock_.flit();
 }
 
-// A link changes between its two modes only between packets.
+// A link switches between the clean and the bit-exact mode only between packets.
 void Transmitter::choose_mode() {
     bit_exact_ = port_.noisy() || (bit_exact_ && !port_.replay().drained());
 }
@@ -164,7 +165,7 @@ void Transmitter::preempt() {
     VlSet small = 0;
     const uint32_t limit = std::min(Hardware::small_packet_bytes, current_.interruption);
     for_each_vl(waiting_ & tables_.preempting, [&](uint8_t vl) {
-        small |= queues_[vl].first->residence->packet->size <= limit ? only(vl) : 0;
+        small |= queues_[vl].first->buffered->packet->size <= limit ? only(vl) : 0;
     });
     small = with_credits(small);
     if (small == 0)
@@ -178,32 +179,32 @@ void Transmitter::preempt() {
     interrupted_ = current_;
     interrupted_.body_left -=
         static_cast<uint32_t>(std::min<Slot>(current_.body_left, slot - current_.body_start));
-    interrupted_.interruption -= queues_[vl].first->residence->packet->size;
+    interrupted_.interruption -= queues_[vl].first->buffered->packet->size;
     ++port_.counters[Counter::Preemptions];
     start(vl, small);
 }
 
 void Transmitter::resume() {
     current_ = std::exchange(interrupted_, {});
-    const Slot slot = next_slot(engine_.now());
+    const Slot slot = next_slot(simulator_.now());
     if (bit_exact_)
-        port_.replay().lay(slot, Flit::of(Flit::Kind::marker, Flit::Sc::of(current_.sc)));
-    lay_body(slot + 1);
+        port_.replay().schedule_flit(slot, Flit::of(Flit::Kind::marker, Flit::Sc::of(current_.sc)));
+    schedule_body(slot + 1);
 }
 
 void Transmitter::start(uint8_t vl, VlSet ready) {
     const Slot slot = head_slot(vl);
     const Ticks leaves = clock_.start_of(slot);
     const bool mark = congested(vl);
-    const Departure departure = dequeue(vl);
-    const Residence &residence = *departure.residence;
-    const Packet &packet = *residence.packet;
+    const QueueEntry entry = dequeue(vl);
+    const BufferedPacket &buffered = *entry.buffered;
+    const Packet &packet = *buffered.packet;
 
     credits_.spend(vl, packet.credits());
     arbiter_.charge(vl, packet.credits(), ready, tables_);
     next_head_ = std::max(next_head_, leaves - clock_.flit()) + head_gap_;
 
-    ++engine_.hops;
+    ++simulator_.hops;
     busy_ += packet.flits() * clock_.flit();
     queues_[vl].flits_sent += packet.flits();
     queues_[vl].discards_in_a_row = 0;
@@ -214,25 +215,25 @@ void Transmitter::start(uint8_t vl, VlSet ready) {
     if (mark)
         ++port_.counters[Counter::PortMarkFECN];
 
-    const Marks marks{departure.sc, residence.marks.fecn || mark,
-                      residence.marks.waited + leaves - departure.ready};
+    const Marks marks{entry.sc, buffered.marks.fecn || mark,
+                      buffered.marks.waited + leaves - entry.ready};
     if (bit_exact_)
-        port_.replay().lay_head(slot, residence.packet, marks);
+        port_.replay().schedule_head(slot, buffered.packet, marks);
     else
-        port_.peer()->receive_head(arrival(slot), residence.packet, marks);
+        port_.peer()->receive_head(arrival(slot), buffered.packet, marks);
 
     const bool yields = packet.size >= Hardware::large_packet_bytes &&
                         ((tables_.preempting | only(management_vl)) & only(vl)) == 0;
-    current_ = {departure.residence, departure.sc, packet.flits() - 2,
+    current_ = {entry.buffered, entry.sc, packet.flits() - 2,
                 yields ? Hardware::preemption_limit_bytes : 0};
-    lay_body(slot + 1);
+    schedule_body(slot + 1);
 }
 
-void Transmitter::lay_body(Slot from) {
+void Transmitter::schedule_body(Slot from) {
     current_.body_start = free_slot_ = from;
     current_.tail = from + current_.body_left;
     if (bit_exact_)
-        port_.replay().lay_body(from, current_.residence->packet, current_.body_left);
+        port_.replay().schedule_body(from, current_.buffered->packet, current_.body_left);
 }
 
 // Only the root of a congestion tree marks. A port that lacks credits is one of its victims.
@@ -246,8 +247,7 @@ bool Transmitter::congested(uint8_t vl) noexcept {
 VlSet Transmitter::with_credits(VlSet among) const noexcept {
     VlSet result = 0;
     for_each_vl(among, [&](uint8_t vl) {
-        result |=
-            credits_.cover(vl, queues_[vl].first->residence->packet->credits()) ? only(vl) : 0;
+        result |= credits_.cover(vl, queues_[vl].first->buffered->packet->credits()) ? only(vl) : 0;
     });
     return result;
 }
@@ -257,24 +257,24 @@ Slot Transmitter::next_slot(Ticks from) const noexcept {
 }
 
 Slot Transmitter::head_slot(uint8_t vl) const noexcept {
-    return next_slot(std::max({engine_.now(), queues_[vl].first->ready, next_head_}));
+    return next_slot(std::max({simulator_.now(), queues_[vl].first->ready, next_head_}));
 }
 
 Ticks Transmitter::arrival(Slot slot) const noexcept {
-    return clock_.end_of_ltp_with(slot) + engine_.hardware.cable_delay;
+    return clock_.end_of_ltp_with(slot) + simulator_.hardware.cable_delay;
 }
 
 void Transmitter::return_credits(uint8_t vl, uint32_t count) {
-    if (current_.residence == nullptr && interrupted_.residence == nullptr)
+    if (current_.buffered == nullptr && interrupted_.buffered == nullptr)
         choose_mode();
     Transmitter &peer = port_.peer()->transmitter;
-    count = peer.incoming_.book(vl, count, clock_.first_from(engine_.now()), [this](Slot last) {
+    count = peer.incoming_.book(vl, count, clock_.first_from(simulator_.now()), [this](Slot last) {
         if (!bit_exact_)
             return arrival(last);
         port_.replay().send_through(last);
         return never;
     });
-    peer.set_by(std::max(engine_.now(), peer.next_credit()));
+    peer.set_by(std::max(simulator_.now(), peer.next_credit()));
     if (count > 0) {
         queues_[vl].owed += count;
         owing_ |= only(vl);
@@ -295,10 +295,10 @@ void Transmitter::send_owed_credits() {
             });
             const Flit flit = Flit::of(Flit::Kind::credits, digits | Flit::DigitPlace::of(place) |
                                                                 Flit::UpperVls::of(upper));
-            const Slot slot = next_slot(engine_.now());
+            const Slot slot = next_slot(simulator_.now());
             free_slot_ = slot + 1;
             if (bit_exact_)
-                port_.replay().lay(slot, flit);
+                port_.replay().schedule_flit(slot, flit);
             else
                 port_.peer()->receive_credits(arrival(slot), flit);
         }
@@ -324,17 +324,17 @@ void Transmitter::allocate(const BufferControl &control) {
         wake();
 }
 
-void Transmitter::discard(Residence &residence) {
+void Transmitter::discard(BufferedPacket &buffered) {
     ++port_.counters[Counter::PortXmitDiscards];
-    residence.release();
+    buffered.release();
 }
 
 void Transmitter::reset() {
     for (Sending *sending : {&current_, &interrupted_})
-        if (sending->residence != nullptr)
-            discard(*std::exchange(sending->residence, nullptr));
+        if (sending->buffered != nullptr)
+            discard(*std::exchange(sending->buffered, nullptr));
     while (waiting_ != 0)
-        discard(*dequeue(static_cast<uint8_t>(std::countr_zero(waiting_))).residence);
+        discard(*dequeue(static_cast<uint8_t>(std::countr_zero(waiting_))).buffered);
     for (Queue &queue : queues_)
         queue.owed = 0;
     owing_ = starved_ = 0;
@@ -353,7 +353,7 @@ void Transmitter::age(Ticks by) {
         const bool stalled = ++queue.discards_in_a_row >= Hardware::discards_until_stalled;
         do {
             ++port_.counters[Counter::SwPortCongestion];
-            discard(*dequeue(vl).residence);
+            discard(*dequeue(vl).buffered);
         } while (stalled && queue.first != nullptr);
         wake();
     });
@@ -362,7 +362,7 @@ void Transmitter::age(Ticks by) {
 void Transmitter::clear_counters() noexcept {
     busy_ = {};
     if (starved_since_ != never)
-        starved_since_ = engine_.now();
+        starved_since_ = simulator_.now();
     for (Queue &queue : queues_)
         queue.flits_sent = 0;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "util/fabric/link/engine.hpp"
-#include "util/fabric/link/lanes.hpp"
 #include "util/fabric/link/sideband.hpp"
+#include "util/fabric/link/simulator.hpp"
+#include "util/fabric/link/virtual_lanes.hpp"
 
 namespace softhfi::fabric {
 
@@ -15,12 +15,12 @@ namespace softhfi::fabric {
 // hands the same schedule to the port's Replay, and the peer finds out from the bits.
 class Transmitter final : Alarm {
 public:
-    Transmitter(Port &port, Engine &engine, double packet_rate);
+    Transmitter(Port &port, Simulator &simulator, double packet_rate);
 
-    void enqueue(Residence &residence, uint8_t sc, Ticks ready);
+    void enqueue(BufferedPacket &buffered, uint8_t sc, Ticks ready);
     void return_credits(uint8_t vl, uint32_t count);
 
-    // Credits from the peer.
+    // Takes credits that the peer has returned.
     void regain(uint8_t vl, uint32_t count);
     void regain(Flit credits);
 
@@ -31,7 +31,7 @@ public:
     void allocate(const BufferControl &control);
     void reset();       // the link has gone down
     void age(Ticks by); // discards what has stood too long at the head of a queue
-    void wake() { set_by(engine_.now()); }
+    void wake() { set_by(simulator_.now()); }
 
     [[nodiscard]] uint32_t queued(uint8_t vl) const noexcept { return queues_[vl].credits; }
     // What is queued, and what the peer still holds.
@@ -44,12 +44,12 @@ public:
 
     SlotClock &clock() noexcept { return clock_; }
     Sideband &incoming() noexcept { return incoming_; }
-    LaneTables &tables() noexcept { return tables_; }
+    VlTables &tables() noexcept { return tables_; }
 
 private:
     struct alignas(64) Queue { // so that one prefetch gets it all
-        Departure *first = nullptr;
-        Departure *last = nullptr;
+        QueueEntry *first = nullptr;
+        QueueEntry *last = nullptr;
         uint32_t credits = 0; // that its packets need
         uint32_t owed = 0;    // to the peer, by command flit
         uint64_t flits_sent = 0;
@@ -58,7 +58,7 @@ private:
     };
 
     struct Sending {
-        Residence *residence = nullptr;
+        BufferedPacket *buffered = nullptr;
         uint8_t sc = 0;
         uint32_t body_left = 0;    // flits, counted at body_start
         uint32_t interruption = 0; // bytes that may still go ahead of it
@@ -66,14 +66,14 @@ private:
         Slot tail = 0; // the earliest that it can have
     };
 
-    void ring() override { serve(); }
+    void expire() override { serve(); }
     void prefetch(unsigned depth) const noexcept override;
     void serve();
     void finish_if_due();
     void start_next();
     void preempt();
     void start(uint8_t vl, VlSet ready);
-    void lay_body(Slot from);
+    void schedule_body(Slot from);
     void resume();
     void send_owed_credits();
     void choose_mode();
@@ -85,11 +85,11 @@ private:
     [[nodiscard]] Ticks arrival(Slot slot) const noexcept;
     [[nodiscard]] Ticks next_credit() const noexcept;
     bool congested(uint8_t vl) noexcept;
-    Departure dequeue(uint8_t vl);
-    void discard(Residence &residence);
+    QueueEntry dequeue(uint8_t vl);
+    void discard(BufferedPacket &buffered);
 
     Port &port_;
-    Engine &engine_;
+    Simulator &simulator_;
     VlSet waiting_ = 0;
     VlSet starved_ = 0; // their first packet has stood by an idle link for want of credits
     VlSet owing_ = 0;
@@ -104,7 +104,7 @@ private:
     Ticks starved_since_ = never;
     Ticks busy_{};
     Sideband incoming_; // the peer fills it in
-    LaneTables tables_;
+    VlTables tables_;
     Credits credits_;
     PerVl<Queue> queues_{};
     Arbiter arbiter_;

@@ -21,8 +21,9 @@ public:
         }
     }
 
-    // Follows packets for one destination from a switch with hosts, until their way is one that
-    // such packets have taken before. `exits` gives the ports by which they may leave a switch.
+    // Follows the packets for one destination from a switch with hosts, until they reach a channel
+    // that has been visited for that destination. `exits` gives the ports by which they may leave a
+    // switch.
     void follow(NodeId source, uint32_t destination, auto &&exits) {
         for (Arrival at{{source, 0}};; pending_.pop_back()) {
             for (const uint8_t port : exits(at.in.node))
@@ -34,7 +35,7 @@ public:
         }
     }
 
-    // Depth first, using up the dependencies as it goes.
+    // Searches depth first, and consumes the dependencies as it goes.
     std::vector<End> find_cycle() {
         std::vector<Channel *> path;
         for (Channel &start : channels_) {

@@ -3,7 +3,7 @@
 namespace softhfi::fabric {
 namespace {
 
-constexpr size_t window = 32;
+constexpr size_t max_outstanding = 32;
 constexpr Ticks hold_off = 5us; // so that one sweep sees all the links of a failed switch
 
 Bytes bytes_in(const std::vector<uint8_t> &table) noexcept {
@@ -12,22 +12,22 @@ Bytes bytes_in(const std::vector<uint8_t> &table) noexcept {
 
 } // namespace
 
-Manager::Manager(Engine &engine, Adapter &adapter, Policy policy, Torus torus)
-    : engine_(engine), adapter_(adapter), policy_(std::move(policy)), torus_(std::move(torus)),
-      start_(engine.events, Phase::control, [this] { sweep(); }),
-      patience_(engine.events, Phase::control, [this] { give_up(); }) {
+Manager::Manager(Simulator &simulator, Adapter &adapter, Policy policy, Torus torus)
+    : simulator_(simulator), adapter_(adapter), policy_(std::move(policy)),
+      torus_(std::move(torus)), start_(simulator.events, Phase::control, [this] { sweep(); }),
+      response_timer_(simulator.events, Phase::control, [this] { give_up(); }) {
     adapter.to_manager = [this](const Smp &smp) { receive(smp); };
     ask_for_sweep();
 }
 
 Ticks Manager::timeout() const noexcept {
-    return 500us + 4 * max_smp_hops * engine_.hardware.hop();
+    return 500us + 4 * max_smp_hops * simulator_.hardware.hop();
 }
 
 void Manager::set_buffers(size_t virtual_fabric, BufferShare share) {
     Policy changed = policy_;
     changed.virtual_fabrics[virtual_fabric].buffer = share;
-    changed.check_buffers(engine_.hardware.buffer_credits);
+    changed.check_buffers(simulator_.hardware.buffer_credits);
     policy_.virtual_fabrics[virtual_fabric].buffer = share;
     ask_for_sweep();
 }
@@ -35,7 +35,7 @@ void Manager::set_buffers(size_t virtual_fabric, BufferShare share) {
 void Manager::ask_for_sweep() {
     stale_ = true;
     if (!sweeping_)
-        start_.set_by(engine_.now() + hold_off);
+        start_.set_by(simulator_.now() + hold_off);
 }
 
 void Manager::sweep() {
@@ -47,7 +47,7 @@ void Manager::sweep() {
     then(&Manager::explore);
 }
 
-// Asks who is at the end of a path whose last step leaves by `from`.
+// Asks which node is at the end of a path whose last hop leaves by `from`.
 void Manager::probe(End from, const Path &path) {
     backlog_.push_back({{{.out = path}}, [this, from](const Smp &reply) {
                             const auto info = reply.as<NodeInfo>();
@@ -94,7 +94,7 @@ void Manager::configure() {
         if (is_switch || node == adapter_.guid())
             set(node, Attribute::trap_route, 0, bytes_of(found_[node].path));
         set(node, Attribute::node_settings, 0, bytes_of(settings_for(node)));
-        set(node, Attribute::lane_tables, 0, bytes_of(policy_.lane_tables(is_switch)));
+        set(node, Attribute::vl_tables, 0, bytes_of(policy_.vl_tables(is_switch)));
         set(node, Attribute::buffer_control, 0, bytes_of(buffers));
         if (is_switch)
             configure_switch(node);
@@ -212,8 +212,8 @@ void Manager::then(Step step) {
 }
 
 void Manager::pump() {
-    heard_ = engine_.now();
-    for (; !backlog_.empty() && outstanding_.size() < window; backlog_.pop_front()) {
+    last_heard_ = simulator_.now();
+    for (; !backlog_.empty() && outstanding_.size() < max_outstanding; backlog_.pop_front()) {
         Request &request = backlog_.front();
         request.smp.transaction = ++transactions_;
         outstanding_.emplace(transactions_, std::move(request.reply));
@@ -222,7 +222,7 @@ void Manager::pump() {
     if (outstanding_.empty())
         (this->*next_step_)();
     else
-        patience_.set_by(heard_ + timeout());
+        response_timer_.set_by(last_heard_ + timeout());
 }
 
 void Manager::receive(const Smp &smp) {
@@ -239,8 +239,8 @@ void Manager::receive(const Smp &smp) {
 void Manager::give_up() {
     if (outstanding_.empty())
         return;
-    if (const Ticks limit = heard_ + timeout(); limit > engine_.now()) {
-        patience_.set(limit);
+    if (const Ticks limit = last_heard_ + timeout(); limit > simulator_.now()) {
+        response_timer_.set(limit);
         return;
     }
     outstanding_.clear();

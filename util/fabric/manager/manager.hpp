@@ -7,7 +7,8 @@
 
 namespace softhfi::fabric {
 
-// The fabric manager. It knows its policy and its own adapter, and all else by asking. A sweep
+// The fabric manager. It starts with only its policy and its own adapter, and learns everything
+// else through management packets. A sweep
 //
 //   discovers   the nodes, outward, one ring of switches at a time;
 //   configures  them with whatever differs from what it last wrote, and arms their ports;
@@ -16,7 +17,7 @@ namespace softhfi::fabric {
 // A trap, a new policy or a request that gets no answer brings another sweep.
 class Manager {
 public:
-    Manager(Engine &engine, Adapter &adapter, Policy policy, Torus torus);
+    Manager(Simulator &simulator, Adapter &adapter, Policy policy, Torus torus);
 
     [[nodiscard]] const Policy &policy() const noexcept { return policy_; }
     [[nodiscard]] const Graph &subnet() const noexcept { return subnet_; }
@@ -24,7 +25,8 @@ public:
     [[nodiscard]] Lid lid(NodeId node) const noexcept { return lids_.of_node[node]; }
     [[nodiscard]] bool settled() const noexcept { return !sweeping_ && !stale_; }
     [[nodiscard]] uint64_t sweeps() const noexcept { return sweeps_; }
-    // Far longer than the longest path takes, behind the largest packets on the fewest lanes.
+    // How long to wait for a response. It is far more than the longest path takes, even behind the
+    // largest packets on the fewest lanes.
     [[nodiscard]] Ticks timeout() const noexcept;
 
     void set_buffers(size_t virtual_fabric, BufferShare share);
@@ -62,7 +64,7 @@ private:
     void receive(const Smp &smp);
     void give_up();
 
-    Engine &engine_;
+    Simulator &simulator_;
     Adapter &adapter_;
     Policy policy_;
     Torus torus_;
@@ -76,13 +78,13 @@ private:
     std::deque<Request> backlog_;
     std::map<uint64_t, Reply> outstanding_;
     uint64_t transactions_ = 0;
-    Step next_step_ = nullptr; // for when all are answered
+    Step next_step_ = nullptr; // runs when all requests have been answered
     bool sweeping_ = false;
     bool stale_ = false;
     uint64_t sweeps_ = 0;
-    Ticks heard_{};
+    Ticks last_heard_{};
     Timer start_;
-    Timer patience_;
+    Timer response_timer_;
 };
 
 } // namespace softhfi::fabric

@@ -8,8 +8,8 @@ namespace {
 
 constexpr unsigned unreachable = Graph::unreachable;
 
-// Every routing works one destination switch at a time: it names the ports that lead there from
-// each other switch, and then deals that switch's LIDs out among them.
+// Every routing algorithm handles one destination switch at a time. It finds the ports that lead
+// there from each other switch, and then spreads the destination's LIDs over those ports.
 class Router {
 public:
     Router(const Graph &graph, const Lids &lids, const Torus &torus)
@@ -30,7 +30,7 @@ public:
             load_[node].resize(graph_.nodes[node].peers.size());
         }
         if (routing == Routing::fat_tree || routing == Routing::up_down)
-            rank(routing);
+            order_switches(routing);
         return std::ranges::all_of(edges_, [&](NodeId edge) { return route_to(edge, routes); });
     }
 
@@ -122,8 +122,9 @@ private:
         return up;
     }
 
-    // Counted from a leaf, every spine is above the other leaves and so may join them. From a
-    // spine, only that one would be.
+    // The root for up-down routing is the switch with most hosts. With a leaf as the root, every
+    // spine lies above the other leaves and may carry their traffic. With a spine as the root, only
+    // that spine could.
     [[nodiscard]] NodeId fullest_edge() const {
         return std::ranges::max(edges_, {}, [&](NodeId node) {
             return std::pair(hosts_[node].size(), trunks_[node].size());
@@ -132,7 +133,7 @@ private:
 
     // Puts the switches in order from the bottom up. A route that never goes up after going down
     // cannot be part of a credit loop.
-    void rank(Routing routing) {
+    void order_switches(Routing routing) {
         const bool tiers = routing == Routing::fat_tree;
         const std::vector<unsigned> level =
             graph_.distances(tiers || edges_.empty() ? edges_ : std::vector{fullest_edge()});
@@ -285,7 +286,7 @@ Lids::Lids(const Graph &graph, const Policy &policy)
             of_node[node] = next++;
 }
 
-// Up and down from one root reaches everything without a credit loop, so it is the last resort.
+// Up-down routing reaches every node without a credit loop, so it is the last resort.
 Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy,
                       const Torus &torus) {
     Router router(graph, lids, torus);
@@ -296,9 +297,11 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
         if (!router.route(routing, routes) || !router.route_multicast(policy, routes))
             return false;
         const bool changes = policy.sc_changes && routing == Routing::dimension_order;
-        // The other routings' rules hold for every port of a group, so the tables stand for all.
+        // The other algorithms' rules hold for every port of a group, so only shortest-path routing
+        // needs its detours checked.
         const bool detours = policy.adaptive_interval != never && routing == Routing::shortest_path;
-        // Buffers belong to VLs, so a change of SC parts two channels only if it changes the VL.
+        // Buffers belong to VLs, so a change of SC separates two channels only if it changes the
+        // VL.
         const bool parts = changes && policy.vl(0, 0) != policy.vl(0, 1);
         routes.credit_loop = find_credit_loop(graph, routes, parts ? &torus : nullptr, detours);
         return routes.credit_loop.empty() || !(automatic || changes);

@@ -16,9 +16,10 @@ public:
     [[nodiscard]] Change change(NodeId node, uint8_t in, uint8_t out) const noexcept;
     // The port that corrects the lowest dimension, the short way round unless that is broken.
     [[nodiscard]] uint8_t port_towards(const Graph &graph, NodeId from, NodeId to) const noexcept;
-    // The port towards the root of a multicast tree that spreads out in the order of dimensions,
-    // and crosses no dateline of a whole ring. A packet on its way in turns against that order,
-    // but from channels that no packet from the root's side can reach with the same SC.
+    // The port towards the root of a multicast tree. The tree spreads in the order of dimensions,
+    // and crosses no dateline of an unbroken ring. A packet that travels towards the root turns
+    // against that order, but only from channels that no packet from the root's side can reach with
+    // the same SC.
     [[nodiscard]] uint8_t port_to_root(const Graph &graph, NodeId from, NodeId root) const noexcept;
 
 private:

@@ -1,15 +1,15 @@
 #include "util/fabric/model/gateway.hpp"
 
 #include "prov/packet/header.hpp"
-#include "util/fabric/engine/refuse.hpp"
+#include "util/common/failure.hpp"
 
 namespace softhfi::fabric {
 namespace {
 
 constexpr uint32_t send_context_bytes = 32768;
 
-// A pair takes its paths in turn. Packets may overtake at each change, so it makes one only as
-// often as PSM2 starts a TID window.
+// A pair of endpoints uses its paths in turn. Packets may overtake each other at every change of
+// path, so it changes only as often as PSM2 starts a TID window.
 constexpr uint64_t bytes_a_path = 128 << 10;
 
 } // namespace
@@ -18,14 +18,15 @@ void Gateway::check_place(const Plan &plan, NodeId hfi, Lid lid, size_t virtual_
     const std::string &host = plan.topology.name(hfi);
     const VirtualFabric &wanted = plan.policy.virtual_fabrics[virtual_fabric];
     if (!fits_9b(lid))
-        refuse("PSM sends 9B packets, which cannot hold the LID of {}", host);
+        fail("PSM sends 9B packets, which cannot hold the LID of {}", host);
     if (wanted.members[hfi] == Membership::none)
-        refuse("{} is no member of the virtual fabric {}", host, wanted.name);
+        fail("{} is no member of the virtual fabric {}", host, wanted.name);
 }
 
 void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client) {
-    check_place(fabric_.plan(), hfi, fabric_.node(hfi).settings().lid, virtual_fabric);
-    detach(address); // its last owner has let go of the port, though we may not have heard yet
+    check_place(model_.plan(), hfi, model_.node(hfi).settings().lid, virtual_fabric);
+    // An earlier owner of the address has closed its port, though we may not have heard of it yet.
+    detach(address);
     const uint32_t number = next_number_++;
     by_address_[address] = &(endpoints_[number] = {address, hfi, number, virtual_fabric, &client});
 }
@@ -48,10 +49,10 @@ Gateway::Endpoint *Gateway::find(uint32_t number) {
     return found == endpoints_.end() ? nullptr : &found->second;
 }
 
-// The news comes late, so that the last packets of the departed are there before it.
+// The report is delayed, so that the last packets of the closed endpoint arrive before it.
 void Gateway::report_gone(uint32_t to, Address peer) {
-    const Ticks delay = 200us + max_smp_hops * fabric_.engine().hardware.hop();
-    fabric_.engine().events.call(fabric_.now() + delay, Phase::control, [=, this] {
+    const Ticks delay = 200us + max_smp_hops * model_.simulator().hardware.hop();
+    model_.simulator().events.call(model_.now() + delay, Phase::control, [=, this] {
         if (const Endpoint *left_behind = find(to);
             left_behind != nullptr && !by_address_.contains(peer))
             left_behind->client->gone(peer);
@@ -59,7 +60,7 @@ void Gateway::report_gone(uint32_t to, Address peer) {
 }
 
 uint32_t Gateway::datagram_bytes() const noexcept {
-    const uint32_t mtu = fabric_.plan().policy.mtu;
+    const uint32_t mtu = model_.plan().policy.mtu;
     return mtu >= packet::max_payload_bytes ? send_context_bytes : mtu + packet::overhead_bytes;
 }
 
@@ -78,11 +79,11 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
     target.peers.try_emplace(source.number);
     uint64_t &sent = source.peers[target.number];
     const auto path = static_cast<uint32_t>(source.number + sent / bytes_a_path);
-    const Route route = fabric_.route_between(source.hfi, target.hfi, source.virtual_fabric, path);
+    const Route route = model_.route_between(source.hfi, target.hfi, source.virtual_fabric, path);
     sent += packets.size();
     while (!packets.empty()) {
         const size_t size = size_of_9b(packets);
-        if (size == 0 || size > fabric_.plan().policy.mtu + max_header_bytes)
+        if (size == 0 || size > model_.plan().policy.mtu + max_header_bytes)
             return false;
         PacketRef packet = Packet::carrying(route, packets.first(size));
         packet->traffic = this;
@@ -90,7 +91,7 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
         packet->context = target.number;
         packet->sender = from;
         source.queued_bytes += size;
-        fabric_.adapter(source.hfi).send(std::move(packet));
+        model_.adapter(source.hfi).send(std::move(packet));
         packets = packets.subspan(size);
     }
     return true;

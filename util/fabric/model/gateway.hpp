@@ -1,16 +1,16 @@
 #pragma once
 
 #include "prov/base/address.hpp"
-#include "util/fabric/model/fabric.hpp"
+#include "util/fabric/model/model.hpp"
 
 #include <map>
 #include <unordered_map>
 
 namespace softhfi::fabric {
 
-// Where the provider's endpoints meet the model. They know each other by address, and this does
-// for them what a driver and path queries would: it gives their packets LIDs, an SL and a P_Key.
-class Gateway final : Traffic {
+// Connects the provider's endpoints to the model. Endpoints know each other by address, so this
+// does the work of a driver and of path queries: it gives their packets LIDs, an SL and a P_Key.
+class Gateway final : TrafficSource {
 public:
     class Client {
     public:
@@ -19,9 +19,9 @@ public:
         virtual void gone(Address peer) = 0;
     };
 
-    explicit Gateway(Fabric &fabric) noexcept : fabric_(fabric) {}
+    explicit Gateway(Model &model) noexcept : model_(model) {}
 
-    // Refuses an HFI that can have no endpoint in that virtual fabric.
+    // Throws if an endpoint on this HFI could not use that virtual fabric.
     static void check_place(const Plan &plan, NodeId hfi, Lid lid, size_t virtual_fabric);
     void attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client);
     void detach(Address address);
@@ -49,7 +49,7 @@ private:
     void delivered(Adapter &at, Packet &packet, const Marks &marks) override;
     void report_gone(uint32_t to, Address peer);
 
-    Fabric &fabric_;
+    Model &model_;
     // Packets and events may outlive an endpoint, so they know it by a number that is not reused.
     std::unordered_map<uint32_t, Endpoint> endpoints_;
     uint32_t next_number_ = 0;

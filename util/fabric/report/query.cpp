@@ -1,6 +1,6 @@
 #include "util/fabric/report/query.hpp"
 
-#include "util/fabric/engine/refuse.hpp"
+#include "util/common/failure.hpp"
 #include "util/fabric/report/report.hpp"
 
 namespace softhfi::fabric {
@@ -15,7 +15,7 @@ std::vector<std::string> Query::words() const {
 Query Query::of(const std::vector<std::string> &words) {
     constexpr ptrdiff_t fixed = 4;
     if (std::ssize(words) < fixed || words[1].size() != 1)
-        refuse("use softhfi report for reports");
+        fail("use softhfi report for reports");
     return {static_cast<Format>(words[1][0] - '0'),
             {words.begin() + fixed, words.end()},
             words[2],
@@ -32,13 +32,13 @@ std::vector<std::string> Query::warnings(const Topology &topology) const {
     return result;
 }
 
-std::vector<Table> Query::tables(const Fabric &fabric) const {
+std::vector<Table> Query::tables(const Model &model) const {
     std::vector<Table> result;
     for (const std::string &section : sections)
         if (std::ranges::find(result, section, &Table::name) == result.end())
-            result.push_back(report_section(fabric, section));
+            result.push_back(report_section(model, section));
     if (!from.empty())
-        result.push_back(report_path(fabric, from, to));
+        result.push_back(report_path(model, from, to));
     return result;
 }
 

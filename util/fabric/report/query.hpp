@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/fabric/model/fabric.hpp"
+#include "util/fabric/model/model.hpp"
 #include "util/fabric/report/tables.hpp"
 
 namespace softhfi::fabric {
@@ -14,12 +14,12 @@ struct Query {
     std::string from; // with `to`, asks for a path
     std::string to;
 
-    // As words, for a served fabric.
+    // A query travels to a served fabric as a list of words.
     [[nodiscard]] std::vector<std::string> words() const;
     static Query of(const std::vector<std::string> &words);
 
     [[nodiscard]] std::vector<std::string> warnings(const Topology &topology) const;
-    [[nodiscard]] std::vector<Table> tables(const Fabric &fabric) const;
+    [[nodiscard]] std::vector<Table> tables(const Model &model) const;
     [[nodiscard]] std::string print(const std::vector<Table> &tables) const;
 };
 

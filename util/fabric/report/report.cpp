@@ -1,6 +1,6 @@
 #include "util/fabric/report/report.hpp"
 
-#include "util/fabric/engine/refuse.hpp"
+#include "util/common/failure.hpp"
 
 namespace softhfi::fabric {
 namespace {
@@ -22,13 +22,13 @@ double rate(uint64_t amount, Ticks time) {
     return time > Ticks{} ? static_cast<double>(amount) / seconds(time) : 0;
 }
 
-void for_each_port(const Fabric &fabric, auto &&visit) {
-    for (NodeId node = 0; node < fabric.topology().size(); ++node)
-        fabric.node(node).for_each_port([&](Port &port) { visit(End{node, port.number()}, port); });
+void for_each_port(const Model &model, auto &&visit) {
+    for (NodeId node = 0; node < model.topology().size(); ++node)
+        model.node(node).for_each_port([&](Port &port) { visit(End{node, port.number()}, port); });
 }
 
-Row link_row(const Fabric &fabric, End end) {
-    const Topology &topology = fabric.topology();
+Row link_row(const Model &model, End end) {
+    const Topology &topology = model.topology();
     return {{"from", topology.name(end)}, {"to", topology.name(topology.graph().peer(end))}};
 }
 
@@ -37,92 +37,92 @@ void add_counters(Row &row, const Port &port, std::initializer_list<Counter> cou
         row.emplace_back(counter_names[static_cast<size_t>(counter)], port.counters[counter]);
 }
 
-void add_totals(Row &row, const Fabric &fabric) {
+void add_totals(Row &row, const Model &model) {
     for (size_t index = 0; index < counter_names.size(); ++index)
-        row.emplace_back(counter_names[index], fabric.total(static_cast<Counter>(index)));
+        row.emplace_back(counter_names[index], model.total(static_cast<Counter>(index)));
 }
 
-void add_routing(Row &row, const Fabric &fabric) {
-    const Routes &routes = fabric.manager().routes();
+void add_routing(Row &row, const Model &model) {
+    const Routes &routes = model.manager().routes();
     std::string loop;
     for (const End end : routes.credit_loop)
-        loop += (loop.empty() ? "" : " ") + fabric.topology().name(end);
+        loop += (loop.empty() ? "" : " ") + model.topology().name(end);
     row.emplace_back("routing", std::string(routing_names[static_cast<size_t>(routes.routing)]));
     row.emplace_back("credit_loop", loop.empty() ? Cell{} : loop);
-    row.emplace_back("sweeps", fabric.manager().sweeps());
+    row.emplace_back("sweeps", model.manager().sweeps());
 }
 
-Rows summary(const Fabric &fabric) {
+Rows summary(const Model &model) {
     uint64_t ports = 0;
     uint64_t down = 0;
     uint64_t narrow = 0;
-    for_each_port(fabric, [&](End, const Port &port) {
+    for_each_port(model, [&](End, const Port &port) {
         ++ports;
         down += port.state() == PortState::down ? 1 : 0;
         narrow += port.state() != PortState::down && port.lanes() < full_width ? 1 : 0;
     });
-    const Topology &topology = fabric.topology();
+    const Topology &topology = model.topology();
     Row row{{"hfis", count(topology.hfis().size())},
             {"switches", count(topology.size() - topology.hfis().size())},
             {"links", ports / 2},
             {"links_down", down / 2},
             {"links_narrowed", narrow / 2},
-            {"manager", topology.name(fabric.plan().policy.manager)}};
-    add_routing(row, fabric);
-    row.emplace_back("counted_us", rounded(seconds(fabric.counted_time()) * 1e6));
-    add_totals(row, fabric);
+            {"manager", topology.name(model.plan().policy.manager)}};
+    add_routing(row, model);
+    row.emplace_back("counted_us", rounded(seconds(model.counted_time()) * 1e6));
+    add_totals(row, model);
     return {row};
 }
 
-Rows nodes(const Fabric &fabric) {
+Rows nodes(const Model &model) {
     Rows rows;
-    const Topology &topology = fabric.topology();
+    const Topology &topology = model.topology();
     for (NodeId node = 0; node < topology.size(); ++node) {
         uint64_t active = 0;
-        fabric.node(node).for_each_port(
+        model.node(node).for_each_port(
             [&](const Port &port) { active += port.state() == PortState::active ? 1 : 0; });
         rows.push_back({{"name", topology.name(node)},
                         {"kind", std::string(topology.is_switch(node) ? "switch" : "hfi")},
-                        {"lid", count(fabric.node(node).settings().lid)},
-                        {"lmc", count(fabric.node(node).settings().lmc)},
+                        {"lid", count(model.node(node).settings().lid)},
+                        {"lmc", count(model.node(node).settings().lmc)},
                         {"ports", count(topology.graph().nodes[node].ports())},
                         {"active", active}});
     }
     return rows;
 }
 
-Rows links(const Fabric &fabric) {
+Rows links(const Model &model) {
     constexpr std::array states{"Down", "Init", "Armed", "Active"};
     Rows rows;
-    for_each_port(fabric, [&](End end, const Port &port) {
-        if (fabric.topology().graph().peer(end) < end)
+    for_each_port(model, [&](End end, const Port &port) {
+        if (model.topology().graph().peer(end) < end)
             return;
-        Row &row = rows.emplace_back(link_row(fabric, end));
+        Row &row = rows.emplace_back(link_row(model, end));
         row.emplace_back("state", std::string(states[static_cast<size_t>(port.state())]));
         row.emplace_back("lanes", count(port.lanes()));
         row.emplace_back("ber", port.bit_error_rate());
-        row.emplace_back("load", rounded(load_of(fabric, port)));
-        row.emplace_back("load_back", rounded(load_of(fabric, *port.peer())));
+        row.emplace_back("load", rounded(load_of(model, port)));
+        row.emplace_back("load_back", rounded(load_of(model, *port.peer())));
     });
     return rows;
 }
 
-Rows ports(const Fabric &fabric) {
+Rows ports(const Model &model) {
     Rows rows;
-    for_each_port(fabric, [&](End end, const Port &port) {
-        Row &row = rows.emplace_back(link_row(fabric, end));
+    for_each_port(model, [&](End end, const Port &port) {
+        Row &row = rows.emplace_back(link_row(model, end));
         for (size_t index = 0; index < counter_names.size(); ++index)
             add_counters(row, port, {static_cast<Counter>(index)});
     });
     return rows;
 }
 
-Rows lanes(const Fabric &fabric) {
+Rows virtual_lanes(const Model &model) {
     Rows rows;
-    for_each_port(fabric, [&](End end, const Port &port) {
+    for_each_port(model, [&](End end, const Port &port) {
         for (uint8_t vl = 0; vl < vl_count; ++vl) {
             if (const uint64_t flits = port.transmitter.flits_sent(vl)) {
-                Row &row = rows.emplace_back(link_row(fabric, end));
+                Row &row = rows.emplace_back(link_row(model, end));
                 row.insert(row.end(), {{"vl", count(vl)}, {"PortVLXmitData", flits}});
             }
         }
@@ -130,22 +130,22 @@ Rows lanes(const Fabric &fabric) {
     return rows;
 }
 
-Rows errors(const Fabric &fabric) {
+Rows errors(const Model &model) {
     Rows rows;
-    for_each_port(fabric, [&](End end, const Port &port) {
+    for_each_port(model, [&](End end, const Port &port) {
         for (auto index = static_cast<size_t>(Counter::PortXmitDiscards);
              index < counter_names.size(); ++index)
             if (const uint64_t value = port.counters.values[index])
-                rows.push_back({{"port", fabric.topology().name(end)},
+                rows.push_back({{"port", model.topology().name(end)},
                                 {"counter", std::string(counter_names[index])},
                                 {"count", value}});
     });
     return rows;
 }
 
-Rows busiest(const Fabric &fabric) {
+Rows busiest(const Model &model) {
     std::vector<std::pair<Ticks, End>> ranked;
-    for_each_port(fabric, [&](End end, const Port &port) {
+    for_each_port(model, [&](End end, const Port &port) {
         if (port.counters[Counter::PortXmitPkts] > 0)
             ranked.emplace_back(-port.transmitter.busy_time(), end);
     });
@@ -153,9 +153,9 @@ Rows busiest(const Fabric &fabric) {
     ranked.resize(std::min(ranked.size(), busiest_count));
     Rows rows;
     for (const auto &[busy, end] : ranked) {
-        const Port &port = fabric.port(end);
-        Row &row = rows.emplace_back(link_row(fabric, end));
-        row.emplace_back("load", rounded(load_of(fabric, port)));
+        const Port &port = model.port(end);
+        Row &row = rows.emplace_back(link_row(model, end));
+        row.emplace_back("load", rounded(load_of(model, port)));
         add_counters(row, port,
                      {Counter::PortXmitData, Counter::PortXmitPkts, Counter::PortXmitWait,
                       Counter::PortMarkFECN, Counter::PortRcvBECN});
@@ -163,7 +163,7 @@ Rows busiest(const Fabric &fabric) {
     return rows;
 }
 
-// As in 1-4,9.
+// Formats sorted LIDs as ranges, such as 1-4,9.
 std::string ranges_of(const std::vector<Lid> &lids) {
     std::string text;
     for (size_t first = 0, last = 0; first < lids.size(); first = ++last) {
@@ -176,27 +176,27 @@ std::string ranges_of(const std::vector<Lid> &lids) {
     return text;
 }
 
-Rows routes(const Fabric &fabric) {
+Rows routes(const Model &model) {
     Rows rows;
-    for (NodeId node = 0; node < fabric.topology().size(); ++node) {
-        if (!fabric.topology().is_switch(node))
+    for (NodeId node = 0; node < model.topology().size(); ++node) {
+        if (!model.topology().is_switch(node))
             continue;
-        const NodeSettings &settings = fabric.node(node).settings();
+        const NodeSettings &settings = model.node(node).settings();
         std::map<uint8_t, std::vector<Lid>> by_port;
         for (Lid lid = settings.first_lid; lid < settings.first_lid + settings.lid_count; ++lid)
-            if (const uint8_t port = fabric.route(node, lid))
+            if (const uint8_t port = model.route(node, lid))
                 by_port[port].push_back(lid);
         for (const auto &[port, lids] : by_port) {
-            Row &row = rows.emplace_back(link_row(fabric, {node, port}));
+            Row &row = rows.emplace_back(link_row(model, {node, port}));
             row.insert(row.end(), {{"count", count(lids.size())}, {"lids", ranges_of(lids)}});
         }
     }
     return rows;
 }
 
-Rows virtual_fabrics(const Fabric &fabric) {
+Rows virtual_fabrics(const Model &model) {
     Rows rows;
-    const Policy &policy = fabric.manager().policy();
+    const Policy &policy = model.manager().policy();
     for (size_t index = 0; index < policy.virtual_fabrics.size(); ++index) {
         const VirtualFabric &each = policy.virtual_fabrics[index];
         std::string scs = std::to_string(policy.sc(index));
@@ -235,69 +235,70 @@ Cell nanoseconds(const Histogram &times, double percent) {
 
 } // namespace
 
-double load_of(const Fabric &fabric, const Port &port) {
-    const Ticks time = fabric.counted_time();
+double load_of(const Model &model, const Port &port) {
+    const Ticks time = model.counted_time();
     return time > Ticks{} ? std::min(1.0, seconds(port.transmitter.busy_time()) / seconds(time))
                           : 0;
 }
 
-Table report_section(const Fabric &fabric, const std::string &section) {
-    using Entry = std::pair<std::string_view, Rows (*)(const Fabric &)>;
+Table report_section(const Model &model, const std::string &section) {
+    using Entry = std::pair<std::string_view, Rows (*)(const Model &)>;
     std::string known;
     for (const auto &[name, make] :
          {Entry{"summary", summary}, Entry{"nodes", nodes}, Entry{"links", links},
           Entry{"routes", routes}, Entry{"errors", errors}, Entry{"busiest", busiest},
-          Entry{"ports", ports}, Entry{"vls", lanes}, Entry{"vfabrics", virtual_fabrics}}) {
+          Entry{"ports", ports}, Entry{"vls", virtual_lanes}, Entry{"vfabrics", virtual_fabrics}}) {
         if (name == section)
             return {section, make == summary ? Table::Layout::record : Table::Layout::rows,
-                    make(fabric)};
+                    make(model)};
         known.append(known.empty() ? "" : ", ").append(name);
     }
-    refuse("there is no section \"{}\": expected {}", section, known);
+    fail("there is no section \"{}\": expected {}", section, known);
 }
 
-// It follows the switches' tables as they are now, so it may stop short.
-Table report_path(const Fabric &fabric, const std::string &from, const std::string &to) {
-    const Topology &topology = fabric.topology();
-    const Lid lid = fabric.node(topology.select(to).front()).settings().lid;
+// This follows the switches' present tables, so it fails where a route is broken.
+Table report_path(const Model &model, const std::string &from, const std::string &to) {
+    const Topology &topology = model.topology();
+    const Lid lid = model.node(topology.select(to).front()).settings().lid;
     Table table{"path"};
     for (End out{topology.select(from).front(), 1}; table.rows.size() <= max_smp_hops;) {
-        if (out.port == 0 || fabric.port(out).state() != PortState::active)
+        if (out.port == 0 || model.port(out).state() != PortState::active)
             break;
-        table.rows.push_back(link_row(fabric, out));
+        table.rows.push_back(link_row(model, out));
         const NodeId next = topology.graph().peer(out).node;
         if (!topology.is_switch(next))
             return table;
-        out = {next, fabric.route(next, lid)};
+        out = {next, model.route(next, lid)};
     }
-    refuse("no route leads from {} to {}", from, to);
+    fail("no route leads from {} to {}", from, to);
 }
 
-void SimulationReport::add(const Fabric &fabric, const Outcome &outcome) {
-    const Plan &plan = fabric.plan();
-    const Ticks window = plan.duration - plan.warmup;
+void SimulationReport::add(const Model &model, const Outcome &outcome) {
+    const Plan &plan = model.plan();
+    const Ticks measured_time = plan.duration - plan.warmup;
     const std::string variant = plan.variant.empty() ? "base" : plan.variant;
     for (size_t index = 0; index < plan.flows.size(); ++index) {
         const FlowResult &result = outcome.flows[index];
-        flows_.rows.push_back({{"variant", variant},
-                               {"flow", plan.flows[index].name},
-                               {"sent", result.sent},
-                               {"delivered", result.delivered},
-                               {"damaged", result.damaged},
-                               {"resent", result.resent},
-                               {"becns", result.becns},
-                               {"payload_GBps", rounded(rate(result.payload_bytes, window) / 1e9)},
-                               {"link_Gbps", gigabits(result.flits, window)},
-                               {"million_ps", rounded(rate(result.measured, window) / 1e6)},
-                               {"p50_ns", nanoseconds(result.latency, 50)},
-                               {"p99_ns", nanoseconds(result.latency, 99)},
-                               {"max_ns", nanoseconds(result.latency, 100)},
-                               {"wait_p99_ns", nanoseconds(result.wait, 99)}});
+        flows_.rows.push_back(
+            {{"variant", variant},
+             {"flow", plan.flows[index].name},
+             {"sent", result.sent},
+             {"delivered", result.delivered},
+             {"damaged", result.damaged},
+             {"resent", result.resent},
+             {"becns", result.becns},
+             {"payload_GBps", rounded(rate(result.payload_bytes, measured_time) / 1e9)},
+             {"link_Gbps", gigabits(result.flits, measured_time)},
+             {"million_ps", rounded(rate(result.measured, measured_time) / 1e6)},
+             {"p50_ns", nanoseconds(result.latency, 50)},
+             {"p99_ns", nanoseconds(result.latency, 99)},
+             {"max_ns", nanoseconds(result.latency, 100)},
+             {"wait_p99_ns", nanoseconds(result.wait, 99)}});
     }
     Row &row =
         runs_.rows.emplace_back(Row{{"variant", variant}, {"deadlocked", outcome.deadlocked}});
-    add_routing(row, fabric);
-    add_totals(row, fabric);
+    add_routing(row, model);
+    add_totals(row, model);
 }
 
 } // namespace softhfi::fabric

@@ -6,16 +6,16 @@
 namespace softhfi::fabric {
 
 // The sections are summary, nodes, links and so on.
-Table report_section(const Fabric &fabric, const std::string &section);
-Table report_path(const Fabric &fabric, const std::string &from, const std::string &to);
+Table report_section(const Model &model, const std::string &section);
+Table report_path(const Model &model, const std::string &from, const std::string &to);
 
 // The share of the counted time in which a port was sending.
-double load_of(const Fabric &fabric, const Port &port);
+double load_of(const Model &model, const Port &port);
 
 // Gathers the results of a scenario's variants.
 class SimulationReport {
 public:
-    void add(const Fabric &fabric, const Outcome &outcome);
+    void add(const Model &model, const Outcome &outcome);
     [[nodiscard]] std::vector<Table> tables() const { return {flows_, runs_}; }
 
 private:

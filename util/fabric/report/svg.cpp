@@ -1,5 +1,6 @@
 #include "util/fabric/report/svg.hpp"
 
+#include "util/common/svg.hpp"
 #include "util/fabric/report/report.hpp"
 
 #include <fmt/core.h>
@@ -33,16 +34,6 @@ double widest_label(const Topology &topology, const std::vector<NodeId> &nodes) 
     return std::ranges::max(nodes | std::views::transform([&](NodeId node) {
                                 return label_width(topology.name(node));
                             }));
-}
-
-std::string escaped(const std::string &text) {
-    std::string result;
-    for (const char letter : displayable(text))
-        result += letter == '&'   ? "&amp;"
-                  : letter == '<' ? "&lt;"
-                  : letter == '>' ? "&gt;"
-                                  : std::string(1, letter);
-    return result;
 }
 
 // From grey through blue and amber to red.
@@ -103,86 +94,107 @@ Drawing lay_out(const Topology &topology) {
     return drawing;
 }
 
-// The busiest come last, and so lie on top. Parallel links bow apart, long ones no further than
-// short ones.
-std::string draw_links(const Fabric &fabric, const Drawing &drawing) {
-    const Topology &topology = fabric.topology();
-    std::multimap<double, std::string> paths;
-    for (NodeId node = 0; node < topology.size(); ++node) {
+struct Curve {
+    End end;
+    double load; // in the busier direction
+    std::string path;
+};
+
+// Parallel links bow apart, long ones no further than short ones.
+std::vector<Curve> curves_of(const Model &model, const Drawing &drawing) {
+    std::vector<Curve> curves;
+    for (NodeId node = 0; node < model.topology().size(); ++node) {
         std::map<NodeId, unsigned> parallel;
-        topology.graph().for_each_cable(node, [&](uint8_t number, End peer) {
+        model.topology().graph().for_each_cable(node, [&](uint8_t number, End peer) {
             if (peer.node < node)
                 return;
-            const Port &port = fabric.port({node, number});
-            const double load = std::max(load_of(fabric, port), load_of(fabric, *port.peer()));
             const Point from = drawing.places[node];
             const Point to = drawing.places[peer.node];
             const double length = std::hypot(to.x - from.x, to.y - from.y);
             const double bow = (0.04 * parallel[peer.node]++ + (from.y == to.y ? 0.15 : 0)) *
                                std::min(1.0, 200 / length);
-            const bool down = port.state() == PortState::down;
-            paths.emplace(
-                down ? 2 : load,
-                fmt::format(R"(<path d="M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}" stroke="{}" )"
-                            R"(stroke-width="{:.1f}"{}><title>{} to {}: {}</title></path>)"
-                            "\n",
-                            from.x, from.y, (from.x + to.x) / 2 + bow * (to.y - from.y),
-                            (from.y + to.y) / 2 - bow * (to.x - from.x), to.x, to.y,
-                            down ? "#000000" : colour_of(load), 1 + 2 * load,
-                            down || port.lanes() < full_width ? R"( stroke-dasharray="6 4")" : "",
-                            escaped(topology.name({node, number})), escaped(topology.name(peer)),
-                            down
-                                ? "down"
-                                : fmt::format("{:.1f}% load, {} lanes", 100 * load, port.lanes())));
+            const End end{node, number};
+            curves.push_back(
+                {end, std::max(load_of(model, model.port(end)), load_of(model, model.port(peer))),
+                 fmt::format("M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}", from.x, from.y,
+                             (from.x + to.x) / 2 + bow * (to.y - from.y),
+                             (from.y + to.y) / 2 - bow * (to.x - from.x), to.x, to.y)});
         });
     }
-    std::string text = "<g fill=\"none\">\n";
-    for (const auto &[order, path] : paths)
-        text += path;
-    return text + "</g>\n";
+    return curves;
 }
 
-std::string draw_nodes(const Topology &topology, const Drawing &drawing) {
-    std::string text;
+// The busiest links, and then those that are down, are drawn last so that they lie on top.
+void draw_links(SvgWriter &svg, const Model &model, const Drawing &drawing) {
+    const Topology &topology = model.topology();
+    std::vector<Curve> curves = curves_of(model, drawing);
+    std::ranges::stable_sort(curves, {}, [&](const Curve &curve) {
+        return model.port(curve.end).state() == PortState::down ? 2 : curve.load;
+    });
+    svg.open("g", {{"fill", "none"}});
+    for (const auto &[end, load, path] : curves) {
+        const unsigned lanes = model.port(end).lanes();
+        const bool down = model.port(end).state() == PortState::down;
+        svg.open("path", {{"d", path},
+                          {"stroke", down ? "#000000" : colour_of(load)},
+                          {"stroke-width", 1 + 2 * load},
+                          {"stroke-dasharray", down || lanes < full_width ? "6 4" : "none"}});
+        const std::string state =
+            down ? "down" : fmt::format("{:.1f}% load, {} lanes", 100 * load, lanes);
+        svg.element("title", {},
+                    fmt::format("{} to {}: {}", topology.name(end),
+                                topology.name(topology.graph().peer(end)), state));
+        svg.close();
+    }
+    svg.close();
+}
+
+void draw_nodes(SvgWriter &svg, const Topology &topology, const Drawing &drawing) {
+    constexpr std::string_view outline = "#334155";
     for (NodeId node = 0; node < topology.size(); ++node) {
         const Point place = drawing.places[node];
-        const double width = label_width(topology.name(node));
-        const std::string shape =
-            topology.is_switch(node)
-                ? fmt::format(R"(<rect x="{:.0f}" y="-11" width="{:.0f}" height="22" rx="4" )"
-                              R"(fill="white" stroke="#334155"/><text y="4" text-anchor="middle">)",
-                              -width / 2, width)
-                : fmt::format(R"(<circle r="4" fill="#334155"/>)"
-                              R"svg(<text transform="rotate({:.0f})" x="8" y="4">)svg",
-                              place.outward);
-        text += fmt::format("<g transform=\"translate({:.0f} {:.0f})\">{}{}</text></g>\n", place.x,
-                            place.y, shape, escaped(topology.name(node)));
+        const std::string &name = topology.name(node);
+        svg.open("g", {{"transform", fmt::format("translate({:.0f} {:.0f})", place.x, place.y)}});
+        if (topology.is_switch(node)) {
+            const double width = std::round(label_width(name));
+            svg.element("rect", {{"x", -width / 2},
+                                 {"y", -11},
+                                 {"width", width},
+                                 {"height", 22},
+                                 {"rx", 4},
+                                 {"fill", "white"},
+                                 {"stroke", outline}});
+            svg.element("text", {{"y", 4}, {"text-anchor", "middle"}}, name);
+        } else {
+            const std::string turn = fmt::format("rotate({:.0f})", place.outward);
+            svg.element("circle", {{"r", 4}, {"fill", outline}});
+            svg.element("text", {{"transform", turn}, {"x", 8}, {"y", 4}}, name);
+        }
+        svg.close();
     }
-    return text;
 }
 
-std::string draw_legend() {
-    std::string text = "<text x=\"20\" y=\"18\">Modelled load, in a link's busier direction. "
-                       "Dashed: narrowed, or if black, down.</text>\n";
-    for (int percent = 0; percent <= 100; percent += 25)
-        text += fmt::format(R"(<rect x="{0}" y="26" width="48" height="8" fill="{1}"/>)"
-                            R"(<text x="{0}" y="47">{2}%</text>)"
-                            "\n",
-                            20 + 2 * percent, colour_of(percent / 100.0), percent);
-    return text;
+void draw_legend(SvgWriter &svg) {
+    svg.element(
+        "text", {{"x", 20}, {"y", 18}},
+        "Modelled load, in a link's busier direction. Dashed: narrowed, or if black, down.");
+    for (int percent = 0; percent <= 100; percent += 25) {
+        const double x = 20 + 2 * percent;
+        const std::string colour = colour_of(percent / 100.0);
+        svg.element("rect", {{"x", x}, {"y", 26}, {"width", 48}, {"height", 8}, {"fill", colour}});
+        svg.element("text", {{"x", x}, {"y", 47}}, fmt::format("{}%", percent));
+    }
 }
 
 } // namespace
 
-std::string draw_svg(const Fabric &fabric) {
-    const Drawing drawing = lay_out(fabric.topology());
-    return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {:.0f} {:.0f}" )"
-                       R"(font-family="sans-serif" font-size="11">)"
-                       "\n"
-                       R"(<rect width="100%" height="100%" fill="white"/>)"
-                       "\n{}{}{}</svg>\n",
-                       drawing.width, drawing.height, draw_legend(), draw_links(fabric, drawing),
-                       draw_nodes(fabric.topology(), drawing));
+std::string draw_svg(const Model &model) {
+    const Drawing drawing = lay_out(model.topology());
+    SvgWriter svg(drawing.width, drawing.height, 11, SvgWriter::Size::scalable);
+    draw_legend(svg);
+    draw_links(svg, model, drawing);
+    draw_nodes(svg, model.topology(), drawing);
+    return std::move(svg).finish();
 }
 
 } // namespace softhfi::fabric

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "util/fabric/model/fabric.hpp"
+#include "util/fabric/model/model.hpp"
 
 namespace softhfi::fabric {
 
 // The topology, with its links coloured by load.
-std::string draw_svg(const Fabric &fabric);
+std::string draw_svg(const Model &model);
 
 } // namespace softhfi::fabric

@@ -1,27 +1,21 @@
 #include "util/fabric/report/tables.hpp"
 
-#include "util/common/text.hpp"
+#include "util/common/json.hpp"
 #include "util/common/text_table.hpp"
 
 #include <cmath>
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace softhfi::fabric {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Grid = std::vector<std::vector<Cell>>;
 
 constexpr int report_version = 1;
 
-std::string dump(const Json &json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 std::string text_of(const Cell &cell) {
     if (const auto *text = std::get_if<std::string>(&cell))
-        return displayable(*text);
+        return *text;
     if (const auto *count = std::get_if<uint64_t>(&cell))
         return std::to_string(*count);
     if (const auto *flag = std::get_if<bool>(&cell))
@@ -70,10 +64,7 @@ std::string text_of(const Table &table) {
             row.push_back(text_of(cell));
         }
     }
-    std::string text;
-    for (const std::string &line : line_up(rows, alignment, "  "))
-        text += "  " + line + '\n';
-    return text;
+    return indented_table(std::move(rows), alignment);
 }
 
 Json json_of(const Table::Row &row) {
@@ -104,22 +95,13 @@ std::string as_json(const std::vector<Table> &tables) {
     std::string text = fmt::format(R"({{"version":{},"modelled":true)", report_version);
     for (const Table &table : tables) {
         const bool array = table.layout != Table::Layout::record;
-        text += fmt::format(",\n{}:{}", dump(table.name), array ? "[" : "");
+        text += fmt::format(",\n{}:{}", json_line(table.name), array ? "[" : "");
         for (const Table::Row &row : table.rows)
-            text.append(&row == &table.rows.front() ? "\n " : ",\n ").append(dump(json_of(row)));
+            text.append(&row == &table.rows.front() ? "\n " : ",\n ")
+                .append(json_line(json_of(row)));
         text += array ? "]" : "";
     }
     return text + "}\n";
-}
-
-std::string displayable(const std::string &text) {
-    const bool ascii = std::ranges::all_of(text, [](char byte) { return (byte & 0x80) == 0; });
-    std::string result = ascii ? text : Json::parse(dump(text)).get<std::string>();
-    std::ranges::replace_if(result, is_control, ' ');
-    for (const std::string_view barred : {"\uFFFE", "\uFFFF"}) // from XML
-        for (size_t at = 0; (at = result.find(barred, at)) != std::string::npos;)
-            result.replace(at, barred.size(), "\uFFFD");
-    return result;
 }
 
 } // namespace softhfi::fabric

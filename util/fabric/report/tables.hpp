@@ -11,7 +11,8 @@ using Cell = std::variant<std::monostate, bool, uint64_t, double, std::string>;
 
 // Results that print as text or as JSON, under the same names.
 struct Table {
-    // As text, the last two have a line for each column, and leave out counts that are all 0.
+    // In text, `sideways` and `record` print a line for each column, and leave out counts that are
+    // 0 in every row.
     enum class Layout : uint8_t {
         rows,
         sideways,
@@ -26,8 +27,5 @@ struct Table {
 
 std::string as_text(const std::vector<Table> &tables);
 std::string as_json(const std::vector<Table> &tables);
-
-// Valid UTF-8 with no control characters, and none that XML forbids.
-std::string displayable(const std::string &text);
 
 } // namespace softhfi::fabric

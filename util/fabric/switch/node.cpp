@@ -22,33 +22,34 @@ PacketRef pack(const Smp &smp, PKey pkey) {
 
 } // namespace
 
-Node::Node(Engine &engine, NodeId guid, unsigned ports, bool is_switch)
-    : engine_(engine), guid_(guid), is_switch_(is_switch),
-      ports_(ports + 1, engine.arena.resource()), partitions_(ports + 1, engine.arena.resource()) {}
+Node::Node(Simulator &simulator, NodeId guid, unsigned ports, bool is_switch)
+    : simulator_(simulator), guid_(guid), is_switch_(is_switch),
+      ports_(ports + 1, simulator.arena.resource()),
+      partitions_(ports + 1, simulator.arena.resource()) {}
 
 Port &Node::add_port(uint8_t number) {
-    return *(ports_[number] = engine_.arena.make<Port>(engine_, *this, number, is_switch_));
+    return *(ports_[number] = simulator_.arena.make<Port>(simulator_, *this, number, is_switch_));
 }
 
 void Node::submit(const Smp &smp, PKey pkey) {
-    engine_.events.call(engine_.now(), Phase::control, [=, this] { pass_on(smp, pkey); });
+    simulator_.events.call(simulator_.now(), Phase::control, [=, this] { pass_on(smp, pkey); });
 }
 
-void Node::receive_management(Residence &residence) {
-    Smp smp = unpack(*residence.packet);
-    const PKey pkey = residence.packet->route.pkey;
+void Node::receive_management(BufferedPacket &buffered) {
+    Smp smp = unpack(*buffered.packet);
+    const PKey pkey = buffered.packet->route.pkey;
     const bool request = smp.method <= Method::set;
     // Only the manager's host is a full member of the management partition.
-    const Partitions *enforced = is_switch_ ? partitions(residence.port->number()) : nullptr;
+    const Partitions *enforced = is_switch_ ? partitions(buffered.port->number()) : nullptr;
     if ((enforced != nullptr && !enforced->may_send(pkey)) ||
         (request && pkey != (management_partition | full_member))) {
-        ++residence.port->counters[Counter::PortRcvConstraintErrors];
+        ++buffered.port->counters[Counter::PortRcvConstraintErrors];
         return;
     }
     if (smp.back.length + (request ? 1U : 0U) > max_smp_hops)
         return;
     if (request)
-        smp.back.push(residence.port->number());
+        smp.back.push(buffered.port->number());
     pass_on(std::move(smp), pkey);
 }
 
@@ -72,9 +73,9 @@ void Node::pass_on(Smp smp, PKey pkey) {
 void Node::send(const Smp &smp, PKey pkey, uint8_t number) {
     if (port(number) == nullptr)
         return;
-    Residence &residence = engine_.lodge(pack(smp, pkey), {management_sc});
-    port(number)->transmitter.enqueue(residence, management_sc, engine_.now());
-    residence.release();
+    BufferedPacket &buffered = simulator_.buffer_packet(pack(smp, pkey), {management_sc});
+    port(number)->transmitter.enqueue(buffered, management_sc, simulator_.now());
+    buffered.release();
 }
 
 // Turns a request into its response, whose modifier is the port on which the request came in.
@@ -107,8 +108,8 @@ void Node::apply(const Smp &smp) {
     case Attribute::node_settings:
         settings_ = smp.as<NodeSettings>();
         break;
-    case Attribute::lane_tables:
-        for_each_port([&](Port &each) { each.transmitter.tables() = smp.as<LaneTables>(); });
+    case Attribute::vl_tables:
+        for_each_port([&](Port &each) { each.transmitter.tables() = smp.as<VlTables>(); });
         break;
     case Attribute::buffer_control:
         for_each_port([&](Port &each) { each.transmitter.allocate(smp.as<BufferControl>()); });
@@ -117,7 +118,7 @@ void Node::apply(const Smp &smp) {
         if (smp.modifier >= partitions_.size())
             break;
         if (!partitions_[smp.modifier])
-            partitions_[smp.modifier] = engine_.arena.make<Partitions>();
+            partitions_[smp.modifier] = simulator_.arena.make<Partitions>();
         *partitions_[smp.modifier] = smp.as<Partitions>();
         break;
     case Attribute::port_state:
@@ -142,15 +143,15 @@ void Node::send_trap(uint32_t change, unsigned repeats) {
     submit({{.method = Method::trap, .back = *trap_route_},
             {bytes_of(self).begin(), bytes_of(self).end()}});
     if (repeats > 0)
-        engine_.events.call(engine_.now() + 100us, Phase::control,
-                            [=, this] { send_trap(change, repeats - 1); });
+        simulator_.events.call(simulator_.now() + 100us, Phase::control,
+                               [=, this] { send_trap(change, repeats - 1); });
 }
 
 void Adapter::send(PacketRef packet) {
     const uint8_t sc = settings().sl_to_sc[packet->route.sl];
-    Residence &residence = engine().lodge(std::move(packet), {sc});
-    link().transmitter.enqueue(residence, sc, engine().now());
-    residence.release();
+    BufferedPacket &buffered = simulator().buffer_packet(std::move(packet), {sc});
+    link().transmitter.enqueue(buffered, sc, simulator().now());
+    buffered.release();
 }
 
 void Adapter::prefetch_send(uint8_t sl, unsigned depth) const noexcept {
@@ -162,17 +163,17 @@ void Adapter::prefetch_send(uint8_t sl, unsigned depth) const noexcept {
         link().transmitter.prefetch_link();
 }
 
-void Adapter::receive(Residence &residence) {
-    if (residence.vl == management_vl) {
-        receive_management(residence);
+void Adapter::receive(BufferedPacket &buffered) {
+    if (buffered.vl == management_vl) {
+        receive_management(buffered);
         return;
     }
-    Packet &packet = *residence.packet;
-    if (residence.marks.fecn)
+    Packet &packet = *buffered.packet;
+    if (buffered.marks.fecn)
         ++link().counters[Counter::PortRcvFECN];
     if (packet.route.becn)
         ++link().counters[Counter::PortRcvBECN];
-    packet.traffic->delivered(*this, packet, residence.marks);
+    packet.traffic->delivered(*this, packet, buffered.marks);
 }
 
 } // namespace softhfi::fabric

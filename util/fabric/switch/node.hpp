@@ -8,7 +8,7 @@ namespace softhfi::fabric {
 // What switches and adapters share: ports, and the agent through which the manager sets them.
 class Node : public PortOwner {
 public:
-    Node(Engine &engine, NodeId guid, unsigned ports, bool is_switch);
+    Node(Simulator &simulator, NodeId guid, unsigned ports, bool is_switch);
     Node(const Node &) = delete;
     Node &operator=(const Node &) = delete;
     virtual ~Node() = default;
@@ -27,19 +27,20 @@ public:
                 visit(*each);
     }
 
-    // For the node on which the manager runs: its requests, and where answers and traps go.
+    // The manager submits its requests to the node on which it runs, and gets responses and traps
+    // through `to_manager`.
     void submit(const Smp &smp, PKey pkey = management_partition | full_member);
     std::function<void(const Smp &)> to_manager;
 
 protected:
-    void receive_management(Residence &residence);
+    void receive_management(BufferedPacket &buffered);
     virtual void apply(const Smp &smp);
 
     // Null for a port that enforces nothing.
     [[nodiscard]] const Partitions *partitions(uint8_t number) const noexcept {
         return partitions_[number].get();
     }
-    [[nodiscard]] Engine &engine() const noexcept { return engine_; }
+    [[nodiscard]] Simulator &simulator() const noexcept { return simulator_; }
 
 private:
     void link_changed() final;
@@ -49,7 +50,7 @@ private:
     void send(const Smp &smp, PKey pkey, uint8_t number);
     [[nodiscard]] NodeInfo info() const;
 
-    Engine &engine_;
+    Simulator &simulator_;
     NodeId guid_;
     bool is_switch_;
     uint32_t link_changes_ = 0;
@@ -62,15 +63,15 @@ private:
 // The fabric's side of an HFI.
 class Adapter final : public Node {
 public:
-    Adapter(Engine &engine, NodeId guid) : Node(engine, guid, 1, false) {}
+    Adapter(Simulator &simulator, NodeId guid) : Node(simulator, guid, 1, false) {}
 
     [[nodiscard]] Port &link() const noexcept { return *port(1); }
-    // The packet's Traffic hears when it has left, and wherever it is delivered.
+    // The packet's TrafficSource is told when it has left, and each time that it is delivered.
     void send(PacketRef packet);
     void prefetch_send(uint8_t sl, unsigned depth) const noexcept; // see Handler::prefetch
 
 private:
-    void receive(Residence &residence) override;
+    void receive(BufferedPacket &buffered) override;
 };
 
 } // namespace softhfi::fabric

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "util/fabric/engine/packet.hpp"
-#include "util/fabric/link/lanes.hpp"
+#include "util/fabric/link/virtual_lanes.hpp"
 #include "util/fabric/topology/topology.hpp"
 
 #include <bitset>
@@ -17,12 +17,12 @@ namespace softhfi::fabric {
 
 enum class Method : uint8_t { get, set, response, trap };
 
-// With the type of its data, and the meaning of the modifier.
+// What an SMP reads or writes. Each comment gives the type of the data and the modifier's meaning.
 enum class Attribute : uint8_t {
     node_info,      // NodeInfo
     trap_route,     // traps go back the way this came
     node_settings,  // NodeSettings
-    lane_tables,    // LaneTables, for all ports
+    vl_tables,      // VlTables, for all ports
     buffer_control, // BufferControl, for all ports
     partitions,     // Partitions, for the port in the modifier
     forwarding,     // a port for each LID, from the offset in the modifier
@@ -51,7 +51,7 @@ struct SmpHeader {
     uint32_t modifier = 0;
     uint64_t transaction = 0;
     Path out;  // the ports to leave by
-    Path back; // the ports come in by, so far
+    Path back; // the ports by which it has entered nodes so far
 };
 
 struct Smp : SmpHeader {

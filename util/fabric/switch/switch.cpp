@@ -58,14 +58,14 @@ uint8_t Switch::route(Lid lid) const noexcept {
     return index < table.size() ? table[index] : 0;
 }
 
-void Switch::receive(Residence &residence) {
-    if (residence.vl == management_vl) {
-        receive_management(residence);
+void Switch::receive(BufferedPacket &buffered) {
+    if (buffered.vl == management_vl) {
+        receive_management(buffered);
         return;
     }
-    Port &in = *residence.port;
-    const Route &header = residence.packet->route;
-    if (residence.marks.fecn)
+    Port &in = *buffered.port;
+    const Route &header = buffered.packet->route;
+    if (buffered.marks.fecn)
         ++in.counters[Counter::PortRcvFECN];
     if (header.becn)
         ++in.counters[Counter::PortRcvBECN];
@@ -77,22 +77,22 @@ void Switch::receive(Residence &residence) {
                group < multicast_.size()) {
         for (const uint8_t number : multicast_[group])
             if (number != in.number())
-                forward(residence, number);
+                forward(buffered, number);
     } else {
         if (settings().adaptive_interval != never)
-            adapt(header.destination, residence.vl);
-        forward(residence, route(header.destination));
+            adapt(header.destination, buffered.vl);
+        forward(buffered, route(header.destination));
     }
 }
 
-void Switch::prefetch(const Residence &residence, unsigned depth) const noexcept {
-    const Lid lid = residence.packet->route.destination;
+void Switch::prefetch(const BufferedPacket &buffered, unsigned depth) const noexcept {
+    const Lid lid = buffered.packet->route.destination;
     if (depth == 1) {
         if (const size_t index = lid - settings().first_lid; index < forwarding_.size())
             prefetch_lines(&forwarding_[index], 1);
-        prefetch_lines(partitions(residence.port->number()), 1);
+        prefetch_lines(partitions(buffered.port->number()), 1);
     } else if (const Port *out = port(route(lid)); out != nullptr && depth == 2) {
-        out->prefetch(residence.vl);
+        out->prefetch(buffered.vl);
         prefetch_lines(partitions(route(lid)), 1);
     } else if (out != nullptr) {
         out->transmitter.prefetch_link();
@@ -105,35 +105,35 @@ bool Switch::admits(const Port &in, const Route &route) const noexcept {
            (enforced->may_send(route.pkey) && route.source - enforced->lid < enforced->lid_count);
 }
 
-void Switch::forward(Residence &residence, uint8_t number) {
-    Port &in = *residence.port;
+void Switch::forward(BufferedPacket &buffered, uint8_t number) {
+    Port &in = *buffered.port;
     Port *out = port(number);
     if (out == nullptr) {
         ++in.counters[Counter::PortRcvSwitchRelayErrors];
         return;
     }
     const Partitions *enforced = partitions(number);
-    if (enforced != nullptr && !enforced->may_receive(residence.packet->route.pkey)) {
+    if (enforced != nullptr && !enforced->may_receive(buffered.packet->route.pkey)) {
         ++out->counters[Counter::PortXmitConstraintErrors];
         return;
     }
-    const Hardware &hardware = engine().hardware;
+    const Hardware &hardware = simulator().hardware;
     const bool near = (in.number() - 1) / ports_a_group == (number - 1) / ports_a_group;
     const Ticks rest = near ? Ticks{} : hardware.far_latency - hardware.near_latency;
-    out->transmitter.enqueue(residence, next_sc(residence, number), engine().now() + rest);
+    out->transmitter.enqueue(buffered, next_sc(buffered, number), simulator().now() + rest);
 }
 
-uint8_t Switch::next_sc(const Residence &residence, uint8_t out) const noexcept {
+uint8_t Switch::next_sc(const BufferedPacket &buffered, uint8_t out) const noexcept {
     if (sc_maps_.empty())
-        return residence.marks.sc;
-    const std::vector<uint8_t> &choice = sc_map_choice_[residence.port->number()];
+        return buffered.marks.sc;
+    const std::vector<uint8_t> &choice = sc_map_choice_[buffered.port->number()];
     return out < choice.size() && choice[out] < sc_maps_.size()
-               ? sc_maps_[choice[out]][residence.marks.sc] % vl_count
-               : residence.marks.sc;
+               ? sc_maps_[choice[out]][buffered.marks.sc] % vl_count
+               : buffered.marks.sc;
 }
 
-// Moves a LID from a congested port to one of the emptiest that are as good. Packets overtake each
-// other at every move, so a port sheds at most one LID in an interval.
+// Moves a LID from a congested port to one of the least loaded ports in its group. Packets overtake
+// each other at every move, so a port gives up at most one LID in an interval.
 void Switch::adapt(Lid lid, uint8_t vl) {
     const size_t index = lid - settings().first_lid;
     const uint8_t number = route(lid);
@@ -142,10 +142,10 @@ void Switch::adapt(Lid lid, uint8_t vl) {
         lid_groups_[index] >= port_groups_.size())
         return;
     const uint32_t backlog = present->transmitter.queued(vl);
-    if (backlog < engine().hardware.buffer_credits / 4 ||
-        engine().now() < entry(next_detour_, number))
+    if (backlog < simulator().hardware.buffer_credits / 4 ||
+        simulator().now() < entry(next_detour_, number))
         return;
-    next_detour_[number] = engine().now() + settings().adaptive_interval;
+    next_detour_[number] = simulator().now() + settings().adaptive_interval;
 
     Ports emptiest;
     uint32_t least = backlog / 2;
@@ -164,7 +164,7 @@ void Switch::adapt(Lid lid, uint8_t vl) {
         return;
     if (detours_.empty())
         detours_ = forwarding_;
-    detours_[index] = emptiest[engine().rng.below(emptiest.size())];
+    detours_[index] = emptiest[simulator().rng.below(emptiest.size())];
     ++present->counters[Counter::AdaptiveReroutes];
 }
 

@@ -8,8 +8,8 @@ namespace softhfi::fabric {
 // the ports that it leaves by. The crossbar is fast enough never to be the bottleneck.
 class Switch final : public Node {
 public:
-    Switch(Engine &engine, NodeId guid, unsigned ports)
-        : Node(engine, guid, ports, true), sc_map_choice_(ports + 1) {}
+    Switch(Simulator &simulator, NodeId guid, unsigned ports)
+        : Node(simulator, guid, ports, true), sc_map_choice_(ports + 1) {}
 
     // The port that a LID goes out on at present, or 0.
     [[nodiscard]] uint8_t route(Lid lid) const noexcept;
@@ -17,16 +17,16 @@ public:
 private:
     using Ports = std::vector<uint8_t>;
 
-    void receive(Residence &residence) override;
-    void prefetch(const Residence &residence, unsigned depth) const noexcept override;
+    void receive(BufferedPacket &buffered) override;
+    void prefetch(const BufferedPacket &buffered, unsigned depth) const noexcept override;
     void apply(const Smp &smp) override;
     [[nodiscard]] bool admits(const Port &in, const Route &route) const noexcept;
-    [[nodiscard]] uint8_t next_sc(const Residence &residence, uint8_t out) const noexcept;
-    void forward(Residence &residence, uint8_t number);
+    [[nodiscard]] uint8_t next_sc(const BufferedPacket &buffered, uint8_t out) const noexcept;
+    void forward(BufferedPacket &buffered, uint8_t number);
     void adapt(Lid lid, uint8_t vl);
 
     Ports forwarding_;
-    Ports detours_; // what adaptive routing has put in its place
+    Ports detours_; // the forwarding table as adaptive routing has changed it
     std::vector<uint8_t> lid_groups_;
     std::vector<Ports> port_groups_;
     std::vector<Ticks> next_detour_; // by the port to be relieved

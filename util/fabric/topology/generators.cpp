@@ -1,6 +1,6 @@
 #include "util/fabric/topology/generators.hpp"
 
-#include "util/fabric/engine/refuse.hpp"
+#include "util/common/failure.hpp"
 
 namespace softhfi::fabric {
 namespace {
@@ -42,8 +42,8 @@ void add_three_tiers(Topology &topology, const Nodes &leaves, unsigned uplinks) 
     constexpr unsigned half = switch_ports / 2;
     const unsigned pods = divide_up(static_cast<unsigned>(leaves.size()), half);
     if (pods > switch_ports)
-        refuse("three tiers hold at most {} leaves, and these hosts need {}", switch_ports * half,
-               leaves.size());
+        fail("three tiers hold at most {} leaves, and these hosts need {}", switch_ports * half,
+             leaves.size());
     std::vector<Nodes> planes(uplinks);
     for (unsigned pod = 0; pod < pods; ++pod) {
         const Nodes spines = add_switches(topology, "spine", uplinks, pod * uplinks);
@@ -63,7 +63,7 @@ void add_three_tiers(Topology &topology, const Nodes &leaves, unsigned uplinks) 
 
 Topology one_switch(Hosts hosts) {
     if (hosts.count * hosts.hfis > switch_ports)
-        refuse("one switch holds {} HFIs, not {}", switch_ports, hosts.count * hosts.hfis);
+        fail("one switch holds {} HFIs, not {}", switch_ports, hosts.count * hosts.hfis);
     Topology topology;
     add_hosts(topology, hosts, add_switches(topology, "switch", 1), switch_ports);
     return topology;
@@ -73,10 +73,10 @@ Topology fat_tree(Hosts hosts, TreeShape shape) {
     const unsigned down = shape.hosts_per_leaf;
     const unsigned up = shape.uplinks != 0 ? shape.uplinks : std::min(down, switch_ports - down);
     if (up == 0 || down + up > switch_ports)
-        refuse("a leaf has {} ports, too few for {} hosts and {} uplinks", switch_ports, down,
-               std::max(up, 1U));
+        fail("a leaf has {} ports, too few for {} hosts and {} uplinks", switch_ports, down,
+             std::max(up, 1U));
     if (shape.spines > up)
-        refuse("{} uplinks cannot reach {} spines", up, shape.spines);
+        fail("{} uplinks cannot reach {} spines", up, shape.spines);
 
     Topology topology;
     const unsigned count = divide_up(hosts.count * hosts.hfis, down);
@@ -95,9 +95,9 @@ Topology fat_tree(Hosts hosts, TreeShape shape) {
 Topology director(unsigned ports, Hosts hosts) {
     constexpr unsigned outside = 16;
     if (ports != 192 && ports != 768)
-        refuse("a director has 192 or 768 ports, not {}", ports);
+        fail("a director has 192 or 768 ports, not {}", ports);
     if (hosts.count * hosts.hfis > ports)
-        refuse("this director holds {} HFIs, not {}", ports, hosts.count * hosts.hfis);
+        fail("this director holds {} HFIs, not {}", ports, hosts.count * hosts.hfis);
     Topology topology;
     const Nodes leaves = add_switches(topology, "leaf", ports / outside);
     add_hosts(topology, hosts, leaves, outside);
@@ -108,17 +108,17 @@ Topology director(unsigned ports, Hosts hosts) {
 Topology torus(const std::vector<unsigned> &size, unsigned hosts_per_switch, unsigned hfis) {
     constexpr size_t max_dimensions = 6;
     if (size.empty() || size.size() > max_dimensions)
-        refuse("a torus has 1 to {} dimensions, not {}", max_dimensions, size.size());
+        fail("a torus has 1 to {} dimensions, not {}", max_dimensions, size.size());
     uint64_t count = 1;
     for (const unsigned length : size) {
         count *= length;
         if (length < 2 || count > max_switches)
-            refuse("a torus has at least 2 switches each way, and at most {} in all", max_switches);
+            fail("a torus has at least 2 switches each way, and at most {} in all", max_switches);
     }
     const auto ring_ports = static_cast<unsigned>(2 * size.size());
     if (ring_ports + hosts_per_switch * hfis > switch_ports)
-        refuse("a switch of this torus holds {} HFIs, not {}", switch_ports - ring_ports,
-               hosts_per_switch * hfis);
+        fail("a switch of this torus holds {} HFIs, not {}", switch_ports - ring_ports,
+             hosts_per_switch * hfis);
 
     Topology topology;
     topology.torus = size;

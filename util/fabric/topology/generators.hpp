@@ -2,8 +2,8 @@
 
 #include "util/fabric/topology/topology.hpp"
 
-// Topologies by rule. Hosts are host0, host1 and so on. Their second HFIs are cabled after all the
-// first ones, and so mostly to other switches.
+// Generators of regular topologies. Hosts are named host0, host1 and so on. Their second HFIs are
+// cabled after all the first ones, and so mostly to other switches.
 namespace softhfi::fabric {
 
 struct Hosts {

@@ -1,7 +1,7 @@
 #include "util/fabric/topology/ibnetdiscover.hpp"
 
+#include "util/common/failure.hpp"
 #include "util/common/text.hpp"
-#include "util/fabric/engine/refuse.hpp"
 
 #include <algorithm>
 #include <array>
@@ -35,7 +35,7 @@ std::optional<std::string_view> take(std::string_view &rest, char open, char clo
 unsigned take_port(std::string_view &rest) {
     const auto port = parse<unsigned>(take(rest, '[', ']').value_or(""));
     if (!port || *port < 1 || *port > max_ports)
-        refuse("expected a port from 1 to {} in brackets", max_ports);
+        fail("expected a port from 1 to {} in brackets", max_ports);
     return *port;
 }
 
@@ -70,8 +70,8 @@ bool is_list_item(std::string_view line) {
     return (word == "Ca" || word == "Switch" || word == "Router") && rest.starts_with(": 0x");
 }
 
-// Descriptions are free text in any encoding, and names must be printable.
-std::string printable(std::string_view text) {
+// Descriptions are free text in any encoding, but names may have no control characters.
+std::string as_name(std::string_view text) {
     std::string result(trim(text));
     std::ranges::replace_if(result, is_control, ' ');
     return result;
@@ -100,8 +100,8 @@ public:
                 read_line(line);
             }
             return build();
-        } catch (const Error &error) {
-            refuse("{}{}: {}", path, line_ == 0 ? "" : fmt::format(":{}", line_), error.what());
+        } catch (const Failure &error) {
+            fail("{}{}: {}", path, line_ == 0 ? "" : fmt::format(":{}", line_), error.what());
         }
     }
 
@@ -127,12 +127,13 @@ private:
 
     void read_line(std::string_view line) {
         if (is_list_item(line))
-            refuse("this list lacks the topology: run ibnetdiscover without -l, -H, -S, -R or -p");
+            fail("this list lacks the topology: run ibnetdiscover without -l, -H, -S, -R or -p");
         if (starts_node(line))
             read_node(line);
         else if (line.starts_with('['))
             read_cable(line);
-        // All else is GUIDs, comments and headings. A lost cable or node shows at its other end.
+        // All other lines are GUIDs, comments and headings. If a cable or a node is missing, that
+        // is noticed at the cable's other end.
     }
 
     void read_node(std::string_view rest) {
@@ -141,13 +142,13 @@ private:
             parse<unsigned>(trim(rest.substr(kind.size(), rest.find('"') - kind.size())));
         const auto id = take(rest, '"', '"');
         if (!ports || !id)
-            refuse("expected a count of ports and a quoted name after {}", kind);
+            fail("expected a count of ports and a quoted name after {}", kind);
         const size_t open = rest.find('"');
         const size_t close = rest.rfind('"');
         if (!index_.emplace(*id, entries_.size()).second)
-            refuse("\"{}\" is already on line {}", *id, entries_[index_[*id]].line);
+            fail("\"{}\" is already on line {}", *id, entries_[index_[*id]].line);
         const std::string description =
-            open < close ? printable(rest.substr(open + 1, close - open - 1)) : "";
+            open < close ? as_name(rest.substr(open + 1, close - open - 1)) : "";
         const bool passive = kind == "Rt" || description.ends_with("Aggregation Node");
         entries_.push_back({line_, *id, description,
                             kind == "Switch" ? Role::relay
@@ -158,17 +159,17 @@ private:
 
     void read_cable(std::string_view rest) {
         if (entries_.empty())
-            refuse("this cable comes before any Switch or Ca line");
+            fail("this cable comes before any Switch or Ca line");
         Entry &entry = entries_.back();
         const unsigned port = take_port(rest);
         const auto peer = take(rest, '"', '"');
         if (!peer)
-            refuse("expected the quoted name of the node at the other end");
+            fail("expected the quoted name of the node at the other end");
         const unsigned peer_port = take_port(rest);
         if (port > entry.ports)
-            refuse("\"{}\" has {} ports, and so no port {}", entry.id, entry.ports, port);
+            fail("\"{}\" has {} ports, and so no port {}", entry.id, entry.ports, port);
         if (!entry.cables.emplace(port, Cable{line_, *peer, peer_port, lanes_in(rest)}).second)
-            refuse("port {} of \"{}\" is listed twice", port, entry.id);
+            fail("port {} of \"{}\" is listed twice", port, entry.id);
     }
 
     // "node7 mlx5_0" is an adapter of the host node7. Factory descriptions name no host.
@@ -198,14 +199,14 @@ private:
     void add_nodes(Topology &topology) {
         const std::set<std::string> useless = useless_names();
         std::vector<std::pair<Title, Entry *>> named;
-        std::map<std::string, Role> claims; // a host and a switch cannot share a name
+        std::map<std::string, Role> roles; // a host and a switch cannot share a name
         for (Entry &entry : entries_) {
             if (entry.role == Role::left_out)
                 continue;
             Title title = title_of(entry);
             if (useless.contains(title.name) ||
-                claims.emplace(title.name, entry.role).first->second != entry.role)
-                title = {printable(entry.id)};
+                roles.emplace(title.name, entry.role).first->second != entry.role)
+                title = {as_name(entry.id)};
             named.emplace_back(std::move(title), &entry);
         }
         // Discovery order depends on where it ran.
@@ -219,7 +220,7 @@ private:
             line_ = entry->line;
             const auto taken = topology.find(name);
             if (taken && (entry->role == Role::relay || topology.hfis_of(*taken).empty()))
-                name = printable(entry->id);
+                name = as_name(entry->id);
             if (entry->role == Role::relay)
                 entry->node = topology.add_switch(name, entry->ports);
             else
@@ -228,9 +229,10 @@ private:
         }
     }
 
-    // Fabric files of version 1 may also use a simpler rule's names. By that, every unique
-    // description is a name, an adapter's less its second and last word, a host's HFIs count in the
-    // order of the listing, and no node is left out.
+    // Version 1 of the fabric file also accepts the names that a simpler rule gives, so these
+    // become aliases. Under that rule every unique description is a name, except that an adapter's
+    // description of two words loses the second. A host's HFIs are numbered in the order of the
+    // listing, and no node is left out.
     void add_other_names(Topology &topology) const {
         std::map<std::string_view, unsigned> uses;
         for (const Entry &entry : entries_)
@@ -243,7 +245,7 @@ private:
             const auto taken = hfis.find(name);
             if (name.empty() || uses[entry.description] > 1 ||
                 (taken != hfis.end() && (relay || taken->second == 0)))
-                name = printable(entry.id);
+                name = as_name(entry.id);
             if (relay) {
                 hfis.emplace(name, 0);
                 topology.add_alias(name, entry.node);
@@ -274,13 +276,13 @@ private:
                 line_ = cable.line;
                 const auto found = index_.find(cable.peer);
                 if (found == index_.end())
-                    refuse("\"{}\" is described nowhere; is the file cut short?", cable.peer);
+                    fail("\"{}\" is described nowhere; is the file cut short?", cable.peer);
                 const Entry &peer = entries_[found->second];
                 const auto back = peer.cables.find(cable.peer_port);
                 if (back == peer.cables.end() || back->second.peer != entry.id ||
                     back->second.peer_port != port)
-                    refuse("\"{}\" on line {} does not have this cable on its port {}", peer.id,
-                           peer.line, cable.peer_port);
+                    fail("\"{}\" on line {} does not have this cable on its port {}", peer.id,
+                         peer.line, cable.peer_port);
                 // Each cable counts once, and one that loops back to its own switch not at all.
                 if (&entry < &peer && entry.role != Role::left_out && peer.role != Role::left_out)
                     topology.connect(end_of(entry, port), end_of(peer, cable.peer_port),

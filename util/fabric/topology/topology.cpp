@@ -1,7 +1,7 @@
 #include "util/fabric/topology/topology.hpp"
 
+#include "util/common/failure.hpp"
 #include "util/common/text.hpp"
-#include "util/fabric/engine/refuse.hpp"
 
 #include <algorithm>
 #include <fnmatch.h>
@@ -27,15 +27,15 @@ std::vector<unsigned> Graph::distances(std::vector<NodeId> sources) const {
 NodeId Topology::add(const std::string &name, bool is_switch, unsigned ports) {
     constexpr size_t max_name_bytes = 128;
     if (name.empty() || name.size() > max_name_bytes || std::ranges::any_of(name, is_control))
-        refuse("a node's name must have 1 to {} bytes, and no control characters", max_name_bytes);
+        fail("a node's name must have 1 to {} bytes, and no control characters", max_name_bytes);
     total_ports_ += ports;
     if (hfis_.size() >= max_hfis + (is_switch ? 1 : 0) || total_ports_ > max_total_ports ||
         size() - hfis_.size() >= max_switches + (is_switch ? 0 : 1))
-        refuse("a fabric may have at most {} HFIs, {} switches and {} ports", max_hfis,
-               max_switches, max_total_ports);
+        fail("a fabric may have at most {} HFIs, {} switches and {} ports", max_hfis, max_switches,
+             max_total_ports);
     const auto node = static_cast<NodeId>(size());
     if (!by_name_.emplace(name, node).second)
-        refuse("two nodes are named \"{}\"", name);
+        fail("two nodes are named \"{}\"", name);
     names_.push_back(name);
     graph_.nodes.push_back({is_switch, std::vector<End>(ports + 1)});
     lanes_.emplace_back(ports + 1);
@@ -44,7 +44,7 @@ NodeId Topology::add(const std::string &name, bool is_switch, unsigned ports) {
 
 NodeId Topology::add_switch(const std::string &name, unsigned ports) {
     if (ports < 1 || ports > max_ports)
-        refuse("a switch must have 1 to {} ports, not {}", max_ports, ports);
+        fail("a switch must have 1 to {} ports, not {}", max_ports, ports);
     return add(name, true, ports);
 }
 
@@ -65,23 +65,23 @@ std::vector<NodeId> Topology::hfis_of(NodeId first) const {
 End Topology::vacant(End end) const {
     const Graph::Node &node = graph_.nodes[end.node];
     if (end.port > node.ports())
-        refuse("{} has no port {}: its last is {}", name(end.node), end.port, node.ports());
+        fail("{} has no port {}: its last is {}", name(end.node), end.port, node.ports());
     if (end.port != 0 && graph_.peer(end))
-        refuse("{} already has a cable, to {}", name(end), name(graph_.peer(end)));
+        fail("{} already has a cable, to {}", name(end), name(graph_.peer(end)));
     for (unsigned port = 1; end.port == 0 && port <= node.ports(); ++port)
         if (!node.peers[port])
             end.port = static_cast<uint8_t>(port);
     if (end.port == 0)
-        refuse("{} has no free port: it has {}", name(end.node), node.ports());
+        fail("{} has no free port: it has {}", name(end.node), node.ports());
     return end;
 }
 
 void Topology::connect(End one, End other, unsigned lanes) {
     if (one.node == other.node)
-        refuse("a cable leads from {} to itself", name(one.node));
+        fail("a cable leads from {} to itself", name(one.node));
     if (!is_switch(one.node) && !is_switch(other.node))
-        refuse("the cable from {} to {} has no switch at either end", name(one.node),
-               name(other.node));
+        fail("the cable from {} to {} has no switch at either end", name(one.node),
+             name(other.node));
     one = vacant(one);
     other = vacant(other);
     graph_.join(one, other);
@@ -90,14 +90,14 @@ void Topology::connect(End one, End other, unsigned lanes) {
 
 void Topology::check_complete() const {
     if (hfis_.empty())
-        refuse("the fabric has no hosts");
+        fail("the fabric has no hosts");
     const std::vector<unsigned> distance = graph_.distances({hfis_.front()});
     for (NodeId node = 0; node < size(); ++node) {
         const NodeId nearest = is_switch(node) ? node : graph_.peer({node, 1}).node;
         if (nearest == no_node)
-            refuse("{} has no cable", name(node));
+            fail("{} has no cable", name(node));
         if (distance[nearest] == Graph::unreachable)
-            refuse("no cables lead from {} to {}", name(hfis_.front()), name(node));
+            fail("no cables lead from {} to {}", name(hfis_.front()), name(node));
     }
 }
 
@@ -128,7 +128,7 @@ NodeId Topology::node(const std::string &name) const {
         return *found;
     if (is_left_out(name))
         throw LeftOut(name);
-    refuse("no node is named \"{}\"", name);
+    fail("no node is named \"{}\"", name);
 }
 
 End Topology::end(const std::string &text) const {
@@ -138,8 +138,8 @@ End Topology::end(const std::string &text) const {
     const NodeId owner = node(text.substr(0, colon));
     const auto port = parse<unsigned>(std::string_view(text).substr(colon + 1));
     if (!port || *port < 1 || *port > graph_.nodes[owner].ports())
-        refuse("\"{}\" is no port: {} has ports 1 to {}", text, name(owner),
-               graph_.nodes[owner].ports());
+        fail("\"{}\" is no port: {} has ports 1 to {}", text, name(owner),
+             graph_.nodes[owner].ports());
     const End named{owner, static_cast<uint8_t>(*port)};
     for (const auto &[absent, cabled_to] : left_out_)
         if (cabled_to == named)
@@ -179,10 +179,10 @@ std::vector<NodeId> Topology::select(const std::string &pattern,
             result.push_back(node(each));
     }
     if (result.empty() && names.empty())
-        refuse("no host matches \"{}\"", pattern);
+        fail("no host matches \"{}\"", pattern);
     for (const NodeId each : result)
         if (is_switch(each))
-            refuse("{} is a switch, not a host", name(each));
+            fail("{} is a switch, not a host", name(each));
     return result;
 }
 
@@ -192,16 +192,16 @@ std::vector<std::string> expand_ranges(const std::string &text) {
         return {text};
     const size_t close = text.find(']', open);
     if (close == std::string::npos)
-        refuse("\"{}\" lacks a ]", text);
+        fail("\"{}\" lacks a ]", text);
     std::vector<std::string> names;
     for (const auto range : split(std::string_view(text).substr(open + 1, close - open - 1), ',')) {
         const std::vector<std::string_view> ends = split(range, '-');
         const auto first = parse<uint32_t>(ends.front());
         const auto last = parse<uint32_t>(ends.back());
         if (ends.size() > 2 || !first || !last || *first > *last)
-            refuse("\"{}\" in \"{}\" is not a range such as 0-7", range, text);
+            fail("\"{}\" in \"{}\" is not a range such as 0-7", range, text);
         if (names.size() + (*last - *first) >= max_hfis)
-            refuse("\"{}\" names more than {} nodes", text, max_hfis);
+            fail("\"{}\" names more than {} nodes", text, max_hfis);
         for (uint64_t number = *first; number <= *last; ++number)
             names.push_back(fmt::format("{}{:0{}}{}", text.substr(0, open), number,
                                         ends.front().size(), text.substr(close + 1)));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/base/error.hpp"
+#include "util/common/failure.hpp"
 
 #include <cstdint>
 #include <map>
@@ -63,14 +63,14 @@ struct Graph {
     std::vector<Node> nodes;
 };
 
-// The refusal of a name that is in the listing of a real fabric, but not in its model.
-class LeftOut : public Error {
+// Thrown for a node that is in the listing of a real fabric, but that the model leaves out.
+class LeftOut : public Failure {
 public:
     explicit LeftOut(const std::string &name)
-        : Error(EINVAL, name + " is a router or an aggregation node, which the model leaves out") {}
+        : Failure(name + " is a router or an aggregation node, which the model leaves out") {}
 };
 
-// A fabric's hardware, by name. Every method refuses what makes no sense.
+// A fabric's nodes and cables, with their names. Every method throws a Failure on invalid input.
 class Topology {
 public:
     NodeId add_switch(const std::string &name, unsigned ports = switch_ports);
@@ -78,8 +78,9 @@ public:
     NodeId add_hfi(const std::string &host);
     void connect(End one, End other, unsigned lanes = 4); // port 0 is the first free one
     void check_complete() const;
-    // Once all nodes are there: a further name for one, unless it is taken, and a node that is
-    // left out, with the switch's port to which it had a cable.
+    // These two are called after all nodes have been added. The first gives a node another name,
+    // unless that is taken. The second records a node that the model leaves out, and the switch
+    // port that its cable led to.
     void add_alias(const std::string &name, NodeId node);
     void leave_out(const std::string &name, End cabled_to);
 
@@ -98,8 +99,8 @@ public:
     [[nodiscard]] std::optional<NodeId> find(const std::string &name) const;
     [[nodiscard]] NodeId node(const std::string &name) const;
     [[nodiscard]] End end(const std::string &text) const; // NODE or NODE:PORT
-    // HFIs by name, by ranges as in host[0-3,8], or by a pattern with *. Nodes that are left out
-    // are refused, or if there is a list for their names, skipped.
+    // Selects HFIs by name, by ranges as in host[0-3,8], or by a pattern with *. A node that the
+    // model leaves out is an error, unless `skipped` is given to receive its name.
     [[nodiscard]] std::vector<NodeId> select(const std::string &pattern,
                                              std::vector<std::string> *skipped = nullptr) const;
 

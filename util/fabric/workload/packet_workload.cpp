@@ -27,28 +27,28 @@ private:
 };
 
 // Bare packets, with no acknowledgements and no resends. Receivers answer FECN with BECN.
-class PacketWorkload final : public Workload, Traffic {
+class PacketWorkload final : public Workload, TrafficSource {
 public:
-    PacketWorkload(Fabric &fabric, const Flow &flow)
-        : Workload(fabric, flow),
+    PacketWorkload(Model &model, const Flow &flow)
+        : Workload(model, flow),
           busy_(flit_time(full_width) * flits_for(packet::Header::length_dw(flow.size) * 4)),
-          filled_(fabric.plan().has_bit_errors()) {
+          filled_(model.plan().has_bit_errors()) {
         for (size_t index = 0; index < flow.from.size(); ++index) {
             Sender &sender = senders_.emplace_back(*this, static_cast<uint32_t>(index));
-            sender.due = fabric.now() + next_gap(busy_) * rng().below(1000) / 1000;
+            sender.due = model.now() + next_gap(busy_) * rng().below(1000) / 1000;
             sender.set(sender.due);
         }
     }
 
 private:
-    static constexpr unsigned most_queued = 2; // in the HFI, so that its link never idles
+    static constexpr unsigned max_queued = 2; // in the HFI, so that its link never idles
 
     struct Sender final : Alarm {
         Sender(PacketWorkload &owner, uint32_t number)
-            : Alarm(owner.fabric().engine().events, Phase::control), workload(owner),
-              adapter(owner.fabric().adapter(owner.flow().from[number])), index(number) {}
+            : Alarm(owner.model().simulator().events, Phase::control), workload(owner),
+              adapter(owner.model().adapter(owner.flow().from[number])), index(number) {}
 
-        void ring() override { workload.send(*this); }
+        void expire() override { workload.send(*this); }
         void prefetch(unsigned depth) const noexcept override {
             adapter.prefetch_send(static_cast<uint8_t>(workload.flow().virtual_fabric), depth);
         }
@@ -64,31 +64,31 @@ private:
     };
 
     void send(Sender &sender) {
-        const Ticks now = fabric().now();
-        if (now >= stop() || sender.queued == most_queued)
+        const Ticks now = model().now();
+        if (now >= stop() || sender.queued == max_queued)
             return;
         const NodeId from = sender.adapter.guid();
         const NodeId to = flow().multicast_group ? from : next_receiver(sender.index);
-        Route route = fabric().route_between(from, to, flow().virtual_fabric, sender.path++);
-        tally().sent += 1;
+        Route route = model().route_between(from, to, flow().virtual_fabric, sender.path++);
+        totals().sent += 1;
         if (flow().multicast_group) {
             route.destination = first_multicast_lid + static_cast<Lid>(*flow().multicast_group);
-            tally().sent += flow().to.size() - std::ranges::count(flow().to, from) - 1;
+            totals().sent += flow().to.size() - std::ranges::count(flow().to, from) - 1;
         }
         PacketRef packet = make(route, flow().size, sender.index);
         packet->created = flow().load >= 1 ? now : sender.due;
         sender.due = packet->created + next_gap(busy_);
         sender.allowed = now;
-        if (const auto found = sender.throttles.find(fabric().manager().lid(to));
+        if (const auto found = sender.throttles.find(model().manager().lid(to));
             found != sender.throttles.end())
             sender.allowed += busy_ + found->second.delay(now);
-        if (++sender.queued < most_queued)
+        if (++sender.queued < max_queued)
             schedule(sender);
         sender.adapter.send(std::move(packet));
     }
 
     void schedule(Sender &sender) {
-        sender.set(std::max({fabric().now(), sender.due, sender.allowed}));
+        sender.set(std::max({model().now(), sender.due, sender.allowed}));
     }
 
     // Where bits can flip, a packet has random contents under an ICRC.
@@ -104,26 +104,26 @@ private:
     }
 
     void left(const Packet &packet) override {
-        if (!packet.route.becn && senders_[packet.stream].queued-- == most_queued)
+        if (!packet.route.becn && senders_[packet.stream].queued-- == max_queued)
             schedule(senders_[packet.stream]);
     }
 
     void delivered(Adapter &at, Packet &packet, const Marks &marks) override {
         if (filled_ && !packet.intact()) {
-            ++tally().damaged;
+            ++totals().damaged;
             return;
         }
         if (packet.route.becn) {
-            ++tally().becns;
-            senders_[packet.stream].throttles[packet.route.source].congested(fabric().now());
+            ++totals().becns;
+            senders_[packet.stream].throttles[packet.route.source].congested(model().now());
             return;
         }
-        ++tally().delivered;
+        ++totals().delivered;
         count_item(packet.created);
         count_packet(packet.flits(), marks.waited);
         if (marks.fecn && !flow().multicast_group) {
-            Route back = fabric().route_between(at.guid(), flow().from[packet.stream],
-                                                flow().virtual_fabric);
+            Route back =
+                model().route_between(at.guid(), flow().from[packet.stream], flow().virtual_fabric);
             back.becn = true;
             at.send(make(back, 0, packet.stream));
         }
@@ -132,13 +132,13 @@ private:
     Ticks busy_;
     bool filled_;
     uint64_t packets_made_ = 0;
-    std::pmr::deque<Sender> senders_{fabric().engine().arena.resource()};
+    std::pmr::deque<Sender> senders_{model().simulator().arena.resource()};
 };
 
 } // namespace
 
-std::unique_ptr<Workload> packet_workload(Fabric &fabric, const Flow &flow) {
-    return std::make_unique<PacketWorkload>(fabric, flow);
+std::unique_ptr<Workload> packet_workload(Model &model, const Flow &flow) {
+    return std::make_unique<PacketWorkload>(model, flow);
 }
 
 } // namespace softhfi::fabric

@@ -1,23 +1,24 @@
 #include "util/fabric/workload/psm_workload.hpp"
 
 #include "prov/psm/engine.hpp"
-#include "util/fabric/engine/refuse.hpp"
+#include "util/common/failure.hpp"
 #include "util/fabric/model/gateway.hpp"
 
 namespace softhfi::fabric {
 namespace {
 
-constexpr unsigned most_under_way = 2; // messages, from each sender
+constexpr unsigned max_under_way = 2; // messages, from each sender
 
 // A process on a host, with the provider's whole stack below libfabric. It makes progress when a
-// packet has come or a message is due, and now and then for its timers and its HFI's room.
+// packet arrives or a message is due. It also polls at intervals, to run its timers and to notice
+// room in its HFI.
 class Process final : Gateway::Client, Clock, psm::Observer {
 public:
     using Step = std::function<void(Process &)>;
 
-    Process(Fabric &fabric, Gateway &gateway, Address name, uint64_t seed, Step step)
-        : address(name), fabric_(fabric), gateway_(gateway), step_(std::move(step)),
-          timer_(fabric.engine().events, Phase::control, [this] { run(); }),
+    Process(Model &model, Gateway &gateway, Address name, uint64_t seed, Step step)
+        : address(name), model_(model), gateway_(gateway), step_(std::move(step)),
+          timer_(model.simulator().events, Phase::control, [this] { run(); }),
           engine({name,
                   parameters_,
                   key_,
@@ -34,7 +35,7 @@ public:
 
     void attach(NodeId hfi, size_t virtual_fabric) {
         gateway_.attach(address, hfi, virtual_fabric, *this);
-        timer_.set(fabric_.now());
+        timer_.set(model_.now());
     }
     void wake_by(Ticks time) { timer_.set_by(time); }
 
@@ -71,7 +72,7 @@ private:
     };
 
     [[nodiscard]] Time now() const noexcept override {
-        return std::chrono::floor<Time>(fabric_.now());
+        return std::chrono::floor<Time>(model_.now());
     }
     void gone(Address /*peer*/) override {} // nobody leaves
     void on_note(psm::Peer & /*from*/, Bytes /*text*/) noexcept override {}
@@ -83,7 +84,7 @@ private:
         if (on_packet)
             on_packet(packet.size(), waited);
         arrivals_.emplace_back(from, std::vector(packet.begin(), packet.end()));
-        timer_.set(fabric_.now());
+        timer_.set(model_.now());
     }
 
     void run() {
@@ -94,7 +95,7 @@ private:
             if (!engine.progress() && arrivals_.empty())
                 break;
         }
-        timer_.set_by(fabric_.now() + poll_interval);
+        timer_.set_by(model_.now() + poll_interval);
     }
 
 public:
@@ -107,7 +108,7 @@ public:
     std::function<void(Address peer)> on_peer_lost;
 
 private:
-    Fabric &fabric_;
+    Model &model_;
     Gateway &gateway_;
     Step step_;
     Timer timer_;
@@ -127,18 +128,18 @@ void fill_message(std::vector<std::byte> &bytes, size_t size, uint64_t tag) {
     Rng(tag).fill(bytes);
 }
 
-// Each sender is a process with a few messages under way, and each receiving host has one more.
-// The receive is posted as the send starts.
+// Each sender is a process with a few messages under way, and each receiving host runs one
+// receiving process. A receive is posted when its send starts.
 class PsmWorkload final : public Workload {
 public:
-    PsmWorkload(Fabric &fabric, const Flow &flow) : Workload(fabric, flow), gateway_(fabric) {
+    PsmWorkload(Model &model, const Flow &flow) : Workload(model, flow), gateway_(model) {
         for (size_t index = 0; index < flow.from.size(); ++index) {
             Process &process = start(flow.from[index], [this, index](Process &own) {
                 reap(own);
                 send_what_is_due(index);
             });
             process.on_peer_lost = [this, index](Address peer) { give_up(index, peer); };
-            senders_.push_back({&process, fabric.now()});
+            senders_.push_back({&process, model.now()});
         }
         for (const NodeId hfi : flow.to) {
             if (receivers_.contains(hfi))
@@ -159,12 +160,12 @@ public:
     [[nodiscard]] bool finished() const override { return messages_.empty(); }
 
     const FlowResult &result() override {
-        tally().resent = tally().becns = 0;
+        totals().resent = totals().becns = 0;
         for (const Process &process : processes_) {
-            tally().resent += process.counters.retransmits + process.counters.windows_repaired;
-            tally().becns += process.counters.becn_received;
+            totals().resent += process.counters.retransmits + process.counters.windows_repaired;
+            totals().becns += process.counters.becn_received;
         }
-        return tally();
+        return totals();
     }
 
 private:
@@ -186,15 +187,15 @@ private:
     Process &start(NodeId hfi, Process::Step step) {
         const Address address{INADDR_LOOPBACK, static_cast<uint16_t>(processes_.size() + 1)};
         Process &process =
-            processes_.emplace_back(fabric(), gateway_, address, rng().next(), std::move(step));
+            processes_.emplace_back(model(), gateway_, address, rng().next(), std::move(step));
         process.attach(hfi, flow().virtual_fabric);
         return process;
     }
 
     void send_what_is_due(size_t index) {
         const Sender &sender = senders_[index];
-        const Ticks now = fabric().now();
-        while (now < stop() && sender.under_way < most_under_way) {
+        const Ticks now = model().now();
+        while (now < stop() && sender.under_way < max_under_way) {
             if (now < sender.due)
                 return sender.process->wake_by(sender.due);
             if (!send(index))
@@ -207,8 +208,8 @@ private:
         Sender &sender = senders_[index];
         Process &process = *sender.process;
         Process &receiver = *receivers_[next_receiver(index)];
-        const Ticks now = fabric().now();
-        const uint64_t tag = ++tally().sent;
+        const Ticks now = model().now();
+        const uint64_t tag = ++totals().sent;
         const Ticks created = flow().load >= 1 ? now : sender.due;
         Message &message = messages_[tag] = {tag, index, &receiver, created};
         sender.due = flow().load >= 1
@@ -233,7 +234,8 @@ private:
         return true;
     }
 
-    // A receive from any source would wait for ever. One that has begun fails by itself.
+    // A receive from any source would wait for ever, so it is cancelled. One that has already been
+    // matched fails by itself.
     static void cancel_receive(Message &message) {
         message.receiver->engine.receiver.inbox(0).cancel(&message);
     }
@@ -259,14 +261,14 @@ private:
                 Sender &sender = senders_[message.sender];
                 --sender.under_way;
                 if (sender.process != &process)
-                    sender.process->wake_by(fabric().now());
+                    sender.process->wake_by(model().now());
                 messages_.erase(message.tag);
             }
         }
     }
 
     void count_message(const Message &message) {
-        ++(message.received == message.sent ? tally().delivered : tally().damaged);
+        ++(message.received == message.sent ? totals().delivered : totals().damaged);
         count_item(message.created);
     }
 
@@ -285,22 +287,22 @@ void check_psm_flow(const Plan &plan, const Flow &flow) {
     constexpr uint64_t most_bytes = 1 << 30;
     constexpr size_t most_processes = 1024;
     if (flow.from.size() + flow.to.size() > most_processes ||
-        uint64_t{flow.size} * flow.from.size() * 2 * most_under_way > most_bytes)
-        refuse("{}: the PSM flow {} may have {} senders and receivers, and {} MiB of buffers, of "
-               "which each sender takes {} times its size",
-               flow.origin, flow.name, most_processes, most_bytes >> 20, 2 * most_under_way);
+        uint64_t{flow.size} * flow.from.size() * 2 * max_under_way > most_bytes)
+        fail("{}: the PSM flow {} may have {} senders and receivers, and {} MiB of buffers, of "
+             "which each sender takes {} times its size",
+             flow.origin, flow.name, most_processes, most_bytes >> 20, 2 * max_under_way);
     const Lids lids(plan.topology.graph(), plan.policy);
     try {
         for (const std::vector<NodeId> *hfis : {&flow.from, &flow.to})
             for (const NodeId hfi : *hfis)
                 Gateway::check_place(plan, hfi, lids.of_node[hfi], flow.virtual_fabric);
-    } catch (const Error &error) {
-        refuse("{}: {}", flow.origin, error.what());
+    } catch (const Failure &error) {
+        fail("{}: {}", flow.origin, error.what());
     }
 }
 
-std::unique_ptr<Workload> psm_workload(Fabric &fabric, const Flow &flow) {
-    return std::make_unique<PsmWorkload>(fabric, flow);
+std::unique_ptr<Workload> psm_workload(Model &model, const Flow &flow) {
+    return std::make_unique<PsmWorkload>(model, flow);
 }
 
 } // namespace softhfi::fabric

@@ -8,6 +8,6 @@ namespace softhfi::fabric {
 void check_psm_flow(const Plan &plan, const Flow &flow);
 
 // Tagged messages through the provider's own PSM and HFI code, in the model's time.
-std::unique_ptr<Workload> psm_workload(Fabric &fabric, const Flow &flow);
+std::unique_ptr<Workload> psm_workload(Model &model, const Flow &flow);
 
 } // namespace softhfi::fabric

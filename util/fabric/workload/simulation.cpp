@@ -4,27 +4,27 @@ namespace softhfi::fabric {
 namespace {
 
 // False if packets stop moving.
-bool drain(Fabric &fabric, const std::vector<std::unique_ptr<Workload>> &workloads) {
-    const Engine &engine = fabric.engine();
-    const Ticks step = 5us + 4 * engine.hardware.cable_delay;
+bool drain(Model &model, const std::vector<std::unique_ptr<Workload>> &workloads) {
+    const Simulator &simulator = model.simulator();
+    const Ticks step = 5us + 4 * simulator.hardware.cable_delay;
     constexpr Ticks standstill = 1ms;
-    const Ticks last_hope = fabric.now() + 2s; // for senders that retry
-    uint64_t replayed = fabric.total(Counter::ReplayedLTPs);
-    for (Ticks moved = fabric.now(); fabric.now() < last_hope;) {
-        const uint64_t hops = engine.hops;
-        fabric.run_until(fabric.now() + step);
-        if (engine.hops != hops) {
-            moved = fabric.now();
-        } else if (engine.residences.on_loan() == 0) {
+    const Ticks last_hope = model.now() + 2s; // for senders that retry
+    uint64_t replayed = model.total(Counter::ReplayedLTPs);
+    for (Ticks moved = model.now(); model.now() < last_hope;) {
+        const uint64_t hops = simulator.hops;
+        model.run_until(model.now() + step);
+        if (simulator.hops != hops) {
+            moved = model.now();
+        } else if (simulator.buffered_packets.on_loan() == 0) {
             if (std::ranges::all_of(workloads, &Workload::finished))
                 break;
-            fabric.leave_uncounted(step); // a sender is waiting to time out
-        } else if (fabric.now() - moved > standstill) {
+            model.leave_uncounted(step); // a sender is waiting to time out
+        } else if (model.now() - moved > standstill) {
             // On a long and noisy cable, one packet may take longer than that.
-            const uint64_t total = fabric.total(Counter::ReplayedLTPs);
+            const uint64_t total = model.total(Counter::ReplayedLTPs);
             if (std::exchange(replayed, total) == total)
                 return false;
-            moved = fabric.now();
+            moved = model.now();
         }
     }
     return true;
@@ -57,7 +57,7 @@ void Workload::count_item(Ticks created) {
         return;
     ++result_.measured;
     result_.payload_bytes += flow_.size;
-    result_.latency.add(fabric_.now() - created);
+    result_.latency.add(model_.now() - created);
 }
 
 void Workload::count_packet(uint32_t flits, Ticks waited) {
@@ -81,13 +81,13 @@ Ticks Workload::next_gap(Ticks busy) {
     return flow_.load >= 1 ? busy : from_seconds(rng_.exponential(seconds(busy) / flow_.load));
 }
 
-Outcome simulate(Fabric &fabric, WorkloadMaker make) {
+Outcome simulate(Model &model, WorkloadMaker make) {
     std::vector<std::unique_ptr<Workload>> workloads;
-    for (const Flow &flow : fabric.plan().flows)
-        workloads.push_back(make(fabric, flow));
-    fabric.start_script(fabric.plan().duration);
-    fabric.run_until(fabric.now() + fabric.plan().duration);
-    Outcome outcome{.deadlocked = !drain(fabric, workloads)};
+    for (const Flow &flow : model.plan().flows)
+        workloads.push_back(make(model, flow));
+    model.start_script(model.plan().duration);
+    model.run_until(model.now() + model.plan().duration);
+    Outcome outcome{.deadlocked = !drain(model, workloads)};
     for (const auto &workload : workloads)
         outcome.flows.push_back(workload->result());
     return outcome;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "util/fabric/model/fabric.hpp"
+#include "util/fabric/model/model.hpp"
 
 namespace softhfi::fabric {
 
-// Times, each to within 0.4%, in bounded memory.
+// A distribution of times, kept to within 0.4% in bounded memory.
 class Histogram {
 public:
     void add(Ticks time);
@@ -18,8 +18,8 @@ private:
     uint64_t total_ = 0;
 };
 
-// Of packets, or with PSM, of messages. The first five cover the whole run, and the rest what
-// arrived between the end of the warm-up and the end of the duration.
+// A flow's results, which count packets, or with PSM, messages. The first five cover the whole run.
+// The rest cover what arrived between the end of the warm-up and the end of the duration.
 struct FlowResult {
     uint64_t sent = 0; // counting a multicast once for each receiver
     uint64_t delivered = 0;
@@ -29,43 +29,43 @@ struct FlowResult {
     uint64_t measured = 0;
     uint64_t payload_bytes = 0;
     Histogram latency;
-    uint64_t flits = 0; // this and the next are of packets in either case
+    uint64_t flits = 0; // this and `wait` are about packets, even with PSM
     Histogram wait;
 };
 
 // One flow's senders and receivers. They start when made, and stop sending after the duration.
 class Workload {
 public:
-    Workload(Fabric &fabric, const Flow &flow)
-        : fabric_(fabric), flow_(flow), start_(fabric.now()),
-          stop_(start_ + fabric.plan().duration), rng_(fabric.engine().rng.next()) {}
+    Workload(Model &model, const Flow &flow)
+        : model_(model), flow_(flow), start_(model.now()), stop_(start_ + model.plan().duration),
+          rng_(model.simulator().rng.next()) {}
     virtual ~Workload() = default;
 
     [[nodiscard]] virtual bool finished() const { return true; } // once the fabric is empty
     virtual const FlowResult &result() { return result_; }
 
 protected:
-    [[nodiscard]] Fabric &fabric() const noexcept { return fabric_; }
+    [[nodiscard]] Model &model() const noexcept { return model_; }
     [[nodiscard]] const Flow &flow() const noexcept { return flow_; }
     [[nodiscard]] Ticks stop() const noexcept { return stop_; }
-    FlowResult &tally() noexcept { return result_; }
+    FlowResult &totals() noexcept { return result_; }
     Rng &rng() noexcept { return rng_; }
 
-    // Something has reached a receiver. Without PSM, an item is a packet.
+    // These record an arrival at a receiver. An item is a message with PSM, and otherwise a packet.
     void count_item(Ticks created);
     void count_packet(uint32_t flits, Ticks waited);
 
     NodeId next_receiver(size_t sender);
-    // From one item to the next, for items that each hold the link for `busy`. Below full load the
-    // items come at random.
+    // The time from one item to the next, when each holds the link for `busy`. Below full load,
+    // arrivals are Poisson.
     Ticks next_gap(Ticks busy);
 
 private:
     [[nodiscard]] bool measuring() const noexcept {
-        return fabric_.now() >= start_ + fabric_.plan().warmup && fabric_.now() < stop_;
+        return model_.now() >= start_ + model_.plan().warmup && model_.now() < stop_;
     }
 
-    Fabric &fabric_;
+    Model &model_;
     const Flow &flow_;
     Ticks start_;
     Ticks stop_;
@@ -73,8 +73,8 @@ private:
     FlowResult result_;
 };
 
-using WorkloadMaker = std::unique_ptr<Workload> (*)(Fabric &, const Flow &);
-std::unique_ptr<Workload> packet_workload(Fabric &fabric, const Flow &flow);
+using WorkloadMaker = std::unique_ptr<Workload> (*)(Model &, const Flow &);
+std::unique_ptr<Workload> packet_workload(Model &model, const Flow &flow);
 
 struct Outcome {
     std::vector<FlowResult> flows;
@@ -82,6 +82,6 @@ struct Outcome {
 };
 
 // Runs the plan's flows and events, and then lets the fabric drain. It cannot run on afterwards.
-Outcome simulate(Fabric &fabric, WorkloadMaker make = packet_workload);
+Outcome simulate(Model &model, WorkloadMaker make = packet_workload);
 
 } // namespace softhfi::fabric

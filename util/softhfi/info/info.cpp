@@ -7,6 +7,7 @@
 #include "prov/hfi/config.hpp"
 #include "prov/wire/verbs/verbs.hpp"
 #include "util/common/json.hpp"
+#include "util/common/text_table.hpp"
 #include "util/softhfi/info/diagnosis.hpp"
 #include "util/softhfi/run/environment.hpp"
 
@@ -82,9 +83,10 @@ Json about_parameters() {
 }
 
 void show_section(const char *title, const Json &rows) {
-    fmt::print("\n{}\n", title);
+    std::vector<TextRow> table;
     for (const auto &[label, text] : rows.items())
-        fmt::print("  {:<24} {}\n", label, text.get<std::string>());
+        table.push_back({label, text.get<std::string>()});
+    fmt::print("\n{}\n{}", title, indented_table(table, "<<"));
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "util/softhfi/monitor/inspect.hpp"
 
+#include "util/common/printable.hpp"
 #include "util/common/text_table.hpp"
 #include "util/softhfi/monitor/query.hpp"
 
@@ -46,11 +47,12 @@ void show_list(const Json &endpoint, const char *key, const char *title,
             rows[1 + i].push_back(cell(endpoint, items[i], column));
     }
     for (const std::string &line : line_up(rows, alignment))
-        fmt::print("    {}\n", printable(line));
+        fmt::print("    {}\n", line);
 }
 
 void show_process(const Json &process) {
-    fmt::print("Process {} ({}){}\n", process["pid"].dump(), printable(process["command"]),
+    fmt::print("Process {} ({}){}\n", process["pid"].dump(),
+               printable(process["command"].get<std::string>()),
                process["rank"].is_null() ? "" : ", rank " + process["rank"].dump());
     for (const Json &endpoint : process["endpoints"]) {
         fmt::print("\nEndpoint {}\n", endpoint.at("address").get<std::string>());

@@ -102,7 +102,7 @@ std::string brief(const Json &number) {
 TextRow table_row(Json endpoint) { // a copy, so that what is missing reads as null
     const auto address = endpoint["address"].get<std::string>();
     TextRow row{endpoint["pid"].dump(), endpoint["rank"].is_null() ? "-" : endpoint["rank"].dump(),
-                printable(endpoint["command"]), address.substr(address.find(':') + 1)};
+                endpoint["command"].get<std::string>(), address.substr(address.find(':') + 1)};
     for (const char *rate : {"sent", "received", "bytes_sent", "bytes_received"})
         row.push_back(brief(endpoint["rates"][rate]));
     for (const char *name : {"pio", "sdma", "tid"}) {
@@ -122,7 +122,7 @@ std::vector<std::string> table_of(const Json &sample) {
     for (const Json &endpoint : sample["endpoints"])
         rows.push_back(table_row(endpoint));
     for (const Json &process : sample["silent"])
-        rows.push_back({process["pid"].dump(), "-", printable(process["command"]),
+        rows.push_back({process["pid"].dump(), "-", process["command"].get<std::string>(),
                         process["stopped"] == true ? "is stopped" : "does not answer"});
     if (rows.size() == 1)
         rows.push_back({"none of your processes has an endpoint here"});

@@ -1,6 +1,9 @@
 #include "util/tpacf/report/plot.hpp"
 
+#include "util/common/svg.hpp"
+
 #include <algorithm>
+#include <cmath>
 #include <fmt/core.h>
 
 namespace softhfi::tpacf {
@@ -82,53 +85,50 @@ private:
     double low_, high_;
 };
 
-// Bytes that XML cannot hold are spelled out first, as in the table's comments.
-std::string xml_text(std::string_view text) {
-    const std::string quoted = fmt::format("{:?}", text);
-    std::string safe;
-    for (const char c : quoted.substr(1, quoted.size() - 2))
-        safe += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
-    return safe;
+void draw_line(SvgWriter &svg, double x1, double y1, double x2, double y2,
+               std::string_view colour) {
+    svg.element("path", {{"d", fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", x1, y1, x2, y2)},
+                         {"stroke", colour}});
 }
 
-std::string svg_line(double x1, double y1, double x2, double y2, std::string_view colour) {
-    return fmt::format(R"(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="{}"/>)"
-                       "\n",
-                       x1, y1, x2, y2, colour);
+void draw_label(SvgWriter &svg, double x, double y, std::string_view anchor,
+                std::string_view text) {
+    svg.element("text", {{"x", x}, {"y", y}, {"text-anchor", anchor}}, text);
 }
 
-std::string svg_text(double x, double y, std::string_view anchor, std::string_view text) {
-    return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)"
-                       "\n",
-                       x, y, anchor, text);
-}
-
-std::string frame(const Axis &across, const Axis &up) {
-    std::string svg;
+void draw_frame(SvgWriter &svg, const Axis &across, const Axis &up) {
     for (const Tick &tick : across.ticks()) {
         const double x = across.at(tick.value);
-        if (!tick.label.empty())
-            svg += svg_line(x, plot_top, x, plot_bottom, "#e4e4e4") +
-                   svg_text(x, plot_bottom + 19, "middle", tick.label);
-        svg += svg_line(x, plot_bottom, x, plot_bottom - (tick.label.empty() ? 3 : 7), "#333");
+        if (!tick.label.empty()) {
+            draw_line(svg, x, plot_top, x, plot_bottom, "#e4e4e4");
+            draw_label(svg, x, plot_bottom + 19, "middle", tick.label);
+        }
+        draw_line(svg, x, plot_bottom, x, plot_bottom - (tick.label.empty() ? 3 : 7), "#333");
     }
     for (const Tick &tick : up.ticks()) {
         const double y = up.at(tick.value);
-        if (!tick.label.empty())
-            svg += svg_line(plot_left, y, plot_right, y, tick.value == 0 ? "#999" : "#e4e4e4") +
-                   svg_text(plot_left - 7, y + 4, "end", tick.label);
-        svg += svg_line(plot_left, y, plot_left + (tick.label.empty() ? 3 : 7), y, "#333");
+        if (!tick.label.empty()) {
+            draw_line(svg, plot_left, y, plot_right, y, tick.value == 0 ? "#999" : "#e4e4e4");
+            draw_label(svg, plot_left - 7, y + 4, "end", tick.label);
+        }
+        draw_line(svg, plot_left, y, plot_left + (tick.label.empty() ? 3 : 7), y, "#333");
     }
-    return svg + fmt::format(R"(<path d="M{} {}H{}V{}H{}Z" fill="none" stroke="#333"/>)"
-                             "\n",
-                             plot_left, plot_top, plot_right, plot_bottom, plot_left);
+    const std::string border =
+        fmt::format("M{} {}H{}V{}H{}Z", plot_left, plot_top, plot_right, plot_bottom, plot_left);
+    svg.element("path", {{"d", border}, {"fill", "none"}, {"stroke", "#333"}});
+}
+
+// The file's name with C's escapes, as the comments of the output table spell it.
+std::string spelled_name(const std::string &path) {
+    const std::string quoted = fmt::format("{:?}", path.substr(path.rfind('/') + 1));
+    return quoted.substr(1, quoted.size() - 2);
 }
 
 std::string title_of(const Result &result) {
     std::string names;
     for (const Role role : {data, data2})
         for (const std::string &path : result.settings.files[role])
-            names += (role == data ? "" : " \u00d7 ") + xml_text(path.substr(path.rfind('/') + 1));
+            names += (role == data ? "" : " \u00d7 ") + spelled_name(path);
     return fmt::format("{}: {}, with {} errors", names, result.estimate->name,
                        result.settings.resamples() ? "jackknife" : "Poisson");
 }
@@ -169,28 +169,31 @@ std::string draw_plot(const Result &result) {
     const Axis across(edges, log_angle, plot_left, plot_right);
     const Axis up(heights, log_w, plot_bottom, plot_top);
 
-    std::string svg = R"(<svg xmlns="http://www.w3.org/2000/svg" width="640" height="420" )"
-                      R"(viewBox="0 0 640 420" font-family="sans-serif" font-size="13">)"
-                      "\n<rect width=\"640\" height=\"420\" fill=\"white\"/>\n" +
-                      frame(across, up) + svg_text(plot_left, 28, "start", title_of(result));
-    svg += svg_text((plot_left + plot_right) / 2, 410, "middle",
-                    fmt::format("\u03b8 ({})", result.bins.unit().name));
-    svg += "<g transform=\"rotate(-90)\">" +
-           svg_text(-(plot_top + plot_bottom) / 2, 20, "middle", "w(\u03b8)") + "</g>\n";
+    SvgWriter svg(640, 420, 13, SvgWriter::Size::fixed);
+    draw_frame(svg, across, up);
+    draw_label(svg, plot_left, 28, "start", title_of(result));
+    draw_label(svg, (plot_left + plot_right) / 2, 410, "middle",
+               fmt::format("\u03b8 ({})", result.bins.unit().name));
+    svg.open("g", {{"transform", "rotate(-90)"}});
+    draw_label(svg, -(plot_top + plot_bottom) / 2, 20, "middle", "w(\u03b8)");
+    svg.close();
     for (const Mark &mark : marks) {
         const double height = log_w ? std::abs(mark.w) : mark.w;
         const double x = across.at(mark.angle);
         const double low = up.at(height - mark.error);
         const double high = up.at(height + mark.error);
-        svg += svg_line(x, low, x, high, ink) + svg_line(x - 4, low, x + 4, low, ink) +
-               svg_line(x - 4, high, x + 4, high, ink);
-        svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5" fill="{}" stroke="{}"/>)"
-                           "\n",
-                           x, up.at(height), log_w && mark.w <= 0 ? "white" : ink, ink);
+        draw_line(svg, x, low, x, high, ink);
+        draw_line(svg, x - 4, low, x + 4, low, ink);
+        draw_line(svg, x - 4, high, x + 4, high, ink);
+        svg.element("circle", {{"cx", x},
+                               {"cy", up.at(height)},
+                               {"r", 2.5},
+                               {"fill", log_w && mark.w <= 0 ? "white" : ink},
+                               {"stroke", ink}});
     }
     if (log_w && positive < std::ssize(marks))
-        svg += svg_text(plot_right - 10, plot_top + 20, "end", "open circles: \u2212w");
-    return svg + "</svg>\n";
+        draw_label(svg, plot_right - 10, plot_top + 20, "end", "open circles: \u2212w");
+    return std::move(svg).finish();
 }
 
 } // namespace softhfi::tpacf

@@ -12,8 +12,8 @@ constexpr unsigned vl_count = 32; // also of SLs and of SCs
 constexpr uint8_t management_vl = 15;
 constexpr uint8_t management_sc = 15;
 
-// Counts through the SCs or VLs that are not management's.
-constexpr uint8_t data_lane(size_t index) noexcept {
+// The SC or VL at this index among those that carry data. Number 15 is for management.
+constexpr uint8_t skip_management(size_t index) noexcept {
     return static_cast<uint8_t>(index < management_vl ? index : index + 1);
 }
 
@@ -36,7 +36,7 @@ constexpr PerVl<uint8_t> identity_map = [] {
     return map;
 }();
 
-// In credits. What no VL has to itself is shared.
+// A VL's part of a receive buffer, in credits. Space that is dedicated to no VL is shared.
 struct BufferShare {
     uint16_t dedicated = 0;
     uint16_t shared = 0; // the most that this VL may borrow
@@ -53,7 +53,8 @@ public:
         allocate(at_power_on);
     }
 
-    // Safe under load: a VL that now holds too much is a borrower until its packets have left.
+    // This is safe under load: what a VL holds beyond its new share counts as borrowed until its
+    // packets have left.
     void allocate(const BufferControl &control) noexcept {
         shared_ = pool_;
         borrowed_ = 0;
@@ -108,7 +109,7 @@ private:
 };
 
 // What the fabric manager tells a port about its VLs.
-struct LaneTables {
+struct VlTables {
     VlSet high_priority = 0;
     VlSet preempting = 0;           // these may interrupt the other data VLs
     uint32_t marking_threshold = 0; // in credits queued for one VL; 0 sets no FECN
@@ -122,25 +123,26 @@ class Arbiter {
 public:
     static constexpr uint32_t high_limit = 16 * 4096 / 64; // credits sent while low priority waits
 
-    [[nodiscard]] uint8_t choose(VlSet ready, const LaneTables &tables) const noexcept {
+    [[nodiscard]] uint8_t choose(VlSet ready, const VlTables &tables) const noexcept {
         if (std::has_single_bit(ready))
             return static_cast<uint8_t>(std::countr_zero(ready));
         if ((ready & only(management_vl)) != 0)
             return management_vl;
         const VlSet high = ready & tables.high_priority;
         const VlSet low = ready & ~high;
-        const VlSet rivals = low == 0 || (high != 0 && high_run_ < high_limit) ? high : low;
-        auto best = static_cast<uint8_t>(std::countr_zero(rivals));
-        for_each_vl(rivals, [&](uint8_t vl) { best = served_[vl] < served_[best] ? vl : best; });
+        const VlSet contenders = low == 0 || (high != 0 && high_run_ < high_limit) ? high : low;
+        auto best = static_cast<uint8_t>(std::countr_zero(contenders));
+        for_each_vl(contenders,
+                    [&](uint8_t vl) { best = served_[vl] < served_[best] ? vl : best; });
         return best;
     }
 
-    void charge(unsigned vl, uint32_t credits, VlSet ready, const LaneTables &tables) noexcept {
+    void charge(unsigned vl, uint32_t credits, VlSet ready, const VlTables &tables) noexcept {
         if (vl == management_vl || ready == only(vl))
             return;
         const bool high = (tables.high_priority & only(vl)) != 0;
         high_run_ = high ? high_run_ + credits : 0;
-        // A VL earns nothing by staying idle.
+        // A VL that has been idle starts from the current round, so it cannot save up a share.
         uint64_t &round = high ? high_round_ : low_round_;
         round = std::max(round, served_[vl]);
         served_[vl] = round + (uint64_t{credits} << 16) / std::max<uint16_t>(tables.weight[vl], 1);

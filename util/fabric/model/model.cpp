@@ -1,7 +1,7 @@
-#include "util/fabric/model/fabric.hpp"
+#include "util/fabric/model/model.hpp"
 
-#include "prov/base/error.hpp"
 #include "prov/base/log.hpp"
+#include "util/common/failure.hpp"
 
 namespace softhfi::fabric {
 namespace {
@@ -10,25 +10,26 @@ constexpr Ticks ageing_step = Hardware::head_lifetime / 8;
 
 } // namespace
 
-Fabric::Fabric(Plan plan)
-    : plan_(std::move(plan)), engine_(plan_.hardware, plan_.seed),
-      ageing_(engine_.events, Phase::control, [this] { age_queues(); }) {
+Model::Model(Plan plan)
+    : plan_(std::move(plan)), simulator_(plan_.hardware, plan_.seed),
+      ageing_(simulator_.events, Phase::control, [this] { age_queues(); }) {
     build();
     const NodeId home = plan_.policy.manager;
     manager_ =
-        std::make_unique<Manager>(engine_, adapter(home), plan_.policy, Torus(topology().torus));
+        std::make_unique<Manager>(simulator_, adapter(home), plan_.policy, Torus(topology().torus));
     age_queues();
     settle();
     clear_counters();
 }
 
-void Fabric::build() {
+void Model::build() {
     const Graph &graph = topology().graph();
     for (NodeId id = 0; id < topology().size(); ++id) {
         if (!topology().is_switch(id))
-            nodes_.push_back(engine_.arena.make<Adapter>(engine_, id));
+            nodes_.push_back(simulator_.arena.make<Adapter>(simulator_, id));
         else
-            nodes_.push_back(engine_.arena.make<Switch>(engine_, id, graph.nodes[id].ports()));
+            nodes_.push_back(
+                simulator_.arena.make<Switch>(simulator_, id, graph.nodes[id].ports()));
         graph.for_each_cable(id, [&](uint8_t number, End peer) {
             Port &made = node(id).add_port(number);
             if (peer.node < id)
@@ -37,22 +38,22 @@ void Fabric::build() {
     }
 }
 
-Adapter &Fabric::adapter(NodeId id) const noexcept {
+Adapter &Model::adapter(NodeId id) const noexcept {
     return static_cast<Adapter &>(node(id));
 }
 
-uint8_t Fabric::route(NodeId switch_id, Lid lid) const noexcept {
+uint8_t Model::route(NodeId switch_id, Lid lid) const noexcept {
     return static_cast<const Switch &>(node(switch_id)).route(lid);
 }
 
-Route Fabric::route_between(NodeId from, NodeId to, size_t virtual_fabric,
-                            uint32_t path) const noexcept {
+Route Model::route_between(NodeId from, NodeId to, size_t virtual_fabric,
+                           uint32_t path) const noexcept {
     path %= 1U << plan_.policy.lmc;
     return {manager_->lid(from) + path, manager_->lid(to) + path,
             plan_.policy.pkey(virtual_fabric, from), static_cast<uint8_t>(virtual_fabric)};
 }
 
-void Fabric::apply(const Command &command) {
+void Model::apply(const Command &command) {
     switch (command.verb) {
     case Command::Verb::lane:
         for (const End end : command.links) {
@@ -85,36 +86,37 @@ void Fabric::apply(const Command &command) {
     }
 }
 
-void Fabric::start_script(Ticks until) {
+void Model::start_script(Ticks until) {
     for (const ScriptedEvent &event : plan_.events) {
         if (event.at > until)
             break;
-        engine_.events.call(now() + event.at, Phase::control, [this, &event] {
+        simulator_.events.call(now() + event.at, Phase::control, [this, &event] {
             try {
                 apply(event.command);
-            } catch (const Error &error) { // an operator has given the buffers to others meanwhile
+            } catch (
+                const Failure &error) { // an operator has given the buffers to others meanwhile
                 warn("a scripted event was left out: %s", error.what());
             }
         });
     }
 }
 
-void Fabric::settle() {
+void Model::settle() {
     do {
         while (!manager_->settled())
-            engine_.events.step();
+            simulator_.events.step();
         run_until(now() + manager_->timeout()); // a trap may be on its way
     } while (!manager_->settled());
 }
 
-void Fabric::age_queues() {
-    if (engine_.departures.on_loan() > 0)
+void Model::age_queues() {
+    if (simulator_.queue_entries.on_loan() > 0)
         for (const auto &each : nodes_)
             each->for_each_port([](Port &port) { port.transmitter.age(ageing_step); });
     ageing_.set(now() + ageing_step);
 }
 
-void Fabric::clear_counters() {
+void Model::clear_counters() {
     cleared_ = now();
     for (const auto &each : nodes_)
         each->for_each_port([](Port &port) {
@@ -123,7 +125,7 @@ void Fabric::clear_counters() {
         });
 }
 
-uint64_t Fabric::total(Counter counter) const noexcept {
+uint64_t Model::total(Counter counter) const noexcept {
     uint64_t sum = 0;
     for (const auto &each : nodes_)
         each->for_each_port([&](const Port &port) { sum += port.counters[counter]; });

@@ -8,12 +8,12 @@
 
 namespace softhfi::fabric {
 
-// Lends out objects and takes them back. Unlike a Pool it owns those on loan too, because a model
-// may end at any moment with packets everywhere.
-template <class T> class Store {
+// Lends out objects and takes them back. Unlike a Pool, it also owns those that are on loan,
+// because a model may be destroyed while packets are still in flight.
+template <class T> class OwningPool {
 public:
-    Store() = default;
-    explicit Store(Arena &arena) : all_(arena.resource()) {}
+    OwningPool() = default;
+    explicit OwningPool(Arena &arena) : all_(arena.resource()) {}
 
     T &take() {
         if (spare_.empty())

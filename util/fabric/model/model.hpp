@@ -6,15 +6,15 @@
 namespace softhfi::fabric {
 
 // A whole model, built from a plan and brought up by its manager.
-class Fabric {
+class Model {
 public:
-    explicit Fabric(Plan plan);
+    explicit Model(Plan plan);
 
     [[nodiscard]] const Plan &plan() const noexcept { return plan_; }
     [[nodiscard]] const Topology &topology() const noexcept { return plan_.topology; }
     [[nodiscard]] const Manager &manager() const noexcept { return *manager_; }
-    [[nodiscard]] Engine &engine() noexcept { return engine_; }
-    [[nodiscard]] Ticks now() const noexcept { return engine_.now(); }
+    [[nodiscard]] Simulator &simulator() noexcept { return simulator_; }
+    [[nodiscard]] Ticks now() const noexcept { return simulator_.now(); }
 
     [[nodiscard]] Node &node(NodeId id) const noexcept { return *nodes_[id]; }
     [[nodiscard]] Adapter &adapter(NodeId id) const noexcept;
@@ -27,11 +27,12 @@ public:
 
     void apply(const Command &command);
     void start_script(Ticks until = never); // the plan's events count from now
-    void run_until(Ticks time) { engine_.events.run_until(time); }
+    void run_until(Ticks time) { simulator_.events.run_until(time); }
     void settle(); // until the manager has nothing left to do
 
     void clear_counters();
-    void leave_uncounted(Ticks idle) noexcept { cleared_ += idle; } // so as not to thin the loads
+    // Leaves idle time out of the counted time, so that it does not lower the loads.
+    void leave_uncounted(Ticks idle) noexcept { cleared_ += idle; }
     [[nodiscard]] Ticks counted_time() const noexcept { return now() - cleared_; }
     [[nodiscard]] uint64_t total(Counter counter) const noexcept;
 
@@ -40,7 +41,7 @@ private:
     void age_queues();
 
     Plan plan_;
-    Engine engine_;
+    Simulator simulator_;
     std::vector<Arena::Own<Node>> nodes_;
     std::unique_ptr<Manager> manager_;
     Timer ageing_;

@@ -26,7 +26,7 @@ const mode_t usual_mode = []() noexcept {
     fail("cannot write {}: {}", path == "-" ? "the output" : path, std::strerror(error));
 }
 
-// These give 0, or errno.
+// This and the next function return 0 or an errno.
 int write_all(int fd, std::string_view text) noexcept {
     while (!text.empty()) {
         const ssize_t written = write(fd, text.data(), text.size());
@@ -62,7 +62,7 @@ std::optional<int> named_descriptor(std::string_view path, int usual) {
     return {};
 }
 
-// Nothing unless it is a regular file.
+// Only a regular file has an identity.
 using FileIdentity = std::optional<std::pair<dev_t, ino_t>>;
 FileIdentity identity_of(const std::string &path, int usual) {
     struct stat status{};
@@ -88,7 +88,7 @@ bool is_device_or_pipe(const std::string &path) {
     return fs::is_other(path, absent);
 }
 
-// Through any symbolic links, which stay as they are.
+// Follows symbolic links, so that a write replaces the target and keeps the link.
 fs::path target_of(const std::string &path) {
     std::error_code error;
     const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
@@ -110,7 +110,7 @@ int replace_file(const fs::path &target, std::string_view text) {
     return error;
 }
 
-// `other` is an input or an output, as `usual` says.
+// `usual` is the descriptor that "-" means in `other`: the standard input or the standard output.
 bool shares_file(const std::string &output, const std::string &other, int usual) {
     if (output_descriptor(output) || named_descriptor(other, usual)) {
         const FileIdentity file = identity_of(output, STDOUT_FILENO);

@@ -5,14 +5,15 @@
 
 namespace softhfi {
 
-// Replaces a file all at once, or not at all. "-" is the standard output. It, the standard error,
-// /dev/fd/N and anything that is not a regular file are simply written to, under whatever name.
+// Replaces a file atomically. "-" is the standard output. Descriptors such as /dev/fd/N, devices,
+// pipes, and a file that is open as the standard output or error are written to and not replaced.
 void write_file(const std::string &path, std::string_view text);
 
 // Throws now if write_file() could not, so that a long count is not lost at its end.
 void check_writable(const std::string &path);
 
-// As an input, "-" is the standard input. Two outputs that name descriptors follow each other.
+// True if writing `output` would destroy the other file. As an input, "-" is the standard input.
+// Two outputs that both name descriptors do not clash, because one is written after the other.
 bool writes_over_input(const std::string &output, const std::string &input);
 bool writes_over_output(const std::string &output, const std::string &other);
 

@@ -24,12 +24,12 @@ nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/io/all.cpp util/tpacf/report/
 util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp
 
 bin_PROGRAMS += util/tpacf/tpacf
-separate += util/tpacf/backend/scheduler.cpp util/tpacf/steps/rungs.cpp
+separate += util/tpacf/backend/scheduler.cpp util/tpacf/steps/brute_force.cpp
 util_tpacf_tpacf_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_tpacf_LDADD = util/tpacf/libtpacf.la $(FABRIC_LIBS) $(HWY_LIBS)
 nodist_util_tpacf_tpacf_SOURCES = util/tpacf/backend/all.cpp util/tpacf/cli/all.cpp \
 	util/tpacf/run/all.cpp util/tpacf/steps/all.cpp
-util_tpacf_tpacf_SOURCES = util/tpacf/steps/rungs.cpp
+util_tpacf_tpacf_SOURCES = util/tpacf/steps/brute_force.cpp
 if HAVE_MPI
 util_tpacf_tpacf_LDADD += $(MPI_LIBS)
 endif

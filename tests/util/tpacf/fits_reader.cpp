@@ -126,7 +126,7 @@ Test(fits, an_array_is_read_by_its_elements) {
 Test(fits, ids_of_64_bits_keep_all_their_digits) {
     const MemoryFile file(fits_bytes(BINARY_TBL));
     const Catalogue catalogue = read_catalogue(
-        file.path(), {.cuts = parse_cuts("id >= -1000000000000000003"), .regions = "hash"});
+        file.path(), {.cuts = parse_cuts("id >= -1000000000000000003"), .patches = "hash"});
     cr_expect_eq(catalogue.points.size(), 3U);
     cr_expect(catalogue.labels.names() ==
               (std::vector<std::string>{"10000000000000000001", "10000000000000000000"}));

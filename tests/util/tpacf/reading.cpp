@@ -272,7 +272,7 @@ Test(reading, ids_keep_all_their_digits) {
     expect_outcome(text, "(2 0)", {.cuts = parse_cuts("id == 1237648720693755919")});
     expect_outcome(text, "(1 0)", {.cuts = parse_cuts("0 < id < 1237648720693755919")});
     expect_outcome(text, "(3 0)", {.cuts = parse_cuts("id < -9007199254740992")});
-    cr_expect(read_string(text, {.regions = "id"}).labels.names() ==
+    cr_expect(read_string(text, {.patches = "id"}).labels.names() ==
               (std::vector{"1237648720693755918"s, "1237648720693755919"s, "-9007199254740993"s,
                            "-9007199254740992"s}));
 }
@@ -300,7 +300,7 @@ Test(reading, weights_multiply_cuts_drop_and_regions_are_labels) {
     const Catalogue catalogue =
         read_string(text, {.weights = {"A", "4"},
                            .cuts = parse_cuts("0.4<=z<0.6 && type != 'STAR'"),
-                           .regions = "field"});
+                           .patches = "field"});
     cr_expect(catalogue.weights == (std::vector{6.0, -0.5}));
     cr_expect_eq(catalogue.rows_cut, 2U);
     cr_expect(catalogue.labels.names() == (std::vector{"north"s, "7"s}));
@@ -326,7 +326,7 @@ Test(reading, a_cut_on_text_says_when_it_may_not_do_as_was_meant) {
 Test(reading, a_missing_value_names_no_region) {
     for (const std::string cell : {"", "NaN", "NA", "#N/A", "null", "--"})
         expect_outcome("ra,dec,field\n1,0,a\n2,0," + cell + "\n", "line 3: \"field\" is",
-                       {.regions = "field"});
+                       {.patches = "field"});
 }
 
 // Rows of 7 and 9 bytes, after titles of every length, put a return at the end of some chunk.

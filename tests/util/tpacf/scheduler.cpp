@@ -9,7 +9,7 @@ namespace softhfi::tpacf {
 namespace {
 
 // Workers in virtual time. Bin k of a result says whether the piece had slice k.
-class VirtualPool final : public Pool {
+class VirtualPool final : public WorkerPool {
 public:
     explicit VirtualPool(std::vector<double> seconds_a_slice)
         : costs_(std::move(seconds_a_slice)), workers_(costs_.size()) {}
@@ -37,11 +37,11 @@ public:
         return std::move(first.mapped());
     }
 
-    Tally count(Tally tally = {}) {
+    PartialCounts count(PartialCounts partial = {}) {
         Scheduler(*this, [this] {
             return Scheduler::Seconds(now);
-        }).count({}, 2'000'000, tally, [](unsigned) {});
-        return tally;
+        }).count({}, 2'000'000, partial, [](unsigned) {});
+        return partial;
     }
 
 private:
@@ -50,9 +50,9 @@ private:
     std::multimap<double, Outcome> running_;
 };
 
-bool each_slice_once(const Tally &tally) {
-    return tally.counts.size() == slice_count &&
-           std::ranges::all_of(tally.counts, [](const auto &bin) { return bin.pairs == 1; });
+bool each_slice_once(const PartialCounts &partial) {
+    return partial.counts.size() == slice_count &&
+           std::ranges::all_of(partial.counts, [](const auto &bin) { return bin.pairs == 1; });
 }
 
 Test(scheduler, unequal_workers_finish_together) {
@@ -81,10 +81,10 @@ Test(scheduler, the_work_of_the_dead_is_done_again) {
 }
 
 Test(scheduler, only_the_missing_slices_are_counted) {
-    Tally tally{{}, Counts(slice_count)};
+    PartialCounts partial{{}, Counts(slice_count)};
     for (unsigned slice = 0; slice < slice_count; ++slice)
-        tally.counts[slice].pairs = (tally.done[slice] = slice % 700 < 300) ? 1 : 0;
-    cr_expect(each_slice_once(VirtualPool({0.001, 0.002}).count(tally)));
+        partial.counts[slice].pairs = (partial.done[slice] = slice % 700 < 300) ? 1 : 0;
+    cr_expect(each_slice_once(VirtualPool({0.001, 0.002}).count(partial)));
 }
 
 } // namespace

@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (wants(2))
         reading.cuts = parse_cuts("2 > -50 and 1 != x");
     if (wants(3))
-        reading.regions = "2";
+        reading.patches = "2";
 
     const MemoryFile file({reinterpret_cast<const char *>(bytes) + 1, size - 1});
     try {
@@ -34,7 +34,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         if (!std::ranges::all_of(catalogue.points, on_sphere) ||
             !std::ranges::all_of(catalogue.weights, [](double w) { return std::isfinite(w); }) ||
             catalogue.weights.size() != (wants(1) ? rows : 0) ||
-            catalogue.regions.size() != (wants(3) ? rows : 0) ||
+            catalogue.patches.size() != (wants(3) ? rows : 0) ||
             (catalogue.rows_skipped > 0 && !reading.skip_bad))
             std::abort();
     } catch (const Failure &) {

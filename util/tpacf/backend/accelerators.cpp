@@ -15,7 +15,7 @@ constexpr unsigned most_restarts = 2;
 SetBuffers sized(const SetBuffers &room, SetSize size) noexcept {
     return {room.points.first(size.points * sizeof(Point)),
             room.weights.first(size.weights ? size.points * sizeof(double) : 0),
-            room.regions.first(size.regions ? size.points * sizeof(uint16_t) : 0)};
+            room.patches.first(size.patches ? size.points * sizeof(uint16_t) : 0)};
 }
 
 iovec as_iovec(std::span<std::byte> bytes) noexcept {
@@ -29,7 +29,7 @@ void SetBuffers::fill(const Catalogue &catalogue) const {
     const auto copy = [](std::span<std::byte> to, const void *from) {
         if (to.empty())
             return;
-        madvise(to.data(), to.size(), MADV_POPULATE_WRITE); // in place of a fault for each
+        madvise(to.data(), to.size(), MADV_POPULATE_WRITE); // saves a fault for each page
         std::memcpy(to.data(), from, to.size());
     };
     constexpr size_t whole_pages = size_t{1} << 16; // points
@@ -39,7 +39,7 @@ void SetBuffers::fill(const Catalogue &catalogue) const {
         helper = std::jthread(copy, points.first(half * sizeof(Point)), catalogue.points.data());
     copy(points.subspan(half * sizeof(Point)), catalogue.points.data() + half);
     copy(weights, catalogue.weights.data());
-    copy(regions, catalogue.regions.data());
+    copy(patches, catalogue.patches.data());
 }
 
 unsigned usable_cpus() {
@@ -49,9 +49,9 @@ unsigned usable_cpus() {
     return static_cast<unsigned>(CPU_COUNT(&cpus));
 }
 
-Accelerators::Accelerators(Fabric fabric, const std::vector<AcceleratorChoice> &choices,
+Accelerators::Accelerators(CxlDomain domain, const std::vector<AcceleratorChoice> &choices,
                            unsigned threads, const Plan &plan)
-    : fabric_(std::move(fabric)), regions_(plan.regions), devices_(choices.size()) {
+    : domain_(std::move(domain)), patches_(plan.patches), devices_(choices.size()) {
     lay_out(plan);
     access(edges_, FI_WRITE, [&] { std::memcpy(edges_.data(), plan.edges.data(), edges_.size()); });
 
@@ -71,30 +71,30 @@ Accelerators::Accelerators(Fabric fabric, const std::vector<AcceleratorChoice> &
     pinned_ = next_cpu == usable_cpus();
 }
 
-// The first pass measures, and the second hands out.
+// The first pass finds the region's size, and the second assigns its parts.
 void Accelerators::lay_out(const Plan &plan) {
     for (const bool measuring : {true, false}) {
         size_t length = 0;
-        const auto carve = [&](size_t size) {
+        const auto allocate = [&](size_t size) {
             constexpr size_t page = 4096;
             const size_t offset = std::exchange(length, length + (size + page - 1) / page * page);
             return measuring ? std::span<std::byte>()
                              : std::span(static_cast<std::byte *>(region_->base) + offset, size);
         };
-        edges_ = carve(plan.edges.size() * sizeof(double));
+        edges_ = allocate(plan.edges.size() * sizeof(double));
         for (Device &device : devices_)
-            device.result = carve(plan.cells() * sizeof(softhfi_pairs_bin));
+            device.result = allocate(plan.cells() * sizeof(softhfi_pairs_bin));
         for (const Role role : roles) {
             const SetSize size = plan.largest[role];
-            places_[role].room = {carve(size.points * sizeof(Point)),
-                                  carve(size.weights ? size.points * sizeof(double) : 0),
-                                  carve(size.regions ? size.points * sizeof(uint16_t) : 0)};
+            places_[role].room = {allocate(size.points * sizeof(Point)),
+                                  allocate(size.weights ? size.points * sizeof(double) : 0),
+                                  allocate(size.patches ? size.points * sizeof(uint16_t) : 0)};
         }
         if (measuring) {
             const softhfi_region_attr attributes{sizeof attributes, length,
                                                  SOFTHFI_REGION_EXPLICIT};
             softhfi_region *region = nullptr;
-            fabric_.check(fabric_.cxl().region_open(fabric_.domain(), &attributes, &region),
+            domain_.check(domain_.cxl().region_open(domain_.domain(), &attributes, &region),
                           "open a CXL region");
             region_.reset(region);
         }
@@ -106,17 +106,17 @@ void Accelerators::open(Device &device) {
                                         .name = device.choice.engine.c_str(),
                                         .threads = device.choice.threads};
     softhfi_accel *handle = nullptr;
-    fabric_.check(fabric_.cxl().accel_open(region_.get(), &attributes, fabric_.queue(), &handle),
+    domain_.check(domain_.cxl().accel_open(region_.get(), &attributes, domain_.queue(), &handle),
                   fmt::format("start the {} accelerator", device.choice.engine).c_str());
     device.handle.reset(handle);
 }
 
 void Accelerators::access(std::span<std::byte> bytes, uint64_t kind,
                           const std::function<void()> &step) const {
-    const fi_softhfi_cxl_ops &cxl = fabric_.cxl();
-    fabric_.check(cxl.acquire(region_.get(), bytes.data(), bytes.size(), kind), "acquire memory");
+    const fi_softhfi_cxl_ops &cxl = domain_.cxl();
+    domain_.check(cxl.acquire(region_.get(), bytes.data(), bytes.size(), kind), "acquire memory");
     step();
-    fabric_.check(cxl.release(region_.get(), bytes.data(), bytes.size(), kind), "release memory");
+    domain_.check(cxl.release(region_.get(), bytes.data(), bytes.size(), kind), "release memory");
 }
 
 void Accelerators::load(Role role, SetSize size,
@@ -124,7 +124,7 @@ void Accelerators::load(Role role, SetSize size,
     Place &place = places_[role];
     place.used = sized(place.room, size);
     place.key = ++loads_ * SOFTHFI_PAIRS_PLACES + role;
-    const std::span<std::byte> last = place.room.regions;
+    const std::span<std::byte> last = place.room.patches;
     access({place.room.points.data(), last.data() + last.size()}, FI_WRITE,
            [&] { fill(place.used); });
 }
@@ -136,13 +136,13 @@ void Accelerators::start(size_t worker, const Piece &piece) {
     const SetBuffers b = cross ? places_[piece.b].used : SetBuffers{};
     const std::array<iovec, SOFTHFI_PAIRS_BUFFERS> buffers{
         as_iovec(edges_),    as_iovec(device.result), as_iovec(a.points),  as_iovec(a.weights),
-        as_iovec(a.regions), as_iovec(b.points),      as_iovec(b.weights), as_iovec(b.regions)};
+        as_iovec(a.patches), as_iovec(b.points),      as_iovec(b.weights), as_iovec(b.patches)};
 
     std::array<uint64_t, SOFTHFI_PAIRS_PARAMETERS> parameters{};
     parameters[SOFTHFI_PAIRS_FLAGS] = (cross ? SOFTHFI_PAIRS_CROSS : 0) |
                                       (piece.angles ? SOFTHFI_PAIRS_ANGLES : 0) |
                                       (pinned_ ? SOFTHFI_PAIRS_PIN : 0);
-    parameters[SOFTHFI_PAIRS_REGION_COUNT] = regions_;
+    parameters[SOFTHFI_PAIRS_REGION_COUNT] = patches_;
     parameters[SOFTHFI_PAIRS_FIRST_SLICE] = piece.first_slice;
     parameters[SOFTHFI_PAIRS_SLICE_COUNT] = piece.slices;
     parameters[SOFTHFI_PAIRS_KEY_A] = places_[piece.a].key;
@@ -151,11 +151,11 @@ void Accelerators::start(size_t worker, const Piece &piece) {
 
     const softhfi_job job{sizeof job,        SOFTHFI_PAIRS_KERNEL, buffers.data(), buffers.size(),
                           parameters.data(), parameters.size(),    &device};
-    const int result = fabric_.cxl().submit(device.handle.get(), &job);
+    const int result = domain_.cxl().submit(device.handle.get(), &job);
     if (result == -FI_ENOTCONN)
         found_dead_.push_back(&device);
     else
-        fabric_.check(result, "submit a job");
+        domain_.check(result, "submit a job");
 }
 
 std::optional<Outcome> Accelerators::poll() {
@@ -165,13 +165,13 @@ std::optional<Outcome> Accelerators::poll() {
         return replace(device);
     }
     fi_cq_entry entry{};
-    const ssize_t found = fi_cq_read(fabric_.queue(), &entry, 1);
+    const ssize_t found = fi_cq_read(domain_.queue(), &entry, 1);
     if (found == -FI_EAGAIN)
         return {};
     if (found != 1) {
         std::array<char, 1024> text{};
         fi_cq_err_entry error{.err_data = text.data(), .err_data_size = text.size() - 1};
-        if (fi_cq_readerr(fabric_.queue(), &error, 0) != 1)
+        if (fi_cq_readerr(domain_.queue(), &error, 0) != 1)
             fail("fi_cq_read: {}", fi_strerror(static_cast<int>(-found)));
         Device &device = *static_cast<Device *>(error.op_context);
         if (error.err != FI_ECONNRESET)
@@ -191,8 +191,8 @@ std::optional<Outcome> Accelerators::poll() {
 Outcome Accelerators::replace(Device &device) {
     const auto worker = static_cast<size_t>(&device - devices_.data());
     device.handle.reset();
-    fabric_.check(
-        fabric_.cxl().clear_poison(region_.get(), device.result.data(), device.result.size()),
+    domain_.check(
+        domain_.cxl().clear_poison(region_.get(), device.result.data(), device.result.size()),
         "clear poisoned memory");
     if (++device.deaths > most_restarts)
         return {worker, Outcome::Status::retired};
@@ -208,7 +208,7 @@ Outcome Accelerators::replace(Device &device) {
 uint64_t Accelerators::bytes_sent() const {
     std::vector<softhfi_counter> counters(256);
     size_t count = counters.size();
-    fabric_.check(fabric_.cxl().counters(region_.get(), SOFTHFI_ALL_PORTS, counters.data(), &count),
+    domain_.check(domain_.cxl().counters(region_.get(), SOFTHFI_ALL_PORTS, counters.data(), &count),
                   "read the link's counters");
     counters.resize(std::min(count, counters.size()));
     const auto lines =

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "util/tpacf/backend/fabric.hpp"
-#include "util/tpacf/backend/pool.hpp"
+#include "util/tpacf/backend/cxl_domain.hpp"
+#include "util/tpacf/backend/worker_pool.hpp"
 
 #include <functional>
 #include <span>
@@ -10,16 +10,16 @@ namespace softhfi::tpacf {
 
 // Where a set's arrays lie in the region.
 struct SetBuffers {
-    std::span<std::byte> points, weights, regions;
+    std::span<std::byte> points, weights, patches;
 
     void fill(const Catalogue &catalogue) const;
 };
 
 // This process's accelerators, and the CXL region that it shares with them. The region has the
 // edges, a place for the set in each role, and a result for each accelerator.
-class Accelerators final : public Pool {
+class Accelerators final : public WorkerPool {
 public:
-    Accelerators(Fabric fabric, const std::vector<AcceleratorChoice> &choices, unsigned threads,
+    Accelerators(CxlDomain domain, const std::vector<AcceleratorChoice> &choices, unsigned threads,
                  const Plan &plan);
 
     // Replaces a role's set, while no piece is running. `fill` is given the region's memory.
@@ -50,9 +50,9 @@ private:
     void access(std::span<std::byte> bytes, uint64_t kind, const std::function<void()> &step) const;
     Outcome replace(Device &device);
 
-    Fabric fabric_;
+    CxlDomain domain_;
     Open<softhfi_region> region_;
-    size_t regions_;
+    size_t patches_;
     std::span<std::byte> edges_;
     ByRole<Place> places_;
     uint64_t loads_ = 0;

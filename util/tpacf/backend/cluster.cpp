@@ -20,7 +20,7 @@ enum Tag : uint8_t {
 
 // A message is a structure and then an array. Every rank runs the same program.
 struct PlanHead {
-    size_t regions;
+    size_t patches;
     ByRole<SetSize> largest;
 };
 struct WorkerEntry {
@@ -60,7 +60,7 @@ std::pair<Head, std::vector<Item>> decode(const std::string &bytes) {
 }
 
 Ranks::Message await_message(const Ranks &ranks) {
-    for (const Patience patience;; patience.wait())
+    for (const Backoff backoff;; backoff.wait())
         if (auto message = ranks.receive())
             return std::move(*message);
 }
@@ -75,25 +75,25 @@ unsigned threads_of(const Ranks &ranks, const Settings &settings) noexcept {
 }
 
 void share(const Ranks &ranks, const SetBuffers &buffers) {
-    for (const std::span<std::byte> bytes : {buffers.points, buffers.weights, buffers.regions})
+    for (const std::span<std::byte> bytes : {buffers.points, buffers.weights, buffers.patches})
         ranks.broadcast(bytes);
 }
 
-class Servant {
+class WorkerRank {
 public:
-    Servant(const Ranks &ranks, const Settings &settings) : ranks_(ranks), settings_(settings) {}
+    WorkerRank(const Ranks &ranks, const Settings &settings) : ranks_(ranks), settings_(settings) {}
 
     void run() {
-        for (Patience patience;;) {
+        for (Backoff backoff;;) {
             const std::optional<Ranks::Message> message = ranks_.receive();
             if (message && message->tag == stop_tag)
                 break;
             if (message && message->tag == load_tag)
                 load(decode<LoadHead>(message->bytes).first);
             if (step(message))
-                patience = {};
+                backoff = {};
             else
-                patience.wait();
+                backoff.wait();
         }
         accelerators_.reset();
         Ranks::send(0, stopped_tag, {});
@@ -122,8 +122,8 @@ private:
 
     void open(const std::string &bytes) {
         auto [head, edges] = decode<PlanHead, double>(bytes);
-        accelerators_.emplace(Fabric(), settings_.accelerators, threads_of(ranks_, settings_),
-                              Plan{std::move(edges), head.regions, head.largest});
+        accelerators_.emplace(CxlDomain(), settings_.accelerators, threads_of(ranks_, settings_),
+                              Plan{std::move(edges), head.patches, head.largest});
         std::vector<WorkerEntry> entries;
         for (const Worker &worker : accelerators_->workers()) {
             WorkerEntry &entry =
@@ -151,25 +151,25 @@ private:
 
 } // namespace
 
-void serve(const Ranks &ranks, const Settings &settings) {
-    Servant(ranks, settings).run();
+void run_worker_rank(const Ranks &ranks, const Settings &settings) {
+    WorkerRank(ranks, settings).run();
 }
 
 Cluster::~Cluster() {
-    tell_all(stop_tag, {});
+    send_to_all(stop_tag, {});
     own_.reset();
     for (int serving = ranks_.count() - 1; serving > 0;)
         serving -= await_message(ranks_).tag == stopped_tag ? 1 : 0;
 }
 
-void Cluster::tell_all(int tag, std::string_view bytes) const {
+void Cluster::send_to_all(int tag, std::string_view bytes) const {
     for (int rank = 1; rank < ranks_.count(); ++rank)
         Ranks::send(rank, tag, bytes);
 }
 
 void Cluster::open(const Settings &settings, const Plan &plan) {
-    tell_all(plan_tag, encode(PlanHead{plan.regions, plan.largest}, plan.edges));
-    own_.emplace(fabric_.get(), settings.accelerators, threads_of(ranks_, settings), plan);
+    send_to_all(plan_tag, encode(PlanHead{plan.patches, plan.largest}, plan.edges));
+    own_.emplace(domain_.get(), settings.accelerators, threads_of(ranks_, settings), plan);
 
     std::vector<std::vector<Worker>> by_rank(static_cast<size_t>(ranks_.count()));
     by_rank[0] = own_->workers();
@@ -193,10 +193,10 @@ void Cluster::open(const Settings &settings, const Plan &plan) {
 
 void Cluster::load(Role role, const Catalogue &catalogue) {
     const SetSize size{catalogue.points.size(), !catalogue.weights.empty(),
-                       !catalogue.regions.empty()};
+                       !catalogue.patches.empty()};
     own_->load(role, size, [&](const SetBuffers &buffers) {
         buffers.fill(catalogue);
-        tell_all(load_tag, encode(LoadHead{role, size}));
+        send_to_all(load_tag, encode(LoadHead{role, size}));
         share(ranks_, buffers);
     });
 }

@@ -11,7 +11,7 @@
 //     stop    ------------------->
 //             <-------------------  stopped
 //
-// A rank replaces its own dead accelerators. A dead rank ends the job, as MPI has it.
+// A rank replaces its own dead accelerators. If a rank dies, MPI ends the job.
 
 #include "util/tpacf/backend/accelerators.hpp"
 #include "util/tpacf/backend/ranks.hpp"
@@ -20,8 +20,8 @@
 
 namespace softhfi::tpacf {
 
-// Every rank's accelerators, as rank 0 sees them. The other ranks serve until this goes.
-class Cluster final : public Pool {
+// Every rank's accelerators, as rank 0 sees them. Its destructor stops the other ranks.
+class Cluster final : public WorkerPool {
 public:
     explicit Cluster(const Ranks &ranks) : ranks_(ranks) {}
     Cluster(const Cluster &) = delete;
@@ -38,17 +38,17 @@ public:
     [[nodiscard]] uint64_t bytes_sent() const { return own_->bytes_sent(); } // by rank 0's links
 
 private:
-    void tell_all(int tag, std::string_view bytes) const;
+    void send_to_all(int tag, std::string_view bytes) const;
 
     const Ranks &ranks_;
     // libfabric takes a tenth of a second to look for its providers, while the files are read.
-    std::future<Fabric> fabric_ = std::async(std::launch::async, [] { return Fabric(); });
+    std::future<CxlDomain> domain_ = std::async(std::launch::async, [] { return CxlDomain(); });
     std::optional<Accelerators> own_;
     std::vector<Worker> workers_;
     std::vector<size_t> first_worker_; // of each rank
 };
 
-// What the other ranks do.
-void serve(const Ranks &ranks, const Settings &settings);
+// Runs on every rank but 0, and counts pieces until rank 0 says to stop.
+void run_worker_rank(const Ranks &ranks, const Settings &settings);
 
 } // namespace softhfi::tpacf

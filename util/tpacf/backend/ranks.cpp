@@ -22,7 +22,7 @@ bool under_launcher() noexcept {
 
 namespace {
 
-// How many ranks on this host, this one included, may run on any of its CPUs.
+// Counts the ranks on this host that may run on one of this rank's CPUs, this rank included.
 unsigned ranks_sharing_cpus() {
     MPI_Comm host = MPI_COMM_NULL;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);

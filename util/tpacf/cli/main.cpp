@@ -1,5 +1,5 @@
 #include "util/common/files.hpp"
-#include "util/tpacf/backend/fabric.hpp"
+#include "util/tpacf/backend/cxl_domain.hpp"
 #include "util/tpacf/cli/options.hpp"
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/run/measure.hpp"
@@ -12,7 +12,7 @@
 namespace softhfi::tpacf {
 namespace {
 
-void obey(const Ranks &ranks, const Command &command) {
+void execute(const Ranks &ranks, const Command &command) {
     if (const auto *settings = std::get_if<Settings>(&command))
         measure(ranks, *settings);
     else if (ranks.own() != 0)
@@ -20,7 +20,7 @@ void obey(const Ranks &ranks, const Command &command) {
     else if (const auto *mock = std::get_if<MockSettings>(&command))
         write_mock(*mock);
     else if (const auto *steps = std::get_if<StepsSettings>(&command))
-        climb_steps(*steps);
+        time_steps(*steps);
     else
         write_file("-", std::get<std::string>(command));
 }
@@ -31,7 +31,7 @@ int run(int argc, const char *const *argv) {
     try {
         if (sodium_init() < 0)
             fail("libsodium does not start");
-        obey(ranks, parse_command(argc, argv));
+        execute(ranks, parse_command(argc, argv));
         return 0;
     } catch (const UsageFailure &failure) {
         if (ranks.own() == 0)

@@ -168,7 +168,7 @@ private:
         Options add(app, "Errors (default Poisson)");
         add.whole("--jackknife", "Find this many regions from the randoms", 2,
                   SOFTHFI_PAIRS_MAX_REGIONS, settings_.jackknife)
-            ->excludes(add.word("--regions", "COLUMN", "Take them from a column", common_.regions));
+            ->excludes(add.word("--regions", "COLUMN", "Take them from a column", common_.patches));
         cross_pairs_ = add.text(
             "--cross-pairs", "RULE", "Weigh pairs across regions by match (default) or simple",
             [&](const std::string &value) {

@@ -38,8 +38,8 @@ void Catalogue::append(const Catalogue &part) {
     std::vector<uint16_t> numbers;
     for (const std::string &label : part.labels.names())
         numbers.push_back(labels.number_of(label));
-    for (const uint16_t region : part.regions)
-        regions.push_back(numbers[region]);
+    for (const uint16_t patch : part.patches)
+        patches.push_back(numbers[patch]);
     rows_cut += part.rows_cut;
     rows_skipped += part.rows_skipped;
     cut_notes.resize(std::max(cut_notes.size(), part.cut_notes.size()));
@@ -52,7 +52,7 @@ void Catalogue::append(const Catalogue &part) {
 void Catalogue::clear() noexcept {
     points.clear();
     weights.clear();
-    regions.clear();
+    patches.clear();
     labels = {};
     cut_notes.clear();
     rows_cut = rows_skipped = 0;

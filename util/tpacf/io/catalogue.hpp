@@ -1,7 +1,7 @@
 #pragma once
 
 #include "util/tpacf/io/cut.hpp"
-#include "util/tpacf/io/words.hpp"
+#include "util/tpacf/io/values.hpp"
 
 #include <cmath>
 #include <cstdint>
@@ -18,10 +18,10 @@ struct Point {
     }
 };
 
-// Numbers the names of regions as they first appear.
+// Numbers the names of patches as they first appear.
 class Labels {
 public:
-    uint16_t number_of(std::string_view label); // throws past the limit on regions
+    uint16_t number_of(std::string_view label); // throws past the limit on patches
     [[nodiscard]] const std::vector<std::string> &names() const noexcept { return names_; }
 
 private:
@@ -29,7 +29,7 @@ private:
     std::unordered_map<std::string, uint16_t> numbers_;
 };
 
-// What a cut on text has met.
+// What a cut on text found in the rows.
 struct CutNote {
     bool matched = false;
     uint64_t empty_cells = 0; // in rows that passed all the cuts
@@ -38,7 +38,7 @@ struct CutNote {
 struct Catalogue {
     std::vector<Point> points;
     std::vector<double> weights;   // or none
-    std::vector<uint16_t> regions; // or none
+    std::vector<uint16_t> patches; // or none
     Labels labels;
 
     std::string columns; // which were read, in words
@@ -49,7 +49,7 @@ struct Catalogue {
 
     void reserve(size_t rows);
     void append(const Catalogue &part);
-    void clear() noexcept; // keeps its room
+    void clear() noexcept; // keeps the allocated memory
 };
 
 // How to read a catalogue. Columns go by name, or by number from 1.
@@ -58,7 +58,7 @@ struct Reading {
     std::optional<Unit> unit;
     std::vector<std::string> weights; // to be multiplied
     std::vector<Cut> cuts;
-    std::string regions;
+    std::string patches;
     bool skip_bad = false;
     unsigned threads = 1;
 };

@@ -1,7 +1,7 @@
 #include "util/tpacf/io/cut.hpp"
 
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/io/words.hpp"
+#include "util/tpacf/io/values.hpp"
 
 namespace softhfi::tpacf {
 namespace {

@@ -44,7 +44,7 @@ std::vector<double> numbers_either_way(const EdgeLine &line) {
     return numbers.empty() ? numbers_in(line, Comma::decimal_mark) : numbers;
 }
 
-// Rather than a first edge, whole or damaged.
+// True if the first line is a title, and not an edge or a damaged edge.
 bool starts_with_title(std::span<const EdgeLine> lines, bool below_title) {
     std::string_view text = lines[0].text;
     text.remove_prefix(std::min(text.find_first_not_of("\",; \t"), text.size()));

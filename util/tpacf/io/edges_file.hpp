@@ -5,7 +5,8 @@
 
 namespace softhfi::tpacf {
 
-// From a file with one edge a line, or with each bin's two. They may not rise.
+// Reads a file whose lines each hold one edge, or the two edges of one bin. The caller checks that
+// they rise.
 std::vector<double> read_edges(const std::string &path);
 
 } // namespace softhfi::tpacf

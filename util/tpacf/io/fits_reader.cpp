@@ -25,7 +25,7 @@ void call_fits(auto function, auto... arguments) {
         fail_with_status(status);
 }
 
-// A table, and a window on one of its rows. An array column gives the columns NAME[1], NAME[2]...
+// A table, and a cursor on one of its rows. An array column gives the columns NAME[1], NAME[2]...
 class FitsTable final : public Row { // NOLINT(cppcoreguidelines-virtual-class-destructor): final
 public:
     explicit FitsTable(fitsfile *file) : file_(file) {
@@ -139,7 +139,7 @@ private:
         }
     }
 
-    // Says how many there were.
+    // Returns the number of rows that it loaded.
     size_t load_rows(const Selection &selection, LONGLONG first, LONGLONG most) {
         const auto count = static_cast<size_t>(std::min(most, rows_ - first));
         if (count > 0)
@@ -251,7 +251,8 @@ Catalogue read_fits(const std::string &path, const Reading &reading) {
             return table.read(reading);
         first_table = first_table == 0 ? unit : first_table;
     }
-    // The table that is wanted may be the damaged one. Stray bytes after the last unit are none.
+    // The table that is wanted may be the damaged one. Stray bytes after the last HDU are not
+    // damage.
     if (status != END_OF_FILE && (first_table == 0 || status != UNKNOWN_REC))
         fail_with_status(status);
     if (first_table == 0)

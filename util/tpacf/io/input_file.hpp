@@ -22,7 +22,7 @@ private:
     std::unique_ptr<gzFile_s, int (*)(gzFile_s *)> file_;
 };
 
-// Nothing for what can be read only once, such as a pipe or the standard input.
+// Gives nothing for a file that can be read only once, such as a pipe or the standard input.
 std::optional<size_t> regular_file_size(const std::string &path);
 
 } // namespace softhfi::tpacf

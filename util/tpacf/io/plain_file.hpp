@@ -6,7 +6,7 @@
 
 namespace softhfi::tpacf {
 
-// A file that is not gzipped: the one named, or else a copy in TMPDIR that has no name and so goes
+// A file that is not gzipped: the one named, or else an unlinked copy in TMPDIR, which disappears
 // with this object. CFITSIO would inflate all of a table in memory, unused columns too.
 class PlainFile {
 public:

@@ -19,8 +19,8 @@ std::partial_ordering compare_cell(const Row &row, size_t column, double value, 
     return value > 0 ? magnitudes : 0 <=> magnitudes;
 }
 
-// Numbers are spelt one way, so that 7 and 7.0 are one region. Empty if the cell names none.
-std::string region_label(const Row &row, size_t column) {
+// Numbers are spelt one way, so that 7 and 7.0 are one patch. Empty if the cell names none.
+std::string patch_label(const Row &row, size_t column) {
     const double number = row.number(column);
     if (std::isnan(number)) {
         const std::string text = row.text(column);
@@ -45,8 +45,8 @@ Selection::Selection(const Reading &reading, Columns columns, Catalogue &catalog
         cuts_.emplace_back(
             columns_.require(cut.column, "; an option such as --data-where cuts one catalogue"),
             cut);
-    if (!reading.regions.empty())
-        regions_ = columns_.require(reading.regions);
+    if (!reading.patches.empty())
+        patches_ = columns_.require(reading.patches);
 }
 
 bool Selection::recognises(const Reading &reading, const Columns &columns) {
@@ -57,7 +57,7 @@ bool Selection::recognises(const Reading &reading, const Columns &columns) {
         return by_name(reading.ra) || by_name(reading.dec) ||
                (columns.find_ra() && columns.find_dec()) || columns.find_xyz();
     } catch (const Failure &) {
-        return true; // twice over
+        return true; // two columns have the name
     }
 }
 
@@ -129,8 +129,8 @@ std::vector<size_t> Selection::columns_used() const {
         used.insert(used.end(), {ra_.column, dec_.column});
     for (const auto &[column, cut] : cuts_)
         used.push_back(column);
-    if (regions_)
-        used.push_back(*regions_);
+    if (patches_)
+        used.push_back(*patches_);
     return used;
 }
 
@@ -139,16 +139,18 @@ void Selection::sample(const Row &row) {
         return;
     for (Angle *angle : {&ra_, &dec_}) {
         if (std::isfinite(row.number(angle->column))) {
-            --angle->sexagesimal_lead;
+            --angle->sexagesimal_majority;
         } else if (const auto cell = parse_sexagesimal(row.text(angle->column), row.decimal_mark)) {
-            ++angle->sexagesimal_lead;
-            angle->hours_lead += angle->unit_of(*cell, angle == &ra_) == hours ? 1 : -1;
+            ++angle->sexagesimal_majority;
+            angle->hours_majority += angle->unit_of(*cell, angle == &ra_) == hours ? 1 : -1;
         }
     }
 }
 
 std::string Selection::describe(const Angle &angle) const {
-    const Unit unit = !angle.is_sexagesimal() ? angle.unit : angle.hours_lead > 0 ? hours : degrees;
+    const Unit unit = !angle.is_sexagesimal()    ? angle.unit
+                      : angle.hours_majority > 0 ? hours
+                                                 : degrees;
     return fmt::format("{} in {}", columns_.describe(angle.column), unit.name);
 }
 
@@ -174,8 +176,8 @@ void Selection::finish(Catalogue &catalogue) const {
     }
 }
 
-[[gnu::cold]] std::string Selection::blame(const Row &row, size_t column,
-                                           std::string_view what) const {
+[[gnu::cold]] std::string Selection::describe_fault(const Row &row, size_t column,
+                                                    std::string_view what) const {
     const std::string text = row.text(column);
     if (text.empty())
         return fmt::format("{} is empty", columns_.describe(column));
@@ -184,7 +186,8 @@ void Selection::finish(Catalogue &catalogue) const {
 
 Selection::Fault Selection::read_finite(const Row &row, size_t column, double &value) const {
     value = row.number(column);
-    return std::isfinite(value) ? Fault() : blame(row, column, "which is not a finite number");
+    return std::isfinite(value) ? Fault()
+                                : describe_fault(row, column, "which is not a finite number");
 }
 
 Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool is_ra,
@@ -194,22 +197,24 @@ Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool 
     if (!std::isfinite(value)) [[unlikely]] {
         const auto parts = parse_sexagesimal(row.text(angle.column), row.decimal_mark);
         if (!parts)
-            return blame(row, angle.column, "which is not an angle");
+            return describe_fault(row, angle.column, "which is not an angle");
         if (!angle.is_sexagesimal() && !parts->unmistakable)
-            return blame(row, angle.column, "which is not decimal, as the column's first rows are");
+            return describe_fault(row, angle.column,
+                                  "which is not decimal, as the column's first rows are");
         value = parts->value;
         unit = angle.unit_of(*parts, is_ra);
     } else if (angle.is_sexagesimal() && angle.counts_hours(is_ra) && unit != hours &&
                std::abs(value) <= 24) [[unlikely]] {
-        return blame(row, angle.column, "which among sexagesimal angles may be hours or degrees");
+        return describe_fault(row, angle.column,
+                              "which among sexagesimal angles may be hours or degrees");
     }
     // In radians, the limits themselves can only be written rounded.
     const double limit = unit.half_turn * (is_ra ? 2 : 0.5) + (unit.half_turn < 4 ? 5e-6 : 0);
     if (std::abs(value) > limit) [[unlikely]]
-        return blame(row, angle.column,
-                     !is_ra          ? "a declination past 90 degrees"
-                     : unit == hours ? "an RA past 24 hours"
-                                     : "an RA past 360 degrees");
+        return describe_fault(row, angle.column,
+                              !is_ra          ? "a declination past 90 degrees"
+                              : unit == hours ? "an RA past 24 hours"
+                                              : "an RA past 360 degrees");
     value = (is_ra && value < 0 ? value + 2 * unit.half_turn : value) * unit.radians();
     return {};
 }
@@ -236,8 +241,8 @@ Selection::Fault Selection::read_point(const Row &row, Point &point) const {
     return {};
 }
 
-// A row that any cut drops is not judged further, not even by the other cuts. They look at it only
-// to learn whether their text is ever found.
+// A row that one cut drops cannot be bad, whatever its other cells hold. The remaining cuts still
+// look at it, to learn whether their text occurs in the file.
 Selection::Fault Selection::apply_cuts(const Row &row, bool &kept, Catalogue &into) const {
     into.cut_notes.resize(cuts_.size());
     Fault fault;
@@ -256,7 +261,7 @@ Selection::Fault Selection::apply_cuts(const Row &row, bool &kept, Catalogue &in
         } else if (const double value = row.number(column); !std::isnan(value)) {
             kept = cut.keeps(compare_cell(row, column, value, cut));
         } else {
-            fault = blame(row, column, "which is not a number");
+            fault = describe_fault(row, column, "which is not a number");
         }
     }
     if (!kept)
@@ -287,11 +292,11 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     }
     if (!(std::abs(weight) <= 1e100)) // sums of products must stay finite
         return "the weight is past 1e100";
-    if (regions_) {
-        const std::string label = region_label(row, *regions_);
+    if (patches_) {
+        const std::string label = patch_label(row, *patches_);
         if (label.empty())
-            return blame(row, *regions_, "which names no region");
-        into.regions.push_back(into.labels.number_of(label));
+            return describe_fault(row, *patches_, "which names no region");
+        into.patches.push_back(into.labels.number_of(label));
     }
     into.points.push_back(point);
     if (!weights_.empty())

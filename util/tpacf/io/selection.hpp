@@ -12,7 +12,7 @@ public:
     // A limit as this column would store it, so that 0.1 equals a single-precision 0.1.
     [[nodiscard]] virtual double as_stored(size_t /*column*/, double value) const { return value; }
 
-    // A cut's text as this column would give it.
+    // A cut's text as this column would spell it, so that "true" equals a FITS logical's T.
     [[nodiscard]] virtual std::string_view as_spelt(size_t /*column*/,
                                                     std::string_view text) const {
         return text;
@@ -24,7 +24,8 @@ protected:
     ~Row() = default;
 };
 
-// A Reading, fitted to a table's columns: the one place where rows are judged and become points.
+// A Reading, applied to one table's columns. This is the one place where rows are checked and
+// turned into points.
 class Selection {
 public:
     // Throws if a column is missing. Notes in `catalogue` what it had to assume.
@@ -57,14 +58,14 @@ private:
     struct Angle {
         size_t column;
         Unit unit;
-        bool says_degrees = false; // even if it is a sexagesimal RA
-        int sexagesimal_lead = 0;  // over decimal cells, in the sample
-        int hours_lead = 0;        // over degrees, among its sexagesimal cells
+        bool says_degrees = false;    // even if it is a sexagesimal RA
+        int sexagesimal_majority = 0; // over decimal cells, in the sample
+        int hours_majority = 0;       // over degrees, among its sexagesimal cells
 
         [[nodiscard]] Unit unit_of(const Sexagesimal &cell, bool is_ra) const noexcept {
             return cell.says_hours || (!cell.says_degrees && counts_hours(is_ra)) ? hours : degrees;
         }
-        [[nodiscard]] bool is_sexagesimal() const noexcept { return sexagesimal_lead > 0; }
+        [[nodiscard]] bool is_sexagesimal() const noexcept { return sexagesimal_majority > 0; }
         [[nodiscard]] bool counts_hours(bool is_ra) const noexcept {
             return is_ra && !says_degrees;
         }
@@ -77,17 +78,18 @@ private:
     Fault read_point(const Row &row, Point &point) const;
     Fault read_finite(const Row &row, size_t column, double &value) const;
     [[nodiscard]] std::string describe(const Angle &angle) const;
-    [[nodiscard]] std::string blame(const Row &row, size_t column, std::string_view what) const;
+    [[nodiscard]] std::string describe_fault(const Row &row, size_t column,
+                                             std::string_view what) const;
 
     Columns columns_;
     Angle ra_{}, dec_{};
     std::optional<std::array<size_t, 3>> xyz_;
     std::vector<size_t> weights_;
     std::vector<std::pair<size_t, Cut>> cuts_;
-    std::optional<size_t> regions_;
+    std::optional<size_t> patches_;
 };
 
-// What to do about bad rows, the first of which is at `place`: throw, or leave a remark.
+// Throws for the first bad row, which is at `place`. With --skip-bad it leaves a remark instead.
 void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,
                     Catalogue &catalogue);
 

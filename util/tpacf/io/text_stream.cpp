@@ -1,7 +1,7 @@
 #include "util/tpacf/io/text_stream.hpp"
 
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/io/words.hpp"
+#include "util/tpacf/io/values.hpp"
 
 #include <algorithm>
 

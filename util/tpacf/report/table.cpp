@@ -13,7 +13,7 @@ std::string decimal(double value) {
     return std::isnan(value) ? "nan" : fmt::format("{}", value);
 }
 
-std::string cuts_in_words(const std::vector<Cut> &cuts) {
+std::string describe_cuts(const std::vector<Cut> &cuts) {
     std::string text;
     for (const Cut &cut : cuts) {
         const char *relation = cut.if_less && cut.if_greater ? "!="
@@ -28,9 +28,9 @@ std::string cuts_in_words(const std::vector<Cut> &cuts) {
     return text;
 }
 
-std::string jackknife_in_words(const Result &result) {
+std::string describe_jackknife(const Result &result) {
     return fmt::format("jackknife over {} regions, cross-pairs {}",
-                       result.survey.region_names().size(),
+                       result.survey.patch_names().size(),
                        result.settings.cross_pairs == CrossPairs::match ? "match" : "simple");
 }
 
@@ -70,7 +70,7 @@ std::string comments(const Result &result) {
                                                   : "logarithmic"));
     for (const Role role : roles)
         for (const Source &source : result.survey.sources(role))
-            line(role_names[role], source.summary + cuts_in_words(settings.readings[role].cuts));
+            line(role_names[role], source.summary + describe_cuts(settings.readings[role].cuts));
     for (const auto &[pairing, total] : result.totals)
         line(fmt::format("{}_norm", pairing_names[static_cast<size_t>(pairing)]),
              decimal(total.norms[0]));
@@ -80,10 +80,10 @@ std::string comments(const Result &result) {
     line("estimator", result.estimate->name);
     line("w", result.estimate->formula);
     line("w_err",
-         settings.resamples() ? jackknife_in_words(result) : "Poisson, |1 + w| / sqrt(dd)");
-    const std::vector<std::string> &names = result.survey.region_names();
-    for (size_t region = 0; settings.jackknife == 0 && region < names.size(); ++region)
-        line(fmt::format("region {}", region + 1), fmt::format("{:?}", names[region]));
+         settings.resamples() ? describe_jackknife(result) : "Poisson, |1 + w| / sqrt(dd)");
+    const std::vector<std::string> &names = result.survey.patch_names();
+    for (size_t patch = 0; settings.jackknife == 0 && patch < names.size(); ++patch)
+        line(fmt::format("region {}", patch + 1), fmt::format("{:?}", names[patch]));
     return text + flag_comments(result);
 }
 
@@ -118,8 +118,8 @@ std::vector<OutputColumn> output_columns(const Result &result) {
                                return decimal(sum.angle / static_cast<double>(sum.pairs) /
                                               result.bins.unit().radians());
                            }});
-    for (size_t region = 0; region < result.survey.region_names().size(); ++region)
-        list(fmt::format("w_without_{}", region + 1), result.estimate->w_without[region].data());
+    for (size_t patch = 0; patch < result.survey.patch_names().size(); ++patch)
+        list(fmt::format("w_without_{}", patch + 1), result.estimate->w_without[patch].data());
     return columns;
 }
 
@@ -163,7 +163,7 @@ std::string format_covariance(const Result &result) {
     const size_t bins = result.bins.size();
     std::string text = fmt::format(
         "# tpacf: {}\n# format: {}\n# covariance: of w, a row and a column for each bin; {}\n",
-        PACKAGE_VERSION, table_version, jackknife_in_words(result));
+        PACKAGE_VERSION, table_version, describe_jackknife(result));
     text += flag_comments(result);
     for (size_t row = 0; row < bins; ++row)
         text += csv_line(

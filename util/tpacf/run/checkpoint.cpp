@@ -24,7 +24,7 @@ std::optional<std::string> stored_text(const std::string &path) {
     return (std::ostringstream() << file.rdbuf()).str();
 }
 
-std::string seal_of(std::string_view text) {
+std::string checksum_of(std::string_view text) {
     return Digest().add(text).text() + "\n";
 }
 
@@ -33,10 +33,10 @@ std::string seal_of(std::string_view text) {
 Checkpoint::Checkpoint(const Settings &settings, const Bins &bins, const Survey &survey,
                        std::string slicing)
     : directory_(settings.checkpoint), slicing_(std::move(slicing)),
-      cells_(bins.size() * (1 + 2 * survey.region_names().size())) {
+      cells_(bins.size() * (1 + 2 * survey.patch_names().size())) {
     Digest digest;
     digest.add(bins.squared_chords());
-    for (const std::string &name : survey.region_names())
+    for (const std::string &name : survey.patch_names())
         digest.add(name);
     settings_digest_ = digest.text();
 
@@ -45,7 +45,7 @@ Checkpoint::Checkpoint(const Settings &settings, const Bins &bins, const Survey 
     try {
         if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
             fail("the checkpoint {} is in use by another run", directory_);
-        claim(settings, survey);
+        update_manifest(settings, survey);
     } catch (...) {
         close(lock_);
         throw;
@@ -56,8 +56,9 @@ Checkpoint::~Checkpoint() {
     close(lock_);
 }
 
-// A directory belongs to its random sets, so that RR serves new data. With none, it is the data's.
-void Checkpoint::claim(const Settings &settings, const Survey &survey) const {
+// A directory is tied to its random sets, so that their RR can be reused with new data. If the run
+// has no randoms, the directory is tied to the data.
+void Checkpoint::update_manifest(const Settings &settings, const Survey &survey) const {
     const std::string path = directory_ + "/manifest";
     const std::string head = fmt::format("{}settings {}\n", manifest_title, settings_digest_);
     const std::optional<std::string> old = stored_text(path);
@@ -96,37 +97,38 @@ std::string Checkpoint::path_of(const Term &term, bool angles) const {
     return fmt::format("{}/{}.counts", directory_, digest.text());
 }
 
-Tally Checkpoint::load(const Term &term, bool angles) const {
+PartialCounts Checkpoint::load(const Term &term, bool angles) const {
     const std::string path = path_of(term, angles);
     const std::optional<std::string> text = stored_text(path);
     if (!text)
         return {};
-    const size_t sealed = text->size() - std::min(text->size(), seal_of("").size());
-    if (!text->starts_with(counts_title) || !text->ends_with(seal_of(text->substr(0, sealed)))) {
+    const size_t checked_size = text->size() - std::min(text->size(), checksum_of("").size());
+    if (!text->starts_with(counts_title) ||
+        !text->ends_with(checksum_of(text->substr(0, checked_size)))) {
         warn("{} is damaged, so its pairs are counted again", path);
         unlink(path.c_str());
         return {};
     }
     std::istringstream lines(text->substr(counts_title.size()));
     std::string slicing;
-    Tally tally{{}, Counts(cells_)};
-    lines >> slicing >> tally.done;
-    for (softhfi_pairs_bin &cell : tally.counts)
+    PartialCounts partial{{}, Counts(cells_)};
+    lines >> slicing >> partial.done;
+    for (softhfi_pairs_bin &cell : partial.counts)
         lines >> cell.pairs >> cell.weight >> cell.angle;
-    if (lines && (tally.done.all() || slicing == slicing_))
-        return tally;
-    if (passed_over_.insert(path).second)
+    if (lines && (partial.done.all() || slicing == slicing_))
+        return partial;
+    if (warned_of_.insert(path).second)
         warn("{} was begun by an engine that slices its work otherwise, so its pairs are counted "
              "again",
              path);
     return {};
 }
 
-void Checkpoint::save(const Term &term, bool angles, const Tally &tally) const {
-    std::string text = fmt::format("{}{}\n{}\n", counts_title, slicing_, tally.done.to_string());
-    for (const softhfi_pairs_bin &cell : tally.counts)
+void Checkpoint::save(const Term &term, bool angles, const PartialCounts &partial) const {
+    std::string text = fmt::format("{}{}\n{}\n", counts_title, slicing_, partial.done.to_string());
+    for (const softhfi_pairs_bin &cell : partial.counts)
         text += fmt::format("{} {} {}\n", cell.pairs, cell.weight, cell.angle);
-    write_file(path_of(term, angles), text + seal_of(text));
+    write_file(path_of(term, angles), text + checksum_of(text));
 }
 
 } // namespace softhfi::tpacf

@@ -23,18 +23,18 @@ constexpr const char *tree_slicing = "tree-0.1.0";
 class Checkpoint {
 public:
     // Throws if the directory belongs to other settings or inputs, or is in use. Unfinished counts
-    // serve only a run that slices its work in the same way.
+    // are reused only by a run that slices its work in the same way.
     Checkpoint(const Settings &settings, const Bins &bins, const Survey &survey,
                std::string slicing);
     Checkpoint(const Checkpoint &) = delete;
     Checkpoint &operator=(const Checkpoint &) = delete;
     ~Checkpoint();
 
-    [[nodiscard]] Tally load(const Term &term, bool angles) const; // empty if there is none
-    void save(const Term &term, bool angles, const Tally &tally) const;
+    [[nodiscard]] PartialCounts load(const Term &term, bool angles) const; // empty if there is none
+    void save(const Term &term, bool angles, const PartialCounts &partial) const;
 
 private:
-    void claim(const Settings &settings, const Survey &survey) const;
+    void update_manifest(const Settings &settings, const Survey &survey) const;
     [[nodiscard]] std::string path_of(const Term &term, bool angles) const;
 
     std::string directory_;
@@ -42,7 +42,7 @@ private:
     std::string settings_digest_;
     size_t cells_;
     int lock_ = -1;
-    mutable std::set<std::string> passed_over_; // files, so as to warn once of each
+    mutable std::set<std::string> warned_of_; // files that could not be reused
 };
 
 } // namespace softhfi::tpacf

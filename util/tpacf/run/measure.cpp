@@ -39,23 +39,23 @@ void check_outputs(const Settings &settings) {
     }
 }
 
-void check_cells(size_t bins, size_t regions) {
-    if (bins * regions > SOFTHFI_PAIRS_MAX_CELLS)
-        fail<UsageFailure>("{} bins times {} regions is past the limit of {}", bins, regions,
+void check_cells(size_t bins, size_t patches) {
+    if (bins * patches > SOFTHFI_PAIRS_MAX_CELLS)
+        fail<UsageFailure>("{} bins times {} regions is past the limit of {}", bins, patches,
                            SOFTHFI_PAIRS_MAX_CELLS);
 }
 
 Plan plan_of(const Settings &settings, const Bins &bins, const Survey &survey) {
-    Plan plan{bins.squared_chords(), survey.region_names().size()};
-    check_cells(bins.size(), plan.regions);
-    if (plan.regions > 0 && plan.regions <= bins.size() + 2)
+    Plan plan{bins.squared_chords(), survey.patch_names().size()};
+    check_cells(bins.size(), plan.patches);
+    if (plan.patches > 0 && plan.patches <= bins.size() + 2)
         warn("{} regions are too few for {} bins: to invert the covariance takes at least {}, and "
              "better several times that",
-             plan.regions, bins.size(), bins.size() + 3);
+             plan.patches, bins.size(), bins.size() + 3);
     for (const Role role : roles)
         for (const Source &source : survey.sources(role))
             plan.largest[role] = {std::max(plan.largest[role].points, source.size),
-                                  !settings.readings[role].weights.empty(), plan.regions > 0};
+                                  !settings.readings[role].weights.empty(), plan.patches > 0};
     return plan;
 }
 
@@ -104,8 +104,8 @@ private:
         return settings_.mean_angle && term.pairing == Pairing::dd;
     }
 
-    [[nodiscard]] Tally saved(const Term &term) const {
-        return checkpoint_ ? checkpoint_->load(term, wants_angles(term)) : Tally{};
+    [[nodiscard]] PartialCounts saved(const Term &term) const {
+        return checkpoint_ ? checkpoint_->load(term, wants_angles(term)) : PartialCounts{};
     }
 
     void load(const Source &source) {
@@ -114,10 +114,10 @@ private:
     }
 
     Counts count(const Term &term, Progress &progress) {
-        Tally tally = saved(term);
-        reused_ += tally.done.count();
-        if (tally.done.all())
-            return tally.counts;
+        PartialCounts partial = saved(term);
+        reused_ += partial.done.count();
+        if (partial.done.all())
+            return partial.counts;
         const Source &other = term.b != nullptr ? *term.b : *term.a;
         load(*term.a);
         load(other);
@@ -127,15 +127,15 @@ private:
             progress.advance(work_in(term, slices),
                              pairing_names[static_cast<size_t>(term.pairing)]);
             const auto now = std::chrono::steady_clock::now();
-            if (checkpoint_ && tally.done.any() &&
-                (tally.done.all() || now - last_save > std::chrono::seconds(1))) {
-                checkpoint_->save(term, wants_angles(term), tally);
+            if (checkpoint_ && partial.done.any() &&
+                (partial.done.all() || now - last_save > std::chrono::seconds(1))) {
+                checkpoint_->save(term, wants_angles(term), partial);
                 last_save = now;
             }
         };
         scheduler_.count({term.a->role, other.role, wants_angles(term)},
-                         std::max(term.a->size, other.size), tally, advanced);
-        return tally.counts;
+                         std::max(term.a->size, other.size), partial, advanced);
+        return partial.counts;
     }
 
     void report() const {
@@ -171,7 +171,7 @@ void write_result(const Result &result) {
 
 void measure(const Ranks &ranks, Settings settings) {
     if (ranks.own() != 0) {
-        serve(ranks, settings);
+        run_worker_rank(ranks, settings);
         return;
     }
     Cluster cluster(ranks);

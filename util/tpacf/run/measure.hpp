@@ -5,7 +5,7 @@
 
 namespace softhfi::tpacf {
 
-// The whole of a run, from catalogues to files. Every rank calls it.
+// Reads the catalogues, counts their pairs and writes the results. Every rank calls it.
 void measure(const Ranks &ranks, Settings settings);
 
 } // namespace softhfi::tpacf

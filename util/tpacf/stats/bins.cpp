@@ -9,7 +9,7 @@
 namespace softhfi::tpacf {
 namespace {
 
-// So that the edge that is printed, such as 0.1 and not 0.10000000000000002, is the one used.
+// Rounds an edge to 15 digits, so that 0.1 is both printed and used, and not 0.10000000000000002.
 double tidy_edge(double edge) {
     return *parse_number(fmt::format("{:.15g}", edge));
 }

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "util/tpacf/io/words.hpp"
+#include "util/tpacf/io/values.hpp"
 
 namespace softhfi::tpacf {
 
-// Each is closed below and open above, but for a last edge at 180 degrees.
+// Bins of angle. Each includes its lower edge and not its upper one, except that 180 degrees is
+// included.
 class Bins {
 public:
-    // With no count, five a decade.
+    // Without a count, there are five bins to a decade.
     static Bins logarithmic(double low, double high, std::optional<unsigned> count, Unit unit);
     static Bins linear(double low, double high, unsigned count, Unit unit);
-    // One edge a line, or each bin's two.
+    // Each line of the file holds one edge, or the two edges of one bin.
     static Bins from_file(const std::string &path, Unit unit);
 
     [[nodiscard]] size_t size() const noexcept { return edges_.size() - 1; }

@@ -6,7 +6,7 @@
 
 namespace softhfi::tpacf {
 
-// Rows of bins, as the kernel writes them: all pairs, then two rows for each region.
+// Rows of bins, as the kernel writes them: all pairs, then two rows for each patch.
 using Counts = std::vector<softhfi_pairs_bin>;
 
 inline void add_counts(Counts &total, const Counts &part) {
@@ -20,8 +20,8 @@ inline void add_counts(Counts &total, const Counts &part) {
 
 constexpr unsigned slice_count = SOFTHFI_PAIRS_SLICES;
 
-// How far one count has come.
-struct Tally {
+// A count in progress: the slices that are finished, and the sum of their pairs.
+struct PartialCounts {
     std::bitset<slice_count> done;
     Counts counts;
 };

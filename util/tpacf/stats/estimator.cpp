@@ -5,7 +5,7 @@
 namespace softhfi::tpacf {
 namespace {
 
-// Applies the estimator to the pairings' shares of their norms.
+// Applies the estimator. `share` gives a pairing's count divided by its norm.
 double correlation(const Totals &totals, auto &&share) {
     const Pairing divisor = totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr;
     const double expected = share(divisor);
@@ -32,15 +32,16 @@ void describe(const Totals &totals, bool weighted, Estimate &estimate) {
     estimate.formula = fmt::format("({} - {}) / ({}) + 1", share("dd"), mixed, share("rr"));
 }
 
-// Of the pairs with one point in the region that is left out, the share that goes with it. The
-// matched share is Mohammad and Percival's (2022), which makes them vary as much as they should.
-double crossing_share(CrossPairs cross_pairs, size_t regions) noexcept {
-    const auto count = static_cast<double>(regions);
+// When a patch is left out, this share of the pairs with just one point in it is removed too. The
+// matched share is Mohammad and Percival's (2022), which gives those pairs their right variance.
+double crossing_share(CrossPairs cross_pairs, size_t patches) noexcept {
+    const auto count = static_cast<double>(patches);
     return cross_pairs == CrossPairs::simple ? 1 : count / (2 + std::numbers::sqrt2 * (count - 1));
 }
 
-// Weighted sums come of subtraction: a bin's from the sums below its edges, and a region's from the
-// whole. Where no weight is left their rounding is, and to divide by that gives a false w.
+// Counts divided by their norms. Weighted sums are found by subtraction: a bin's from the sums
+// below its edges, and a jackknife sample's from the whole. A sum that should be 0 is then rounding
+// error, and dividing by it would give a false w, so it is set to 0.
 class Shares {
 public:
     Shares(const Totals &totals, size_t bins, bool weighted) : totals_(totals), bins_(bins) {
@@ -58,10 +59,9 @@ public:
         return beyond(rounding_.at(pairing)[bin], counts[bin].weight) / norms[0];
     }
 
-    [[nodiscard]] double without(Pairing pairing, size_t bin, size_t region,
-                                 double crossing) const {
+    [[nodiscard]] double without(Pairing pairing, size_t bin, size_t patch, double crossing) const {
         const auto &[counts, norms] = totals_.at(pairing);
-        const size_t inside = 1 + 2 * region;
+        const size_t inside = 1 + 2 * patch;
         const auto &all = counts[bin];
         const auto &both = counts[inside * bins_ + bin];
         const auto &one = counts[(inside + 1) * bins_ + bin];
@@ -90,9 +90,9 @@ std::vector<double> Term::norms() const {
                             : (one.weight * one.weight - one.squared_weight) / 2;
     };
     std::vector<double> norms{among(a->moments, other.moments)};
-    for (size_t region = 0; region < a->by_region.size(); ++region) {
-        const Moments &one = a->by_region[region];
-        const Moments &two = other.by_region[region];
+    for (size_t patch = 0; patch < a->by_patch.size(); ++patch) {
+        const Moments &one = a->by_patch[patch];
+        const Moments &two = other.by_patch[patch];
         const double outward = one.weight * (other.moments.weight - two.weight);
         const double inward = two.weight * (a->moments.weight - one.weight);
         norms.insert(norms.end(), {among(one, two), b != nullptr ? outward + inward : outward});
@@ -138,31 +138,31 @@ void Total::add(const Term &term, const Counts &part) {
 }
 
 double Estimate::covariance(size_t a, size_t b) const noexcept {
-    const auto regions = static_cast<double>(w_without.size());
+    const auto patches = static_cast<double>(w_without.size());
     double mean_a = 0;
     double mean_b = 0;
     for (const std::vector<double> &sample : w_without) {
-        mean_a += sample[a] / regions;
-        mean_b += sample[b] / regions;
+        mean_a += sample[a] / patches;
+        mean_b += sample[b] / patches;
     }
     double sum = 0;
     for (const std::vector<double> &sample : w_without)
         sum += (sample[a] - mean_a) * (sample[b] - mean_b);
-    return sum * (regions - 1) / regions;
+    return sum * (patches - 1) / patches;
 }
 
 Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, bool weighted) {
     Estimate estimate;
     describe(totals, weighted, estimate);
     const Total &dd = totals.at(Pairing::dd);
-    const size_t regions = dd.norms.size() / 2;
+    const size_t patches = dd.norms.size() / 2;
     const Shares shares(totals, bins, weighted);
-    const double crossing = crossing_share(cross_pairs, regions);
-    estimate.w_without.resize(regions);
-    for (size_t region = 0; region < regions; ++region)
+    const double crossing = crossing_share(cross_pairs, patches);
+    estimate.w_without.resize(patches);
+    for (size_t patch = 0; patch < patches; ++patch)
         for (size_t bin = 0; bin < bins; ++bin)
-            estimate.w_without[region].push_back(correlation(totals, [&](Pairing pairing) {
-                return shares.without(pairing, bin, region, crossing);
+            estimate.w_without[patch].push_back(correlation(totals, [&](Pairing pairing) {
+                return shares.without(pairing, bin, patch, crossing);
             }));
 
     for (size_t bin = 0; bin < bins; ++bin) {
@@ -170,7 +170,7 @@ Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, boo
             correlation(totals, [&](Pairing pairing) { return shares.whole(pairing, bin); });
         const auto pairs = static_cast<double>(dd.counts[bin].pairs);
         estimate.w.push_back(w);
-        estimate.error.push_back(regions > 0 ? std::sqrt(estimate.covariance(bin, bin))
+        estimate.error.push_back(patches > 0 ? std::sqrt(estimate.covariance(bin, bin))
                                  : pairs > 0 ? std::abs(1 + w) / std::sqrt(pairs)
                                              : NAN);
     }

@@ -22,7 +22,7 @@ struct Term {
     [[nodiscard]] double pairs() const noexcept;
 };
 
-// In an order that needs each random set only once.
+// The counts that a survey needs, in an order that loads each random set only once.
 std::vector<Term> terms_of(const Survey &survey);
 
 // A pairing, summed over its terms.
@@ -37,15 +37,15 @@ using Totals = std::map<Pairing, Total>;
 // Where a bin has no random pairs, or none with weight, these are NaN.
 struct Estimate {
     std::string name;
-    std::string formula; // in the output's own words
+    std::string formula; // in terms of the table's columns
     std::vector<double> w, error;
-    std::vector<std::vector<double>> w_without; // each region in turn
+    std::vector<std::vector<double>> w_without; // w with each patch left out
 
-    // Of two bins, by the jackknife.
+    // The jackknife's covariance of two bins.
     [[nodiscard]] double covariance(size_t a, size_t b) const noexcept;
 };
 
-// Landy and Szalay's if there is rr, or else Davis and Peebles's.
+// Uses Landy and Szalay's estimator if RR was counted, and otherwise Davis and Peebles's.
 Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, bool weighted);
 
 } // namespace softhfi::tpacf

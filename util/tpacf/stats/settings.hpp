@@ -44,7 +44,7 @@ struct Settings {
     [[nodiscard]] bool has(Role role) const noexcept { return !files[role].empty(); }
     [[nodiscard]] bool has_randoms() const noexcept { return has(randoms) || has(randoms2); }
     [[nodiscard]] bool resamples() const noexcept {
-        return jackknife > 0 || !readings[data].regions.empty();
+        return jackknife > 0 || !readings[data].patches.empty();
     }
 };
 

@@ -13,28 +13,28 @@ namespace {
 
 std::string digest_of(const Catalogue &catalogue) {
     Digest digest;
-    digest.add(catalogue.points).add(catalogue.weights).add(catalogue.regions);
+    digest.add(catalogue.points).add(catalogue.weights).add(catalogue.patches);
     for (const std::string &label : catalogue.labels.names())
         digest.add(label);
     return digest.text();
 }
 
-void take_moments(const Catalogue &catalogue, size_t regions, Source &source) {
+void sum_weights(const Catalogue &catalogue, size_t patches, Source &source) {
     const auto size = static_cast<double>(catalogue.points.size());
     source.moments = catalogue.weights.empty() ? Moments{size, size} : Moments{};
     for (const double weight : catalogue.weights) {
         source.moments.weight += weight;
         source.moments.squared_weight += weight * weight;
     }
-    source.by_region.resize(regions);
-    for (size_t i = 0; i < catalogue.regions.size(); ++i) {
+    source.by_patch.resize(patches);
+    for (size_t i = 0; i < catalogue.patches.size(); ++i) {
         const double weight = catalogue.weights.empty() ? 1 : catalogue.weights[i];
-        source.by_region[catalogue.regions[i]].weight += weight;
-        source.by_region[catalogue.regions[i]].squared_weight += weight * weight;
+        source.by_patch[catalogue.patches[i]].weight += weight;
+        source.by_patch[catalogue.patches[i]].squared_weight += weight * weight;
     }
 }
 
-// Numbers by value, and then words.
+// Numeric labels sort by value, and come before the others.
 auto label_order(const std::string &label) {
     const auto number = parse_number(label);
     return std::tuple(!number, number.value_or(0), label);
@@ -43,15 +43,15 @@ auto label_order(const std::string &label) {
 } // namespace
 
 Survey::Survey(const Settings &settings, size_t budget) : settings_(settings), budget_(budget) {
-    // The jackknife's regions come from the first random set, so that is read first.
+    // The jackknife's patches come from the first random set, so that is read first.
     const std::array order = settings.jackknife > 0 ? std::array{randoms, randoms2, data, data2}
                                                     : std::array{data, data2, randoms, randoms2};
-    for (unsigned region = 1; region <= settings.jackknife; ++region)
-        names_.push_back(std::to_string(region));
+    for (unsigned patch = 1; patch <= settings.jackknife; ++patch)
+        names_.push_back(std::to_string(patch));
     for (const Role role : order)
         for (const std::string &path : settings.files[role])
             scan(sources_[role].emplace_back(Source{role, path}));
-    if (!settings.readings[data].regions.empty())
+    if (!settings.readings[data].patches.empty())
         unite_labels();
 }
 
@@ -64,11 +64,11 @@ bool Survey::weighted() const noexcept {
 Catalogue Survey::read(const Source &source) {
     Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
     if (settings_.jackknife > 0) {
-        if (!regions_)
-            regions_.emplace(catalogue.points, settings_.jackknife);
-        catalogue.regions.resize(catalogue.points.size());
-        std::ranges::transform(catalogue.points, catalogue.regions.begin(),
-                               [&](const Point &point) { return regions_->of(point); });
+        if (!patches_)
+            patches_.emplace(catalogue.points, settings_.jackknife);
+        catalogue.patches.resize(catalogue.points.size());
+        std::ranges::transform(catalogue.points, catalogue.patches.begin(),
+                               [&](const Point &point) { return patches_->of(point); });
     }
     return catalogue;
 }
@@ -77,7 +77,7 @@ void Survey::scan(Source &source) {
     Catalogue catalogue = read(source);
     source.size = catalogue.points.size();
     source.labels = catalogue.labels.names();
-    take_moments(catalogue, std::max<size_t>(settings_.jackknife, source.labels.size()), source);
+    sum_weights(catalogue, std::max<size_t>(settings_.jackknife, source.labels.size()), source);
 
     source.summary = fmt::format("{:?}, {} points", source.path, source.size);
     if (!catalogue.weights.empty())
@@ -113,14 +113,14 @@ void Survey::unite_labels() {
         fail("a jackknife takes from 2 to {} regions, and --regions gives {}",
              SOFTHFI_PAIRS_MAX_REGIONS, names_.size());
     std::ranges::sort(names_, {}, label_order);
-    for (size_t region = 0; region < names_.size(); ++region)
-        numbers_[names_[region]] = static_cast<uint16_t>(region);
+    for (size_t patch = 0; patch < names_.size(); ++patch)
+        numbers_[names_[patch]] = static_cast<uint16_t>(patch);
 
     for (auto &sources : sources_) {
         for (Source &source : sources) {
-            const auto own = std::exchange(source.by_region, std::vector<Moments>(names_.size()));
+            const auto own = std::exchange(source.by_patch, std::vector<Moments>(names_.size()));
             for (size_t i = 0; i < own.size(); ++i)
-                source.by_region[numbers_[source.labels[i]]] = own[i];
+                source.by_patch[numbers_[source.labels[i]]] = own[i];
             if (own.size() < names_.size())
                 warn("{}: it has points in only {} of the {} regions", source.path, own.size(),
                      names_.size());
@@ -143,8 +143,8 @@ Catalogue Survey::take(const Source &which) {
         std::vector<uint16_t> numbers(source.labels.size());
         std::ranges::transform(source.labels, numbers.begin(),
                                [&](const std::string &label) { return numbers_.at(label); });
-        for (uint16_t &region : catalogue.regions)
-            region = numbers[region];
+        for (uint16_t &patch : catalogue.patches)
+            patch = numbers[patch];
     }
     return catalogue;
 }

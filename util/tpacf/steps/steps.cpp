@@ -5,7 +5,7 @@
 #include "util/tpacf/backend/scheduler.hpp"
 #include "util/tpacf/stats/bins.hpp"
 #include "util/tpacf/stats/rng.hpp"
-#include "util/tpacf/steps/rungs.hpp"
+#include "util/tpacf/steps/brute_force.hpp"
 
 #include <fmt/core.h>
 #include <future>
@@ -13,7 +13,7 @@
 namespace softhfi::tpacf {
 namespace {
 
-using Rung = void (Ladder::*)(size_t, Ladder::Slots &) const noexcept;
+using RowCounter = void (BruteForce::*)(size_t, BruteForce::Slots &) const noexcept;
 
 // Every tenth point has a close companion, so that the smallest bins are not empty.
 std::vector<Point> sky_with_companions(size_t count) {
@@ -31,33 +31,34 @@ std::vector<Point> sky_with_companions(size_t count) {
     return points;
 }
 
-Ladder ladder_of(const std::vector<Point> &points, const Plan &plan) {
-    Ladder ladder{};
-    for (size_t i = 0; i < points.size() + Ladder::padding; ++i) {
+BruteForce brute_force_for(const std::vector<Point> &points, const Plan &plan) {
+    BruteForce counter{};
+    for (size_t i = 0; i < points.size() + BruteForce::padding; ++i) {
         const Point point = i < points.size() ? points[i] : Point{};
-        ladder.x.push_back(point.x);
-        ladder.y.push_back(point.y);
-        ladder.z.push_back(point.z);
+        counter.x.push_back(point.x);
+        counter.y.push_back(point.y);
+        counter.z.push_back(point.z);
     }
-    std::ranges::copy(plan.edges, ladder.edges.begin());
-    return ladder;
+    std::ranges::copy(plan.edges, counter.edges.begin());
+    return counter;
 }
 
 // Threads that each stand for one of the talk's chips.
-class Chips final : public Pool {
+class HostThreads final : public WorkerPool {
 public:
-    Chips(const Ladder &ladder, Rung rung, unsigned count)
-        : ladder_(ladder), rung_(rung), workers_(count), running_(count) {}
+    HostThreads(const BruteForce &counter, RowCounter count_row, unsigned count)
+        : counter_(counter), count_row_(count_row), workers_(count), running_(count) {}
 
     [[nodiscard]] const std::vector<Worker> &workers() const noexcept override { return workers_; }
 
     void start(size_t worker, const Piece &piece) override {
         running_[worker] = std::async(std::launch::async, [this, piece] {
-            Ladder::Slots slots{};
+            BruteForce::Slots slots{};
             for (size_t slice = piece.first_slice; slice < piece.first_slice + piece.slices;
                  ++slice)
-                for (size_t i = slice; i < ladder_.x.size() - Ladder::padding; i += slice_count)
-                    (ladder_.*rung_)(i, slots);
+                for (size_t i = slice; i < counter_.x.size() - BruteForce::padding;
+                     i += slice_count)
+                    (counter_.*count_row_)(i, slots);
             return slots;
         });
     }
@@ -67,7 +68,7 @@ public:
             if (!running_[worker].valid() ||
                 running_[worker].wait_for(std::chrono::seconds(0)) != std::future_status::ready)
                 continue;
-            const Ladder::Slots slots = running_[worker].get();
+            const BruteForce::Slots slots = running_[worker].get();
             Outcome outcome{worker};
             for (size_t slot = 1; slot + 1 < slots.size(); ++slot)
                 outcome.counts.push_back({slots[slot]});
@@ -77,26 +78,26 @@ public:
     }
 
 private:
-    const Ladder &ladder_;
-    Rung rung_;
+    const BruteForce &counter_;
+    RowCounter count_row_;
     std::vector<Worker> workers_;
-    std::vector<std::future<Ladder::Slots>> running_;
+    std::vector<std::future<BruteForce::Slots>> running_;
 };
 
-class Climb {
+class StepTimer {
 public:
-    explicit Climb(size_t points)
+    explicit StepTimer(size_t points)
         : points_(sky_with_companions(points)),
           plan_{Bins::logarithmic(0.01, 10'000, {}, arcminutes).squared_chords(), 0, {{{points}}}},
-          ladder_(ladder_of(points_, plan_)) {}
+          counter_(brute_force_for(points_, plan_)) {}
 
-    void on_host(std::string_view name, Rung rung, unsigned threads) {
-        Chips chips(ladder_, rung, threads);
-        time(name, chips, threads);
+    void on_host(std::string_view name, RowCounter count_row, unsigned threads) {
+        HostThreads pool(counter_, count_row, threads);
+        time(name, pool, threads);
     }
 
     void offloaded(std::string_view name, const char *engine, unsigned threads) {
-        Accelerators accelerators(Fabric(), {{engine}}, threads, plan_);
+        Accelerators accelerators(CxlDomain(), {{engine}}, threads, plan_);
         accelerators.load(data, plan_.largest[data],
                           [&](const SetBuffers &buffers) { buffers.fill({points_}); });
         time(name, accelerators, threads);
@@ -104,24 +105,24 @@ public:
 
     // A rounded cosine passes the edge half a bit beyond it.
     [[nodiscard]] double first_fixed_edge_arcmin() const {
-        const double cosine = std::ldexp(ladder_.fixed_edge(0) + 0.5, -Ladder::fraction_bits);
+        const double cosine = std::ldexp(counter_.fixed_edge(0) + 0.5, -BruteForce::fraction_bits);
         return 2 * std::asin(std::sqrt((1 - cosine) / 2)) / arcminutes.radians();
     }
 
 private:
-    void time(std::string_view name, Pool &pool, unsigned threads) {
-        Tally tally;
+    void time(std::string_view name, WorkerPool &pool, unsigned threads) {
+        PartialCounts partial;
         const auto start = std::chrono::steady_clock::now();
-        Scheduler(pool).count({}, points_.size(), tally, [](unsigned) {});
+        Scheduler(pool).count({}, points_.size(), partial, [](unsigned) {});
         const Scheduler::Seconds spent = std::chrono::steady_clock::now() - start;
         if (reference_.empty()) {
-            reference_ = tally.counts;
+            reference_ = partial.counts;
             reference_time_ = spent;
         }
         uint64_t error = 0;
         for (size_t bin = 0; bin < reference_.size(); ++bin)
-            error += std::max(tally.counts[bin].pairs, reference_[bin].pairs) -
-                     std::min(tally.counts[bin].pairs, reference_[bin].pairs);
+            error += std::max(partial.counts[bin].pairs, reference_[bin].pairs) -
+                     std::min(partial.counts[bin].pairs, reference_[bin].pairs);
         const auto size = static_cast<double>(points_.size());
         write_file("-", fmt::format("{},{},{:.3g},{:.1f},{}\n", name, threads,
                                     size * (size - 1) / 2 / spent.count(), reference_time_ / spent,
@@ -130,28 +131,28 @@ private:
 
     std::vector<Point> points_;
     Plan plan_;
-    Ladder ladder_;
+    BruteForce counter_;
     Counts reference_;
     Scheduler::Seconds reference_time_{};
 };
 
 } // namespace
 
-void climb_steps(const StepsSettings &settings) {
+void time_steps(const StepsSettings &settings) {
     const unsigned threads = settings.threads != 0 ? settings.threads : usable_cpus();
-    Climb climb(settings.points);
+    StepTimer timer(settings.points);
     write_file("-",
                fmt::format("# points: {}\n# bins: 30 from 0.01 to 10000 arcmin\n"
                            "# count_error: the sum over the bins of |count - the reference's|\n"
                            "# fixed point: 41 bits put the edge of 0.01 arcmin at {:.4f}\n"
                            "step,threads,pairs_per_second,speed_up,count_error\n",
-                           settings.points, climb.first_fixed_edge_arcmin()));
-    climb.offloaded("reference", "reference", 1);
-    climb.on_host("unrolled and banked", &Ladder::count_banked, 1);
-    climb.on_host("wide", &Ladder::count_wide, 1);
-    climb.on_host("fixed point", &Ladder::count_fixed, 1);
-    climb.on_host("several devices", &Ladder::count_fixed, threads);
-    climb.offloaded("tree", "cpu", threads);
+                           settings.points, timer.first_fixed_edge_arcmin()));
+    timer.offloaded("reference", "reference", 1);
+    timer.on_host("unrolled and banked", &BruteForce::count_banked, 1);
+    timer.on_host("wide", &BruteForce::count_wide, 1);
+    timer.on_host("fixed point", &BruteForce::count_fixed, 1);
+    timer.on_host("several devices", &BruteForce::count_fixed, threads);
+    timer.offloaded("tree", "cpu", threads);
 }
 
 } // namespace softhfi::tpacf

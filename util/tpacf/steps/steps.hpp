@@ -5,6 +5,6 @@
 namespace softhfi::tpacf {
 
 // Counts one sky in ever faster ways, and prints the speed of each.
-void climb_steps(const StepsSettings &settings);
+void time_steps(const StepsSettings &settings);
 
 } // namespace softhfi::tpacf

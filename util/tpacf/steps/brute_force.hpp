@@ -10,13 +10,13 @@
 
 namespace softhfi::tpacf {
 
-struct Ladder {
+struct BruteForce {
     static constexpr size_t edge_count = 31;
     static constexpr int fraction_bits = 40; // and a sign: the talk's 41
 
     static constexpr size_t padding = 64;
 
-    std::vector<double> x, y, z;          // each ends with `padding` values that are no points
+    std::vector<double> x, y, z;          // each ends with `padding` values that are not points
     std::array<double, edge_count> edges; // squared chords
 
     // Slot k has the pairs between edges k - 1 and k.

@@ -6,11 +6,11 @@
 
 namespace softhfi::tpacf {
 
-// Jackknife regions: compact, and each with an equal share of the randoms. The sky is cut across
-// its longest direction, and each side again. The same points give the same regions.
-class Regions {
+// Jackknife patches: compact, and each with an equal share of the randoms. The sky is cut across
+// its longest direction, and each side again. The same points give the same patches.
+class Patches {
 public:
-    Regions(std::span<const Point> randoms, unsigned count);
+    Patches(std::span<const Point> randoms, unsigned count);
 
     [[nodiscard]] uint16_t of(const Point &point) const noexcept;
 
@@ -22,7 +22,7 @@ private:
 
     void cut(std::span<Point> points, unsigned first, unsigned end);
 
-    std::vector<Plane> planes_; // plane i parts the regions up to i from those after
+    std::vector<Plane> planes_; // plane i separates patch i from patch i + 1
 };
 
 } // namespace softhfi::tpacf

@@ -33,13 +33,13 @@ struct Outcome {
 struct Worker {
     std::string name;
     unsigned threads = 1;
-    bool is_reference = false; // which slices the work in its own way
+    bool is_reference = false; // the reference engine slices the work differently from the others
 };
 
 // Workers that each count one piece at a time.
-class Pool {
+class WorkerPool {
 public:
-    virtual ~Pool() = default;
+    virtual ~WorkerPool() = default;
 
     [[nodiscard]] virtual const std::vector<Worker> &workers() const noexcept = 0;
     virtual void start(size_t worker, const Piece &piece) = 0;
@@ -50,21 +50,21 @@ public:
 struct SetSize {
     size_t points = 0;
     bool weights = false;
-    bool regions = false;
+    bool patches = false;
 };
 
 // What a pool needs to know for a whole run.
 struct Plan {
     std::vector<double> edges; // squared chords
-    size_t regions = 0;
+    size_t patches = 0;
     ByRole<SetSize> largest{};
 
-    [[nodiscard]] size_t cells() const noexcept { return (edges.size() - 1) * (1 + 2 * regions); }
+    [[nodiscard]] size_t cells() const noexcept { return (edges.size() - 1) * (1 + 2 * patches); }
 };
 
 // Sleeps between polls, for a small share of the time waited so far. Spinning would take a core
 // from the accelerators.
-class Patience {
+class Backoff {
 public:
     void wait() const {
         using std::chrono::microseconds;

@@ -1,4 +1,4 @@
-#include "util/tpacf/backend/fabric.hpp"
+#include "util/tpacf/backend/cxl_domain.hpp"
 
 #include "util/common/installation.hpp"
 #include "util/tpacf/failure.hpp"
@@ -23,7 +23,7 @@ void offer_provider() {
         setenv("FI_PROVIDER_PATH", installation.provider_directory().c_str(), 0);
 }
 
-Fabric::Fabric() {
+CxlDomain::CxlDomain() {
     using Info = std::unique_ptr<fi_info, void (*)(fi_info *)>;
     const Info hints(fi_allocinfo(), fi_freeinfo);
     if (!hints)
@@ -52,7 +52,7 @@ Fabric::Fabric() {
         "fi_open_ops");
 }
 
-void Fabric::check(int result, const char *doing) const {
+void CxlDomain::check(int result, const char *doing) const {
     if (result != 0)
         fail("cannot {}: {}", doing, cxl_->last_error());
 }

@@ -1,4 +1,4 @@
-#include "util/tpacf/io/words.hpp"
+#include "util/tpacf/io/values.hpp"
 
 #include <algorithm>
 #include <array>

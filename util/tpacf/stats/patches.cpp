@@ -1,4 +1,4 @@
-#include "util/tpacf/stats/regions.hpp"
+#include "util/tpacf/stats/patches.hpp"
 
 #include "util/tpacf/failure.hpp"
 
@@ -39,8 +39,9 @@ Point longest_direction(std::span<const Point> points) noexcept {
 
 } // namespace
 
-Regions::Regions(std::span<const Point> randoms, unsigned count) : planes_(count - 1) {
-    // The sample goes by the points' own bits, and is sorted, so the order of rows is no matter.
+Patches::Patches(std::span<const Point> randoms, unsigned count) : planes_(count - 1) {
+    // The sample is chosen by a hash of each point and then sorted, so the order of the rows does
+    // not affect it.
     const size_t one_in = 1 + randoms.size() / (20'000 + 400 * size_t{count});
     std::vector<Point> sample;
     for (const Point &point : randoms)
@@ -52,7 +53,7 @@ Regions::Regions(std::span<const Point> randoms, unsigned count) : planes_(count
     cut(sample, 0, count);
 }
 
-void Regions::cut(std::span<Point> points, unsigned first, unsigned end) {
+void Patches::cut(std::span<Point> points, unsigned first, unsigned end) {
     if (end - first == 1)
         return;
     const unsigned middle = (first + end) / 2;
@@ -65,7 +66,7 @@ void Regions::cut(std::span<Point> points, unsigned first, unsigned end) {
     cut(points.subspan(rank), middle, end);
 }
 
-uint16_t Regions::of(const Point &point) const noexcept {
+uint16_t Patches::of(const Point &point) const noexcept {
     size_t first = 0;
     for (size_t end = planes_.size() + 1; end - first > 1;) {
         const size_t middle = (first + end) / 2;

@@ -18,7 +18,8 @@ std::string excerpt(std::string_view text);
 // Takes a plus sign, a typographic minus and Fortran's exponents. NaN and infinity are numbers.
 std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
 
-// The same, but NaN for what is no number. Returning an optional costs as much as parsing.
+// The same, but gives NaN if the text is not a number. Returning an optional costs as much as
+// parsing.
 double number_or_nan(std::string_view text, char decimal_mark);
 
 // Such as NaN, n/a or a spreadsheet's #DIV/0!: a cell that stands where a number should.
@@ -35,7 +36,7 @@ struct Sexagesimal {
     double value;
     bool says_hours;
     bool says_degrees;
-    bool unmistakable; // no decimal with a slip in it, as 12:5 and 1d02 may be
+    bool unmistakable; // false for 12:5 and 1d02, which may be mistyped decimals
 };
 std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark = '.');
 

@@ -15,9 +15,9 @@ template <class Object> using Open = std::unique_ptr<Object, FidCloser>;
 void offer_provider();
 
 // A domain of the softhfi provider, its CXL extension, and a queue for jobs' completions.
-class Fabric {
+class CxlDomain {
 public:
-    Fabric();
+    CxlDomain();
 
     [[nodiscard]] const fi_softhfi_cxl_ops &cxl() const noexcept { return *cxl_; }
     [[nodiscard]] fid_domain *domain() const noexcept { return domain_.get(); }

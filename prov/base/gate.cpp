@@ -23,12 +23,12 @@ bool membarrier(int command) noexcept {
 
 } // namespace
 
-Gate::Gate(Tenant &tenant, Locking wanted_locking) noexcept
+Gate::Gate(Client &client, Locking wanted_locking) noexcept
     : locking_(wanted_locking == Locking::none &&
                        membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
                    ? Locking::none
                    : Locking::spin),
-      tenant_(tenant) {}
+      client_(client) {}
 
 bool Gate::enter() noexcept {
     for (unsigned tries = 0;; ++tries) {
@@ -47,22 +47,22 @@ bool Gate::enter() noexcept {
         if (tries >= spins_before_yield)
             sched_yield();
     }
-    if (answer_summons())
-        tenant_.tend();
+    if (take_progress_request())
+        client_.full_progress();
     return true;
 }
 
 void Gate::leave_to_sleep() noexcept {
-    attend();
-    tenant_.rest();
+    enable_auto_progress();
+    client_.arm_wakeups();
     presence_.store(Presence::away, std::memory_order_release); // pairs with take_over()
     if (locking_ == Locking::spin)
         locked_.store(false, std::memory_order_release);
 }
 
-bool Gate::answer_summons() noexcept {
-    return (signals_.load(std::memory_order_relaxed) & summons) != 0 &&
-           (signals_.fetch_and(static_cast<uint8_t>(~summons)) & summons) != 0;
+bool Gate::take_progress_request() noexcept {
+    return (signals_.load(std::memory_order_relaxed) & progress_due) != 0 &&
+           (signals_.fetch_and(static_cast<uint8_t>(~progress_due)) & progress_due) != 0;
 }
 
 bool Gate::take_over() noexcept {
@@ -76,12 +76,12 @@ bool Gate::take_over() noexcept {
     signals_.fetch_or(wanted);
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && presence_.load() == Presence::away)
         return true;
-    give_back();
+    unlock();
     return false;
 }
 
-bool Gate::seize() noexcept {
-    if (is_shut())
+bool Gate::lock_control() noexcept {
+    if (is_forked())
         return false;
     while (locked_.exchange(true, std::memory_order_acquire)) {
         Presence seen = Presence::away;
@@ -97,19 +97,19 @@ bool Gate::seize() noexcept {
     return true;
 }
 
-void Gate::give_back() noexcept {
+void Gate::unlock() noexcept {
     if (locking_ == Locking::none)
         signals_.fetch_and(static_cast<uint8_t>(~wanted));
     locked_.store(false, std::memory_order_release);
 }
 
-bool Gate::tend_if_idle() noexcept {
+bool Gate::progress_if_idle() noexcept {
     if (!take_over()) { // the application is about, so it can do the chores
-        const bool unanswered = (signals_.fetch_or(summons) & summons) != 0;
-        return unanswered || attended();
+        const bool unanswered = (signals_.fetch_or(progress_due) & progress_due) != 0;
+        return unanswered || auto_progress();
     }
-    answer_summons();
-    const bool moved = tenant_.tend();
+    take_progress_request();
+    const bool moved = client_.full_progress();
     if (moved) {
         const SteadyClock clock;
         const Time start = clock.now();
@@ -117,20 +117,20 @@ bool Gate::tend_if_idle() noexcept {
              now - last_move < linger && now - start < longest_turn &&
              presence_.load(std::memory_order_relaxed) == Presence::away;
              now = clock.now())
-            if (tenant_.tend())
+            if (client_.full_progress())
                 last_move = clock.now();
     }
-    tenant_.rest();
-    give_back();
+    client_.arm_wakeups();
+    unlock();
     return moved;
 }
 
-ControlVisit::ControlVisit(Gate &gate) : gate_(gate) {
-    if (!gate_.seize())
+ControlLock::ControlLock(Gate &gate) : gate_(gate) {
+    if (!gate_.lock_control())
         throw Error(error_bad_state, "this object belongs to the parent process");
 }
 
-void Visit::wait_to_enter() {
+void GateLock::wait_to_enter() {
     if (!gate_.enter())
         throw Error(error_bad_state, "this object belongs to the parent process");
 }

@@ -21,32 +21,32 @@ enum class Locking : uint8_t {
 class Gate {
 public:
     // What stands behind the gate.
-    class Tenant {
+    class Client {
     public:
         // Looks at sockets and timers, and makes progress. True if anything moved.
-        virtual bool tend() noexcept = 0;
+        virtual bool full_progress() noexcept = 0;
         // Nobody will poll for a while: arranges that news wakes the service thread.
-        virtual void rest() noexcept = 0;
+        virtual void arm_wakeups() noexcept = 0;
 
     protected:
-        ~Tenant() = default;
+        ~Client() = default;
     };
 
-    Gate(Tenant &tenant, Locking wanted) noexcept;
+    Gate(Client &client, Locking wanted) noexcept;
 
     [[nodiscard]] Locking locking() const noexcept { return locking_; }
 
     // The application's side. Entering fails only in a child of fork().
     template <Locking Mode> [[nodiscard]] bool try_enter() noexcept {
         if constexpr (Mode == Locking::spin) {
-            // Acquire pairs with the release in leave() and give_back().
+            // Acquire pairs with the release in leave() and unlock().
             if (locked_.exchange(true, std::memory_order_acquire)) [[unlikely]]
                 return false;
         } else {
             presence_.store(Presence::inside, std::memory_order_relaxed);
             std::atomic_signal_fence(std::memory_order_seq_cst);
         }
-        // Acquire pairs with give_back(): we see all that the service thread did.
+        // Acquire pairs with unlock(): we see all that the service thread did.
         if (signals_.load(std::memory_order_acquire) == 0) [[likely]]
             return true;
         leave<Mode>();
@@ -69,58 +69,61 @@ public:
 
     // For control calls, which any thread may make at any time. They enter as the service thread
     // does, but wait for their turn.
-    [[nodiscard]] bool seize() noexcept;
-    void give_back() noexcept;
+    [[nodiscard]] bool lock_control() noexcept;
+    void unlock() noexcept;
 
     // Whether the service thread keeps close watch, so that progress needs no call.
-    void attend() noexcept { attended_.store(true, std::memory_order_relaxed); }
-    [[nodiscard]] bool attended() const noexcept {
-        return attended_.load(std::memory_order_relaxed);
+    void enable_auto_progress() noexcept { auto_progress_.store(true, std::memory_order_relaxed); }
+    [[nodiscard]] bool auto_progress() const noexcept {
+        return auto_progress_.load(std::memory_order_relaxed);
     }
 
-    // Whether somebody has asked for a report since the last call. It is for Tenant::tend().
-    bool take_enquiry() noexcept {
-        return enquiry_.load(std::memory_order_relaxed) && enquiry_.exchange(false);
+    // Whether somebody has asked for a report since the last call. It is for
+    // Client::full_progress().
+    bool take_report_request() noexcept {
+        return report_due_.load(std::memory_order_relaxed) && report_due_.exchange(false);
     }
 
     // The service thread's side.
-    void enquire() noexcept { enquiry_.store(true); }      // a summons must follow
-    void summon() noexcept { signals_.fetch_or(summons); } // whoever enters next must tend
+    void request_report() noexcept { report_due_.store(true); } // a summons must follow
+    void request_progress() noexcept {
+        signals_.fetch_or(progress_due);
+    } // whoever enters next must tend
     // Tends for a while if the application has not called since the last try, and otherwise
-    // summons it. True if another try should follow soon.
-    bool tend_if_idle() noexcept;
+    // progress_due it. True if another try should follow soon.
+    bool progress_if_idle() noexcept;
 
     // For a child of fork(), where the state is not ours and its shared memory is gone.
-    void shut() noexcept { signals_.store(forked); }
-    [[nodiscard]] bool is_shut() const noexcept { return (signals_.load() & forked) != 0; }
+    void mark_forked() noexcept { signals_.store(forked); }
+    [[nodiscard]] bool is_forked() const noexcept { return (signals_.load() & forked) != 0; }
 
 private:
     enum class Presence : uint8_t { away, nearby, inside };
-    static constexpr uint8_t wanted = 1, summons = 2, forked = 4;
+    static constexpr uint8_t wanted = 1, progress_due = 2, forked = 4;
 
     bool take_over() noexcept;
-    bool answer_summons() noexcept;
+    bool take_progress_request() noexcept;
 
     std::atomic<Presence> presence_{Presence::nearby};
     std::atomic<uint8_t> signals_{0};
     std::atomic<bool> locked_{false};
-    std::atomic<bool> attended_{false};
-    std::atomic<bool> enquiry_{false};
+    std::atomic<bool> auto_progress_{false};
+    std::atomic<bool> report_due_{false};
     Locking locking_;
-    Tenant &tenant_;
+    Client &client_;
 };
 
 // Holds the gate for a scope, in a data call.
-class Visit {
+class GateLock {
 public:
     // Throws in a child of fork().
-    explicit Visit(Gate &gate) : gate_(gate) {
+    explicit GateLock(Gate &gate) : gate_(gate) {
         if (gate.locking() != Locking::none || !gate.try_enter<Locking::none>())
             wait_to_enter();
     }
-    Visit(const Visit &) = delete;
-    Visit &operator=(const Visit &) = delete;
-    ~Visit() { gate_.leave(); }
+    GateLock(const GateLock &) = delete;
+    GateLock &operator=(const GateLock &) = delete;
+    ~GateLock() { gate_.leave(); }
 
 private:
     void wait_to_enter();
@@ -129,12 +132,12 @@ private:
 };
 
 // The same in a control call.
-class ControlVisit {
+class ControlLock {
 public:
-    explicit ControlVisit(Gate &gate); // throws in a child of fork()
-    ControlVisit(const ControlVisit &) = delete;
-    ControlVisit &operator=(const ControlVisit &) = delete;
-    ~ControlVisit() { gate_.give_back(); }
+    explicit ControlLock(Gate &gate); // throws in a child of fork()
+    ControlLock(const ControlLock &) = delete;
+    ControlLock &operator=(const ControlLock &) = delete;
+    ~ControlLock() { gate_.unlock(); }
 
 private:
     Gate &gate_;

@@ -16,8 +16,8 @@ namespace softhfi {
 namespace {
 
 // The thread naps briefly after any work, and twice as long each time that it finds none.
-constexpr int shortest_nap_ms = 1;
-constexpr int longest_nap_ms = 64;
+constexpr int shortest_sleep_ms = 1;
+constexpr int longest_sleep_ms = 64;
 
 struct State {
     std::mutex lifetime; // held to start or stop the thread; taken before `mutex`
@@ -26,8 +26,8 @@ struct State {
     Descriptor events;
     Descriptor bell; // cuts a nap short
     std::atomic<bool> quitting{false};
-    std::atomic<bool> hurried{false}; // since the thread last woke
-    std::atomic<bool> dozing{false};  // its nap is longer than the shortest
+    std::atomic<bool> wake_requested{false}; // since the thread last woke
+    std::atomic<bool> in_long_sleep{false};  // its nap is longer than the shortest
     pthread_t thread{};
     bool running = false;
 };
@@ -35,7 +35,7 @@ struct State {
 State &state();
 
 // An event names its gate, and in the lowest bit whether it is an enquiry.
-constexpr uintptr_t enquiry_bit = 1;
+constexpr uintptr_t report_bit = 1;
 
 void add_to_set(int set, int fd, Gate *gate, uintptr_t mark = 0) {
     epoll_event event{.events = EPOLLIN | EPOLLET,
@@ -46,30 +46,30 @@ void add_to_set(int set, int fd, Gate *gate, uintptr_t mark = 0) {
 void *serve(void * /*unused*/) {
     State &shared = state();
     std::array<epoll_event, 32> events{};
-    for (int nap_ms = longest_nap_ms;;) {
-        const int count = epoll_wait(shared.events.get(), events.data(), events.size(), nap_ms);
+    for (int sleep_ms = longest_sleep_ms;;) {
+        const int count = epoll_wait(shared.events.get(), events.data(), events.size(), sleep_ms);
         if (shared.quitting)
             return nullptr;
-        shared.dozing = false;
+        shared.in_long_sleep = false;
         const std::lock_guard lock(shared.mutex);
         for (int i = 0; i < count; ++i) {
             const uintptr_t word = events[static_cast<size_t>(i)].data.u64;
-            auto *gate = reinterpret_cast<Gate *>(word & ~enquiry_bit);
+            auto *gate = reinterpret_cast<Gate *>(word & ~report_bit);
             if (std::ranges::count(shared.gates, gate) == 0)
                 continue;
-            if ((word & enquiry_bit) != 0)
-                gate->enquire();
-            gate->summon();
+            if ((word & report_bit) != 0)
+                gate->request_report();
+            gate->request_progress();
         }
         bool busy = count > 0;
         for (Gate *gate : shared.gates)
-            busy |= gate->tend_if_idle();
-        // Either we see `hurried`, or hurry() sees `dozing` and rings.
-        shared.dozing = !busy;
-        if (shared.hurried.exchange(false))
+            busy |= gate->progress_if_idle();
+        // Either we see `wake_requested`, or wake_soon() sees `in_long_sleep` and rings.
+        shared.in_long_sleep = !busy;
+        if (shared.wake_requested.exchange(false))
             busy = true;
-        shared.dozing = !busy;
-        nap_ms = busy ? shortest_nap_ms : std::min(2 * nap_ms, longest_nap_ms);
+        shared.in_long_sleep = !busy;
+        sleep_ms = busy ? shortest_sleep_ms : std::min(2 * sleep_ms, longest_sleep_ms);
     }
 }
 
@@ -111,7 +111,7 @@ void after_fork() {
 
 void after_fork_in_child() {
     for (Gate *gate : state().gates)
-        gate->shut();
+        gate->mark_forked();
     state().gates.clear();
     state().running = false;
     after_fork();
@@ -159,8 +159,8 @@ void Service::watch(int fd) {
     add_to_set(events_, fd, &gate_);
 }
 
-void Service::watch_enquiries(int fd) {
-    add_to_set(events_, fd, &gate_, enquiry_bit);
+void Service::watch_report_requests(int fd) {
+    add_to_set(events_, fd, &gate_, report_bit);
 }
 
 void Service::watch_once(int fd) noexcept {
@@ -168,12 +168,12 @@ void Service::watch_once(int fd) noexcept {
     epoll_ctl(events_, EPOLL_CTL_ADD, fd, &event); // if this fails, the end of a nap will do
 }
 
-void Service::hurry() noexcept {
+void Service::wake_soon() noexcept {
     State &shared = state();
-    if (shared.hurried.load(std::memory_order_relaxed))
+    if (shared.wake_requested.load(std::memory_order_relaxed))
         return;
-    shared.hurried = true;
-    if (shared.dozing.exchange(false))
+    shared.wake_requested = true;
+    if (shared.in_long_sleep.exchange(false))
         eventfd_write(shared.bell.get(), 1);
 }
 

@@ -34,7 +34,7 @@ public:
     bool progress(psm::Engine &engine);
 
 private:
-    struct Job final : psm::Tally {
+    struct Job final : psm::CompletionHandler {
         Job(Group &group, const Call &call, Done when_done)
             : members(group.members), tag(group.next_tag++),
               schedule(call, group.rank, members.size()), done(std::move(when_done)) {}

@@ -15,7 +15,7 @@ prov_cxl_libsofthfi_device_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
 	-Wl,--version-script=$(top_srcdir)/prov/cxl/device/exports.map
 prov_cxl_libsofthfi_device_la_LIBADD = prov/cxl/libdevice.la
 prov_cxl_libsofthfi_device_la_SOURCES = prov/base/descriptor.cpp prov/base/mapping.cpp \
-	prov/base/parcel.cpp
+	prov/base/unix_message.cpp
 EXTRA_DIST += prov/cxl/device/exports.map
 
 examplesdir = $(docdir)/examples

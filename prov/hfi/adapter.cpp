@@ -1,6 +1,6 @@
 #include "prov/hfi/adapter.hpp"
 
-#include "prov/hfi/lane_wire.hpp"
+#include "prov/hfi/fastbox_wire.hpp"
 #include "prov/wire/faulty_wire.hpp"
 
 namespace softhfi::hfi {
@@ -9,45 +9,46 @@ namespace {
 using namespace packet;
 
 // No manager hands out LIDs here, so an endpoint's LID is its port.
-Header blank_header(const Plug &plug) noexcept {
+Header blank_header(const AdapterSetup &hardware) noexcept {
     Header header{};
     header.set<lrh::NextHeader>(lrh::bth_follows);
-    header.set<lrh::Slid>(plug.address.port);
-    header.set<bth::PKey>(plug.config.pkey);
+    header.set<lrh::Slid>(hardware.address.port);
+    header.set<bth::PKey>(hardware.config.pkey);
     header.set<bth::Prefix>(bth::kdeth_follows);
     header.set<kdeth::Version>(kdeth::version);
-    header.set<kdeth::JKey>(plug.key.jkey());
+    header.set<kdeth::JKey>(hardware.key.jkey());
     header.set_payload_size(0);
     return header;
 }
 
 } // namespace
 
-Adapter::Adapter(Plug &plug, Client &client)
-    : counters_(plug.counters), address_(plug.address), blank_(blank_header(plug)),
-      waker_(plug.waker), wire_(with_faults(std::move(plug.wire), plug.parameters.faults)),
-      egress_(std::max(plug.config.pio_blocks, fewest_pio_blocks), counters_),
-      ingress_(blank_, plug.config, client, egress_, counters_) {
+Adapter::Adapter(AdapterSetup &hardware, Client &client)
+    : counters_(hardware.counters), address_(hardware.address), blank_(blank_header(hardware)),
+      waker_(hardware.waker),
+      wire_(with_faults(std::move(hardware.wire), hardware.parameters.faults)),
+      egress_(std::max(hardware.config.pio_blocks, fewest_pio_blocks), counters_),
+      ingress_(blank_, hardware.config, client, egress_, counters_) {
     for (std::unique_ptr<SdmaEngine> &engine : engines_)
-        engine = std::make_unique<SdmaEngine>(plug.config, egress_, plug.clock, counters_);
-    if (!plug.parameters.capture_directory.empty())
-        egress_.capture.emplace(plug.parameters.capture_directory, address_);
-    if (plug.listener) {
-        lanes_.emplace(address_, std::move(plug.listener), plug.key, *plug.topology, client,
-                       ingress_, counters_);
-        if (egress_.capture || plug.parameters.faults.any())
+        engine = std::make_unique<SdmaEngine>(hardware.config, egress_, hardware.clock, counters_);
+    if (!hardware.parameters.capture_directory.empty())
+        egress_.capture.emplace(hardware.parameters.capture_directory, address_);
+    if (hardware.listener) {
+        fastboxes_.emplace(address_, std::move(hardware.listener), hardware.key, *hardware.topology,
+                           client, ingress_, counters_);
+        if (egress_.capture || hardware.parameters.faults.any())
             tapped_wire_ =
-                with_faults(std::make_unique<LaneWire>(
-                                [this](Address peer) { return lanes_->find(peer); }, counters_),
-                            plug.parameters.faults);
-        waker_.watch(lanes_->wire().fd());
+                with_faults(std::make_unique<FastboxWire>(
+                                [this](Address peer) { return fastboxes_->find(peer); }, counters_),
+                            hardware.parameters.faults);
+        waker_.watch(fastboxes_->wire().fd());
     }
     watch_wire();
 }
 
 Adapter::~Adapter() {
-    if (lanes_)
-        waker_.forget(lanes_->wire().fd());
+    if (fastboxes_)
+        waker_.forget(fastboxes_->wire().fd());
     if (wire_ && wire_->fd() >= 0)
         waker_.forget(wire_->fd());
 }
@@ -95,7 +96,7 @@ void Adapter::watch_wire() noexcept {
     if (!wire_ || wire_->fd() < 0 || std::exchange(wire_watched_, true))
         return;
     if (!wire_->arm())
-        waker_.hurry();
+        waker_.wake_soon();
     waker_.watch_once(wire_->fd());
 }
 

@@ -2,13 +2,13 @@
 
 #include "prov/base/parameters.hpp"
 #include "prov/base/waker.hpp"
-#include "prov/hfi/lanes.hpp"
+#include "prov/hfi/fastboxes.hpp"
 #include "prov/hfi/sdma.hpp"
 
 namespace softhfi::hfi {
 
 // What an adapter is plugged into. All of it must outlive the adapter.
-struct Plug {
+struct AdapterSetup {
     Address address;
     const Parameters &parameters;
     const JobKey &key;
@@ -25,7 +25,7 @@ struct Plug {
 // Every packet passes through it, whatever the wire.
 class Adapter {
 public:
-    Adapter(Plug &plug, Client &client); // takes the wires out of the plug
+    Adapter(AdapterSetup &hardware, Client &client); // takes the wires out of the hardware
     Adapter(const Adapter &) = delete;
     Adapter &operator=(const Adapter &) = delete;
     ~Adapter();
@@ -34,15 +34,15 @@ public:
     // A header with the fields that every packet to this peer has.
     [[nodiscard]] packet::Header blank_for(Address peer) const noexcept;
 
-    Lanes *lanes() noexcept { return lanes_ ? &*lanes_ : nullptr; }
+    Fastboxes *fastboxes() noexcept { return fastboxes_ ? &*fastboxes_ : nullptr; }
     wire::PacketWire *wire() noexcept { return wire_.get(); }
-    // What carries packets over the lanes, if they are to be faulted or captured.
+    // What carries packets over the fastboxes, if they are to be faulted or captured.
     wire::PacketWire *tapped_wire() noexcept { return tapped_wire_.get(); }
     Egress &egress() noexcept { return egress_; }
     Rsm &rsm() noexcept { return ingress_.rsm; }
     TidArray &tids() noexcept { return ingress_.tids; }
 
-    // PIO of a packet that is all header, on a lane that is known to have a credit.
+    // PIO of a packet that is all header, on a fastbox that is known to have a credit.
     [[gnu::always_inline]] void send_header(Channel &channel,
                                             const packet::Header &header) noexcept {
         constexpr uint64_t pbc = packet::pbc::of(0);
@@ -103,7 +103,7 @@ private:
     std::unique_ptr<wire::PacketWire> tapped_wire_;
     Egress egress_;
     Ingress ingress_;
-    std::optional<Lanes> lanes_;
+    std::optional<Fastboxes> fastboxes_;
     std::array<std::unique_ptr<SdmaEngine>, sdma_engines> engines_;
 };
 

@@ -8,9 +8,9 @@
 
 namespace softhfi::hfi {
 
-// What the adapter keeps for one peer. Packets go out by a lane or by a packet wire; a peer on
+// What the adapter keeps for one peer. Packets go out by a fastbox or by a packet wire; a peer on
 // this host has both when its packets are captured or faulted, and the wire then runs over the
-// lane.
+// fastbox.
 struct Channel {
     SendContext pio;
     HeaderQueue queue;
@@ -35,7 +35,8 @@ struct Channel {
                                      (path.mtu - packet::overhead_bytes) & -wire::block_bytes);
     }
 
-    // Puts a packet in the lane, and sees that the peer will look. Returns the blocks taken, or 0.
+    // Puts a packet in the fastbox, and sees that the peer will look. Returns the blocks taken, or
+    // 0.
     unsigned put(const packet::Header &header, Bytes payload, uint64_t type,
                  Counters &counters) noexcept {
         const unsigned blocks = pio.put(packet::pbc::of(payload.size()), header, payload, type);

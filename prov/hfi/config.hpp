@@ -1,8 +1,8 @@
 #pragma once
 
-#include "prov/wire/lane.hpp"
+#include "prov/wire/fastbox.hpp"
 
-// The sizes of the emulated adapter. Those of shared memory are in wire/lane.hpp.
+// The sizes of the emulated adapter. Those of shared memory are in wire/fastbox.hpp.
 namespace softhfi::hfi {
 
 constexpr unsigned message_contexts = 17;               // the last is for collectives
@@ -16,15 +16,15 @@ constexpr unsigned sdma_engines = 4;
 constexpr unsigned sdma_descriptors = 256; // in each engine's ring
 constexpr unsigned sdma_completions = 128;
 
-constexpr unsigned tid_flows = wire::lane_claims;
+constexpr unsigned tid_flows = wire::fastbox_chunks;
 constexpr size_t tid_entry_bytes = size_t{128} << 10;
-constexpr unsigned window_entries = 4; // the most that one window takes
+constexpr unsigned chunk_entries = 4; // the most that one chunk takes
 
 constexpr unsigned fewest_pio_blocks = 8;
 
 // What tests starve, and what a fabric's manager would set.
 struct Config {
-    unsigned tid_entries = tid_flows * window_entries;
+    unsigned tid_entries = tid_flows * chunk_entries;
     unsigned pio_blocks = 1024; // in the send context that the packet wires share
     bool ahg = true;
     uint16_t pkey = 0x8001;

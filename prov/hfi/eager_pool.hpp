@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prov/base/list.hpp"
-#include "prov/wire/lane.hpp"
+#include "prov/wire/fastbox.hpp"
 
 #include <vector>
 

@@ -28,13 +28,13 @@ bool HeaderQueue::find_payload(Packet &into, std::byte *scratch) noexcept {
 
 bool HeaderQueue::sane() const noexcept {
     constexpr unsigned blocks_checked = 4;
-    constexpr unsigned lap = wire::lane_blocks % rhf::last_sequence;
+    constexpr unsigned lap = wire::fastbox_blocks % rhf::last_sequence;
     uint8_t next = sequence_;
     for (uint32_t at = head_; at != head_ + blocks_checked; ++at, next = rhf::next_sequence(next)) {
         const uint64_t word = block(at).rhf.load(std::memory_order_relaxed);
         const unsigned last_lap = (next + rhf::last_sequence - lap - 1) % rhf::last_sequence + 1;
         const uint64_t sequence = rhf::Sequence::in(word);
-        if (sequence != next && sequence != last_lap && (word != 0 || at >= wire::lane_blocks))
+        if (sequence != next && sequence != last_lap && (word != 0 || at >= wire::fastbox_blocks))
             return false;
     }
     return true;

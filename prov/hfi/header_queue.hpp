@@ -12,16 +12,16 @@ struct Packet {
     Bytes payload;
 };
 
-// The receiving end of a lane: one sender's header queue. We never write an entry.
+// The receiving end of a fastbox: one sender's header queue. We never write an entry.
 class HeaderQueue {
 public:
-    void attach(wire::Lane &lane, const wire::Port &port) noexcept {
-        *this = HeaderQueue(lane, port);
+    void attach(wire::Fastbox &fastbox, const wire::Port &port) noexcept {
+        *this = HeaderQueue(fastbox, port);
     }
     void detach() noexcept { *this = {}; }
     HeaderQueue() noexcept = default;
 
-    [[nodiscard]] bool attached() const noexcept { return lane_ != nullptr; }
+    [[nodiscard]] bool attached() const noexcept { return fastbox_ != nullptr; }
 
     // The RHF at the head, if an entry is there; else 0.
     [[nodiscard]] uint64_t peek() const noexcept {
@@ -49,25 +49,26 @@ public:
 
     // Ask when done with the packet.
     [[nodiscard]] bool credits_due(uint64_t rhf) const noexcept {
-        return head_ - returned_ >= wire::lane_blocks / 3 ||
+        return head_ - returned_ >= wire::fastbox_blocks / 3 ||
                packet::rhf::ReturnCredit::in(rhf) != 0;
     }
     void return_credits() noexcept {
         returned_ = head_;
-        lane_->credit.store(head_ % credit_modulus, std::memory_order_release); // see refresh()
+        fastbox_->credit.store(head_ % credit_modulus, std::memory_order_release); // see refresh()
     }
 
-    void set_watched(bool watched) noexcept { lane_->watched.store(watched ? 1 : 0); }
+    void set_watched(bool watched) noexcept { fastbox_->watched.store(watched ? 1 : 0); }
     [[nodiscard]] uint32_t position() const noexcept { return head_; }
 
     // Whether the blocks ahead hold only what a sender could have left there.
     [[nodiscard]] bool sane() const noexcept;
 
 private:
-    HeaderQueue(wire::Lane &lane, const wire::Port &port) noexcept : lane_(&lane), port_(&port) {}
+    HeaderQueue(wire::Fastbox &fastbox, const wire::Port &port) noexcept
+        : fastbox_(&fastbox), port_(&port) {}
 
     [[nodiscard]] const wire::Block &block(uint32_t position) const noexcept {
-        return lane_->blocks[position % wire::lane_blocks];
+        return fastbox_->blocks[position % wire::fastbox_blocks];
     }
     void advance() noexcept {
         ++head_;
@@ -75,7 +76,7 @@ private:
     }
     bool find_payload(Packet &into, std::byte *scratch) noexcept;
 
-    wire::Lane *lane_ = nullptr;
+    wire::Fastbox *fastbox_ = nullptr;
     uint32_t head_ = 0;
     uint32_t returned_ = 0;
     uint8_t sequence_ = 1;

@@ -23,9 +23,9 @@ public:
     virtual void link_replaced(Channel &channel) noexcept = 0;
     virtual void link_up(Channel &channel) noexcept = 0;
     virtual void link_accepted(Channel &channel) noexcept = 0; // the peer has answered
-    // The peer has gone; `error` is 0 after an orderly close. Call Lanes::disconnect() now.
+    // The peer has gone; `error` is 0 after an orderly close. Call Fastboxes::disconnect() now.
     virtual void link_down(Channel &channel, int error) noexcept = 0;
-    // Its lane holds nonsense. Ignore the channel, and disconnect it after this poll.
+    // Its fastbox holds nonsense. Ignore the channel, and disconnect it after this poll.
     virtual void garbled(Channel &channel) noexcept = 0;
 
     virtual void unreachable(Address peer, Bytes quote) noexcept = 0;
@@ -42,7 +42,7 @@ public:
     Ingress(const packet::Header &blank, const Config &config, Client &client, Egress &egress,
             Counters &counters);
 
-    // Takes an entry from a lane. False if no honest sender could have written it. `client` is
+    // Takes an entry from a fastbox. False if no honest sender could have written it. `client` is
     // the one that we were made with; naming its type here saves most packets a virtual call.
     [[nodiscard, gnu::always_inline]] bool entry(Channel &from, Packet &packet,
                                                  auto &client) noexcept {

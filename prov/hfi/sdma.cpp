@@ -10,23 +10,23 @@ namespace {
 using namespace packet;
 using Kind = SdmaRequest::Kind;
 using Status = SdmaCompletion::Status;
-using Claimed = wire::Claim::State;
+using Ownership = wire::ChunkOwner::State;
 
 constexpr size_t burst_bytes = 65507; // what UDP takes in one call
 constexpr size_t paced_burst_packets = 2;
 
 Header expected_header(const SdmaRequest &request, uint32_t offset, uint32_t sequence,
                        size_t size) noexcept {
-    const TidWindow &window = request.window;
-    const uint16_t entry = window.entries[offset / tid_entry_bytes];
-    const bool last = size == 0 || offset + size == window.size;
+    const TidChunk &chunk = request.chunk;
+    const uint16_t entry = chunk.entries[offset / tid_entry_bytes];
+    const bool last = size == 0 || offset + size == chunk.size;
     Header header = request.channel->blank;
     header.set_opcode(Opcode::expected);
     header.set_payload_size(size);
     header.set<bth::Context>(protocol_context);
-    header.set<bth::Flow>(window.flow);
+    header.set<bth::Flow>(chunk.flow);
     header.set<bth::AckRequest>(last);
-    header.set<bth::Generation>(window.generation);
+    header.set<bth::Generation>(chunk.generation);
     header.set<bth::Sequence>(sequence);
     header.set<kdeth::SuppressHeader>(!last);
     header.set<kdeth::Tid>(entry / 2);
@@ -59,8 +59,9 @@ void SdmaEngine::drop_taken_spares() noexcept {
     while (!spares_.empty() && completions.room() > 0) {
         SdmaRequest &request = spares_.front();
         const wire::ShmLink &link = *request.channel->link;
-        const wire::Lane &lane = request.kind == Kind::push ? link.outgoing() : link.incoming();
-        if (lane.claims[request.window.flow].offered(request.window.generation))
+        const wire::Fastbox &fastbox =
+            request.kind == Kind::push ? link.outgoing() : link.incoming();
+        if (fastbox.owners[request.chunk.flow].offered(request.chunk.generation))
             return;
         complete(request, Status::taken);
     }
@@ -68,7 +69,7 @@ void SdmaEngine::drop_taken_spares() noexcept {
 
 bool SdmaEngine::step() noexcept {
     drop_taken_spares();
-    const Channel *blocked = nullptr; // a channel's windows go in order
+    const Channel *blocked = nullptr; // a channel's chunks go in order
     for (SdmaRequest &request : work_) {
         if (completions.room() == 0)
             return true;
@@ -107,15 +108,15 @@ SdmaEngine::Step SdmaEngine::attempt(SdmaRequest &request) noexcept {
 
 SdmaEngine::Step SdmaEngine::push(SdmaRequest &request) noexcept {
     wire::ShmLink &link = *request.channel->link;
-    const TidWindow &window = request.window;
-    wire::Claim &claim = link.outgoing().claims[window.flow];
-    if (!claim.take(window.generation, Claimed::pushing)) {
+    const TidChunk &chunk = request.chunk;
+    wire::ChunkOwner &owner = link.outgoing().owners[chunk.flow];
+    if (!owner.take(chunk.generation, Ownership::pushing)) {
         complete(request, Status::taken);
         return Step::skipped;
     }
     descriptors_.write_payload(request.local);
     const bool pushed = link.memory().push(descriptors_.read_payload(), request.remote);
-    claim.set(window.generation, pushed ? Claimed::pushed : Claimed::streaming);
+    owner.set(chunk.generation, pushed ? Ownership::pushed : Ownership::streaming);
     request.kind = pushed ? Kind::announce : Kind::stream;
     if (pushed) {
         ++counters_.windows_pushed;
@@ -133,8 +134,8 @@ SdmaEngine::Step SdmaEngine::announce(SdmaRequest &request) noexcept {
 
 SdmaEngine::Step SdmaEngine::pull(SdmaRequest &request) noexcept {
     wire::ShmLink &link = *request.channel->link;
-    const TidWindow &window = request.window;
-    if (!link.incoming().claims[window.flow].take(window.generation, Claimed::pulling)) {
+    const TidChunk &chunk = request.chunk;
+    if (!link.incoming().owners[chunk.flow].take(chunk.generation, Ownership::pulling)) {
         complete(request, Status::taken);
         return Step::skipped;
     }
@@ -142,7 +143,7 @@ SdmaEngine::Step SdmaEngine::pull(SdmaRequest &request) noexcept {
     const bool pulled = link.memory().pull(descriptors_.read_payload(), request.remote);
     // A sender says that it is leaving before its application may reuse the buffer.
     std::atomic_thread_fence(std::memory_order_acquire);
-    if (!pulled || link.incoming().parting.load() != wire::Parting::none) {
+    if (!pulled || link.incoming().close_state.load() != wire::CloseState::none) {
         complete(request, Status::failed);
         return Step::moved;
     }
@@ -168,14 +169,14 @@ SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
     for (const auto &[owner, end] : std::span(described_).first(sent)) {
         owner->offset = end;
         ++owner->sequence;
-        if (end == owner->window.size)
+        if (end == owner->chunk.size)
             complete(*owner, Status::moved);
     }
     return Step::moved;
 }
 
 // The driver's half. Returns how many packets it described. A burst runs on into the channel's next
-// window, since the end of a window would otherwise cost a system call of its own.
+// chunk, since the end of a chunk would otherwise cost a system call of its own.
 size_t SdmaEngine::describe_burst(SdmaRequest &first) noexcept {
     const Channel &channel = *first.channel;
     const size_t most =
@@ -184,8 +185,8 @@ size_t SdmaEngine::describe_burst(SdmaRequest &first) noexcept {
             ? paced_burst_packets
             : std::min(most_burst_packets, burst_bytes / (channel.max_payload() + overhead_bytes));
     size_t count = 0;
-    size_t windows = completions.room();
-    for (SdmaRequest *request = &first; windows > 0 && describe(*request, count, most); --windows) {
+    size_t chunks = completions.room();
+    for (SdmaRequest *request = &first; chunks > 0 && describe(*request, count, most); --chunks) {
         request = work_.after(*request);
         if (request == nullptr || request->channel != &channel || request->kind != Kind::stream)
             break;
@@ -193,16 +194,16 @@ size_t SdmaEngine::describe_burst(SdmaRequest &first) noexcept {
     return count;
 }
 
-// Adds a window's packets to the burst, and returns whether others may follow them. A packet never
+// Adds a chunk's packets to the burst, and returns whether others may follow them. A packet never
 // spans two TID entries.
 bool SdmaEngine::describe(SdmaRequest &request, size_t &count, size_t most) noexcept {
     const size_t fragment = request.channel->max_payload();
     const size_t start = count;
     uint32_t offset = request.offset;
-    for (uint32_t i = 0; offset < request.window.size; ++i) {
+    for (uint32_t i = 0; offset < request.chunk.size; ++i) {
         if (count == most || descriptors_.room() < DescriptorRing::most_per_packet)
             return false;
-        const size_t size = std::min({fragment, size_t{request.window.size - offset},
+        const size_t size = std::min({fragment, size_t{request.chunk.size - offset},
                                       tid_entry_bytes - offset % tid_entry_bytes});
         const Header wanted = expected_header(request, offset, request.sequence + i, size);
         if (i == 0 || !ahg_) {

@@ -6,11 +6,11 @@
 
 namespace softhfi::hfi {
 
-// One TID window to move. Its owner keeps it alive until it completes or is cancelled.
+// One chunk to move. Its owner keeps it alive until it completes or is cancelled.
 struct SdmaRequest : Hook<> {
     enum class Kind : uint8_t {
         stream,   // as expected packets
-        push,     // by one copy into the receiver, if we win the window's claim
+        push,     // by one copy into the receiver, if we win the chunk's claim
         announce, // a push that has only its last, empty packet to go
         pull,     // by one copy from the sender, if we win the claim
     };
@@ -19,7 +19,7 @@ struct SdmaRequest : Hook<> {
     Kind kind = Kind::stream;
     bool queued = false;
     bool refused = false; // the wire took less than all of its last burst
-    TidWindow window{};
+    TidChunk chunk{};
     IoList local;
     IoList remote;         // for a push or a pull
     uint32_t offset = 0;   // how far a stream has come
@@ -29,7 +29,7 @@ struct SdmaRequest : Hook<> {
 struct SdmaCompletion {
     enum class Status : uint8_t {
         moved,
-        taken,  // the other side claimed the window
+        taken,  // the other side claimed the chunk
         failed, // a pull that the kernel refused, or whose sender has left
     };
 
@@ -45,13 +45,13 @@ public:
         : descriptors_(counters), ahg_(config.ahg), egress_(egress), clock_(clock),
           counters_(counters) {}
 
-    // Both sides hold each direct window. One holds it as a spare, to move only when idle, so that
+    // Both sides hold each direct chunk. One holds it as a spare, to move only when idle, so that
     // a busy peer costs nothing and each part of a buffer tends to stay in one core's cache.
     void submit(SdmaRequest &request, bool spare) noexcept;
     static void cancel(SdmaRequest &request) noexcept;
 
     [[nodiscard]] bool idle() const noexcept { return work_.empty() && spares_.empty(); }
-    // Moves one window or one burst. False if nothing could move.
+    // Moves one chunk or one burst. False if nothing could move.
     bool step() noexcept;
 
     Ring<SdmaCompletion, sdma_completions> completions;
@@ -63,7 +63,7 @@ private:
 
     struct Described {
         SdmaRequest *request;
-        uint32_t end; // of the packet, in its window
+        uint32_t end; // of the packet, in its chunk
     };
 
     void drop_taken_spares() noexcept;

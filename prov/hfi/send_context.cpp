@@ -15,12 +15,12 @@ constexpr uint32_t loans_when_scarce = 2;
 
 } // namespace
 
-void SendContext::attach(wire::Lane &lane, EagerPool &pool, Counters &counters) noexcept {
-    lane_ = &lane;
+void SendContext::attach(wire::Fastbox &fastbox, EagerPool &pool, Counters &counters) noexcept {
+    fastbox_ = &fastbox;
     pool_ = &pool;
     counters_ = &counters;
     fill_ = freed_ = 0;
-    credits_ = wire::lane_blocks;
+    credits_ = wire::fastbox_blocks;
     sequence_ = 1;
     halted_ = false;
 }
@@ -31,21 +31,21 @@ std::vector<uint8_t> SendContext::detach() {
         List<SendContext>::remove(*this);
     while (!loans_.empty())
         held.push_back(loans_.pop().buffer);
-    lane_ = nullptr;
+    fastbox_ = nullptr;
     credits_ = 0;
     return held;
 }
 
 void SendContext::refresh() noexcept {
     // Acquire pairs with HeaderQueue::return_credits(): its reads end before we write there again.
-    const uint64_t word = lane_->credit.load(std::memory_order_acquire);
+    const uint64_t word = fastbox_->credit.load(std::memory_order_acquire);
     const auto used = static_cast<uint32_t>((fill_ - word) % credit_modulus);
     if (word >= credit_modulus || used > fill_ - freed_) [[unlikely]] {
         halted_ = true;
         return;
     }
     freed_ = fill_ - used;
-    credits_ = static_cast<uint16_t>(wire::lane_blocks - used);
+    credits_ = static_cast<uint16_t>(wire::fastbox_blocks - used);
 }
 
 bool SendContext::has_credits(unsigned blocks) noexcept {
@@ -118,7 +118,7 @@ unsigned SendContext::put_inline(uint64_t rhf, const Header &header, Bytes paylo
     uint8_t sequence = sequence_;
     while (!payload.empty()) {
         const size_t size = std::min(payload.size(), inline_block_bytes);
-        wire::Block &block = lane_->blocks[++at % wire::lane_blocks];
+        wire::Block &block = fastbox_->blocks[++at % wire::fastbox_blocks];
         sequence = rhf::next_sequence(sequence);
         std::memcpy(block.words.data(), payload.data(), size);
         block.rhf.store(rhf::Sequence::of(sequence), std::memory_order_relaxed);

@@ -31,7 +31,7 @@ public:
     SendContext(const SendContext &) = delete;
     SendContext &operator=(const SendContext &) = delete;
 
-    void attach(wire::Lane &lane, EagerPool &pool, Counters &counters) noexcept;
+    void attach(wire::Fastbox &fastbox, EagerPool &pool, Counters &counters) noexcept;
     // Returns the eager buffers that the peer may still be reading.
     std::vector<uint8_t> detach();
 
@@ -40,7 +40,7 @@ public:
     // Whether the peer's credit word has ever made no sense.
     [[nodiscard]] bool halted() const noexcept { return halted_; }
     [[nodiscard]] bool watched() const noexcept {
-        return lane_->watched.load(std::memory_order_relaxed) != 0;
+        return fastbox_->watched.load(std::memory_order_relaxed) != 0;
     }
 
     // A packet that is all header. There must be a credit.
@@ -51,7 +51,7 @@ public:
         // The peer's processor reads ahead of it, so the next blocks must be taken back. Further
         // ahead than this, they are only lost again.
         if (credits_ > blocks_ahead)
-            prefetch_to_write(&lane_->blocks[(fill_ + blocks_ahead) % wire::lane_blocks]);
+            prefetch_to_write(&fastbox_->blocks[(fill_ + blocks_ahead) % wire::fastbox_blocks]);
     }
 
     // Returns the blocks that it took, or 0 if it must wait for credits.
@@ -72,7 +72,7 @@ private:
 
     [[gnu::always_inline]] void publish(const decltype(wire::Block::words) &words,
                                         uint64_t rhf) noexcept {
-        wire::Block &block = lane_->blocks[fill_++ % wire::lane_blocks];
+        wire::Block &block = fastbox_->blocks[fill_++ % wire::fastbox_blocks];
         const unsigned sequence = sequence_;
         sequence_ = packet::rhf::next_sequence(sequence);
         // Word by word: a wider load of a header that has just been edited would stall.
@@ -88,7 +88,7 @@ private:
     bool borrow() noexcept;
     unsigned put_inline(uint64_t rhf, const packet::Header &header, Bytes payload) noexcept;
 
-    wire::Lane *lane_ = nullptr;
+    wire::Fastbox *fastbox_ = nullptr;
     uint32_t fill_ = 0;
     uint16_t credits_ = 0;
     uint8_t sequence_ = 1;

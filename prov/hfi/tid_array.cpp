@@ -13,34 +13,34 @@ TidArray::TidArray(unsigned entries, Counters &counters) : entries_(entries), co
         free_flows_.push(flow);
 }
 
-TidWindow TidArray::open(const Channel &sender, MutableBytes range) noexcept {
-    TidWindow window{.flow = free_flows_.pop()};
-    Flow &flow = flows_[window.flow];
+TidChunk TidArray::open(const Channel &sender, MutableBytes range) noexcept {
+    TidChunk chunk{.flow = free_flows_.pop()};
+    Flow &flow = flows_[chunk.flow];
     // The highest generation is never used: the hardware parks idle flows there.
     flow = {.sender = &sender, .generation = (flow.generation + 1) % bth::Generation::max};
-    window.generation = flow.generation;
-    for (uint16_t &index : window.entries) {
+    chunk.generation = flow.generation;
+    for (uint16_t &index : chunk.entries) {
         if (range.empty() || free_entries_.empty())
             break;
         index = free_entries_.back();
         free_entries_.pop_back();
         const size_t size = std::min(range.size(), tid_entry_bytes);
-        entries_[index] = {range.first(size), window.flow, window.size};
-        window.size += static_cast<uint32_t>(size);
+        entries_[index] = {range.first(size), chunk.flow, chunk.size};
+        chunk.size += static_cast<uint32_t>(size);
         range = range.subspan(size);
         ++counters_.tid_entries;
     }
     ++counters_.tid_windows;
-    return window;
+    return chunk;
 }
 
-void TidArray::close(const TidWindow &window) noexcept {
-    for (size_t i = 0; i * tid_entry_bytes < window.size; ++i) {
-        entries_[window.entries[i]] = {};
-        free_entries_.push_back(window.entries[i]);
+void TidArray::close(const TidChunk &chunk) noexcept {
+    for (size_t i = 0; i * tid_entry_bytes < chunk.size; ++i) {
+        entries_[chunk.entries[i]] = {};
+        free_entries_.push_back(chunk.entries[i]);
     }
-    park(window);
-    free_flows_.push(window.flow);
+    park(chunk);
+    free_flows_.push(chunk.flow);
 }
 
 TidArray::Outcome TidArray::place(const Channel &sender, const Header &header,
@@ -59,7 +59,7 @@ TidArray::Outcome TidArray::place(const Channel &sender, const Header &header,
     if (control > 2 || index >= entries_.size() || entries_[index].memory.empty() ||
         entries_[index].flow != flow_index ||
         offset + payload.size() > entries_[index].memory.size() ||
-        entries_[index].window_offset + offset != header.get<software::RunningOffset>()) {
+        entries_[index].chunk_offset + offset != header.get<software::RunningOffset>()) {
         ++counters_.tid_errors;
         return Outcome::dropped;
     }

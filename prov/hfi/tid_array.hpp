@@ -6,20 +6,20 @@
 namespace softhfi::hfi {
 
 // A range of a receive buffer that is open to one sender. It travels in a grant.
-struct TidWindow {
+struct TidChunk {
     uint32_t generation;
     uint32_t size;
     uint16_t flow;
-    std::array<uint16_t, window_entries> entries; // each but the last covers tid_entry_bytes
+    std::array<uint16_t, chunk_entries> entries; // each but the last covers tid_entry_bytes
     uint16_t unused;
 
     // Whether the fields agree, in one that a peer sent.
     [[nodiscard]] bool plausible() const noexcept {
-        return flow < tid_flows && size > 0 && size <= window_entries * tid_entry_bytes &&
+        return flow < tid_flows && size > 0 && size <= chunk_entries * tid_entry_bytes &&
                generation <= packet::bth::Generation::max;
     }
 };
-static_assert(sizeof(TidWindow) == 20);
+static_assert(sizeof(TidChunk) == 20);
 
 // Expected receive: the TID array, whose entries name memory, and the TID flows, which check each
 // packet's generation and sequence before any byte of it is placed.
@@ -39,20 +39,20 @@ public:
     }
 
     // Opens as much of the range's start as the free entries cover. A flow must be free.
-    TidWindow open(const Channel &sender, MutableBytes range) noexcept;
-    // Drops all further packets of a window, but keeps its flow and entries taken.
-    void park(const TidWindow &window) noexcept { flows_[window.flow].sender = nullptr; }
-    void close(const TidWindow &window) noexcept;
+    TidChunk open(const Channel &sender, MutableBytes range) noexcept;
+    // Drops all further packets of a chunk, but keeps its flow and entries taken.
+    void park(const TidChunk &chunk) noexcept { flows_[chunk.flow].sender = nullptr; }
+    void close(const TidChunk &chunk) noexcept;
 
     Outcome place(const Channel &sender, const packet::Header &header, Bytes payload) noexcept;
 
-    // Counts a window that came in one copy, and the headers that its packets would have had.
-    void placed_directly(const TidWindow &window) noexcept {
-        counters_.tid_bytes += window.size;
-        counters_.headers_suppressed += (window.size - 1) / packet::max_payload_bytes;
+    // Counts a chunk that came in one copy, and the headers that its packets would have had.
+    void placed_directly(const TidChunk &chunk) noexcept {
+        counters_.tid_bytes += chunk.size;
+        counters_.headers_suppressed += (chunk.size - 1) / packet::max_payload_bytes;
     }
 
-    // The end of the last packet that came in sequence, from the window's start.
+    // The end of the last packet that came in sequence, from the chunk's start.
     [[nodiscard]] uint32_t reached(unsigned flow) const noexcept { return flows_[flow].reached; }
     // Takes a packet that came out of sequence as the flow's new position.
     void resume(const packet::Header &header) noexcept;
@@ -61,7 +61,7 @@ private:
     struct Entry {
         MutableBytes memory; // empty: invalid
         uint16_t flow = 0;
-        uint32_t window_offset = 0;
+        uint32_t chunk_offset = 0;
     };
     struct Flow {
         const Channel *sender = nullptr; // null: parked

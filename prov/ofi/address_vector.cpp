@@ -141,7 +141,7 @@ int AddressVector::insert(std::span<const std::optional<Address>> addresses, fi_
     require(!by_event || events_, FI_ENOEQ,
             "an address vector opened with FI_EVENT needs an event queue");
 
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     int inserted = 0;
     for (size_t i = 0; i < addresses.size(); ++i) {
         const bool valid = addresses[i] && addresses[i]->host != 0;
@@ -162,7 +162,7 @@ int AddressVector::insert(std::span<const std::optional<Address>> addresses, fi_
 
 void AddressVector::remove(std::span<const fi_addr_t> indexes) {
     require((flags_ & FI_READ) == 0, FI_EACCES, "the address vector was opened only for reading");
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     bool all_there = true;
     for (const fi_addr_t address : indexes) {
         all_there &= table.remove(index_of(address));

@@ -71,7 +71,7 @@ int defer(Endpoint &endpoint, Call call, const Deferral *deferral, Step step);
 
 // Runs step(endpoint, call) inside the gate: now, or when its counter reaches its threshold.
 ssize_t start(Endpoint &endpoint, const Call &call, const Deferral *deferral, auto &&step) {
-    const Visit visit(endpoint.domain->gate);
+    const GateLock lock(endpoint.domain->gate);
     if (deferral == nullptr && (call.flags & FI_TRIGGER) == 0) [[likely]]
         return step(endpoint, call);
     return defer(endpoint, call, deferral, step);

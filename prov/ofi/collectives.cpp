@@ -33,7 +33,7 @@ size_t collective_element(Kind kind, fi_datatype type, fi_op op) noexcept {
 
 int begin_collective(Endpoint &endpoint, const Call &call, const Arguments &arguments) {
     const psm::Sink &sink =
-        endpoint.domain->sink_for(sink_of(endpoint, call).queue, sink_of(endpoint, call).tally);
+        endpoint.domain->sink_for(sink_of(endpoint, call).queue, sink_of(endpoint, call).handler);
     const auto joined =
         std::ranges::find(endpoint.groups, arguments.group,
                           [](const Multicast *each) { return each->handle.fid.fi_addr; });

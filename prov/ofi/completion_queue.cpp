@@ -36,7 +36,7 @@ template <class Entry> ssize_t await_from(fid_cq *cq, void *buffer, size_t count
 ssize_t read_error(fid_cq *cq, fi_cq_err_entry *into, uint64_t /*flags*/) noexcept {
     auto &queue = owner<CompletionQueue>(cq);
     return guarded([&] {
-        const Visit visit(queue.domain->gate);
+        const GateLock lock(queue.domain->gate);
         return queue.take_error(*into);
     });
 }
@@ -112,12 +112,12 @@ CompletionQueue::CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *c
     open_wait_object(attributes->wait_obj, attributes->wait_set);
     queue.waiter = wait_object();
     if (wait_object() != nullptr && wait_object()->is_native())
-        parent.attend();
+        parent.enable_auto_progress();
 }
 
 CompletionQueue::~CompletionQueue() {
     leave_set();
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     domain->forget(&queue);
     while (!queue.entries.empty())
         domain->stock.requests.destroy(queue.entries.pop_front());
@@ -189,7 +189,7 @@ ssize_t CompletionQueue::wait_and_take(void *buffer, size_t count, fi_addr_t *so
     };
     if (wait(timeout_ms, [&](bool to_sleep) { return domain->check(to_sleep, take_if_ready); }))
         return result;
-    const Visit visit(domain->gate);
+    const GateLock lock(domain->gate);
     return take<Entry>(buffer, count, sources); // fewer than the threshold will do now
 }
 

@@ -21,7 +21,7 @@ int set_endpoint_name(fid *self, void *raw, size_t size) noexcept {
         auto &endpoint = owner<Endpoint>(self);
         require(address && self->fclass != FI_CLASS_SRX_CTX, FI_EINVAL,
                 "an endpoint's name is a sockaddr_in");
-        const ControlVisit visit(endpoint.domain->gate);
+        const ControlLock lock(endpoint.domain->gate);
         endpoint.core->rename(*address);
     });
 }
@@ -82,7 +82,7 @@ void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
     append(text, bytes_of(note), data);
     const int status = engine.initiator.note(engine.peer(to), {.sink = &sink}, text);
     require(status == 0, -status, "too much is queued for that peer");
-    engine.waker.hurry();
+    engine.waker.wake_soon();
 }
 
 void Connection::inherit(fid &handle) {
@@ -102,7 +102,7 @@ void Connection::inherit(fid &handle) {
 
 void Connection::listen() noexcept {
     endpoint_.engine->observer = this;
-    endpoint_.domain->attend();
+    endpoint_.domain->enable_auto_progress();
 }
 
 void Connection::begin(State from, State to) {
@@ -115,7 +115,7 @@ void Connection::begin(State from, State to) {
 }
 
 void Connection::connect(std::optional<Address> listener, Bytes data) {
-    const ControlVisit visit(endpoint_.domain->gate);
+    const ControlLock lock(endpoint_.domain->gate);
     require(listener || peer_name_, FI_EINVAL, "there is no address to connect to");
     begin(State::fresh, State::connecting);
     peer_name_ = listener ? listener : peer_name_;
@@ -126,7 +126,7 @@ void Connection::connect(std::optional<Address> listener, Bytes data) {
 }
 
 void Connection::accept(Bytes data) {
-    const ControlVisit visit(endpoint_.domain->gate);
+    const ControlLock lock(endpoint_.domain->gate);
     begin(State::requested, State::connected);
     // We post our FI_CONNECTED first, so that this client's next FI_CONNREQ cannot overtake it.
     endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid);
@@ -137,7 +137,7 @@ void Connection::accept(Bytes data) {
 
 void Connection::shut_down() {
     {
-        const ControlVisit visit(endpoint_.domain->gate);
+        const ControlLock lock(endpoint_.domain->gate);
         require(peer_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
         endpoint_.core->peers.clear();
         if (!endpoint_.shares_inbox())
@@ -148,12 +148,12 @@ void Connection::shut_down() {
     }
     if (endpoint_.wait_until_idle())
         return;
-    const ControlVisit visit(endpoint_.domain->gate);
+    const ControlLock lock(endpoint_.domain->gate);
     endpoint_.engine->lose(*peer_, ECANCELED, "did not take what was sent before the shutdown");
 }
 
 void Connection::abandon() {
-    const ControlVisit visit(endpoint_.domain->gate);
+    const ControlLock lock(endpoint_.domain->gate);
     if (std::exchange(state_, State::over) != State::requested)
         return;
     endpoint_.core->enable();
@@ -162,7 +162,7 @@ void Connection::abandon() {
 }
 
 Address Connection::peer_name() const {
-    const ControlVisit visit(endpoint_.domain->gate);
+    const ControlLock lock(endpoint_.domain->gate);
     require(peer_name_ && state_ != State::fresh, FI_ENOTCONN, "the endpoint is not connected");
     return *peer_name_;
 }

@@ -30,7 +30,7 @@ void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
 Bytes connection_data(const void *data, size_t size); // throws if it is too long
 
 // The state of an FI_EP_MSG endpoint. Its calls take the gate.
-class Connection final : psm::Observer, psm::Tally {
+class Connection final : psm::Observer, psm::CompletionHandler {
 public:
     Connection(Endpoint &endpoint, std::optional<Address> destination) noexcept
         : endpoint_(endpoint), peer_name_(destination) {}

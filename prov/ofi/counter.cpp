@@ -15,7 +15,7 @@ template <uint64_t Values::*Which, bool Adds>
 int change_counter(fid_cntr *cntr, uint64_t value) noexcept {
     auto &counter = owner<Counter>(cntr);
     return guarded([&] {
-        const Visit visit(counter.domain->gate);
+        const GateLock lock(counter.domain->gate);
         counter.change(Which, value, Adds);
         counter.domain->progress(); // starts the work that this has made due
     });
@@ -45,13 +45,13 @@ Counter::Counter(Domain &parent, const fi_cntr_attr *attributes, void *context)
     require(given.flags == 0, FI_EBADFLAGS, "unknown counter flags");
     open_wait_object(given.wait_obj, given.wait_set);
     if (wait_object() != nullptr && wait_object()->is_native())
-        parent.attend();
+        parent.enable_auto_progress();
 }
 
 Counter::~Counter() {
     leave_set();
-    const ControlVisit visit(domain->gate);
-    domain->forget(static_cast<psm::Tally *>(this));
+    const ControlLock lock(domain->gate);
+    domain->forget(static_cast<psm::CompletionHandler *>(this));
     domain->triggers.drop([&](const void *counter, const coll::Work &work) {
         return counter == this || work.owner == this;
     });

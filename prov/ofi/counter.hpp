@@ -4,7 +4,7 @@
 
 namespace softhfi::ofi {
 
-class Counter final : public Waitable, public psm::Tally {
+class Counter final : public Waitable, public psm::CompletionHandler {
 public:
     Counter(Domain &parent, const fi_cntr_attr *attributes, void *context);
     ~Counter() override;

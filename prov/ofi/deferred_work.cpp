@@ -21,7 +21,7 @@ void queue_counter_change(Domain &domain, const fi_deferred_work &work, const De
     Counter *target = counter_in(domain, work.op.cntr->cntr);
     require(target != nullptr && deferral.completion == nullptr, FI_EINVAL,
             "a change of a counter needs that counter, and no completion counter");
-    const Visit visit(domain.gate);
+    const GateLock lock(domain.gate);
     const auto change = [target, value = work.op.cntr->value,
                          adds = work.op_type == FI_OP_CNTR_ADD] {
         target->change(&Counter::Values::successes, value, adds);
@@ -89,7 +89,7 @@ void control_work(Domain &domain, int command, void *argument) {
     require(work != nullptr || command == FI_FLUSH_WORK, FI_EINVAL, "there is no deferred work");
     if (command == FI_QUEUE_WORK)
         return queue_work(domain, *work);
-    const Visit visit(domain.gate);
+    const GateLock lock(domain.gate);
     if (command == FI_CANCEL_WORK) {
         require(domain.triggers.drop(
                     [&](const void *, const coll::Work &each) { return each.name == work; }) > 0,

@@ -74,7 +74,7 @@ Domain::Domain(Fabric &parent, const fi_info *info, void *context)
     handle.fid.ops = &domain_ops;
     handle.fid.mr = &mr_ops;
     if (attributes->domain_attr->data_progress == FI_PROGRESS_AUTO)
-        attend();
+        enable_auto_progress();
 }
 
 Domain::~Domain() = default;
@@ -82,7 +82,7 @@ Domain::~Domain() = default;
 void Domain::bind(fid &other, uint64_t flags) {
     auto *queue = as<EventQueue>(&other);
     require(queue != nullptr, FI_EINVAL, "only an event queue can be bound to a domain");
-    const ControlVisit visit(gate);
+    const ControlLock lock(gate);
     events = Held(*queue);
     posts_mr_events = (flags & FI_REG_MR) != 0;
 }
@@ -125,28 +125,29 @@ const Topology &Domain::topology() {
     return topology_ ? *topology_ : topology_.emplace();
 }
 
-void Domain::attend() noexcept {
-    gate.attend();
-    service.hurry();
+void Domain::enable_auto_progress() noexcept {
+    gate.enable_auto_progress();
+    service.wake_soon();
 }
 
-const psm::Sink &Domain::sink_for(psm::CompletionQueue *queue, psm::Tally *tally) {
-    const auto found = std::ranges::find_if(
-        sinks_, [&](const psm::Sink &sink) { return sink.queue == queue && sink.tally == tally; });
-    return found != sinks_.end() ? *found : sinks_.emplace_back(psm::Sink{queue, tally});
+const psm::Sink &Domain::sink_for(psm::CompletionQueue *queue, psm::CompletionHandler *handler) {
+    const auto found = std::ranges::find_if(sinks_, [&](const psm::Sink &sink) {
+        return sink.queue == queue && sink.handler == handler;
+    });
+    return found != sinks_.end() ? *found : sinks_.emplace_back(psm::Sink{queue, handler});
 }
 
-void Domain::forget(const void *queue_or_tally) noexcept {
+void Domain::forget(const void *queue_or_handler) noexcept {
     for (psm::Sink &sink : sinks_) {
-        sink.queue = sink.queue == queue_or_tally ? nullptr : sink.queue;
-        sink.tally = sink.tally == queue_or_tally ? nullptr : sink.tally;
+        sink.queue = sink.queue == queue_or_handler ? nullptr : sink.queue;
+        sink.handler = sink.handler == queue_or_handler ? nullptr : sink.handler;
     }
 }
 
 void Domain::mark_work_pending() noexcept {
     has_pending_work_ = true;
     choose_only_engine();
-    service.hurry();
+    service.wake_soon();
 }
 
 void Domain::choose_only_engine() noexcept {
@@ -172,21 +173,21 @@ bool Domain::run_pending_work() noexcept {
     return moved;
 }
 
-bool Domain::tend() noexcept {
+bool Domain::full_progress() noexcept {
     bool moved = false;
     for (EndpointCore *core : cores_)
-        moved |= core->tend();
-    if (gate.take_enquiry()) [[unlikely]]
+        moved |= core->full_progress();
+    if (gate.take_report_request()) [[unlikely]]
         monitor_.answer(cores_);
     update_crowding();
     return (has_pending_work_ && run_pending_work()) || moved;
 }
 
-void Domain::rest() noexcept {
+void Domain::arm_wakeups() noexcept {
     for (psm::Engine *engine : engines_)
-        engine->rest(gate.attended());
+        engine->arm_wakeups(gate.auto_progress());
     if (has_pending_work_ && (run_pending_work() || triggers.any_due()))
-        service.hurry();
+        service.wake_soon();
 }
 
 void Domain::update_crowding() noexcept {
@@ -228,7 +229,7 @@ Waitable::State Domain::check(bool to_sleep, const std::function<bool()> &is_rea
                                              : Waitable::State::idle;
     if (state == Waitable::State::idle && to_sleep) {
         // The service thread must poll once more, since a sender may have written just now.
-        service.hurry();
+        service.wake_soon();
         gate.leave_to_sleep();
         return state;
     }
@@ -248,10 +249,10 @@ bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
     };
     for (Time waited{}; waited < limit; waited += step()) {
         {
-            const ControlVisit visit(gate);
+            const ControlLock lock(gate);
             if (done())
                 return true;
-            if (tend())
+            if (full_progress())
                 continue;
         }
         std::this_thread::sleep_for(waited < spin_time ? 0us : 50us);

@@ -11,7 +11,7 @@
 namespace softhfi::ofi {
 
 // The domain's gate guards every object opened from it, and progress on one is progress on all.
-class Domain final : public Object, Gate::Tenant {
+class Domain final : public Object, Gate::Client {
 public:
     Domain(Fabric &parent, const fi_info *info, void *context);
     ~Domain() override;
@@ -42,18 +42,18 @@ public:
     void remove(EndpointCore &core) noexcept;
     const Topology &topology();
     // Makes progress automatic from now on.
-    void attend() noexcept;
+    void enable_auto_progress() noexcept;
 
     // A sink that lasts until the domain closes, or forget() empties it.
-    const psm::Sink &sink_for(psm::CompletionQueue *queue, psm::Tally *tally);
-    void forget(const void *queue_or_tally) noexcept;
+    const psm::Sink &sink_for(psm::CompletionQueue *queue, psm::CompletionHandler *handler);
+    void forget(const void *queue_or_handler) noexcept;
 
     Handle<fid_domain> handle;
     const Held<Fabric> fabric;
     const Info attributes;
     Gate gate;
     psm::Stock stock;
-    psm::Regions regions;
+    psm::MemoryRegions regions;
     uint64_t last_key = 0; // the last memory region key that we chose
     coll::Triggers triggers;
     Held<EventQueue> events;
@@ -63,8 +63,8 @@ private:
     void bind(fid &other, uint64_t flags) override;
     void control(int command, void *argument) override;
     void open_ops(const char *name, uint64_t flags, void **ops) override;
-    bool tend() noexcept override;
-    void rest() noexcept override;
+    bool full_progress() noexcept override;
+    void arm_wakeups() noexcept override;
     bool progress_all() noexcept;
     bool progress_when_crowded(const psm::CompletionQueue &awaited) noexcept;
     void choose_only_engine() noexcept;
@@ -84,7 +84,7 @@ private:
     Monitor monitor_;
 
 public:
-    Service service{gate}; // last, since it calls tend()
+    Service service{gate}; // last, since it calls full_progress()
 };
 
 } // namespace softhfi::ofi

@@ -111,7 +111,7 @@ Endpoint::Endpoint(Endpoint &scalable, size_t fid_class, int index,
     orders_ = scalable.orders_;
     min_multi_recv_ = scalable.min_multi_recv_;
     set_default_flags(op_flags.value_or(scalable.tx_flags), op_flags.value_or(scalable.rx_flags));
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     require((scalable.contexts_open_[side] >> index_ & 1) == 0, FI_EBUSY,
             "that context is open already");
     scalable.contexts_open_[side] |= 1U << index_;
@@ -198,7 +198,7 @@ void Endpoint::close() {
         connection->abandon();
     std::vector<coll::Work> dropped;
     {
-        const ControlVisit visit(domain->gate);
+        const ControlLock lock(domain->gate);
         dropped = domain->triggers.take([&](const coll::Work &work) { return work.owner == this; });
         if (inbox != nullptr && !shared_receive_ && !own_core_ && !original_)
             inbox->discard_posted();
@@ -209,7 +209,7 @@ void Endpoint::close() {
         if (scalable_)
             require(wait_until_idle(), FI_EBUSY, "the context's buffers are still in use");
     } catch (const Error &) { // the endpoint stays open, so the dropped work must be reported
-        const ControlVisit visit(domain->gate);
+        const ControlLock lock(domain->gate);
         for (const coll::Work &work : dropped)
             work.fail(FI_ECANCELED);
         throw;
@@ -226,7 +226,7 @@ bool Endpoint::wait_until_idle() {
 }
 
 Endpoint::~Endpoint() {
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     if (original_)
         std::erase(original_->aliases_, this);
     if (scalable_) {
@@ -252,7 +252,7 @@ Endpoint::~Endpoint() {
 }
 
 void Endpoint::control(int command, void *argument) {
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     if (command == FI_ENABLE)
         return enable();
     if (command == FI_ALIAS) {
@@ -279,7 +279,7 @@ void Endpoint::set_flags_of_side(uint64_t flags) {
 }
 
 ssize_t Endpoint::cancel(void *context) {
-    const Visit visit(domain->gate);
+    const GateLock lock(domain->gate);
     if (inbox != nullptr && inbox->cancel(context))
         return 0;
     const std::vector<coll::Work> cancelled = domain->triggers.take(
@@ -299,7 +299,7 @@ void Endpoint::set_option(int name, const void *value, size_t size) {
     require(name == FI_OPT_MIN_MULTI_RECV, FI_ENOPROTOOPT, "");
     require(value != nullptr && size == sizeof min_multi_recv_, FI_EINVAL,
             "FI_OPT_MIN_MULTI_RECV is a size_t");
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     std::memcpy(&min_multi_recv_, value, size);
     if (inbox != nullptr)
         inbox->least_multi_room = min_multi_recv_;

@@ -73,11 +73,11 @@ public:
 
 private:
     // Gives receives their source addresses, for FI_SOURCE.
-    struct SourceResolver final : psm::Tally {
+    struct SourceResolver final : psm::CompletionHandler {
         void count(psm::Request &ended) noexcept override;
 
         EndpointCore *core = nullptr;
-        psm::Tally *next = nullptr;
+        psm::CompletionHandler *next = nullptr;
     };
 
     static const std::vector<psm::Peer *> &no_peers() noexcept;

@@ -22,7 +22,7 @@ void Endpoint::follow_first_sharer() noexcept {
 }
 
 void Endpoint::bind(fid &other, uint64_t flags) {
-    const ControlVisit visit(domain->gate);
+    const ControlLock lock(domain->gate);
     const auto of_our_domain = [&](auto *object) -> auto & {
         require(object->domain.get() == domain.get(), FI_EDOMAIN,
                 "the two belong to different domains");

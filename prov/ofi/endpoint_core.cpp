@@ -99,7 +99,7 @@ void EndpointCore::enable() {
                                                       parameters_.virtual_fabric,
                                                       traffic_class_of(traffic_class_));
         });
-        parameters_.peer_timeout = port->patience(domain_.fabric->parameters.peer_timeout);
+        parameters_.peer_timeout = port->scale_timeout(domain_.fabric->parameters.peer_timeout);
         clock = port.get();
         packet_wire = std::move(port);
     } else if (parameters_.wire == WireChoice::verbs ||
@@ -109,16 +109,16 @@ void EndpointCore::enable() {
     } else if (parameters_.wire != WireChoice::shm) {
         packet_wire = std::make_unique<wire::UdpWire>(bound_.port, counters_);
     }
-    hfi::Plug plug{.address = address(),
-                   .parameters = parameters_,
-                   .key = key_,
-                   .clock = *clock,
-                   .waker = domain_.service,
-                   .counters = counters_,
-                   .listener = std::move(bound_.listener),
-                   .topology = &domain_.topology(),
-                   .wire = std::move(packet_wire)};
-    engine_ = std::make_unique<psm::Engine>(std::move(plug), domain_.stock, domain_.regions,
+    hfi::AdapterSetup hardware{.address = address(),
+                               .parameters = parameters_,
+                               .key = key_,
+                               .clock = *clock,
+                               .waker = domain_.service,
+                               .counters = counters_,
+                               .listener = std::move(bound_.listener),
+                               .topology = &domain_.topology(),
+                               .wire = std::move(packet_wire)};
+    engine_ = std::make_unique<psm::Engine>(std::move(hardware), domain_.stock, domain_.regions,
                                             psm::Tuning{.seed = random_token()});
     domain_.add(*this);
 }
@@ -131,8 +131,8 @@ psm::Peer &EndpointCore::peer(uint64_t index) {
     require(address.has_value(), FI_EINVAL, "that address is not in the address vector");
     psm::Peer &found = engine_->peer(*address);
     // The address may have been inserted anew because a new endpoint has it.
-    if (found.link && (!found.link->greeted() || found.link->has_left()))
-        engine_->tend();
+    if (found.link && (!found.link->greeted() || found.link->has_closed()))
+        engine_->full_progress();
     if (!vector_->table.shared()) { // another process could change a shared table
         peers.resize(std::max<size_t>(peers.size(), index + 1));
         peers[index] = &found;
@@ -145,8 +145,8 @@ void EndpointCore::forget_peer(uint64_t index) noexcept {
         peers[index] = nullptr;
 }
 
-bool EndpointCore::tend() noexcept {
-    const bool moved = engine_->tend();
+bool EndpointCore::full_progress() noexcept {
+    const bool moved = engine_->full_progress();
     engine_->forget_peers(
         [&](Address peer) { return vector_ != nullptr && vector_->table.find(peer); });
     return moved;
@@ -156,7 +156,7 @@ void EndpointCore::drain_and_disconnect() {
     if (!engine_)
         return;
     const auto with_gate = [&](void (psm::Engine::*step)()) {
-        const ControlVisit visit(domain_.gate);
+        const ControlLock lock(domain_.gate);
         (*engine_.*step)();
     };
     with_gate(&psm::Engine::stop_receiving);

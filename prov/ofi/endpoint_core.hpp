@@ -43,7 +43,7 @@ public:
     psm::Peer &peer(uint64_t index);
     void forget_peer(uint64_t index) noexcept;
     // Runs the engine's timers and sockets, and forgets unconnected peers that have no index.
-    bool tend() noexcept;
+    bool full_progress() noexcept;
 
     // Delivers the outstanding sends, for a bounded time, and disconnects from the peers. Throws,
     // and stays open, if a stopped peer may still write to a receive buffer.

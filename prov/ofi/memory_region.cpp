@@ -46,7 +46,7 @@ MemoryRegion::MemoryRegion(Domain &domain, const fi_mr_attr &attributes, uint64_
     require(piece.iov_len <= UINTPTR_MAX - base, FI_EINVAL,
             "the memory region runs past the end of memory");
 
-    const ControlVisit visit(domain.gate);
+    const ControlLock lock(domain.gate);
     const bool basic = domain.attributes->domain_attr->mr_mode == FI_MR_BASIC;
     *mr_ = {.base = base,
             .size = piece.iov_len,
@@ -81,7 +81,7 @@ void MemoryRegion::bind(fid &other, uint64_t flags) {
     require(counter != nullptr && counter->domain.get() == domain_.get(), FI_EINVAL,
             "only a counter of its domain, or an endpoint, can be bound to a memory region");
     require(flags == FI_REMOTE_WRITE, FI_EBADFLAGS, "a memory region counts only FI_REMOTE_WRITE");
-    const ControlVisit visit(domain_->gate);
+    const ControlLock lock(domain_->gate);
     counter_ = Held(*counter);
     mr_->writes = counter;
 }

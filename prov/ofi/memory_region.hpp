@@ -17,7 +17,7 @@ private:
     void control(int command, void *argument) override;
 
     Held<Domain> domain_;
-    std::shared_ptr<psm::Region> mr_ = std::make_shared<psm::Region>();
+    std::shared_ptr<psm::MemoryRegion> mr_ = std::make_shared<psm::MemoryRegion>();
     bool listed_ = false; // among the domain's regions
     Held<Counter> counter_;
 };

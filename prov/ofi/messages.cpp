@@ -104,7 +104,7 @@ ssize_t send_buffer(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
     const size_t most = (options & option::inject) != 0 ? psm::inject_bytes : max_message_bytes;
     return guarded([&]() -> ssize_t {
         if ((buffer != nullptr || size == 0) && size <= most && !endpoint.by_trigger) {
-            const Visit visit(endpoint.domain->gate);
+            const GateLock lock(endpoint.domain->gate);
             const psm::Completion entry{
                 .context = context, .flags = Kind | FI_SEND, .data = data, .tag = tag};
             if (psm::Peer *peer = known_peer(endpoint, to))
@@ -134,7 +134,7 @@ inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
             sink,
             tagged_option(Kind) | (HasData ? option::has_data : 0)};
         const bool sent = peer != nullptr &&
-                          (Silent ? sink->tally == nullptr
+                          (Silent ? sink->handler == nullptr
                                   : (options & option::await_match) == 0 && !endpoint.by_trigger &&
                                         domain.stock.requests.stocked()) &&
                           endpoint.engine->send_express(*peer, operation, buffer, size);

@@ -24,8 +24,8 @@ void Monitor::open(Service &service) noexcept {
         return;
     try {
         rank_ = launcher_rank();
-        listener_ = wire::listen_for_enquiries();
-        service.watch_enquiries(listener_.get());
+        listener_ = wire::listen_for_report_requests();
+        service.watch_report_requests(listener_.get());
     } catch (const std::exception &error) {
         warn("softhfi top will not see this domain: %s", error.what());
         listener_ = {};
@@ -34,7 +34,7 @@ void Monitor::open(Service &service) noexcept {
 
 void Monitor::answer(std::span<EndpointCore *const> cores) const noexcept {
     try {
-        wire::answer_enquiries(listener_, [&] {
+        wire::answer_report_requests(listener_, [&] {
             return JsonObject()
                 .add("version", wire::report_version)
                 .add("time_ns", SteadyClock().now().count())

@@ -4,7 +4,7 @@ namespace softhfi::ofi {
 
 Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
     : handle(*this, FI_CLASS_MC, context), endpoint(member), indexes(set.members) {
-    const ControlVisit visit(member.domain->gate);
+    const ControlLock lock(member.domain->gate);
     events_ = member.events ? member.events : member.domain->events;
     require(member.sinks[Endpoint::send] != nullptr, FI_EOPBADSTATE, "the endpoint is not enabled");
     require(member.core->vector() == set.vector.get(), FI_EINVAL,
@@ -33,11 +33,11 @@ Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
     group = member.core->collectives.join(std::move(members), rank);
     member.core->collectives.start(*group, {}, report_join);
     member.domain->mark_work_pending();
-    member.domain->attend(); // since the application may only read its event queue
+    member.domain->enable_auto_progress(); // since the application may only read its event queue
 }
 
 Multicast::~Multicast() {
-    const ControlVisit visit(endpoint->domain->gate);
+    const ControlLock lock(endpoint->domain->gate);
     *open_ = false;
     std::erase(endpoint->groups, this);
     events_->forget(handle.fid.fid);

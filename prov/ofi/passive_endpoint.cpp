@@ -84,7 +84,7 @@ PassiveEndpoint::PassiveEndpoint(Fabric &fabric, const fi_info *info, void *cont
 }
 
 PassiveEndpoint::~PassiveEndpoint() {
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     fabric().unlist_handle(handle.fid.fid);
     core_.stop();
     if (events_)
@@ -93,7 +93,7 @@ PassiveEndpoint::~PassiveEndpoint() {
 
 void PassiveEndpoint::close() {
     {
-        const ControlVisit visit(domain_.gate);
+        const ControlLock lock(domain_.gate);
         if (psm::Engine *engine = core_.engine()) {
             engine->observer = nullptr; // later callers are refused
             for (const ConnectionRequest &request : std::exchange(requests_, {}))
@@ -107,7 +107,7 @@ void PassiveEndpoint::close() {
 void PassiveEndpoint::bind(fid &other, uint64_t /*flags*/) {
     auto *queue = as<EventQueue>(&other);
     require(queue != nullptr, FI_EINVAL, "only an event queue can be bound to a passive endpoint");
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     events_ = Held(*queue);
 }
 
@@ -117,25 +117,25 @@ void PassiveEndpoint::control(int command, void * /*argument*/) {
 }
 
 void PassiveEndpoint::rename(Address wanted) {
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     core_.rename(wanted);
     name_ = core_.address();
 }
 
 void PassiveEndpoint::give_address_to(EndpointCore &core) {
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     require(core_.engine() == nullptr, FI_EOPBADSTATE,
             "a passive endpoint that listens keeps its address");
     core_.swap_addresses(core);
 }
 
 void PassiveEndpoint::listen() {
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     require(bool(events_), FI_ENOEQ, "a passive endpoint needs an event queue");
     core_.enable();
     name_ = core_.address();
     core_.engine()->observer = this;
-    domain_.attend();
+    domain_.enable_auto_progress();
 }
 
 void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept {
@@ -150,7 +150,7 @@ void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept {
 }
 
 void PassiveEndpoint::reject(const fid *request, Bytes data) {
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     const auto found = std::ranges::find_if(
         requests_, [&](const ConnectionRequest &each) { return &each.handle.fid.fid == request; });
     require(found != requests_.end(), FI_EINVAL, "there is no such connection request");
@@ -160,7 +160,7 @@ void PassiveEndpoint::reject(const fid *request, Bytes data) {
 }
 
 void PassiveEndpoint::hand_over(const ConnectionRequest &request) {
-    const ControlVisit visit(domain_.gate);
+    const ControlLock lock(domain_.gate);
     requests_.remove_if([&](const ConnectionRequest &each) { return &each == &request; });
 }
 

@@ -2,8 +2,8 @@
 
 #include "prov/base/copy.hpp"
 #include "prov/psm/atomic.hpp"
+#include "prov/psm/memory_region.hpp"
 #include "prov/psm/protocol.hpp"
-#include "prov/psm/region.hpp"
 
 // Active messages, which carry RMA, atomics and connection management.
 //

@@ -33,9 +33,9 @@ uint32_t first_psn_of(uint64_t nonce) noexcept {
     return static_cast<uint32_t>(nonce >> 32) & packet::bth::Psn::max;
 }
 
-bool is_knock(const Header &header) noexcept {
+bool is_port_probe(const Header &header) noexcept {
     return header.opcode() == Opcode::error_check &&
-           header.words[field::subject] == static_cast<uint64_t>(Check::knock);
+           header.words[field::subject] == static_cast<uint64_t>(Check::port_probe);
 }
 
 } // namespace
@@ -91,7 +91,7 @@ void Connector::call(Peer &peer) noexcept {
                                 first_retry * (1 << std::min(handshake.tries++ / 2, 8U))});
     handshake.retry_at = engine_.clock.now() + wait;
     handshake.waited += wait;
-    engine_.waker.hurry();
+    engine_.waker.wake_soon();
 
     if (peer.state == Peer::State::leaving) {
         Header farewell =
@@ -99,7 +99,7 @@ void Connector::call(Peer &peer) noexcept {
         farewell.set<field::AckPsn>(peer.reliability->received.next_psn());
         engine_.adapter.egress().send(*peer.wire, peer.path, farewell, {});
         if (handshake.tries > 1)
-            knock(peer);
+            probe_port(peer);
         return;
     }
     handshake.route_mtu = engine_.adapter.wire()->mtu(peer.address());
@@ -133,11 +133,12 @@ void Connector::confirm(Peer &peer) noexcept {
           Step::connected);
 }
 
-void Connector::knock(const Peer &peer) noexcept {
+void Connector::probe_port(const Peer &peer) noexcept {
     if (peer.path.route != 0)
         engine_.adapter.egress().send(
             *peer.wire, {peer.address(), least_mtu},
-            Engine::header(peer, Opcode::error_check, static_cast<uint64_t>(Check::knock)), {});
+            Engine::header(peer, Opcode::error_check, static_cast<uint64_t>(Check::port_probe)),
+            {});
 }
 
 void Connector::probe(Peer &peer) noexcept {
@@ -289,7 +290,7 @@ bool Connector::belongs(const Peer &peer, const Header &header) noexcept {
     const Opcode opcode = header.opcode();
     return peer.handshake.ours != 0 &&
            header.get<Connection>() == connection_of(peer.handshake.ours) &&
-           opcode != Opcode::connect && !is_knock(header) &&
+           opcode != Opcode::connect && !is_port_probe(header) &&
            (opcode != Opcode::disconnect ||
             header.words[field::subject] == static_cast<uint64_t>(Farewell::closing));
 }
@@ -305,8 +306,8 @@ void Connector::on_stray(Address from, const hfi::Packet &packet, bool keyed) {
         return on_refusal(from, header);
 
     const Peer *peer = engine_.find(from);
-    // To hear a knock as a sign of life would hide a path that has failed.
-    if (is_knock(header) && peer != nullptr && peer->handshake.ours != 0 &&
+    // To hear a port probe as a sign of life would hide a path that has failed.
+    if (is_port_probe(header) && peer != nullptr && peer->handshake.ours != 0 &&
         header.get<Connection>() == connection_of(peer->handshake.ours))
         return;
     ++engine_.counters.stray_packets;

@@ -22,7 +22,7 @@ namespace softhfi::psm {
 //
 // A wire that needs locators gets them from the greetings, and gives a route. The third step is the
 // first to take it. It starts narrow, and each side widens its direction by padded probes. Nobody
-// there says that a peer has gone, so each error check comes with a knock at the peer's address,
+// there says that a peer has gone, so each error check comes with a probe of the peer's address,
 // which only a stranger to the connection answers.
 class Connector {
 public:
@@ -33,7 +33,7 @@ public:
 
     void connect(Peer &peer);
     void confirm(Peer &peer) noexcept; // repeats the third step
-    void knock(const Peer &peer) noexcept;
+    void probe_port(const Peer &peer) noexcept;
     void probe(Peer &peer) noexcept; // tries the wider sizes of a route, a few times in all
     // Tells a peer that we are closing, until it answers.
     void leave(Peer &peer);

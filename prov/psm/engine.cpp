@@ -22,10 +22,12 @@ constexpr unsigned sent_at_once = 2;
 
 } // namespace
 
-Engine::Engine(hfi::Plug plug, Stock &domain_stock, const Regions &regions, const Tuning &settings)
-    : counters(plug.counters), stock(domain_stock), clock(plug.clock), waker(plug.waker),
-      tuning(settings), peer_timeout(plug.parameters.peer_timeout), adapter(plug, *this),
-      connector(*this, plug.key, settings.seed), responder(*this, regions) {
+Engine::Engine(hfi::AdapterSetup hardware, Stock &domain_stock, const MemoryRegions &regions,
+               const Tuning &settings)
+    : counters(hardware.counters), stock(domain_stock), clock(hardware.clock),
+      waker(hardware.waker), tuning(settings), peer_timeout(hardware.parameters.peer_timeout),
+      adapter(hardware, *this), connector(*this, hardware.key, settings.seed),
+      responder(*this, regions) {
     route_protocol_packets();
 }
 
@@ -34,7 +36,7 @@ Engine::~Engine() {
     observer = nullptr;
     for (auto &[key, peer] : peers_) {
         if (peer.link)
-            peer.link->outgoing().parting.store(wire::Parting::closed);
+            peer.link->outgoing().close_state.store(wire::CloseState::closed);
         peer.state = Peer::State::idle; // so that nothing more is sent
     }
     for (auto &[key, peer] : peers_) {
@@ -59,7 +61,7 @@ bool Engine::do_chores() noexcept {
     if (countdown_ == 0)
         moved |= keep_house(false);
     const bool timed = recovery.has_peers() || connector.busy();
-    if (timed || adapter.lanes() == nullptr) {
+    if (timed || adapter.fastboxes() == nullptr) {
         launch();
         moved |= poll_wire();
     }
@@ -84,18 +86,18 @@ bool Engine::do_chores() noexcept {
     launch();
     burst_.length = 0;
     if (!condemned_.empty()) {
-        bury();
+        reap_failed_peers();
         moved = true;
     }
-    if (wire_failed_ && adapter.lanes() == nullptr) [[unlikely]]
+    if (wire_failed_ && adapter.fastboxes() == nullptr) [[unlikely]]
         receiver.cut_off(ENETDOWN);
-    busy_ = connector.busy() || adapter.lanes() == nullptr;
+    busy_ = connector.busy() || adapter.fastboxes() == nullptr;
     return moved;
 }
 
 bool Engine::poll_wire() noexcept {
     const bool quiet = ++quiet_polls_ > polls_until_quiet && !recovery.has_timers() &&
-                       adapter.lanes() != nullptr && adapter.lanes()->any_hot();
+                       adapter.fastboxes() != nullptr && adapter.fastboxes()->any_hot();
     if (quiet_polls_ % (quiet                 ? quiet_poll_interval
                         : adapter.sdma_busy() ? streaming_poll_interval
                                               : 1) !=
@@ -113,44 +115,44 @@ bool Engine::poll_wire() noexcept {
 
 bool Engine::keep_house(bool thoroughly) noexcept {
     countdown_ = polls_between_clock_reads;
-    hfi::Lanes *lanes = adapter.lanes();
+    hfi::Fastboxes *fastboxes = adapter.fastboxes();
     const Time now = clock.now();
-    if (lanes == nullptr || now < next_sweep_)
+    if (fastboxes == nullptr || now < next_sweep_)
         return false;
     next_sweep_ = now + sweep_interval;
     if (importer.busy())
         importer.run_timers(now);
-    const bool moved = lanes->wire().has_chores() && lanes->tend();
-    return lanes->sweep(thoroughly ? wire::max_local_peers : queues_a_sweep) || moved;
+    const bool moved = fastboxes->wire().retry_due() && fastboxes->full_progress();
+    return fastboxes->sweep(thoroughly ? wire::max_local_peers : queues_a_sweep) || moved;
 }
 
-bool Engine::tend() noexcept {
-    bool moved = adapter.lanes() != nullptr && adapter.lanes()->tend();
+bool Engine::full_progress() noexcept {
+    bool moved = adapter.fastboxes() != nullptr && adapter.fastboxes()->full_progress();
     moved |= keep_house(true);
     recovery.read_clock();
     moved |= adapter.poll_wires();
-    moved |= poll_lanes();
+    moved |= poll_fastboxes();
     moved |= do_chores();
     if (!recovery.has_peers() && !busy_)
         adapter.watch_wire(); // since progress() will not look
     return moved;
 }
 
-void Engine::rest(bool wholly) noexcept {
+void Engine::arm_wakeups(bool wholly) noexcept {
     adapter.watch_wire();
-    hfi::Lanes *lanes = adapter.lanes();
-    const bool asleep = !wholly || lanes == nullptr || lanes->fall_asleep();
+    hfi::Fastboxes *fastboxes = adapter.fastboxes();
+    const bool asleep = !wholly || fastboxes == nullptr || fastboxes->prepare_to_sleep();
     // Credits that came back just before we slept woke nobody.
     const bool moved = (wholly || !asleep) && has_chores() && do_chores();
     if (!asleep || moved || recovery.soon_due() || connector.busy() || adapter.egress().holding() ||
         (importer.busy() && recovery.has_peers()) ||
         (adapter.sdma_busy() && recovery.has_peers()) ||
-        (lanes != nullptr && lanes->wire().has_chores()))
-        waker.hurry();
+        (fastboxes != nullptr && fastboxes->wire().retry_due()))
+        waker.wake_soon();
 }
 
 void Engine::poll_while_sending() noexcept {
-    poll_lanes();
+    poll_fastboxes();
     if (has_chores())
         do_chores();
 }
@@ -160,7 +162,7 @@ void Engine::launch_held() noexcept {
         recovery.acknowledge_in_passing(*std::exchange(last_sent_, nullptr));
     adapter.egress().launch();
     if (adapter.egress().holding())
-        waker.hurry();
+        waker.wake_soon();
 }
 
 void Engine::launch_or_hold(Peer &peer) noexcept {
@@ -170,7 +172,7 @@ void Engine::launch_or_hold(Peer &peer) noexcept {
     burst_.at = now;
     sent_to(peer);
     if (burst_.length > sent_at_once)
-        waker.hurry();
+        waker.wake_soon();
     else
         launch_held();
 }
@@ -214,7 +216,7 @@ void Engine::resume_receiving() noexcept {
 
 bool Engine::drained() noexcept {
     return !sender.busy() && !adapter.egress().holding() &&
-           (adapter.lanes() == nullptr || !adapter.lanes()->wire().owes_hello()) &&
+           (adapter.fastboxes() == nullptr || !adapter.fastboxes()->wire().owes_hello()) &&
            std::ranges::all_of(peers_, [](const auto &entry) {
                const Peer &peer = entry.second;
                return !peer.reliability || peer.reliability->sent.empty();

@@ -35,7 +35,8 @@ protected:
 // One thread at a time uses it. Nothing moves but in a call, and no call waits for a peer.
 class Engine final : hfi::Client {
 public:
-    Engine(hfi::Plug plug, Stock &domain_stock, const Regions &regions, const Tuning &settings);
+    Engine(hfi::AdapterSetup hardware, Stock &domain_stock, const MemoryRegions &regions,
+           const Tuning &settings);
     Engine(const Engine &) = delete;
     Engine &operator=(const Engine &) = delete;
     ~Engine(); // drops what is unfinished, without completions
@@ -51,7 +52,7 @@ public:
     }
 
     // Sends a message of up to tiny_bytes, with up to 32 bits of CQ data, if that takes no more
-    // than one store to a lane. It is then done, and the caller reports it.
+    // than one store to a fastbox. It is then done, and the caller reports it.
     [[gnu::always_inline]] bool send_express(Peer &peer, const Operation &operation,
                                              const void *data, size_t size) noexcept {
         if (!peer.express || peer.pio.credits() == 0) [[unlikely]]
@@ -71,14 +72,14 @@ public:
 
     // Each of these returns whether anything moved.
     [[gnu::always_inline]] bool progress() noexcept {
-        const bool moved = poll_lanes();
+        const bool moved = poll_fastboxes();
         if (--countdown_ == 0 || has_chores()) [[unlikely]]
             return do_chores() || moved;
         return moved;
     }
-    bool tend() noexcept; // also looks at sockets
+    bool full_progress() noexcept; // also looks at sockets
     // Arranges that news wakes the waker: from other hosts, and if `wholly`, from this one.
-    void rest(bool wholly) noexcept;
+    void arm_wakeups(bool wholly) noexcept;
 
     // Closing: stop_receiving(), and progress until not pinned(); then until drained(); then
     // say_farewell(), and progress until parted(). The caller bounds each wait.
@@ -94,7 +95,7 @@ public:
     bool works_for(const Sink *sink) noexcept;
 
     [[nodiscard]] bool crowded() noexcept {
-        return adapter.lanes() != nullptr && adapter.lanes()->wire().crowded();
+        return adapter.fastboxes() != nullptr && adapter.fastboxes()->wire().crowded();
     }
 
     // The rest is for the parts.
@@ -144,16 +145,16 @@ private:
     [[nodiscard]] bool has_chores() const noexcept {
         return busy_ || sender.busy() || adapter.sdma_busy() || recovery.has_peers();
     }
-    [[gnu::always_inline]] bool poll_lanes() noexcept {
-        return adapter.lanes() != nullptr &&
-               adapter.lanes()->poll(
+    [[gnu::always_inline]] bool poll_fastboxes() noexcept {
+        return adapter.fastboxes() != nullptr &&
+               adapter.fastboxes()->poll(
                    [this](hfi::Channel &channel, unsigned budget) { drain(channel, budget); });
     }
     void drain(hfi::Channel &channel, unsigned budget) noexcept;
     bool do_chores() noexcept;
     bool poll_wire() noexcept;
     bool keep_house(bool thoroughly) noexcept;
-    void bury() noexcept;
+    void reap_failed_peers() noexcept;
     void sweep_peers(const std::function<bool(Address)> &named) noexcept;
     void launch_held() noexcept;
     void launch_or_hold(Peer &peer) noexcept;

@@ -44,7 +44,7 @@ void Engine::drain(hfi::Channel &channel, unsigned budget) noexcept {
                 engine.receive(from, context, packet);
         }
     } client{*this};
-    adapter.lanes()->drain(channel, budget, client);
+    adapter.fastboxes()->drain(channel, budget, client);
 }
 
 void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &packet) noexcept {

@@ -40,19 +40,19 @@ void Engine::sweep_peers(const std::function<bool(Address)> &named) noexcept {
 }
 
 int Engine::connect(Peer &peer) {
-    if (hfi::Lanes *lanes = adapter.lanes()) {
+    if (hfi::Fastboxes *fastboxes = adapter.fastboxes()) {
         // Its own call comes first, whether from before ours or from while ours was refused: it may
         // have written and gone, and what it wrote must come before the news of that.
         const uint32_t connections = peer.connections;
-        lanes->tend();
+        fastboxes->full_progress();
         try {
-            if (peer.state != Peer::State::idle || lanes->connect(peer))
+            if (peer.state != Peer::State::idle || fastboxes->connect(peer))
                 return 0;
         } catch (const Error &error) {
             warn("cannot reach %s: %s", peer.address().text().c_str(), error.what());
             return error.code();
         }
-        lanes->tend();
+        fastboxes->full_progress();
         if (peer.state != Peer::State::idle)
             return 0;
         if (peer.connections != connections)
@@ -84,7 +84,7 @@ void Engine::open(Peer &peer) noexcept {
 void Engine::link_replaced(hfi::Channel &channel) noexcept {
     auto &peer = static_cast<Peer &>(channel);
     if (peer.state == Peer::State::connecting && !peer.ignored)
-        connector.forget(peer); // what waited for that call can go by the lane
+        connector.forget(peer); // what waited for that call can go by the fastbox
     else if (peer.state != Peer::State::idle)
         lose(peer, 0, "has been replaced by a new endpoint");
 }
@@ -93,7 +93,7 @@ void Engine::link_up(hfi::Channel &channel) noexcept {
     auto &peer = static_cast<Peer &>(channel);
     if ((peer.wire = adapter.tapped_wire()) != nullptr) {
         peer.path.mtu = peer.wire->mtu(peer.address());
-        recovery.start_on_lane(peer);
+        recovery.start_on_fastbox(peer);
     }
     open(peer);
 }
@@ -126,7 +126,7 @@ void Engine::condemn(Peer &peer, int error, const char *why) noexcept {
     busy_ = true;
 }
 
-void Engine::bury() noexcept {
+void Engine::reap_failed_peers() noexcept {
     while (!condemned_.empty()) {
         const auto [peer, why] = condemned_.back();
         lose(*peer, peer->verdict, why);
@@ -146,7 +146,7 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     sender.fail_all(peer, failure);
     peer.state = Peer::State::idle;
     if (peer.link)
-        adapter.lanes()->disconnect(peer);
+        adapter.fastboxes()->disconnect(peer);
     exporter.fail_all(peer, failure);
     importer.fail_all(peer, failure);
     recovery.stop(peer, failure);

@@ -28,8 +28,8 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
         found == transfers_.end() || &found->second.peer != &peer || !take(payload, grant))
         return engine_.garbled(peer);
     Outbound &transfer = found->second;
-    const IoList local = transfer.data.slice(grant.offset, grant.window.size);
-    if (!grant.window.plausible() || local.size() != grant.window.size ||
+    const IoList local = transfer.data.slice(grant.offset, grant.chunk.size);
+    if (!grant.chunk.plausible() || local.size() != grant.chunk.size ||
         (grant.target != 0 && !peer.link) ||
         peer.streams.started - peer.streams.ended >= most_streams)
         return engine_.garbled(peer);
@@ -39,7 +39,7 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
     Stream &stream = transfer.streams.emplace_back();
     stream.transfer = &transfer;
     stream.channel = &peer;
-    stream.window = grant.window;
+    stream.chunk = grant.chunk;
     stream.local = local;
     if (grant.target != 0) {
         stream.kind = hfi::SdmaRequest::Kind::push;

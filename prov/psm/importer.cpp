@@ -6,9 +6,9 @@ namespace softhfi::psm {
 namespace {
 
 using namespace std::chrono_literals;
-using Claimed = wire::Claim::State;
+using Ownership = wire::ChunkOwner::State;
 
-constexpr size_t most_window_bytes = hfi::window_entries * hfi::tid_entry_bytes;
+constexpr size_t most_window_bytes = hfi::chunk_entries * hfi::tid_entry_bytes;
 constexpr size_t page_bytes = 4096;
 constexpr size_t least_split_bytes = 16384; // a smaller copy is mostly overhead
 
@@ -131,13 +131,13 @@ void Importer::open(Inbound &transfer, size_t size) {
     Peer &peer = transfer.peer;
     Range &range = transfer.repairs.empty() ? transfer.rest : transfer.repairs.back();
     const iovec piece = transfer.target.slice(range.start, size).pieces()[0];
-    const hfi::TidWindow tids = engine_.adapter.tids().open(
+    const hfi::TidChunk tids = engine_.adapter.tids().open(
         peer, {static_cast<std::byte *>(piece.iov_base), piece.iov_len});
 
     Window &window = windows_[tids.flow];
     window.transfer = &transfer;
     window.channel = &peer;
-    window.window = tids;
+    window.chunk = tids;
     window.start = range.start;
     window.serial = ++serial_;
     window.seen = UINT32_MAX;
@@ -154,10 +154,10 @@ void Importer::open(Inbound &transfer, size_t size) {
         transfer.queued = false;
     }
 
-    Grant grant{.offset = window.start, .window = tids};
+    Grant grant{.offset = window.start, .chunk = tids};
     if (!lossy(peer)) {
         window.link = peer.link;
-        window.link->incoming().claims[tids.flow].set(tids.generation, Claimed::offered);
+        window.link->incoming().owners[tids.flow].set(tids.generation, Ownership::offered);
         grant.target = reinterpret_cast<uintptr_t>(piece.iov_base);
         if (transfer.source.pieces.size() > 0 && window.link->memory().can_pull()) {
             grant.spare = transfer.granted % 2 == 0 ? 1 : 0;
@@ -175,11 +175,11 @@ void Importer::close(Window &window) {
     Inbound &transfer = *std::exchange(window.transfer, nullptr);
     Peer::Grants &grants = transfer.peer.grants;
     hfi::SdmaEngine::cancel(window);
-    engine_.adapter.tids().close(window.window);
+    engine_.adapter.tids().close(window.chunk);
     window.link = nullptr;
     window.gaps.clear();
-    lossy_bytes_ -= window.counted ? window.window.size : 0;
-    grants.bytes -= window.window.size;
+    lossy_bytes_ -= window.counted ? window.chunk.size : 0;
+    grants.bytes -= window.chunk.size;
     --grants.windows;
     if (--transfer.windows == 0 && !transfer.queued)
         end(transfer);
@@ -187,17 +187,17 @@ void Importer::close(Window &window) {
 
 // Sees that the sender will not start a push. False if it is in the middle of one.
 bool Importer::take_back(Window &window) noexcept {
-    if (!window.link || window.link->quiet())
+    if (!window.link || window.link->released())
         return true;
-    wire::Claim &claim = window.link->incoming().claims[window.window.flow];
-    return claim.take(window.window.generation, Claimed::idle) ||
-           !claim.pinned(window.window.generation);
+    wire::ChunkOwner &owner = window.link->incoming().owners[window.chunk.flow];
+    return owner.take(window.chunk.generation, Ownership::idle) ||
+           !owner.pinned(window.chunk.generation);
 }
 
 // Closes a window, and asks again for whatever of it has not come.
 void Importer::repair(Window &window) {
     Inbound &transfer = *window.transfer;
-    window.gaps.add({engine_.adapter.tids().reached(window.window.flow), window.window.size});
+    window.gaps.add({engine_.adapter.tids().reached(window.chunk.flow), window.chunk.size});
     for (const Range &gap : window.gaps.ranges())
         transfer.repairs.push_back({window.start + gap.start, window.start + gap.end});
     if (!window.gaps.empty())
@@ -220,8 +220,8 @@ void Importer::repair_through(Peer &peer, uint64_t serial) {
         if (window.transfer == nullptr || window.channel != &peer || window.serial > serial ||
             window.link)
             continue;
-        const uint32_t size = window.window.size;
-        if (window.gaps.empty() && engine_.adapter.tids().reached(window.window.flow) == size) {
+        const uint32_t size = window.chunk.size;
+        if (window.gaps.empty() && engine_.adapter.tids().reached(window.chunk.flow) == size) {
             peer.grants.limit = std::min(most_grant_limit, peer.grants.limit + size / 4);
         } else {
             back_off(peer, window.serial);
@@ -237,7 +237,7 @@ void Importer::on_expected(Peer &peer, const hfi::Packet &packet) {
     Window &window = windows_[header.get<packet::bth::Flow>()];
     const uint64_t offset = header.get<packet::software::RunningOffset>();
     if (packet::rhf::ErrorCode::in(packet.rhf) == packet::rhf::sequence_error) {
-        const uint32_t reached = tids.reached(window.window.flow);
+        const uint32_t reached = tids.reached(window.chunk.flow);
         if (offset < reached)
             return window.gaps.fill({offset, offset + packet.payload.size()});
         window.gaps.add({reached, offset});
@@ -253,7 +253,7 @@ void Importer::on_expected(Peer &peer, const hfi::Packet &packet) {
     } else if (!take_back(window)) {
         return engine_.garbled(peer);
     } else if (packet.payload.empty()) { // it was pushed
-        tids.placed_directly(window.window);
+        tids.placed_directly(window.chunk);
         close(window);
     } else {
         repair(window);
@@ -266,7 +266,7 @@ void Importer::on_sdma(const hfi::SdmaCompletion &completion) {
     if (completion.status == hfi::SdmaCompletion::Status::taken)
         return;
     if (completion.status == hfi::SdmaCompletion::Status::moved) {
-        engine_.adapter.tids().placed_directly(window.window);
+        engine_.adapter.tids().placed_directly(window.chunk);
         close(window);
     } else {
         window.transfer->source.pieces = {};
@@ -299,7 +299,7 @@ void Importer::run_timers(Time now) {
         if (window.transfer == nullptr || window.transfer->error != 0)
             continue;
         Peer &peer = window.transfer->peer;
-        const uint32_t reached = engine_.adapter.tids().reached(window.window.flow);
+        const uint32_t reached = engine_.adapter.tids().reached(window.chunk.flow);
         if (std::exchange(window.seen, reached) != reached)
             window.seen_at = now;
         if (lossy(peer) && now - window.seen_at > Recovery::timeout(peer))
@@ -330,7 +330,7 @@ void Importer::fail_all(Peer &peer, int error) {
     for (Window &window : windows_) {
         if (window.transfer != nullptr && window.channel == &peer) {
             hfi::SdmaEngine::cancel(window);
-            engine_.adapter.tids().park(window.window);
+            engine_.adapter.tids().park(window.chunk);
         }
     }
     for (auto at = transfers_.begin(); peer.transfers > 0 && at != transfers_.end();) {

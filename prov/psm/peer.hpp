@@ -45,7 +45,7 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
     enum class State : uint8_t { idle, connecting, live, leaving };
 
     // A packet that waits for credits.
-    struct Parcel {
+    struct QueuedPacket {
         Header header;
         std::vector<std::byte> payload;
     };
@@ -121,7 +121,7 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
     bool departed = false; // it closed in good order
     Pressure pressure = Pressure::none;
     int inject_error = 0;
-    std::list<Parcel> outbox; // goes first
+    std::list<QueuedPacket> outbox; // goes first
     List<Request> backlog;
     size_t backlog_size = 0;
     List<Request> awaiting; // the replies to active messages, which come in order

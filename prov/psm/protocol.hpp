@@ -54,7 +54,7 @@ constexpr size_t max_offer_bytes = sizeof(Offer) + IoList::max_pieces * sizeof(i
 struct Grant {
     uint64_t offset; // in the message
     uint64_t target; // the window's address, if it may be pushed; else 0
-    hfi::TidWindow window;
+    hfi::TidChunk chunk;
     uint32_t spare; // the receiver means to pull this one
 };
 static_assert(sizeof(Grant) == 40);
@@ -70,7 +70,7 @@ enum class Pressure : uint8_t {
 enum class Notice : uint8_t { pressure, flows_checked };
 
 // The subject of an error check.
-enum class Check : uint8_t { acknowledge, knock };
+enum class Check : uint8_t { acknowledge, port_probe };
 
 // The subject of a disconnect.
 enum class Farewell : uint8_t { closing, no_such_connection, wrong_key };

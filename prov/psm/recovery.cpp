@@ -1,6 +1,6 @@
 #include "prov/psm/recovery.hpp"
 
-#include "prov/hfi/lane_wire.hpp"
+#include "prov/hfi/fastbox_wire.hpp"
 #include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
@@ -36,7 +36,7 @@ uint32_t Recovery::first_window(const wire::PacketWire &wire) const noexcept {
 }
 
 size_t Recovery::capacity(const Peer &peer) const noexcept {
-    return (peer.link ? hfi::LaneWire::queued_bytes : peer.wire->capacity()) / 2;
+    return (peer.link ? hfi::FastboxWire::queued_bytes : peer.wire->capacity()) / 2;
 }
 
 Time Recovery::timeout(const Peer &peer) noexcept {
@@ -49,7 +49,7 @@ void Recovery::start(Peer &peer, uint32_t send_psn, uint32_t receive_psn, uint32
     read_clock();
 }
 
-void Recovery::start_on_lane(Peer &peer) {
+void Recovery::start_on_fastbox(Peer &peer) {
     if (!peer.reliability)
         start(peer, 0, 0, most_first_window);
 }
@@ -73,7 +73,7 @@ void Recovery::set_timer(Peer &peer, Time &timer, Time at) noexcept {
     next_timer_ = std::min(next_timer_, at);
     if (!std::exchange(peer.reliability->timed, true))
         timed_.push_back(peer);
-    engine_.waker.hurry();
+    engine_.waker.wake_soon();
 }
 
 bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave) {
@@ -106,7 +106,7 @@ void Recovery::count_sender(Reliability &state) noexcept {
 }
 
 void Recovery::receive(Peer &peer, unsigned context, const hfi::Packet &packet) {
-    start_on_lane(peer); // a local peer may have chosen this for its own direction
+    start_on_fastbox(peer); // a local peer may have chosen this for its own direction
     Reliability &state = *peer.reliability;
     count_sender(state);
     const bool had_gap = state.received.has_gap();
@@ -204,7 +204,7 @@ void Recovery::resend(Peer &peer) noexcept {
 }
 
 void Recovery::on_error_check(Peer &peer, const Header &header) {
-    start_on_lane(peer);
+    start_on_fastbox(peer);
     Reliability &state = *peer.reliability;
     state.check_to_answer = std::max(state.check_to_answer, header.words[field::argument]);
     owe_ack(peer, 0ns);
@@ -221,7 +221,7 @@ void Recovery::on_congestion(Peer &peer) noexcept {
 void Recovery::send_check(Peer &peer) noexcept {
     if (!peer.link && !peer.handshake.confirmed)
         engine_.connector.confirm(peer);
-    engine_.connector.knock(peer);
+    engine_.connector.probe_port(peer);
     engine_.connector.probe(peer);
     if (engine_.adapter.send(
             peer, Engine::header(peer, Opcode::error_check, 0, peer.reliability->sent.new_check()),

@@ -32,7 +32,7 @@ public:
     [[nodiscard]] static Time timeout(const Peer &peer) noexcept;
 
     void start(Peer &peer, uint32_t send_psn, uint32_t receive_psn, uint32_t window);
-    void start_on_lane(Peer &peer);
+    void start_on_fastbox(Peer &peer);
     void stop(Peer &peer, int error) noexcept;
 
     // False if the window is shut. `request` ends when the packet has been acknowledged.

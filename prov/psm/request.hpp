@@ -9,7 +9,7 @@
 
 namespace softhfi::psm {
 
-struct Region;
+struct MemoryRegion;
 struct Request;
 
 // What the application reads when an operation ends.
@@ -52,12 +52,12 @@ constexpr uint32_t located = 1U << 16;   // `origin` is set
 } // namespace option
 
 // Told of each operation that ends, reported or not. It must start no other from here.
-class Tally {
+class CompletionHandler {
 public:
     virtual void count(Request &ended) noexcept = 0;
 
 protected:
-    ~Tally() = default;
+    ~CompletionHandler() = default;
 };
 
 // Ended requests are themselves the entries, so a queue never overflows.
@@ -77,7 +77,7 @@ struct CompletionQueue {
 // Where one kind of operation is reported.
 struct Sink {
     CompletionQueue *queue = nullptr;
-    Tally *tally = nullptr;
+    CompletionHandler *handler = nullptr;
 };
 
 // What few requests need.
@@ -86,8 +86,8 @@ struct Extra {
     std::vector<std::byte> bytes; // a copy of injected data, or an active message's payload
     packet::Header header{};      // an active message's
     uint64_t offer = 0;           // the id under which an active message offers `pieces`
-    std::vector<std::shared_ptr<Region>> regions; // held open for a peer's access
-    bool scattered = false;                       // `pieces` counts
+    std::vector<std::shared_ptr<MemoryRegion>> regions; // held open for a peer's access
+    bool scattered = false;                             // `pieces` counts
 };
 
 struct DeleteExtra { // out of line, so that ending a plain request stays short

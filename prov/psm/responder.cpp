@@ -65,7 +65,7 @@ int Responder::resolve(Targets targets, bool reads, bool writes, Access &access)
         if (target.size == 0)
             continue; // it touches nothing, so it needs no key
         const auto found = regions_.find(target.key);
-        const Region *region = found == regions_.end() ? nullptr : found->second.get();
+        const MemoryRegion *region = found == regions_.end() ? nullptr : found->second.get();
         const uint64_t offset = region == nullptr ? 0 : target.address - region->origin;
         if (region == nullptr || (reads && !region->readable) || (writes && !region->writable) ||
             offset > region->size || target.size > region->size - offset ||
@@ -164,14 +164,15 @@ Request &Responder::event(const Peer &peer, const Header &header, const Access &
                           uint64_t flags) {
     const unsigned context = context_of(header);
     const bool has_data = header.get<field::HasData>() != 0;
-    sinks_[context].tally = this;
+    sinks_[context].handler = this;
     const Completion entry{.flags = flags | (has_data ? flag::remote_data : 0),
                            .data = header.words[field::subject]};
     Request &request = engine_.stock.requests.make(entry, &sinks_[context],
                                                    option::mute | (has_data ? option::report : 0));
     request.peer = peer.key;
     request.set_pieces(access.memory());
-    for (const std::shared_ptr<Region> *region : std::span(access.regions).first(access.count))
+    for (const std::shared_ptr<MemoryRegion> *region :
+         std::span(access.regions).first(access.count))
         if (std::ranges::count(request.more().regions, *region) == 0)
             request.extra->regions.push_back(*region);
     return request;
@@ -180,7 +181,7 @@ Request &Responder::event(const Peer &peer, const Header &header, const Access &
 void Responder::report(const Peer &peer, const Header &header, const Access &access,
                        uint64_t flags) {
     const Events &listeners = events[context_of(header)];
-    const auto counted = [](const std::shared_ptr<Region> *region) {
+    const auto counted = [](const std::shared_ptr<MemoryRegion> *region) {
         return (*region)->writes != nullptr;
     };
     if (header.get<field::HasData>() != 0 || listeners.writes != nullptr ||
@@ -195,11 +196,11 @@ void Responder::count(Request &ended) noexcept {
     sinks_[context].queue = listeners.queue; // the context may have closed meanwhile
     const bool wrote = (ended.entry.flags & flag::remote_write) != 0;
     // An atomic that fetches is counted as a read, as at its initiator.
-    if (Tally *tally =
+    if (CompletionHandler *handler =
             (ended.entry.flags & flag::remote_read) != 0 ? listeners.reads : listeners.writes)
-        tally->count(ended);
+        handler->count(ended);
     if (ended.extra)
-        for (const std::shared_ptr<Region> &region : std::exchange(ended.extra->regions, {}))
+        for (const std::shared_ptr<MemoryRegion> &region : std::exchange(ended.extra->regions, {}))
             if (wrote && region->writes != nullptr)
                 region->writes->count(ended);
     if (listeners.locator != nullptr)

@@ -6,17 +6,17 @@
 namespace softhfi::psm {
 
 // Carries out the one-sided operations of peers.
-class Responder final : Tally {
+class Responder final : CompletionHandler {
 public:
     // Who hears of the accesses that come to one receive context.
     struct Events {
-        CompletionQueue *queue = nullptr; // of writes that have CQ data
-        Tally *locator = nullptr;         // finds their sources
-        Tally *writes = nullptr;
-        Tally *reads = nullptr;
+        CompletionQueue *queue = nullptr;     // of writes that have CQ data
+        CompletionHandler *locator = nullptr; // finds their sources
+        CompletionHandler *writes = nullptr;
+        CompletionHandler *reads = nullptr;
     };
 
-    Responder(Engine &engine, const Regions &regions) noexcept
+    Responder(Engine &engine, const MemoryRegions &regions) noexcept
         : engine_(engine), regions_(regions) {}
 
     std::array<Events, hfi::message_contexts> events;
@@ -25,7 +25,7 @@ public:
 
 private:
     struct Access {
-        std::array<const std::shared_ptr<Region> *, max_targets> regions{};
+        std::array<const std::shared_ptr<MemoryRegion> *, max_targets> regions{};
         std::array<MutableBytes, max_targets> ranges;
         size_t count = 0;
         size_t size = 0;
@@ -45,7 +45,7 @@ private:
     void count(Request &ended) noexcept override;
 
     Engine &engine_;
-    const Regions &regions_;
+    const MemoryRegions &regions_;
     std::array<Sink, hfi::message_contexts> sinks_;
     std::array<std::byte, am::most_data_bytes> scratch_;
 };

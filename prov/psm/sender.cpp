@@ -55,7 +55,7 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
                          choose(peer, data.size(), options) == Protocol::one_packet &&
                          (peer.lossless() || (options & option::await_ack) == 0);
     if (at_once && send_packet(peer, operation, data, nullptr, Leave::now)) {
-        if ((options & option::report) != 0 || operation.sink->tally != nullptr)
+        if ((options & option::report) != 0 || operation.sink->handler != nullptr)
             engine_.stock.finish(
                 engine_.stock.requests.make(operation.entry, operation.sink, options));
         if (peer.lossless())
@@ -118,7 +118,7 @@ Sender::Protocol Sender::choose(Peer &peer, size_t size, uint32_t options) const
 }
 
 bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
-    // A lane can be written before its peer has accepted us, but the peer does not have it then.
+    // A fastbox can be written before its peer has accepted us, but the peer does not have it then.
     const bool unanswered =
         (options & option::await_ack) != 0 && peer.link && !peer.link->greeted();
     return !unanswered && peer.barrier == nullptr &&

@@ -16,7 +16,7 @@ public:
 
     // Reports a request that has ended, and gives it up.
     [[gnu::always_inline]] void finish(Request &request) noexcept {
-        if (request.sink->tally != nullptr || request.has(option::carved)) [[unlikely]]
+        if (request.sink->handler != nullptr || request.has(option::carved)) [[unlikely]]
             account_for(request);
         if (request.has(option::report) || (request.error != 0 && !request.has(option::mute)))
             enqueue(request);
@@ -45,8 +45,8 @@ private:
     [[gnu::noinline]] void account_for(Request &request) noexcept {
         if (request.has(option::carved))
             end_part(request);
-        if (request.sink->tally != nullptr)
-            request.sink->tally->count(request);
+        if (request.sink->handler != nullptr)
+            request.sink->handler->count(request);
     }
 
     // Whichever part ends last tells the application that the buffer is its own again.

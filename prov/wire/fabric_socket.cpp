@@ -20,8 +20,8 @@ std::string socket_of(const std::string &fabric) {
 }
 
 size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *attached) {
-    constexpr int patience_ms = 60'000;
-    if (pollfd news{socket.get(), POLLIN, 0}; TEMP_FAILURE_RETRY(poll(&news, 1, patience_ms)) == 0)
+    constexpr int timeout_ms = 60'000;
+    if (pollfd news{socket.get(), POLLIN, 0}; TEMP_FAILURE_RETRY(poll(&news, 1, timeout_ms)) == 0)
         throw Error(ETIMEDOUT, "the fabric model does not answer");
     const ssize_t size =
         receive_locally(socket, buffer, {attached, attached != nullptr ? 1U : 0U}).size;

@@ -70,7 +70,7 @@ Time FabricWire::now() const noexcept {
     return died_ ? modelled + (SteadyClock().now() - *died_) : modelled;
 }
 
-Time FabricWire::patience(Time wall) const noexcept {
+Time FabricWire::scale_timeout(Time wall) const noexcept {
     constexpr Time least = std::chrono::milliseconds(10);
     return std::max(least, std::chrono::ceil<Time>(wall / clock().slowdown));
 }

@@ -27,7 +27,7 @@ public:
     // The model's time. If the model dies it goes on at the wall's pace, so that timers still end.
     [[nodiscard]] Time now() const noexcept override;
     // A timeout by the wall as one by that clock, but never so short that rerouting outlasts it.
-    [[nodiscard]] Time patience(Time wall) const noexcept;
+    [[nodiscard]] Time scale_timeout(Time wall) const noexcept;
 
 private:
     [[nodiscard]] const packet::FabricClock &clock() const noexcept {

@@ -10,36 +10,36 @@ std::string socket_name(Address endpoint) {
 }
 
 int send_hello(const Descriptor &socket, const Hello &hello, const Descriptor &port,
-               const Descriptor &lane) noexcept {
-    return send_locally(socket, bytes_of(hello), {}, std::array{port.get(), lane.get()});
+               const Descriptor &fastbox) noexcept {
+    return send_locally(socket, bytes_of(hello), {}, std::array{port.get(), fastbox.get()});
 }
 
 void send_signal(const Descriptor &socket, Signal signal) noexcept {
     send(socket.get(), &signal, sizeof signal, MSG_NOSIGNAL);
 }
 
-Letter read_letter(const Descriptor &socket) {
-    using Kind = Letter::Kind;
-    Letter letter;
+ShmMessage read_shm_message(const Descriptor &socket) {
+    using Kind = ShmMessage::Kind;
+    ShmMessage message;
     std::array<Descriptor, 2> memfds;
     const auto [size, shortage] = receive_locally(
-        socket, std::as_writable_bytes(std::span(&letter.hello, 1)), memfds, MSG_PEEK | MSG_TRUNC);
+        socket, std::as_writable_bytes(std::span(&message.hello, 1)), memfds, MSG_PEEK | MSG_TRUNC);
     if (size <= 0) {
-        letter.kind = size < 0 && errno == EAGAIN ? Kind::nothing : Kind::end;
-        return letter;
+        message.kind = size < 0 && errno == EAGAIN ? Kind::nothing : Kind::end;
+        return message;
     }
-    letter.port = std::move(memfds[0]);
-    letter.lane = std::move(memfds[1]);
-    if (!letter.lane && shortage)
+    message.port = std::move(memfds[0]);
+    message.fastbox = std::move(memfds[1]);
+    if (!message.fastbox && shortage)
         return {};
 
     Signal first{};
     receive_locally(socket, std::as_writable_bytes(std::span(&first, 1)));
     if (size == sizeof first)
-        letter.kind = first == Signal::refused ? Kind::refusal : Kind::wake;
+        message.kind = first == Signal::refused ? Kind::refusal : Kind::wake;
     else
-        letter.kind = size == sizeof(Hello) && letter.lane ? Kind::hello : Kind::nonsense;
-    return letter;
+        message.kind = size == sizeof(Hello) && message.fastbox ? Kind::hello : Kind::nonsense;
+    return message;
 }
 
 } // namespace softhfi::wire

@@ -9,9 +9,9 @@
 // What two endpoints on one host say to each other, over an abstract Unix socket.
 namespace softhfi::wire {
 
-constexpr uint32_t shm_version = 2; // of this, of lane.hpp and of the packets in a lane
+constexpr uint32_t shm_version = 2; // of this, of fastbox.hpp and of the packets in a fastbox
 
-// Sent each way, with the memfds of the sender's Port and of its Lane.
+// Sent each way, with the memfds of the sender's Port and of its Fastbox.
 struct Hello {
     struct Statement {
         uint32_t version = shm_version;
@@ -30,7 +30,7 @@ static_assert(sizeof(Hello) == 344);
 // After the Hello, only single bytes follow.
 enum class Signal : char { wake = 'w', refused = 'r' };
 
-struct Letter {
+struct ShmMessage {
     enum class Kind : uint8_t {
         nothing, // for now
         end,
@@ -41,16 +41,16 @@ struct Letter {
     } kind = Kind::nothing;
     Hello hello;
     Descriptor port;
-    Descriptor lane;
+    Descriptor fastbox;
 };
 
 std::string socket_name(Address endpoint); // at which it listens
 
 // Returns 0 or an errno value.
 int send_hello(const Descriptor &socket, const Hello &hello, const Descriptor &port,
-               const Descriptor &lane) noexcept;
+               const Descriptor &fastbox) noexcept;
 void send_signal(const Descriptor &socket, Signal signal) noexcept;
 // A Hello stays in the socket while the process has no descriptors to spare for it.
-Letter read_letter(const Descriptor &socket);
+ShmMessage read_shm_message(const Descriptor &socket);
 
 } // namespace softhfi::wire

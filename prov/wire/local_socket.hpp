@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/base/parcel.hpp"
+#include "prov/base/unix_message.hpp"
 
 #include <optional>
 #include <string>
@@ -22,12 +22,12 @@ std::optional<pid_t> same_user_pid(const Descriptor &socket) noexcept;
 
 inline int send_locally(const Descriptor &socket, Bytes head, Bytes rest = {},
                         std::span<const int> attached = {}) noexcept {
-    return send_parcel(socket.get(), head, rest, attached);
+    return send_unix_message(socket.get(), head, rest, attached);
 }
 
 inline Received receive_locally(const Descriptor &socket, MutableBytes buffer,
                                 std::span<Descriptor> attached = {}, int flags = 0) {
-    return receive_parcel(socket.get(), buffer, attached, flags | MSG_DONTWAIT);
+    return receive_unix_message(socket.get(), buffer, attached, flags | MSG_DONTWAIT);
 }
 
 } // namespace softhfi::wire

@@ -24,12 +24,13 @@ Descriptor in_memory(const std::string &text) {
 
 } // namespace
 
-Descriptor listen_for_enquiries() {
+Descriptor listen_for_report_requests() {
     return listen_locally(monitor_prefix() + std::to_string(getpid()) + "/" +
                           std::to_string(random_token()));
 }
 
-void answer_enquiries(const Descriptor &listener, const std::function<std::string()> &report) {
+void answer_report_requests(const Descriptor &listener,
+                            const std::function<std::string()> &report) {
     Descriptor memory;
     for (int left = SOMAXCONN; left >= 0; --left) { // any more came later, and rang for themselves
         const Descriptor caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -47,7 +48,7 @@ std::vector<std::string> find_monitors() {
     return find_listeners(monitor_prefix());
 }
 
-pid_t claimed_pid(const std::string &name) {
+pid_t pid_in_name(const std::string &name) {
     pid_t pid = 0;
     std::istringstream(name.substr(monitor_prefix().size())) >> pid;
     return pid;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "prov/base/mapping.hpp"
+#include "prov/wire/fastbox.hpp"
 #include "prov/wire/hello.hpp"
-#include "prov/wire/lane.hpp"
 
 namespace softhfi::wire {
 
@@ -12,27 +12,27 @@ class ShmLink {
 public:
     [[nodiscard]] Address address() const noexcept { return address_; }
     [[nodiscard]] unsigned bell() const noexcept { return bell_; } // the peer's, on our port
-    [[nodiscard]] Lane &outgoing() const noexcept { return *outgoing_; }
+    [[nodiscard]] Fastbox &outgoing() const noexcept { return *outgoing_; }
 
     // These are there once the peer's Hello has come.
     [[nodiscard]] bool greeted() const noexcept { return incoming_ != nullptr; }
-    [[nodiscard]] Lane &incoming() const noexcept { return *incoming_; }
+    [[nodiscard]] Fastbox &incoming() const noexcept { return *incoming_; }
     [[nodiscard]] const Port &port() const noexcept { return *port_; }
     CrossMemory &memory() noexcept { return memory_; }
 
     // Whether it has said that it is leaving, which the socket may not yet have told us.
-    [[nodiscard]] bool has_left() const noexcept {
-        return incoming_->parting.load() != Parting::none;
+    [[nodiscard]] bool has_closed() const noexcept {
+        return incoming_->close_state.load() != CloseState::none;
     }
 
-    // Whether the peer has let go of everything: it writes to no window and reads no buffer.
-    [[nodiscard]] bool quiet() const noexcept { return quiet_; }
+    // Whether the peer has let go of everything: it writes to no chunk and reads no buffer.
+    [[nodiscard]] bool released() const noexcept { return released_; }
 
-    // Tells the peer to look at our lane. True if that meant waking it.
+    // Tells the peer to look at our fastbox. True if that meant waking it.
     bool ring() noexcept {
         if (port_ == nullptr)
             return false;
-        // Release pairs with Lanes::answer_doorbells().
+        // Release pairs with Fastboxes::answer_doorbells().
         port_->bells[their_bell_].store(1, std::memory_order_release);
         port_->rung.store(1, std::memory_order_release);
         return wake();
@@ -42,7 +42,7 @@ public:
     bool wake() noexcept {
         if (port_->may_sleep.load(std::memory_order_relaxed) == 0) [[likely]]
             return false;
-        // This pairs with the store in ShmWire::fall_asleep(): one of us sees the other.
+        // This pairs with the store in ShmWire::prepare_to_sleep(): one of us sees the other.
         if (port_->asleep.exchange(0) == 0)
             return false;
         send_signal(socket_, Signal::wake);
@@ -53,14 +53,14 @@ private:
     friend class ShmWire;
 
     Port *port_ = nullptr;
-    Lane *outgoing_ = nullptr;
-    Lane *incoming_ = nullptr;
+    Fastbox *outgoing_ = nullptr;
+    Fastbox *incoming_ = nullptr;
     unsigned their_bell_ = 0;
     unsigned bell_ = 0;
     Address address_;
-    bool introduced_ = false; // our Hello is on its way
+    bool hello_sent_ = false; // our Hello is on its way
     bool ended_ = false;
-    bool quiet_ = false;
+    bool released_ = false;
     CrossMemory memory_;
 
     pid_t pid_ = 0;
@@ -68,9 +68,9 @@ private:
     uint64_t token_ = 0;
     uint64_t their_token_ = 0;
     CpuSet cpus_;
-    Descriptor socket_;      // empty while the peer's listener is too busy
-    Descriptor pidfd_;       // empty if the peer is in another PID namespace
-    Descriptor lane_memory_; // held until both have said Hello
+    Descriptor socket_;         // empty while the peer's listener is too busy
+    Descriptor pidfd_;          // empty if the peer is in another PID namespace
+    Descriptor fastbox_memory_; // held until both have said Hello
     Mapping outgoing_pages_;
     Mapping incoming_pages_;
     Mapping port_pages_;

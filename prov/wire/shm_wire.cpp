@@ -15,10 +15,10 @@
 namespace softhfi::wire {
 namespace {
 
-using Kind = Letter::Kind;
+using Kind = ShmMessage::Kind;
 
-constexpr int still_there = -1;                // from listen_to()
-constexpr uint32_t newcomer = max_local_peers; // in an event, where others have a link's bell
+constexpr int still_there = -1;                      // from read_socket()
+constexpr uint32_t listener_event = max_local_peers; // in an event, where others have a link's bell
 
 // Pids repeat across PID namespaces, and a child of fork() inherits the token.
 uint64_t process_token() {
@@ -51,17 +51,17 @@ ShmWire::ShmWire(Address name, Descriptor listener, const JobKey &key, const Top
 ShmWire::~ShmWire() {
     listener_ = {};
     for (const auto &[address, link] : live_) {
-        link->outgoing().parting.store(Parting::closed);
+        link->outgoing().close_state.store(CloseState::closed);
         link->socket_ = {};
     }
 }
 
 bool ShmWire::owes_hello() const noexcept {
-    return chores_ &&
-           std::ranges::any_of(live_, [](const auto &entry) { return !entry.second->introduced_; });
+    return retry_due_ &&
+           std::ranges::any_of(live_, [](const auto &entry) { return !entry.second->hello_sent_; });
 }
 
-void ShmWire::fall_asleep() const noexcept {
+void ShmWire::prepare_to_sleep() const noexcept {
     port().may_sleep.store(1);
     port().asleep.store(1);
 }
@@ -74,7 +74,7 @@ ShmWire::Link ShmWire::find(Address peer) const {
 // Edge-triggered, so that news which we cannot yet take does not keep anybody awake.
 void ShmWire::watch(int fd, ShmLink *link) {
     epoll_event event{.events = EPOLLIN | EPOLLET,
-                      .data = {.u32 = link != nullptr ? link->bell_ : newcomer}};
+                      .data = {.u32 = link != nullptr ? link->bell_ : listener_event}};
     checked(epoll_ctl(events_.get(), EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
 }
 
@@ -94,9 +94,9 @@ ShmWire::Link ShmWire::make_link(Address peer) {
                                 " peers on its host");
     links_.resize(std::max<size_t>(links_.size(), link->bell_ + 1));
     link->token_ = random_token();
-    link->lane_memory_ = create_shared_memory("softhfi-queue", sizeof(Lane));
-    link->outgoing_pages_ = Mapping(link->lane_memory_, sizeof(Lane));
-    link->outgoing_ = reinterpret_cast<Lane *>(link->outgoing_pages_.data());
+    link->fastbox_memory_ = create_shared_memory("softhfi-queue", sizeof(Fastbox));
+    link->outgoing_pages_ = Mapping(link->fastbox_memory_, sizeof(Fastbox));
+    link->outgoing_ = reinterpret_cast<Fastbox *>(link->outgoing_pages_.data());
     return link;
 }
 
@@ -107,8 +107,8 @@ void ShmWire::adopt(ShmLink &link, Descriptor socket, pid_t pid) {
     link.pid_ = pid;
 }
 
-// False if nobody listens. The link may be left without a socket, for tend() to try again.
-bool ShmWire::dial(ShmLink &link) {
+// False if nobody listens. The link may be left without a socket, for full_progress() to try again.
+bool ShmWire::connect_socket(ShmLink &link) {
     Descriptor socket = connect_locally(socket_name(link.address_));
     if (!socket && errno == ECONNREFUSED)
         return false;
@@ -123,7 +123,7 @@ bool ShmWire::dial(ShmLink &link) {
 }
 
 // The kernel limits the descriptors that one user has in flight, so this may take several tries.
-void ShmWire::introduce(ShmLink &link) {
+void ShmWire::send_own_hello(ShmLink &link) {
     Hello hello{.said = {.bell = link.bell_,
                          .from = name_.key(),
                          .to = link.address_.key(),
@@ -132,22 +132,22 @@ void ShmWire::introduce(ShmLink &link) {
                          .cookie = cookie_at(cookie_page_),
                          .cpus = topology_.bound_cpus()}};
     hello.proof = key_.prove(bytes_of(hello.said));
-    link.introduced_ =
-        link.socket_ && send_hello(link.socket_, hello, port_memory_, link.lane_memory_) == 0;
-    chores_ |= !link.introduced_;
+    link.hello_sent_ =
+        link.socket_ && send_hello(link.socket_, hello, port_memory_, link.fastbox_memory_) == 0;
+    retry_due_ |= !link.hello_sent_;
 }
 
 ShmWire::Link ShmWire::connect(Address peer) {
     Link link = make_link(peer);
     if (peer == name_) {
-        link->lane_memory_ = {};
-        link->introduced_ = true;
+        link->fastbox_memory_ = {};
+        link->hello_sent_ = true;
         link->incoming_ = link->outgoing_;
         link->port_ = &port();
         link->their_bell_ = link->bell_;
         link->memory_ = {getpid(), cookie_at(cookie_page_)};
-    } else if (dial(*link)) {
-        introduce(*link);
+    } else if (connect_socket(*link)) {
+        send_own_hello(*link);
     } else {
         return nullptr;
     }
@@ -160,12 +160,12 @@ bool ShmWire::acceptable(const Hello &hello) const noexcept {
            key_.verify(bytes_of(hello.said), hello.proof);
 }
 
-void ShmWire::greet(const Link &link, const Letter &letter, Listener &listener) {
-    const Hello::Statement &said = letter.hello.said;
-    link->incoming_pages_ = Mapping(letter.lane, sizeof(Lane));
-    link->port_pages_ = Mapping(letter.port, sizeof(Port));
+void ShmWire::accept_hello(const Link &link, const ShmMessage &message, Listener &listener) {
+    const Hello::Statement &said = message.hello.said;
+    link->incoming_pages_ = Mapping(message.fastbox, sizeof(Fastbox));
+    link->port_pages_ = Mapping(message.port, sizeof(Port));
     link->port_pages_.protect_from(offsetof(Port, eager));
-    link->incoming_ = reinterpret_cast<Lane *>(link->incoming_pages_.data());
+    link->incoming_ = reinterpret_cast<Fastbox *>(link->incoming_pages_.data());
     link->port_ = reinterpret_cast<Port *>(link->port_pages_.data());
     link->their_bell_ = said.bell;
     link->process_ = said.process;
@@ -177,7 +177,7 @@ void ShmWire::greet(const Link &link, const Letter &letter, Listener &listener) 
         if (link->pidfd_)
             watch(link->pidfd_.get(), link.get());
     }
-    count_crowd();
+    update_crowded();
     link->ring(); // for whatever we wrote before we could
     listener.greeted(link);
 }
@@ -188,38 +188,38 @@ void ShmWire::admit_all(Listener &listener) {
         if (!same_user_pid(socket))
             continue;
         watch(socket.get(), nullptr);
-        strangers_.push_back(std::move(socket));
+        pending_.push_back(std::move(socket));
     }
-    chores_ |= errno != EAGAIN;
+    retry_due_ |= errno != EAGAIN;
 
-    for (Descriptor &socket : std::exchange(strangers_, {})) {
-        // A Hello is taken only if a descriptor will be left for the lane with which we answer.
+    for (Descriptor &socket : std::exchange(pending_, {})) {
+        // A Hello is taken only if a descriptor will be left for the fastbox with which we answer.
         Descriptor spare(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
-        const Letter letter = spare ? read_letter(socket) : Letter{};
+        const ShmMessage message = spare ? read_shm_message(socket) : ShmMessage{};
         spare = {};
-        if (letter.kind == Kind::nothing) {
-            strangers_.push_back(std::move(socket));
-            chores_ = true;
+        if (message.kind == Kind::nothing) {
+            pending_.push_back(std::move(socket));
+            retry_due_ = true;
             continue;
         }
         epoll_ctl(events_.get(), EPOLL_CTL_DEL, socket.get(), nullptr);
-        if (letter.kind == Kind::hello && acceptable(letter.hello)) {
-            admit(std::move(socket), letter, listener);
-        } else if (letter.kind != Kind::end) {
+        if (message.kind == Kind::hello && acceptable(message.hello)) {
+            admit(std::move(socket), message, listener);
+        } else if (message.kind != Kind::end) {
             warn("refused an endpoint on this host: it has another job key or version");
             send_signal(socket, Signal::refused);
         }
     }
 }
 
-void ShmWire::admit(Descriptor socket, const Letter &letter, Listener &listener) {
-    const Address peer = Address::of_key(letter.hello.said.from);
+void ShmWire::admit(Descriptor socket, const ShmMessage &message, Listener &listener) {
+    const Address peer = Address::of_key(message.hello.said.from);
     const pid_t pid = same_user_pid(socket).value_or(0);
     Link link = find(peer);
     try {
-        const int error = link ? listen_to(link, listener) : still_there;
+        const int error = link ? read_socket(link, listener) : still_there;
         if (link && link->greeted()) {
-            if (link->their_token_ == letter.hello.said.link)
+            if (link->their_token_ == message.hello.said.link)
                 return; // a crossed call, already settled
             end(link, error == still_there ? 0 : error, listener);
             link = nullptr;
@@ -228,12 +228,12 @@ void ShmWire::admit(Descriptor socket, const Letter &letter, Listener &listener)
             link = make_link(peer);
             links_[link->bell_] = live_[peer] = link;
         }
-        if (!link->introduced_ || error != still_there || peer < name_) {
+        if (!link->hello_sent_ || error != still_there || peer < name_) {
             adopt(*link, std::move(socket), pid);
-            introduce(*link);
+            send_own_hello(*link);
         }
-        greet(link, letter, listener);
-        attend(link, listener); // the end of the kept socket may be old news
+        accept_hello(link, message, listener);
+        service(link, listener); // the end of the kept socket may be old news
     } catch (const Error &error) {
         warn("cannot accept %s: %s", peer.text().c_str(), error.what());
         if (link)
@@ -242,48 +242,48 @@ void ShmWire::admit(Descriptor socket, const Letter &letter, Listener &listener)
 }
 
 // Reads what a link's socket has to say. Returns why the link is over, or `still_there`.
-int ShmWire::listen_to(const Link &link, Listener &listener) {
+int ShmWire::read_socket(const Link &link, Listener &listener) {
     const bool exited = has_exited(link->pidfd_);
     while (link->socket_) {
-        const Letter letter = read_letter(link->socket_);
-        if (letter.kind == Kind::nothing && !exited)
+        const ShmMessage message = read_shm_message(link->socket_);
+        if (message.kind == Kind::nothing && !exited)
             break;
-        if (letter.kind == Kind::nothing || letter.kind == Kind::end) {
+        if (message.kind == Kind::nothing || message.kind == Kind::end) {
             if (!link->greeted())
                 return EHOSTUNREACH;
-            return link->incoming().parting.load() == Parting::closed ? 0 : ECONNRESET;
+            return link->incoming().close_state.load() == CloseState::closed ? 0 : ECONNRESET;
         }
-        if (link->ended_ || letter.kind == Kind::wake ||
-            (link->greeted() && letter.hello.said.link == link->their_token_))
+        if (link->ended_ || message.kind == Kind::wake ||
+            (link->greeted() && message.hello.said.link == link->their_token_))
             continue;
-        if (letter.kind != Kind::hello || link->greeted() || !acceptable(letter.hello) ||
-            letter.hello.said.from != link->address_.key())
-            return letter.kind == Kind::refusal ? EACCES : EIO;
-        greet(link, letter, listener);
+        if (message.kind != Kind::hello || link->greeted() || !acceptable(message.hello) ||
+            message.hello.said.from != link->address_.key())
+            return message.kind == Kind::refusal ? EACCES : EIO;
+        accept_hello(link, message, listener);
     }
     if (link->socket_ && !link->greeted() && !link->ended_) {
         pollfd unread{link->socket_.get(), POLLIN, 0};
-        chores_ |= poll(&unread, 1, 0) > 0; // a Hello waits for free descriptors
+        retry_due_ |= poll(&unread, 1, 0) > 0; // a Hello waits for free descriptors
     }
     return still_there;
 }
 
-void ShmWire::attend(const Link &link, Listener &listener) noexcept {
+void ShmWire::service(const Link &link, Listener &listener) noexcept {
     int error = still_there;
     try {
-        if (!link->introduced_ && !link->ended_) {
-            if (!link->socket_ && !dial(*link))
+        if (!link->hello_sent_ && !link->ended_) {
+            if (!link->socket_ && !connect_socket(*link))
                 throw Error(EHOSTUNREACH, "it has gone");
-            introduce(*link);
+            send_own_hello(*link);
         }
-        error = listen_to(link, listener);
+        error = read_socket(link, listener);
         if (error != still_there) { // a call of its own may have crossed ours
             admit_all(listener);
             if (error == EHOSTUNREACH && link->greeted())
                 return;
         }
-        if (link->introduced_ && link->greeted())
-            link->lane_memory_ = {};
+        if (link->hello_sent_ && link->greeted())
+            link->fastbox_memory_ = {};
     } catch (const Error &failure) {
         warn("cannot reach %s: %s", link->address_.text().c_str(), failure.what());
         error = failure.code();
@@ -293,12 +293,12 @@ void ShmWire::attend(const Link &link, Listener &listener) noexcept {
 }
 
 void ShmWire::end(const Link &link, int error, Listener &listener) {
-    if (std::exchange(link->quiet_, true))
+    if (std::exchange(link->released_, true))
         return;
-    const bool news = !link->ended_;
+    const bool unreported = !link->ended_;
     abandon(*link);
     links_[link->bell_] = nullptr;
-    if (news)
+    if (unreported)
         listener.ended(*link, error);
     drop(link->socket_); // only now does the peer learn that its buffers are free
     drop(link->pidfd_);
@@ -307,23 +307,23 @@ void ShmWire::end(const Link &link, int error, Listener &listener) {
 void ShmWire::abandon(ShmLink &link) noexcept {
     if (std::exchange(link.ended_, true))
         return;
-    link.outgoing().parting.store(Parting::broken);
+    link.outgoing().close_state.store(CloseState::broken);
     live_.erase(link.address_);
-    count_crowd();
-    if (link.quiet_)
+    update_crowded();
+    if (link.released_)
         return; // end() has yet to drain it
-    if (link.socket_ && link.introduced_) {
+    if (link.socket_ && link.hello_sent_) {
         shutdown(link.socket_.get(), SHUT_WR);
-    } else { // nobody else has its lane
-        link.quiet_ = true;
+    } else { // nobody else has its fastbox
+        link.released_ = true;
         drop(link.socket_);
         drop(link.pidfd_);
         links_[link.bell_] = nullptr;
     }
 }
 
-bool ShmWire::tend(Listener &listener) noexcept {
-    const bool chores = std::exchange(chores_, false);
+bool ShmWire::full_progress(Listener &listener) noexcept {
+    const bool retry = std::exchange(retry_due_, false);
     std::array<epoll_event, 64> events{};
     bool moved = false;
     try {
@@ -332,26 +332,26 @@ bool ShmWire::tend(Listener &listener) noexcept {
             for (const epoll_event &event :
                  std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
                 moved = true;
-                if (event.data.u32 == newcomer)
+                if (event.data.u32 == listener_event)
                     admit_all(listener);
                 else if (const Link link = links_[event.data.u32])
-                    attend(link, listener);
+                    service(link, listener);
             }
         }
-        if (chores) {
+        if (retry) {
             admit_all(listener);
             for (const Link &link : std::vector(links_))
-                if (link && link->lane_memory_)
-                    attend(link, listener);
+                if (link && link->fastbox_memory_)
+                    service(link, listener);
         }
     } catch (const Error &error) {
         warn("%s", error.what());
-        chores_ = true;
+        retry_due_ = true;
     }
     return moved;
 }
 
-void ShmWire::count_crowd() {
+void ShmWire::update_crowded() {
     std::set<uint64_t> processes{process_token()};
     CpuSet cpus = topology_.bound_cpus();
     for (const auto &[address, link] : live_) {

@@ -12,8 +12,8 @@ namespace softhfi::wire {
 //
 //   A                                      B
 //   connect, Hello + memfds   -------->    accept; check user, version and job key
-//   write to the lane at once              map; read the lane
-//   map; read the lane        <--------    Hello + memfds
+//   write to the fastbox at once              map; read the fastbox
+//   map; read the fastbox        <--------    Hello + memfds
 //
 // If both connect at once, each takes the other's Hello, and the socket that the lower address
 // made is the one kept. A link ends when its socket or its pidfd says that the peer is gone.
@@ -24,7 +24,7 @@ public:
     class Listener {
     public:
         virtual void greeted(const Link &link) = 0;
-        // `error` is 0 after an orderly close. The link's lanes are still mapped.
+        // `error` is 0 after an orderly close. The link's fastboxes are still mapped.
         virtual void ended(ShmLink &link, int error) = 0;
 
     protected:
@@ -40,8 +40,10 @@ public:
     [[nodiscard]] Port &port() const noexcept {
         return *reinterpret_cast<Port *>(port_pages_.data());
     }
-    [[nodiscard]] int fd() const noexcept { return events_.get(); } // readable when tend() is due
-    [[nodiscard]] bool has_chores() const noexcept { return chores_; } // which no event announces
+    [[nodiscard]] int fd() const noexcept {
+        return events_.get();
+    } // readable when full_progress() is due
+    [[nodiscard]] bool retry_due() const noexcept { return retry_due_; } // which no event announces
     [[nodiscard]] bool owes_hello() const noexcept;
     // Whether more processes than CPUs share the CPUs that we run on.
     [[nodiscard]] bool crowded() const noexcept { return crowded_; }
@@ -51,26 +53,26 @@ public:
     Link connect(Address peer);
     // Ends a link from our side. It turns quiet when the peer has noticed.
     void abandon(ShmLink &link) noexcept;
-    bool tend(Listener &listener) noexcept;
+    bool full_progress(Listener &listener) noexcept;
 
     // Asks that the next peer to ring also makes fd() readable.
-    void fall_asleep() const noexcept;
+    void prepare_to_sleep() const noexcept;
 
 private:
     Link make_link(Address peer);
     void watch(int fd, ShmLink *link);
     void drop(Descriptor &descriptor) noexcept;
     void adopt(ShmLink &link, Descriptor socket, pid_t pid);
-    bool dial(ShmLink &link);
-    void introduce(ShmLink &link);
+    bool connect_socket(ShmLink &link);
+    void send_own_hello(ShmLink &link);
     [[nodiscard]] bool acceptable(const Hello &hello) const noexcept;
-    void greet(const Link &link, const Letter &letter, Listener &listener);
+    void accept_hello(const Link &link, const ShmMessage &message, Listener &listener);
     void admit_all(Listener &listener);
-    void admit(Descriptor socket, const Letter &letter, Listener &listener);
-    int listen_to(const Link &link, Listener &listener);
-    void attend(const Link &link, Listener &listener) noexcept;
+    void admit(Descriptor socket, const ShmMessage &message, Listener &listener);
+    int read_socket(const Link &link, Listener &listener);
+    void service(const Link &link, Listener &listener) noexcept;
     void end(const Link &link, int error, Listener &listener);
-    void count_crowd();
+    void update_crowded();
 
     Address name_;
     const JobKey &key_;
@@ -80,10 +82,10 @@ private:
     Mapping cookie_page_;
     Descriptor events_;
     Descriptor listener_;
-    std::vector<Descriptor> strangers_; // accepted, and yet to say Hello
-    std::vector<Link> links_;           // by bell; those not yet quiet
+    std::vector<Descriptor> pending_; // accepted, and yet to say Hello
+    std::vector<Link> links_;         // by bell; those not yet quiet
     std::map<Address, Link> live_;
-    bool chores_ = false;
+    bool retry_due_ = false;
     bool crowded_ = false;
 };
 

@@ -30,8 +30,8 @@ uint32_t get_option(int fd, int level, int name) noexcept {
 } // namespace
 
 // What one system call sends: datagrams of one size, of which the last may be shorter.
-struct UdpWire::Train {
-    Train(Frames frames, size_t mtu, bool segmenting) noexcept { // NOLINT: `pieces` is set as used
+struct UdpWire::Burst {
+    Burst(Frames frames, size_t mtu, bool segmenting) noexcept { // NOLINT: `pieces` is set as used
         while (frame_count < frames.size() && datagrams < (segmenting ? max_segments : 1)) {
             const size_t frames_that_fit = (pieces.size() - piece_count) / 3;
             if (frames_that_fit == 0)
@@ -110,32 +110,32 @@ uint32_t UdpWire::mtu(Address to) const noexcept {
 
 // The data path calls the kernel directly, since the C library's wrappers spend as much again on
 // being cancellation points as an empty receive takes.
-int UdpWire::transmit(const Path &path, Train &train) noexcept {
+int UdpWire::transmit(const Path &path, Burst &burst) noexcept {
     sockaddr_in to = path.to.socket_address();
     const auto send_piece = [&](const void *bytes) {
-        return syscall(SYS_sendto, fd_, bytes, train.bytes, 0, &to, sizeof to) < 0 ? errno : 0;
+        return syscall(SYS_sendto, fd_, bytes, burst.bytes, 0, &to, sizeof to) < 0 ? errno : 0;
     };
-    if (train.datagrams == 1 && train.piece_count == 1)
-        return send_piece(train.pieces[0].iov_base);
-    if (train.datagrams == 1 && train.bytes <= joined_.size()) { // a copy costs less than an iovec
+    if (burst.datagrams == 1 && burst.piece_count == 1)
+        return send_piece(burst.pieces[0].iov_base);
+    if (burst.datagrams == 1 && burst.bytes <= joined_.size()) { // a copy costs less than an iovec
         std::byte *end = joined_.data();
-        for (const iovec &piece : std::span(train.pieces).first(train.piece_count))
+        for (const iovec &piece : std::span(burst.pieces).first(burst.piece_count))
             end = static_cast<std::byte *>(mempcpy(end, piece.iov_base, piece.iov_len));
         return send_piece(joined_.data());
     }
     msghdr message{.msg_name = &to,
                    .msg_namelen = sizeof to,
-                   .msg_iov = train.pieces.data(),
-                   .msg_iovlen = train.piece_count};
+                   .msg_iov = burst.pieces.data(),
+                   .msg_iovlen = burst.piece_count};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(uint16_t))> control{};
-    if (train.datagrams > 1) {
+    if (burst.datagrams > 1) {
         message.msg_control = control.data();
         message.msg_controllen = control.size();
         cmsghdr *option = CMSG_FIRSTHDR(&message);
         *option = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)),
                    .cmsg_level = SOL_UDP,
                    .cmsg_type = UDP_SEGMENT};
-        const auto segment = static_cast<uint16_t>(train.segment);
+        const auto segment = static_cast<uint16_t>(burst.segment);
         std::memcpy(CMSG_DATA(option), &segment, sizeof segment);
     }
     return syscall(SYS_sendmsg, fd_, &message, 0) < 0 ? errno : 0;
@@ -144,15 +144,15 @@ int UdpWire::transmit(const Path &path, Train &train) noexcept {
 size_t UdpWire::send(const Path &path, Frames frames) noexcept {
     size_t taken = 0;
     while (taken < frames.size()) {
-        Train train(frames.subspan(taken), path.mtu, segmenting_);
-        int error = transmit(path, train);
+        Burst burst(frames.subspan(taken), path.mtu, segmenting_);
+        int error = transmit(path, burst);
         if (error != 0 && error != EAGAIN) { // perhaps only news of an earlier datagram
             errors_queued_ = true;
-            error = transmit(path, train);
+            error = transmit(path, burst);
         }
         if (error == EAGAIN)
             break;
-        if (train.datagrams > 1 && (error == EIO || error == EINVAL || error == EMSGSIZE)) {
+        if (burst.datagrams > 1 && (error == EIO || error == EINVAL || error == EMSGSIZE)) {
             segmenting_ = false; // the device cannot, or the path has narrowed
             continue;
         }
@@ -163,8 +163,8 @@ size_t UdpWire::send(const Path &path, Frames frames) noexcept {
             continue;
         }
         // Any other failure, such as a firewall's, is a loss like those further on.
-        taken += train.frame_count;
-        counters_.datagrams_sent += train.datagrams;
+        taken += burst.frame_count;
+        counters_.datagrams_sent += burst.datagrams;
     }
     return taken;
 }

@@ -27,9 +27,9 @@ public:
 private:
     static constexpr size_t batch = 4;
     static constexpr size_t buffer_bytes = 65536;
-    struct Train;
+    struct Burst;
 
-    int transmit(const Path &path, Train &train) noexcept;
+    int transmit(const Path &path, Burst &burst) noexcept;
     long fetch() noexcept;
     void read_errors(Listener &listener) noexcept;
 

@@ -45,7 +45,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                       .tuning = {.most_unexpected = 8, .most_unexpected_bytes = 4096}};
     Node &victim = rig.add(small);
     Node &peer = rig.add(small);
-    victim.regions[0] = std::make_shared<psm::Region>(psm::Region{
+    victim.regions[0] = std::make_shared<psm::MemoryRegion>(psm::MemoryRegion{
         reinterpret_cast<uintptr_t>(buffers[3].data()), buffers[3].size(), 0, true, true});
     victim.send(peer, buffers[0], 1, psm::option::await_match);
     peer.send(victim, buffers[0], 1, psm::option::await_match);

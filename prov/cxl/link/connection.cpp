@@ -1,7 +1,7 @@
 #include "prov/cxl/link/connection.hpp"
 
 #include "prov/base/error.hpp"
-#include "prov/base/parcel.hpp"
+#include "prov/base/unix_message.hpp"
 
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -24,7 +24,7 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 }
 
 void send_with_descriptors(int socket, Bytes bytes, std::array<int, 2> descriptors) {
-    const int error = send_parcel(socket, bytes, {}, descriptors);
+    const int error = send_unix_message(socket, bytes, {}, descriptors);
     if (error == EPIPE || error == ECONNRESET)
         throw Error(ENOTCONN, "the other end of the port has closed");
     if (error != 0)
@@ -33,7 +33,8 @@ void send_with_descriptors(int socket, Bytes bytes, std::array<int, 2> descripto
 
 std::array<Descriptor, 2> receive_with_descriptors(int socket, MutableBytes bytes) {
     std::array<Descriptor, 2> descriptors;
-    const ssize_t size = TEMP_FAILURE_RETRY(receive_parcel(socket, bytes, descriptors, 0).size);
+    const ssize_t size =
+        TEMP_FAILURE_RETRY(receive_unix_message(socket, bytes, descriptors, 0).size);
     if (size == 0 || (size < 0 && errno == ECONNRESET))
         throw Error(ENOTCONN, "the other end of the port has closed");
     checked(size, "reading the port's greeting");

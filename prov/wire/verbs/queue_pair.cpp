@@ -29,9 +29,9 @@ QueuePair::QueuePair(const RdmaDevice &device, Counters &counters)
     : counters_(counters), mtu_(device.port.mtu()), receive_slots_(receive_slots_of(device)),
       buffers_(size_t{send_slots} * mtu_ + receive_slots_ * (receive_headroom + mtu_)),
       domain_(own(ibv_alloc_pd(device.context.get()), "making a protection domain")),
-      region_(own(ibv_reg_mr(domain_.get(), buffers_.data(), buffers_.bytes().size(),
-                             IBV_ACCESS_LOCAL_WRITE),
-                  "registering buffers")),
+      mr_(own(ibv_reg_mr(domain_.get(), buffers_.data(), buffers_.bytes().size(),
+                         IBV_ACCESS_LOCAL_WRITE),
+              "registering buffers")),
       channel_(own(ibv_create_comp_channel(device.context.get()), "making a completion channel")),
       sent_(own(ibv_create_cq(device.context.get(), send_slots, nullptr, nullptr, 0),
                 "making a completion queue")),
@@ -99,7 +99,7 @@ std::byte *QueuePair::next_buffer() noexcept {
 
 void QueuePair::stage(Destination to, size_t size, uint32_t immediate) noexcept {
     pieces_[staged_] = {reinterpret_cast<uintptr_t>(buffers_.data() + sends_ % send_slots * mtu_),
-                        static_cast<uint32_t>(size), region_->lkey};
+                        static_cast<uint32_t>(size), mr_->lkey};
     const bool inlined = size <= most_inline_;
     const bool signalled = ++sends_ % signal_interval == 0;
     requests_[staged_] = {.wr_id = sends_,
@@ -155,7 +155,7 @@ void QueuePair::post_receives() noexcept {
         for (; count < batch && !spent_.empty(); ++count, spent_.pop_back()) {
             const uint64_t slot = spent_.back();
             pieces[count] = {reinterpret_cast<uintptr_t>(receive_buffer(slot) - route_header_bytes),
-                             static_cast<uint32_t>(route_header_bytes + mtu_), region_->lkey};
+                             static_cast<uint32_t>(route_header_bytes + mtu_), mr_->lkey};
             requests[count] = {slot, requests.data() + count + 1, &pieces[count], 1};
         }
         requests[count - 1].next = nullptr;

@@ -68,7 +68,7 @@ private:
 
     Mapping buffers_; // the send ring, then the receive pool
     Owned<ibv_pd> domain_;
-    Owned<ibv_mr> region_;
+    Owned<ibv_mr> mr_;
     Owned<ibv_comp_channel> channel_;
     Owned<ibv_cq> sent_;
     Owned<ibv_cq> received_;

@@ -8,18 +8,18 @@ using namespace softhfi;
 namespace {
 
 // Notices if two ever use it at once.
-struct Room final : Gate::Tenant {
+struct Room final : Gate::Client {
     void use() noexcept {
         clashes += occupied.exchange(true, std::memory_order_relaxed) ? 1 : 0;
         for (int i = 0; i < 20; ++i)
             std::atomic_signal_fence(std::memory_order_seq_cst);
         occupied.store(false, std::memory_order_relaxed);
     }
-    bool tend() noexcept override {
+    bool full_progress() noexcept override {
         use();
         return false;
     }
-    void rest() noexcept override {
+    void arm_wakeups() noexcept override {
         use();
         ++takeovers;
     }
@@ -36,7 +36,7 @@ template <Locking Mode> void contend() {
         cr_skip_test("the kernel refuses membarrier");
     const std::jthread service([&](const std::stop_token &stop) {
         while (!stop.stop_requested())
-            gate.tend_if_idle();
+            gate.progress_if_idle();
     });
     for (unsigned calls = 0; room.takeovers < 2000 || calls < 200000; ++calls) {
         if (gate.try_enter<Mode>() || gate.enter())

@@ -22,7 +22,7 @@ struct Pair {
     Node &receiver;
 };
 
-// Opens a window for a transfer, and keeps from it all of its packets but the first, which is
+// Opens a chunk for a transfer, and keeps from it all of its packets but the first, which is
 // delivered as `tamper` leaves it. Returns whether any byte was placed.
 bool places_after(Pair &pair, const std::function<void(Header &)> &tamper) {
     const Buffer message = patterned(100000, 1);
@@ -169,7 +169,7 @@ Test(adapter, ahg_headers_equal_those_built_without_it) {
     }
 }
 
-// Seven packets fill a burst, so eight windows of eight would take 16 if none ran on.
+// Seven packets fill a burst, so eight chunks of eight would take 16 if none ran on.
 Test(adapter, a_burst_runs_on_into_the_next_window) {
     Pair pair;
     std::set<uint64_t> bursts;

@@ -15,11 +15,11 @@ struct Sender {
     Counters counters;
 };
 
-// Both ends of a lane.
+// Both ends of a fastbox.
 struct LaneEnds {
     explicit LaneEnds(Sender &sender) {
-        pio.attach(*lane, sender.pool, sender.counters);
-        queue.attach(*lane, *sender.port);
+        pio.attach(*fastbox, sender.pool, sender.counters);
+        queue.attach(*fastbox, *sender.port);
     }
 
     bool put(const Buffer &payload) {
@@ -39,7 +39,7 @@ struct LaneEnds {
         return payload;
     }
 
-    std::unique_ptr<wire::Lane> lane = std::make_unique<wire::Lane>();
+    std::unique_ptr<wire::Fastbox> fastbox = std::make_unique<wire::Fastbox>();
     SendContext pio;
     HeaderQueue queue;
     Buffer scratch = Buffer(packet::max_payload_bytes + inline_block_bytes);
@@ -64,14 +64,14 @@ Test(send_context, payloads_of_every_size_come_through_many_laps) {
 Test(send_context, credits_come_back_a_third_of_the_ring_at_a_time) {
     Sender sender;
     LaneEnds ends(sender);
-    for (unsigned i = 0; i < wire::lane_blocks; ++i)
+    for (unsigned i = 0; i < wire::fastbox_blocks; ++i)
         cr_assert(ends.put({}));
-    for (unsigned i = 0; i < wire::lane_blocks / 3; ++i) {
+    for (unsigned i = 0; i < wire::fastbox_blocks / 3; ++i) {
         cr_assert_not(ends.put({}));
         cr_assert(ends.get().has_value());
     }
     cr_expect(ends.put({}));
-    cr_expect_eq(ends.pio.credits(), wire::lane_blocks / 3 - 1);
+    cr_expect_eq(ends.pio.credits(), wire::fastbox_blocks / 3 - 1);
 }
 
 Test(send_context, payloads_go_through_the_queue_when_stalled_peers_hold_the_pool) {
@@ -100,10 +100,10 @@ Test(send_context, a_credit_word_that_makes_no_sense_halts_it) {
         Sender sender;
         LaneEnds ends(sender);
         cr_assert(ends.put({}));
-        ends.lane->credit = word;
+        ends.fastbox->credit = word;
         ends.pio.refresh();
         cr_expect(ends.pio.halted());
-        cr_expect_eq(ends.pio.credits(), wire::lane_blocks - 1);
+        cr_expect_eq(ends.pio.credits(), wire::fastbox_blocks - 1);
     }
 }
 
@@ -115,7 +115,7 @@ Test(header_queue, an_entry_that_points_outside_the_buffers_is_refused) {
         Sender sender;
         LaneEnds ends(sender);
         cr_assert(ends.put(Buffer(1000)));
-        ends.lane->blocks[0].rhf |= damage;
+        ends.fastbox->blocks[0].rhf |= damage;
         cr_expect_not(ends.get().has_value());
     }
 }
@@ -124,6 +124,6 @@ Test(header_queue, a_sequence_number_that_no_sender_writes_is_noticed) {
     Sender sender;
     LaneEnds ends(sender);
     cr_expect(ends.queue.sane());
-    ends.lane->blocks[1].rhf = packet::rhf::Sequence::of(15);
+    ends.fastbox->blocks[1].rhf = packet::rhf::Sequence::of(15);
     cr_expect_not(ends.queue.sane());
 }

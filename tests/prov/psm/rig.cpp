@@ -23,15 +23,15 @@ Buffer sealed(packet::Header header, Bytes payload) {
 Node::Node(Address at, std::unique_ptr<wire::PacketWire> wire, const Clock &clock,
            const Setup &setup)
     : address(at), key_(setup.parameters.job_key) {
-    hfi::Plug plug{.address = at,
-                   .parameters = setup.parameters,
-                   .key = key_,
-                   .clock = clock,
-                   .waker = nobody_,
-                   .counters = counters,
-                   .wire = std::move(wire),
-                   .config = setup.config};
-    engine = std::make_unique<psm::Engine>(std::move(plug), stock, regions, setup.tuning);
+    hfi::AdapterSetup hardware{.address = at,
+                               .parameters = setup.parameters,
+                               .key = key_,
+                               .clock = clock,
+                               .waker = nobody_,
+                               .counters = counters,
+                               .wire = std::move(wire),
+                               .config = setup.config};
+    engine = std::make_unique<psm::Engine>(std::move(hardware), stock, regions, setup.tuning);
 }
 
 Node::~Node() {

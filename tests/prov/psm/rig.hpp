@@ -61,7 +61,7 @@ public:
     const Address address;
     Counters counters;
     psm::Stock stock;
-    psm::Regions regions;
+    psm::MemoryRegions regions;
     std::unique_ptr<psm::Engine> engine;
 
 private:

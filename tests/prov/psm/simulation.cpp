@@ -146,8 +146,8 @@ private:
     }
 
     static void expose(Actor &actor, uint64_t key, MutableBytes memory) {
-        actor.node->regions[key] = std::make_shared<Region>(
-            Region{reinterpret_cast<uintptr_t>(memory.data()), memory.size(), 0, true, true});
+        actor.node->regions[key] = std::make_shared<MemoryRegion>(
+            MemoryRegion{reinterpret_cast<uintptr_t>(memory.data()), memory.size(), 0, true, true});
     }
 
     void step() {

@@ -116,7 +116,7 @@ private:
     Parameters parameters_{.peer_timeout = 50ms}; // so that a flow which is cut off ends soon
     JobKey key_{"simulation"};
     Waker waker_;
-    psm::Regions regions_;
+    psm::MemoryRegions regions_;
 
 public:
     psm::Engine engine;

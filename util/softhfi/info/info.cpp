@@ -20,7 +20,7 @@ Json about_adapter() {
     Json rows;
     const hfi::Config config;
     rows["PIO blocks"] = fmt::format("{} bytes each: {} for each local peer, {} for the network",
-                                     wire::block_bytes, wire::lane_blocks, config.pio_blocks);
+                                     wire::block_bytes, wire::fastbox_blocks, config.pio_blocks);
     rows["receive contexts"] = std::to_string(hfi::receive_contexts);
     rows["RSM"] =
         fmt::format("{} rules, a map of {} entries", hfi::rsm_rules, hfi::rsm_map_entries);

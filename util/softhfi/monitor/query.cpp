@@ -26,7 +26,7 @@ std::string about_process(pid_t pid, const char *file) {
 // pid. The socket's name has the pid too, but anybody could have chosen that name. We believe it
 // only if that process is ours and is stopped.
 std::optional<pid_t> stopped_owner(const std::string &name) {
-    const pid_t pid = wire::claimed_pid(name);
+    const pid_t pid = wire::pid_in_name(name);
     struct stat process{};
     const bool ours =
         stat(fmt::format("/proc/{}", pid).c_str(), &process) == 0 && process.st_uid == geteuid();

@@ -10,8 +10,8 @@
 namespace softhfi::wire {
 
 constexpr size_t block_bytes = 64;
-constexpr unsigned lane_blocks = 256;
-constexpr unsigned lane_claims = 32;
+constexpr unsigned fastbox_blocks = 256;
+constexpr unsigned fastbox_chunks = 32;
 constexpr unsigned eager_buffer_count = 128;
 constexpr size_t eager_buffer_bytes = size_t{32} << 10;
 constexpr unsigned max_local_peers = 3968;
@@ -23,9 +23,9 @@ struct alignas(block_bytes) Block {
 };
 static_assert(sizeof(Block) == block_bytes && std::atomic<uint64_t>::is_always_lock_free);
 
-// Settles which side moves a TID window. The receiver offers it; whoever swaps `offered` for
+// Settles which side moves a chunk. The receiver offers it; whoever swaps `offered` for
 // something else has it.
-class alignas(block_bytes) Claim {
+class alignas(block_bytes) ChunkOwner {
 public:
     enum class State : uint8_t { idle, offered, pulling, pushing, pushed, streaming };
 
@@ -42,7 +42,7 @@ public:
     [[nodiscard]] bool offered(uint32_t generation) const noexcept {
         return word_.load(std::memory_order_relaxed) == word(generation, State::offered);
     }
-    // Whether the sender may be writing to the window. If it dies there, this stays true.
+    // Whether the sender may be writing to the chunk. If it dies there, this stays true.
     [[nodiscard]] bool pinned(uint32_t generation) const noexcept {
         return word_.load(std::memory_order_acquire) == word(generation, State::pushing);
     }
@@ -55,18 +55,19 @@ private:
     std::atomic<uint32_t> word_;
 };
 
-enum class Parting : uint8_t { none, closed, broken };
+enum class CloseState : uint8_t { none, closed, broken };
 
 // One direction of a pair: the sender's PIO ring, which is also the receiver's header queue.
 // The words that change are two lines apart, since processors fetch lines in pairs.
-struct Lane {
+struct Fastbox {
     alignas(128) std::atomic<uint64_t> credit; // receiver: blocks freed, modulo 2048
-    alignas(128) std::atomic<uint8_t> watched; // receiver: it polls this lane, so do not ring
-    alignas(128) std::atomic<Parting> parting; // sender: its buffers are no longer to be read
-    alignas(128) std::array<Claim, lane_claims> claims;  // both; one for each TID flow
-    alignas(4096) std::array<Block, lane_blocks> blocks; // sender
+    alignas(128) std::atomic<uint8_t> watched; // receiver: it polls this fastbox, so do not ring
+    alignas(
+        128) std::atomic<CloseState> close_state; // sender: its buffers are no longer to be read
+    alignas(128) std::array<ChunkOwner, fastbox_chunks> owners; // both; one for each TID flow
+    alignas(4096) std::array<Block, fastbox_blocks> blocks;     // sender
 };
-static_assert(sizeof(Lane) == 20 << 10);
+static_assert(sizeof(Fastbox) == 20 << 10);
 
 // What an endpoint shows to all its local peers.
 struct Port {

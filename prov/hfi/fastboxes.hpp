@@ -5,15 +5,16 @@
 
 namespace softhfi::hfi {
 
-// The adapter's side of the shm wire: it gives channels their lanes, and reads the header queues.
+// The adapter's side of the shm wire: it gives channels their fastboxes, and reads the header
+// queues.
 //
 // A few recently active queues are polled directly. The other senders ring a doorbell, so idle
 // peers cost nothing. A sender that looks just as its queue cools may fail to ring, and the slow
 // sweep finds what it wrote.
-class Lanes final : wire::ShmWire::Listener {
+class Fastboxes final : wire::ShmWire::Listener {
 public:
-    Lanes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
-          Client &client, Ingress &ingress, Counters &counters);
+    Fastboxes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
+              Client &client, Ingress &ingress, Counters &counters);
 
     [[nodiscard]] const wire::ShmWire &wire() const noexcept { return wire_; }
     [[nodiscard]] bool any_hot() const noexcept { return hot_count_ > 0; }
@@ -57,11 +58,11 @@ public:
         return count > 0;
     }
 
-    bool tend() noexcept; // sockets: arrivals and departures
+    bool full_progress() noexcept; // sockets: arrivals and departures
     // Cools the queues that have been idle since the last sweep, and looks at some of the others.
     bool sweep(size_t queues) noexcept;
     // From now on any sender makes the wire's descriptor readable. False if one already has news.
-    bool fall_asleep() noexcept;
+    bool prepare_to_sleep() noexcept;
 
 private:
     static constexpr unsigned most_hot = 8;
@@ -73,7 +74,7 @@ private:
         unsigned budget = 1;
     };
     // Eager buffers that a peer we gave up may still be reading.
-    struct Debt {
+    struct HeldBuffers {
         wire::ShmWire::Link link;
         std::vector<uint8_t> buffers;
     };
@@ -98,7 +99,7 @@ private:
     Counters &counters_;
     EagerPool pool_;
     std::vector<Channel *> channels_; // by bell
-    std::vector<Debt> debts_;
+    std::vector<HeldBuffers> held_;
     std::vector<unsigned> just_cooled_; // bells
     size_t swept_ = 0;
     // Inline payloads are copied in whole blocks.

@@ -1,20 +1,20 @@
-#include "prov/hfi/lanes.hpp"
+#include "prov/hfi/fastboxes.hpp"
 
 #include <algorithm>
 
 namespace softhfi::hfi {
 
-Lanes::Lanes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
-             Client &client, Ingress &ingress, Counters &counters)
+Fastboxes::Fastboxes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
+                     Client &client, Ingress &ingress, Counters &counters)
     : wire_(name, std::move(listener), key, topology), port_(wire_.port()), client_(client),
       ingress_(ingress), counters_(counters), pool_(port_) {}
 
-Channel *Lanes::find(Address peer) const noexcept {
+Channel *Fastboxes::find(Address peer) const noexcept {
     const wire::ShmWire::Link link = wire_.find(peer);
     return link && link->bell() < channels_.size() ? channels_[link->bell()] : nullptr;
 }
 
-bool Lanes::connect(Channel &channel) {
+bool Fastboxes::connect(Channel &channel) {
     const wire::ShmWire::Link link = wire_.connect(channel.address());
     if (!link)
         return false;
@@ -24,7 +24,7 @@ bool Lanes::connect(Channel &channel) {
     return true;
 }
 
-void Lanes::attach(Channel &channel, const wire::ShmWire::Link &link) {
+void Fastboxes::attach(Channel &channel, const wire::ShmWire::Link &link) {
     channels_.resize(std::max<size_t>(channels_.size(), link->bell() + 1));
     channels_[link->bell()] = &channel;
     channel.link = link;
@@ -32,7 +32,7 @@ void Lanes::attach(Channel &channel, const wire::ShmWire::Link &link) {
     client_.link_up(channel);
 }
 
-void Lanes::greeted(const wire::ShmWire::Link &link) {
+void Fastboxes::greeted(const wire::ShmWire::Link &link) {
     Channel &channel = client_.channel(link->address());
     if (channel.link != link) {
         client_.link_replaced(channel);
@@ -45,42 +45,42 @@ void Lanes::greeted(const wire::ShmWire::Link &link) {
 }
 
 // What a peer wrote before it went is still delivered.
-void Lanes::ended(wire::ShmLink &link, int error) {
+void Fastboxes::ended(wire::ShmLink &link, int error) {
     Channel *channel = link.bell() < channels_.size() ? channels_[link.bell()] : nullptr;
     if (channel == nullptr)
         return;
     if (channel->queue.attached())
-        drain(*channel, wire::lane_blocks, client_);
+        drain(*channel, wire::fastbox_blocks, client_);
     client_.link_down(*channel, error);
 }
 
-void Lanes::disconnect(Channel &channel) noexcept {
+void Fastboxes::disconnect(Channel &channel) noexcept {
     for (unsigned i = 0; i < hot_count_; ++i)
         if (hot_[i].channel == &channel)
             cool(i);
     channels_[channel.link->bell()] = nullptr;
     wire_.abandon(*channel.link);
     channel.queue.detach();
-    debts_.push_back({std::move(channel.link), channel.pio.detach()});
+    held_.push_back({std::move(channel.link), channel.pio.detach()});
 }
 
-void Lanes::reject(Channel &channel) noexcept {
+void Fastboxes::reject(Channel &channel) noexcept {
     ++counters_.header_errors;
     client_.garbled(channel);
 }
 
-void Lanes::return_credits(Channel &channel) noexcept {
+void Fastboxes::return_credits(Channel &channel) noexcept {
     channel.queue.return_credits();
     ++counters_.credit_returns;
     counters_.wakeups += channel.link->wake() ? 1 : 0; // it may be waiting for them
 }
 
-void Lanes::ring_own_bell(const Channel &channel) noexcept {
+void Fastboxes::ring_own_bell(const Channel &channel) noexcept {
     port_.bells[channel.link->bell()].store(1, std::memory_order_relaxed);
     port_.rung.store(1, std::memory_order_relaxed);
 }
 
-bool Lanes::answer_doorbells() noexcept {
+bool Fastboxes::answer_doorbells() noexcept {
     // The exchanges pair with ShmLink::ring(): either we see its entry, or its ring comes after.
     port_.rung.exchange(0);
     bool moved = false;
@@ -91,7 +91,7 @@ bool Lanes::answer_doorbells() noexcept {
     return moved;
 }
 
-bool Lanes::look_at(Channel &channel) noexcept {
+bool Fastboxes::look_at(Channel &channel) noexcept {
     if (!channel.queue.attached() || channel.hot || channel.queue.peek() == 0)
         return false;
     if (hot_count_ < most_hot) {
@@ -105,7 +105,7 @@ bool Lanes::look_at(Channel &channel) noexcept {
     return moved;
 }
 
-void Lanes::cool(unsigned index) noexcept {
+void Fastboxes::cool(unsigned index) noexcept {
     Channel &channel = *hot_[index].channel;
     channel.hot = false;
     channel.queue.set_watched(false);
@@ -115,7 +115,7 @@ void Lanes::cool(unsigned index) noexcept {
     hot_[index] = hot_[--hot_count_];
 }
 
-bool Lanes::sweep(size_t queues) noexcept {
+bool Fastboxes::sweep(size_t queues) noexcept {
     for (const unsigned bell : just_cooled_)
         if (channels_[bell] != nullptr)
             ring_own_bell(*channels_[bell]);
@@ -140,21 +140,21 @@ bool Lanes::sweep(size_t queues) noexcept {
     return moved;
 }
 
-bool Lanes::tend() noexcept {
-    const bool moved = wire_.tend(*this);
-    std::erase_if(debts_, [&](const Debt &debt) {
-        if (debt.link->quiet())
-            for (const uint8_t buffer : debt.buffers)
+bool Fastboxes::full_progress() noexcept {
+    const bool moved = wire_.full_progress(*this);
+    std::erase_if(held_, [&](const HeldBuffers &held) {
+        if (held.link->released())
+            for (const uint8_t buffer : held.buffers)
                 pool_.give_back(buffer);
-        return debt.link->quiet();
+        return held.link->released();
     });
     return moved;
 }
 
-bool Lanes::fall_asleep() noexcept {
+bool Fastboxes::prepare_to_sleep() noexcept {
     while (hot_count_ > 0)
         cool(0);
-    wire_.fall_asleep();
+    wire_.prepare_to_sleep();
     return !answer_doorbells();
 }
 

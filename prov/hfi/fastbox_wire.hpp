@@ -6,19 +6,19 @@
 
 namespace softhfi::hfi {
 
-// A packet wire over the lanes, so that faults and capture apply within a host too. Each datagram
-// is the payload of a bypass packet, and the adapter at the other end unpacks it.
-class LaneWire final : public wire::PacketWire {
+// A packet wire over the fastboxes, so that faults and capture apply within a host too. Each
+// datagram is the payload of a bypass packet, and the adapter at the other end unpacks it.
+class FastboxWire final : public wire::PacketWire {
 public:
     static constexpr size_t queued_bytes = 8 * wire::eager_buffer_bytes;
     using Directory = std::function<Channel *(Address)>;
 
-    LaneWire(Directory directory, Counters &counters)
+    FastboxWire(Directory directory, Counters &counters)
         : directory_(std::move(directory)), counters_(counters) {}
 
     [[nodiscard]] const char *name() const noexcept override { return "shm"; }
 
-    // A full lane loses the datagram, since waiting for one peer would hold up all the others.
+    // A full fastbox loses the datagram, since waiting for one peer would hold up all the others.
     size_t send(const wire::Path &path, wire::Frames frames) noexcept override {
         Channel *channel = directory_(path.to);
         for (wire::Frames rest = frames; channel != nullptr && channel->link && !rest.empty();) {

@@ -9,12 +9,13 @@
 namespace softhfi {
 
 // Sends it in two parts, and never waits. Returns 0 or an errno value.
-int send_parcel(int socket, Bytes head, Bytes rest, std::span<const int> attached) noexcept;
+int send_unix_message(int socket, Bytes head, Bytes rest, std::span<const int> attached) noexcept;
 
 struct Received {
     ssize_t size;  // as recvmsg() gives it, with errno
     bool shortage; // descriptors came for which there was no room, here or in the process
 };
-Received receive_parcel(int socket, MutableBytes buffer, std::span<Descriptor> attached, int flags);
+Received receive_unix_message(int socket, MutableBytes buffer, std::span<Descriptor> attached,
+                              int flags);
 
 } // namespace softhfi

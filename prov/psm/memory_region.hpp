@@ -7,17 +7,17 @@
 namespace softhfi::psm {
 
 // Memory that peers may reach. A transfer holds a share of it while it lasts.
-struct Region {
+struct MemoryRegion {
     uintptr_t base = 0;
     size_t size = 0;
     uint64_t origin = 0; // what peers call its first byte
     bool readable = false;
     bool writable = false;
-    Tally *writes = nullptr; // told of each remote write or atomic
+    CompletionHandler *writes = nullptr; // told of each remote write or atomic
 };
 
 // A domain's regions, by key.
-using Regions = std::unordered_map<uint64_t, std::shared_ptr<Region>>;
+using MemoryRegions = std::unordered_map<uint64_t, std::shared_ptr<MemoryRegion>>;
 
 // A range of a peer's region.
 struct Target {

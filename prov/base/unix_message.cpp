@@ -1,4 +1,4 @@
-#include "prov/base/parcel.hpp"
+#include "prov/base/unix_message.hpp"
 
 #include <cerrno>
 #include <sys/socket.h>
@@ -14,7 +14,7 @@ struct alignas(cmsghdr) Rights {
 
 } // namespace
 
-int send_parcel(int socket, Bytes head, Bytes rest, std::span<const int> attached) noexcept {
+int send_unix_message(int socket, Bytes head, Bytes rest, std::span<const int> attached) noexcept {
     std::array parts{iovec{const_cast<std::byte *>(head.data()), head.size()},
                      iovec{const_cast<std::byte *>(rest.data()), rest.size()}};
     msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
@@ -29,8 +29,8 @@ int send_parcel(int socket, Bytes head, Bytes rest, std::span<const int> attache
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-Received receive_parcel(int socket, MutableBytes buffer, std::span<Descriptor> attached,
-                        int flags) {
+Received receive_unix_message(int socket, MutableBytes buffer, std::span<Descriptor> attached,
+                              int flags) {
     iovec whole{buffer.data(), buffer.size()};
     Rights rights;
     msghdr message{.msg_iov = &whole,

@@ -126,15 +126,15 @@ void Accelerator::submit(std::string_view kernel, std::span<const iovec> buffers
     port_->check_device();
     if (free_.empty())
         throw Error(EAGAIN, "the accelerator has 256 unfinished jobs");
-    const uint8_t place = free_.back();
-    port_->connection().link().send({IoPacket::Kind::job, 0, 0, 0, place});
+    const uint8_t job_id = free_.back();
+    port_->connection().link().send({IoPacket::Kind::job, 0, 0, 0, job_id});
     free_.pop_back();
-    unfinished_.push_back(place);
-    contexts_[place] = context;
+    unfinished_.push_back(job_id);
+    contexts_[job_id] = context;
     // Devices read records by RdCurr and keep no copy, so there is none to snoop.
-    region_.job_queue(port())[place] = record;
+    region_.job_queue(port())[job_id] = record;
     if (unfinished_.size() == 1)
-        region_.driver().lend([&] { return unfinished_.empty(); }, submit_polling);
+        region_.driver().poll_briefly([&] { return unfinished_.empty(); }, submit_polling);
     else
         region_.driver().step();
 }
@@ -142,27 +142,27 @@ void Accelerator::submit(std::string_view kernel, std::span<const iovec> buffers
 void Accelerator::cancel(void *context) {
     const std::lock_guard lock(region_.driver());
     const auto found = std::ranges::find_if(
-        unfinished_, [&](uint8_t place) { return contexts_[place] == context; });
+        unfinished_, [&](uint8_t job_id) { return contexts_[job_id] == context; });
     if (found == unfinished_.end())
         throw Error(ENOENT, "no unfinished job has that context");
     port_->connection().link().send({IoPacket::Kind::cancel, 0, 0, 0, *found});
     region_.driver().step();
 }
 
-void Accelerator::end(size_t place, int error, const char *why) noexcept {
-    std::erase(unfinished_, place);
-    free_.push_back(static_cast<uint8_t>(place));
-    completions_.complete(contexts_[place], error, why);
+void Accelerator::end(size_t job_id, int error, const char *why) noexcept {
+    std::erase(unfinished_, job_id);
+    free_.push_back(static_cast<uint8_t>(job_id));
+    completions_.complete(contexts_[job_id], error, why);
 }
 
-void Accelerator::job_done(size_t place, int error) {
-    if (std::ranges::find(unfinished_, place) == unfinished_.end() || error < 0)
+void Accelerator::job_done(size_t job_id, int error) {
+    if (std::ranges::find(unfinished_, job_id) == unfinished_.end() || error < 0)
         cxl::protocol_error("it finished a job that it did not have");
-    auto why = region_.job_queue(port())[place].why;
+    auto why = region_.job_queue(port())[job_id].why;
     why.back() = '\0';
     if (error != 0 && why.front() == '\0')
         cxl::copy_text(why, describe_errno(error));
-    end(place, error, why.data());
+    end(job_id, error, why.data());
 }
 
 void Accelerator::device_lost(const std::string &why) noexcept {

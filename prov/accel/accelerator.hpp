@@ -59,15 +59,15 @@ public:
     void cancel(void *context);
 
 private:
-    void job_done(size_t place, int error) override;
+    void job_done(size_t job_id, int error) override;
     void device_lost(const std::string &why) noexcept override;
-    void end(size_t place, int error, const char *why) noexcept;
+    void end(size_t job_id, int error, const char *why) noexcept;
 
     cxl::Region &region_;
     Completions &completions_;
     std::shared_ptr<cxl::Port> port_;
     std::optional<Process> process_;
-    std::vector<uint8_t> unfinished_; // places in the queue, oldest first
+    std::vector<uint8_t> unfinished_; // job ids, oldest first
     std::vector<uint8_t> free_;
     std::array<void *, cxl::JobRecord::queue_depth> contexts_{};
 };

@@ -22,7 +22,7 @@ public:
     ~Process();
 
     [[nodiscard]] pid_t pid() const noexcept { return pid_; }
-    // Gives it that long to end by itself.
+    // Waits up to that long for it to end by itself.
     void await_exit(int timeout_ms) const noexcept;
 
 private:

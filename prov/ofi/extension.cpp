@@ -147,10 +147,10 @@ int clear_poison(softhfi_region *region, const void *start, size_t length) noexc
 int read_counters(softhfi_region *region, int port, softhfi_counter *counters,
                   size_t *count) noexcept {
     return explained([&] {
-        const cxl::Tally tally = port == SOFTHFI_ALL_PORTS
-                                     ? region_of(region).count()
-                                     : region_of(region).count(static_cast<unsigned>(port));
-        give_list(tally.counters(), counters, count, [](cxl::Tally::Counter counter) {
+        const cxl::CounterSet totals = port == SOFTHFI_ALL_PORTS
+                                           ? region_of(region).count()
+                                           : region_of(region).count(static_cast<unsigned>(port));
+        give_list(totals.counters(), counters, count, [](cxl::CounterSet::Counter counter) {
             return softhfi_counter{counter.name, counter.value};
         });
     });

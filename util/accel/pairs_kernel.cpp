@@ -24,29 +24,30 @@ uint64_t parameter(const Job &job, size_t index) noexcept {
     return index < job.parameters().size() ? job.parameters()[index] : 0;
 }
 
-void heed(const Job &job) {
+void throw_if_cancelled(const Job &job) {
     if (job.cancelled())
         throw Error(ECANCELED, "pairs: cancelled");
 }
 
-template <class T> Array<T> pull(Job &job, size_t buffer, size_t most, const Team &team = Team(1)) {
+template <class T>
+Array<T> pull(Job &job, size_t buffer, size_t most, const ThreadPool &pool = ThreadPool(1)) {
     const size_t size = job.buffer_size(buffer);
     require(size % sizeof(T) == 0, "a buffer ends within an element");
     require(size / sizeof(T) <= most, "a buffer has too many elements");
     Array<T> array(size / sizeof(T));
-    prefault(array, team);
+    prefault(array, pool);
     if (size > 0)
         job.read(buffer, 0, std::as_writable_bytes(array.all()));
     return array;
 }
 
-PointSet pull_set(Job &job, size_t first_buffer, const Team &team) {
+PointSet pull_set(Job &job, size_t first_buffer, const ThreadPool &pool) {
     PointSet set;
-    set.points = pull<Point>(job, first_buffer, SOFTHFI_PAIRS_MAX_POINTS, team);
-    set.weights = pull<double>(job, first_buffer + 1, set.size(), team);
-    set.regions = pull<uint16_t>(job, first_buffer + 2, set.size());
+    set.points = pull<Point>(job, first_buffer, SOFTHFI_PAIRS_MAX_POINTS, pool);
+    set.weights = pull<double>(job, first_buffer + 1, set.size(), pool);
+    set.patches = pull<uint16_t>(job, first_buffer + 2, set.size());
     require((set.weights.empty() || set.weights.size() == set.size()) &&
-                (set.regions.empty() || set.regions.size() == set.size()),
+                (set.patches.empty() || set.patches.size() == set.size()),
             "a set has fewer weights or regions than points");
     const auto on_sphere = [](const Point &point) {
         return std::abs(squared_chord(point, {}) - 1) <= length_tolerance;
@@ -68,32 +69,32 @@ Request pull_request(Job &job) {
     for (size_t i = 1; i < edges.size(); ++i)
         require(edges[i] > edges[i - 1], "edges must rise");
 
-    const uint64_t regions = parameter(job, SOFTHFI_PAIRS_REGION_COUNT);
+    const uint64_t patches = parameter(job, SOFTHFI_PAIRS_REGION_COUNT);
     const size_t bins = edges.size() - 1;
-    require(regions <= SOFTHFI_PAIRS_MAX_REGIONS && regions * bins <= SOFTHFI_PAIRS_MAX_CELLS,
+    require(patches <= SOFTHFI_PAIRS_MAX_REGIONS && patches * bins <= SOFTHFI_PAIRS_MAX_CELLS,
             "too many regions");
-    require(job.buffer_size(SOFTHFI_PAIRS_RESULT) == (1 + 2 * regions) * bins * sizeof(Sum),
+    require(job.buffer_size(SOFTHFI_PAIRS_RESULT) == (1 + 2 * patches) * bins * sizeof(Sum),
             "the result buffer has the wrong size");
 
     const uint64_t first = parameter(job, SOFTHFI_PAIRS_FIRST_SLICE);
     const uint64_t count = parameter(job, SOFTHFI_PAIRS_SLICE_COUNT);
     require(first < slice_count && count <= slice_count - first, "no such slices");
     return {.edges = std::vector<Edge>(edges.all().begin(), edges.all().end()),
-            .regions = static_cast<unsigned>(regions),
+            .patches = static_cast<unsigned>(patches),
             .angles = (parameter(job, SOFTHFI_PAIRS_FLAGS) & SOFTHFI_PAIRS_ANGLES) != 0,
             .first_slice = static_cast<uint32_t>(first),
             .end_slice = count == 0 ? slice_count : static_cast<uint32_t>(first + count),
-            .heed = [&job] { heed(job); }};
+            .throw_if_cancelled = [&job] { throw_if_cancelled(job); }};
 }
 
 // A set in the device's memory: plain for the reference engine, a tree for the others.
 struct Resident {
     uint64_t key = 0;
     size_t size = 0;
-    unsigned last_region = 0;
+    unsigned last_patch = 0;
     PointSet set;
     std::optional<Tree> tree;
-    std::unique_ptr<LentTree> lent; // with OpenCL
+    std::unique_ptr<DeviceTree> uploaded; // with OpenCL
 };
 
 class PairsKernel final : public accel::Kernel {
@@ -109,25 +110,25 @@ public:
         const Request request = pull_request(job);
         const uint64_t flags = parameter(job, SOFTHFI_PAIRS_FLAGS);
         const auto first_cpu = static_cast<unsigned>(parameter(job, SOFTHFI_PAIRS_FIRST_CPU));
-        const Team team(threads_,
-                        (flags & SOFTHFI_PAIRS_PIN) != 0 ? std::optional(first_cpu) : std::nullopt);
+        const ThreadPool pool(threads_, (flags & SOFTHFI_PAIRS_PIN) != 0 ? std::optional(first_cpu)
+                                                                         : std::nullopt);
 
         const uint64_t key_a = parameter(job, SOFTHFI_PAIRS_KEY_A);
         const uint64_t key_b = parameter(job, SOFTHFI_PAIRS_KEY_B);
         const bool cross = (flags & SOFTHFI_PAIRS_CROSS) != 0;
         require(!cross || key_a == 0 || key_a != key_b, "two sets have one key");
-        const auto a = fetch(job, SOFTHFI_PAIRS_POINTS_A, key_a, team);
-        const auto b = cross ? fetch(job, SOFTHFI_PAIRS_POINTS_B, key_b, team) : a;
-        require(request.regions == 0 || std::max(a->last_region, b->last_region) < request.regions,
+        const auto a = fetch(job, SOFTHFI_PAIRS_POINTS_A, key_a, pool);
+        const auto b = cross ? fetch(job, SOFTHFI_PAIRS_POINTS_B, key_b, pool) : a;
+        require(request.patches == 0 || std::max(a->last_patch, b->last_patch) < request.patches,
                 "a point's region is out of range");
 
-        const std::vector<Sum> bins = count(*a, *b, request, team).bins();
+        const std::vector<Sum> bins = count(*a, *b, request, pool).bins();
         job.write(SOFTHFI_PAIRS_RESULT, 0, std::as_bytes(std::span(bins)));
     }
 
 private:
     std::shared_ptr<const Resident> fetch(Job &job, size_t first_buffer, uint64_t key,
-                                          const Team &team) {
+                                          const ThreadPool &pool) {
         auto &place = places_[key % places_.size()];
         if (key != 0 && place && place->key == key) {
             require(place->size * sizeof(Point) == job.buffer_size(first_buffer),
@@ -138,31 +139,31 @@ private:
             place.reset(); // make room first
 
         auto resident = std::make_shared<Resident>();
-        PointSet set = pull_set(job, first_buffer, team);
-        heed(job);
+        PointSet set = pull_set(job, first_buffer, pool);
+        throw_if_cancelled(job);
         resident->key = key;
         resident->size = set.size();
-        resident->last_region = set.regions.empty() ? 0 : std::ranges::max(set.regions.all());
+        resident->last_patch = set.patches.empty() ? 0 : std::ranges::max(set.patches.all());
         if (reference_)
             resident->set = std::move(set);
         else
-            resident->tree.emplace(set, team);
+            resident->tree.emplace(set, pool);
         if (opencl_)
-            resident->lent = opencl_->lend(*resident->tree);
+            resident->uploaded = opencl_->upload(*resident->tree);
         if (key != 0)
             place = resident;
         return resident;
     }
 
-    [[nodiscard]] Tally count(const Resident &a, const Resident &b, const Request &request,
-                              const Team &team) const {
+    [[nodiscard]] Histograms count(const Resident &a, const Resident &b, const Request &request,
+                                   const ThreadPool &pool) const {
         if (reference_)
-            return count_by_reference(a.set, b.set, request, team);
-        Tally tally = opencl_ ? opencl_->count(*a.lent, *b.lent, request, team)
-                              : count_on_cpu(*a.tree, *b.tree, request, team);
+            return count_by_reference(a.set, b.set, request, pool);
+        Histograms histograms = opencl_ ? opencl_->count(*a.uploaded, *b.uploaded, request, pool)
+                                        : count_on_cpu(*a.tree, *b.tree, request, pool);
         if (!request.angles && (a.tree->weighted() || b.tree->weighted()))
-            tally.clear_rounding();
-        return tally;
+            histograms.clear_rounding();
+        return histograms;
     }
 
     unsigned threads_;

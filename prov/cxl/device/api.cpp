@@ -73,8 +73,8 @@ bool fits_request(Request request, uint64_t offset, size_t length) noexcept {
     }
 }
 
-uint64_t record_of(const Device &device, size_t place) noexcept {
-    return device.job_queue() + place * sizeof(JobRecord);
+uint64_t record_of(const Device &device, size_t job_id) noexcept {
+    return device.job_queue() + job_id * sizeof(JobRecord);
 }
 
 // What is wrong with a job, or null.
@@ -89,31 +89,31 @@ const char *fault_in(const softhfi_device_job &job, uint64_t region_bytes) noexc
     return nullptr;
 }
 
-void end_job(Device &device, size_t place, int error, const char *why) {
+void end_job(Device &device, size_t job_id, int error, const char *why) {
     if (error != 0 && why != nullptr) {
         decltype(JobRecord::why) text{};
         copy_text(text, why);
         try {
             device.access({{}, Operation::Kind::streamed_store, {}, text.data()},
-                          record_of(device, place) + offsetof(JobRecord, why), text.size());
+                          record_of(device, job_id) + offsetof(JobRecord, why), text.size());
         } catch (const Error &) { // the job ends all the same, without its text
         }
     }
-    device.end_job(place, error);
+    device.end_job(job_id, error);
 }
 
 // False if the job is already over, because it is cancelled or faulty.
-bool fetch_job(Device &device, size_t place, softhfi_device_job &job) {
+bool fetch_job(Device &device, size_t job_id, softhfi_device_job &job) {
     try {
-        if (device.cancelled(place))
+        if (device.cancelled(job_id))
             throw Error(ECANCELED, "the job was cancelled");
-        device.access({{}, Operation::Kind::streamed_load, {}, &job}, record_of(device, place),
+        device.access({{}, Operation::Kind::streamed_load, {}, &job}, record_of(device, job_id),
                       sizeof job);
         if (const char *fault = fault_in(job, device.region_bytes()))
             throw Error(EINVAL, fault);
         return true;
     } catch (const Error &error) {
-        end_job(device, place, error.code(), error.what());
+        end_job(device, job_id, error.code(), error.what());
         return false;
     }
 }
@@ -234,12 +234,12 @@ int softhfi_device_next_job(softhfi_device *device, const softhfi_device_job **j
                             int timeout_ms) {
     return explained([&] {
         const softhfi_device_job *&next = required(job);
-        size_t place = 0;
+        size_t job_id = 0;
         do
-            place = required(device).device.wait_for_job(timeout_of(timeout_ms));
-        while (!fetch_job(device->device, place, device->jobs[place]));
-        device->running[place] = true;
-        next = &device->jobs[place];
+            job_id = required(device).device.wait_for_job(timeout_of(timeout_ms));
+        while (!fetch_job(device->device, job_id, device->jobs[job_id]));
+        device->running[job_id] = true;
+        next = &device->jobs[job_id];
     });
 }
 
@@ -250,13 +250,13 @@ int softhfi_device_job_cancelled(const softhfi_device *device, const softhfi_dev
 int softhfi_device_finish_job(softhfi_device *device, const softhfi_device_job *job, int error,
                               const char *why) {
     return explained([&] {
-        const size_t place = (reinterpret_cast<uintptr_t>(job) -
-                              reinterpret_cast<uintptr_t>(required(device).jobs.data())) /
-                             sizeof *job;
+        const size_t job_id = (reinterpret_cast<uintptr_t>(job) -
+                               reinterpret_cast<uintptr_t>(required(device).jobs.data())) /
+                              sizeof *job;
         if (error < 0)
             throw Error(EINVAL, "a job's error is a positive errno value");
-        if (place >= device->jobs.size() || !device->running[place].exchange(false))
+        if (job_id >= device->jobs.size() || !device->running[job_id].exchange(false))
             throw Error(EINVAL, "that is not a job in progress");
-        end_job(device->device, place, error, why);
+        end_job(device->device, job_id, error, why);
     });
 }

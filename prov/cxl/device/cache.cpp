@@ -262,17 +262,17 @@ bool Cache::fill(Tracker &tracker) {
     const uint32_t way = std::exchange(tracker.way, no_way);
     const Operation &operation = tracker.operation;
     Way &status = status_[way];
-    // It owns a line of which it has no copy, and none to write: it can only give it back.
-    const bool hollow = tracker.request == Request::rd_own_no_data && !operation.piece.whole() &&
-                        status.state == LineState::invalid;
+    // The device now owns a line but has no data for it, so it can only give it back.
+    const bool without_data = tracker.request == Request::rd_own_no_data &&
+                              !operation.piece.whole() && status.state == LineState::invalid;
     status.reserved = false;
-    if (!tracker.failed && !hollow) {
+    if (!tracker.failed && !without_data) {
         status.state = tracker.state;
         perform(operation, way);
     }
     if (status.state == LineState::invalid)
         vacate(way);
-    if (tracker.failed || !hollow)
+    if (tracker.failed || !without_data)
         return true;
     tracker.request = Request::clean_evict_no_data;
     tracker.awaited = Tracker::go;

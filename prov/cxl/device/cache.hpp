@@ -18,7 +18,7 @@ namespace softhfi::cxl {
 
 enum class LineState : uint8_t { invalid, shared, exclusive, modified };
 
-// How a group of operations is getting on.
+// The progress of a group of operations.
 struct Outcome {
     uint32_t pending = 0;
     int error = 0; // the first errno value

@@ -13,29 +13,29 @@ constexpr uint64_t issue_batch = 256;
 
 } // namespace
 
-Device::Introduction::Introduction(const Descriptor &socket) {
+Device::HostOffer::HostOffer(const Descriptor &socket) {
     auto descriptors =
-        receive_with_descriptors(socket.get(), std::as_writable_bytes(std::span(&greeting, 1)));
-    if (greeting.version != Greeting::current_version)
+        receive_with_descriptors(socket.get(), std::as_writable_bytes(std::span(&handshake, 1)));
+    if (handshake.version != Handshake::current_version)
         protocol_error("the host runs another version of SoftHFI");
-    greeting.link.validate();
+    handshake.link.validate();
     memory = std::move(descriptors[0]);
-    bell = std::move(descriptors[1]);
+    wake_fd = std::move(descriptors[1]);
 }
 
 Device::Device(const Descriptor &socket, const DeviceShape &shape)
     : port_(socket), cache_(shape.cache),
       memory_(shape.memory_bytes, shape.memory_file, cache_.outbox()),
-      config_(port_.greeting.link, memory_.size()),
-      connection_(Direction::d2h, port_.greeting.link, cache_.outbox(), port_.memory) {
+      config_(port_.handshake.link, memory_.size()),
+      connection_(Direction::d2h, port_.handshake.link, cache_.outbox(), port_.memory) {
     port_.memory = {};
-    if (port_.greeting.link.pcie != 0) // the host cannot reach the memory, so need not be asked
+    if (port_.handshake.link.pcie != 0) // the host cannot reach the memory, so need not be asked
         memory_.set_bias(0, memory_.size(), true);
-    connection_.set_peer_bell(std::move(port_.bell));
+    connection_.set_peer_wake_fd(std::move(port_.wake_fd));
     auto [ours, theirs] = socket_pair();
     lifeline_ = std::move(ours);
-    send_with_descriptors(socket.get(), bytes_of(Greeting::current_version),
-                          {driver_.bell(), theirs.get()});
+    send_with_descriptors(socket.get(), bytes_of(Handshake::current_version),
+                          {driver_.wake_fd(), theirs.get()});
     driver_.start(lifeline_.get());
 }
 
@@ -46,9 +46,9 @@ Device::~Device() {
 void Device::close() {
     const std::lock_guard lock(driver_);
     const bool had_lines = !cache_.empty();
-    if (!gone_ && !purge_ && port_.greeting.link.pcie == 0)
-        purge_ = Purge{};
-    driver_.await([&] { return gone_ || (!purge_ && connection_.link().drained()); });
+    if (!gone_ && !write_back_ && port_.handshake.link.pcie == 0)
+        write_back_ = WriteBack{};
+    driver_.await([&] { return gone_ || (!write_back_ && connection_.link().drained()); });
     if (const int error = memory_.persist(); error != 0 && error != EOPNOTSUPP)
         throw Error(error, "saving the device's memory: " + describe_errno(error));
     if (had_lines)
@@ -62,7 +62,7 @@ void Device::lose_host(const char *why) noexcept {
     gone_ = newly_gone_ = true;
     cache_.abandon(ENOTCONN);
     memory_.abandon();
-    purge_.reset();
+    write_back_.reset();
     driver_.ignore_descriptor();
     shutdown(lifeline_.get(), SHUT_RDWR);
 }
@@ -74,7 +74,7 @@ void Device::check_host() const {
 
 void Device::check_cache() const {
     check_host();
-    if (port_.greeting.link.pcie != 0)
+    if (port_.handshake.link.pcie != 0)
         throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which is not coherent");
     if (!config_.enabled(dvsec::cache))
         throw Error(EACCES, "the host has switched CXL.cache off");
@@ -84,40 +84,40 @@ bool Device::progress() noexcept {
     if (gone_)
         return std::exchange(newly_gone_, false);
     try {
-        const bool purged = purge_ && continue_purge();
-        return connection_.exchange(*this, *this) || purged;
+        const bool wrote_back = write_back_ && continue_write_back();
+        return connection_.exchange(*this, *this) || wrote_back;
     } catch (const std::exception &error) {
         lose_host(error.what());
         return true;
     }
 }
 
-void Device::attend() noexcept {
+void Device::handle_events() noexcept {
     pollfd watched{lifeline_.get(), POLLIN, 0};
     if (gone_ || poll(&watched, 1, 0) <= 0)
         return;
-    for (uint32_t pass = 0; pass < Lane::capacity && connection_.link().has_input(); ++pass)
+    for (uint32_t pass = 0; pass < FlitRing::capacity && connection_.link().has_input(); ++pass)
         progress(); // what the host said last still counts
     lose_host("the host has closed the port");
 }
 
-bool Device::doze() noexcept {
-    const auto show = [&](Gauge gauge, uint64_t value) {
-        connection_.gauge(gauge).store(value, std::memory_order_relaxed);
+bool Device::arm_wakeup() noexcept {
+    const auto show = [&](DeviceCounter device_counter, uint64_t value) {
+        connection_.device_counter(device_counter).store(value, std::memory_order_relaxed);
     };
-    show(Gauge::hits, cache_.counts().hits);
-    show(Gauge::misses, cache_.counts().misses);
-    show(Gauge::evictions, cache_.counts().evictions);
-    show(Gauge::crc_errors, connection_.link().crc_errors());
-    show(Gauge::replays, connection_.link().replays());
-    show(Gauge::credit_stalls, connection_.link().packing().credit_stalls);
-    return gone_ ? !newly_gone_ : connection_.doze();
+    show(DeviceCounter::hits, cache_.counts().hits);
+    show(DeviceCounter::misses, cache_.counts().misses);
+    show(DeviceCounter::evictions, cache_.counts().evictions);
+    show(DeviceCounter::crc_errors, connection_.link().crc_errors());
+    show(DeviceCounter::replays, connection_.link().replays());
+    show(DeviceCounter::credit_stalls, connection_.link().packing().credit_stalls);
+    return gone_ ? !newly_gone_ : connection_.arm_wakeup();
 }
 
-Driver::Outlook Device::outlook() noexcept {
+Driver::IdlePolicy Device::idle_policy() noexcept {
     if (gone_)
-        return Driver::Outlook::rest;
-    return connection_.shares_cpu() ? Driver::Outlook::crowded : Driver::Outlook::spin;
+        return Driver::IdlePolicy::rest;
+    return connection_.shares_cpu() ? Driver::IdlePolicy::crowded : Driver::IdlePolicy::spin;
 }
 
 void Device::receive(Message message) {
@@ -142,12 +142,12 @@ IoPacket Device::complete(const IoPacket &request) {
     IoPacket reply{Kind::completion, request.length, 0, 0, request.address};
     const Bytes from(request.bytes.data(), request.length);
     if (request.kind == Kind::config_read) {
-        config_.set_cache_empty(cache_.empty() && !purge_);
+        config_.set_cache_empty(cache_.empty() && !write_back_);
         config_.read(request.address, {reply.bytes.data(), request.length});
     } else if (request.kind == Kind::config_write) {
         config_.write(request.address, from);
-        if (config_.take_write_back_request() && !purge_ && port_.greeting.link.pcie == 0)
-            purge_ = Purge{};
+        if (config_.take_write_back_request() && !write_back_ && port_.handshake.link.pcie == 0)
+            write_back_ = WriteBack{};
     } else if (request.kind == Kind::register_read) {
         std::copy_n(registers_.begin() + request.address, request.length, reply.bytes.begin());
     } else if (request.kind == Kind::register_write) {
@@ -182,22 +182,22 @@ bool Device::evict_some(std::vector<uint64_t> &lines, Outcome &outcome) {
 }
 
 // True if it got further.
-bool Device::continue_purge() {
-    Purge &purge = *purge_;
-    if (!purge.lines.empty())
-        return evict_some(purge.lines, purge.outcome);
-    if (purge.outcome.pending != 0)
+bool Device::continue_write_back() {
+    WriteBack &write_back = *write_back_;
+    if (!write_back.lines.empty())
+        return evict_some(write_back.lines, write_back.outcome);
+    if (write_back.outcome.pending != 0)
         return false;
-    if (purge.reported) {
-        purge_.reset();
+    if (write_back.reported) {
+        write_back_.reset();
         return true;
     }
-    purge.lines = cache_.resident_lines();
+    write_back.lines = cache_.resident_lines();
     // CacheFlushed must not overtake the data of the last evictions.
-    if (purge.lines.empty() && connection_.link().drained())
-        purge.reported = cache_.try_start(
-            {{}, Operation::Kind::request, Request::cache_flushed, nullptr, &purge.outcome});
-    return !purge.lines.empty() || purge.reported;
+    if (write_back.lines.empty() && connection_.link().drained())
+        write_back.reported = cache_.try_start(
+            {{}, Operation::Kind::request, Request::cache_flushed, nullptr, &write_back.outcome});
+    return !write_back.lines.empty() || write_back.reported;
 }
 
 void Device::run(Operation next, uint64_t offset, uint64_t length) {
@@ -302,7 +302,7 @@ void Device::set_bias(uint64_t offset, uint64_t length, bool device) {
         throw Error(EINVAL, "bias is set for whole 4 KiB pages");
     const std::lock_guard turn(memory_turn_);
     const std::lock_guard lock(driver_);
-    if (port_.greeting.link.pcie != 0)
+    if (port_.handshake.link.pcie != 0)
         throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which has no CXL.mem");
     memory_.set_bias(offset, length, device); // first, so that the host gets no new copy
     if (device)
@@ -345,10 +345,10 @@ size_t Device::wait_for_job(Time timeout) {
     return take(jobs_, timeout);
 }
 
-void Device::end_job(size_t place, int error) {
+void Device::end_job(size_t job_id, int error) {
     const std::lock_guard lock(driver_);
     check_host();
-    connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, place});
+    connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, job_id});
     driver_.step();
 }
 

@@ -19,14 +19,14 @@ struct DeviceShape {
 
 // A device at the end of a link to another process. Any thread may call it. Calls return when they
 // are done, and throw an Error if they fail.
-class Device final : private Driver::Engine, private Receiver, private IoReceiver {
+class Device final : private Driver::Client, private Receiver, private IoReceiver {
 public:
     Device(const Descriptor &socket, const DeviceShape &shape);
     virtual ~Device();
     void close(); // writes everything back
 
-    [[nodiscard]] uint64_t region_bytes() const noexcept { return port_.greeting.region_bytes; }
-    [[nodiscard]] uint64_t job_queue() const noexcept { return port_.greeting.job_queue; }
+    [[nodiscard]] uint64_t region_bytes() const noexcept { return port_.handshake.region_bytes; }
+    [[nodiscard]] uint64_t job_queue() const noexcept { return port_.handshake.job_queue; }
 
     // The region, or the job queue: the range is the caller's to check. `first` gives the kind and
     // the target of the first line's operation.
@@ -41,35 +41,36 @@ public:
     void ring(uint64_t value);
     uint64_t wait_for_doorbell(Time timeout);
 
-    // Jobs go by their places in the queue.
+    // A job's id is its index in the queue.
     size_t wait_for_job(Time timeout);
-    void end_job(size_t place, int error);
-    [[nodiscard]] bool cancelled(size_t place) const noexcept {
-        return cancelled_[place].load(std::memory_order_relaxed) ||
+    void end_job(size_t job_id, int error);
+    [[nodiscard]] bool cancelled(size_t job_id) const noexcept {
+        return cancelled_[job_id].load(std::memory_order_relaxed) ||
                gone_.load(std::memory_order_relaxed);
     }
 
 private:
-    struct Introduction {
-        explicit Introduction(const Descriptor &socket);
+    // What the host sends when the port opens.
+    struct HostOffer {
+        explicit HostOffer(const Descriptor &socket);
 
-        Greeting greeting;
+        Handshake handshake;
         Descriptor memory;
-        Descriptor bell;
+        Descriptor wake_fd;
     };
 
     // A write-back of the whole cache, which ends with CacheFlushed.
-    struct Purge {
+    struct WriteBack {
         std::vector<uint64_t> lines;
         Outcome outcome;
         bool reported = false;
     };
 
     bool progress() noexcept override;
-    void attend() noexcept override;
-    bool doze() noexcept override;
-    void rouse() noexcept override { connection_.rouse(); }
-    Driver::Outlook outlook() noexcept override;
+    void handle_events() noexcept override;
+    bool arm_wakeup() noexcept override;
+    void disarm_wakeup() noexcept override { connection_.disarm_wakeup(); }
+    Driver::IdlePolicy idle_policy() noexcept override;
 
     void receive(Message message) override;
     void receive(Message message, Data data) override;
@@ -83,10 +84,10 @@ private:
     void run(Operation next, uint64_t offset, uint64_t length);
     void transfer(DeviceMemory::Transfer transfer);
     bool evict_some(std::vector<uint64_t> &lines, Outcome &outcome);
-    bool continue_purge();
+    bool continue_write_back();
     template <class Item> Item take(std::deque<Item> &queue, Time timeout);
 
-    Introduction port_;
+    HostOffer port_;
     Cache cache_;
     DeviceMemory memory_;
     std::mutex memory_turn_; // taken before the driver
@@ -94,7 +95,7 @@ private:
     std::array<std::byte, io_space_bytes> registers_{};
     Connection connection_;
     Descriptor lifeline_;
-    std::optional<Purge> purge_;
+    std::optional<WriteBack> write_back_;
     Doorbells doorbells_{connection_.link()};
     std::deque<size_t> jobs_;
     std::array<std::atomic<bool>, JobRecord::queue_depth> cancelled_{};

@@ -7,7 +7,7 @@ namespace {
 
 using Admission = Processors::Admission;
 
-constexpr unsigned recall_window = 256;
+constexpr unsigned recall_batch = 256;
 constexpr uint64_t prefetch_distance = 32; // lines
 
 // What a request needs of the host's processors.
@@ -141,7 +141,8 @@ inline void HomeAgent::answer(const Demand &demand, bool dirty) {
         pull(demand, Response::go_write_pull, true);
 }
 
-// For a line that is poisoned, that does not exist, or that the host cannot give up.
+// Answers with an error, for a line that is poisoned, that does not exist, or that the host cannot
+// give up.
 void HomeAgent::refuse(const Demand &demand) {
     if (returns_data(demand.request)) {
         Line ones;
@@ -269,7 +270,7 @@ void HomeAgent::receive(unsigned port, Message message) {
         protocol_error("a request has no such opcode");
     const Demand demand{message.line, static_cast<uint16_t>(message.id()),
                         static_cast<uint8_t>(port), message.opcode<Request>()};
-    // For a stream, this is what serve() would come to.
+    // This fast path for streams does what serve() would do.
     if (demand.request == Request::rd_curr && is_plain(demand.line) &&
         processors_->admit(demand.line, Access::read) == Admission::granted) {
         ++counts_.filtered;
@@ -330,7 +331,7 @@ uint64_t HomeAgent::recall(Lines lines, Access access, Lines wanted) {
     uint64_t unsettled = lines.end;
     unsigned seen = 0;
     for (uint64_t line = std::max(lines.first, used_.first);
-         line < std::min(lines.end, used_.end) && seen < recall_window; ++line) {
+         line < std::min(lines.end, used_.end) && seen < recall_batch; ++line) {
         const SnoopFilter::Entry entry = filter_[line];
         const Ports holders = rules_.snoops ? in_the_way(entry, kind) : 0;
         if (holders == 0 && !entry.busy)
@@ -338,7 +339,7 @@ uint64_t HomeAgent::recall(Lines lines, Access access, Lines wanted) {
         if (seen++ == 0)
             unsettled = line;
         if (!entry.busy && has_free_id())
-            (wanted.holds(line) ? counts_.host_snoops : counts_.page_snoops) +=
+            (wanted.contains(line) ? counts_.host_snoops : counts_.page_snoops) +=
                 snoop({line}, holders, kind);
     }
     return unsettled;

@@ -31,7 +31,9 @@ struct Lines {
     static Lines covering(uint64_t offset, uint64_t length) noexcept {
         return {offset / line_bytes, (offset + length + line_bytes - 1) / line_bytes};
     }
-    [[nodiscard]] bool holds(uint64_t line) const noexcept { return line >= first && line < end; }
+    [[nodiscard]] bool contains(uint64_t line) const noexcept {
+        return line >= first && line < end;
+    }
     bool operator==(const Lines &) const = default;
 };
 
@@ -68,7 +70,7 @@ public:
     Outbox &outbox(unsigned port) noexcept { return outboxes_[port]; }
     [[nodiscard]] const Outbox &outbox(unsigned port) const noexcept { return outboxes_[port]; }
 
-    // A port's CXL.cache channels. Both throw if the device broke the protocol.
+    // These take a message from a port. They throw if the device broke the protocol.
     void receive(unsigned port, Message message);
     void receive(unsigned port, Message message, Data data);
     void detach(unsigned port);
@@ -90,7 +92,7 @@ public:
     }
     [[nodiscard]] const Counts &counts() const noexcept { return counts_; }
 
-    // All that concerns one port and one line.
+    // Adds all the state that concerns one port and one line.
     void describe(unsigned port, uint64_t line, Fingerprint &print) const;
 
 private:
@@ -157,7 +159,7 @@ private:
     std::vector<uint16_t> free_ids_;
     std::multimap<uint64_t, Demand> waiting_; // by line, and then by arrival
     std::array<uint16_t, max_ports> waiting_from_{};
-    bool short_of_ids_ = false; // some of those wait only for a UQID
+    bool short_of_ids_ = false; // some requests wait only for a free UQID
     std::set<uint64_t> poisoned_;
     Counts counts_;
 };

@@ -9,7 +9,8 @@ std::byte *place_in(const MemoryPort::Transfer &transfer, Piece piece) noexcept 
 
 } // namespace
 
-// A read that is on its way may be older than what made us forget, so it is not kept either.
+// Drops the host's copy of a line. A read in flight may bring stale data, so that is not cached
+// either.
 void MemoryPort::forget(uint64_t line) noexcept {
     if (cache_.empty())
         return;

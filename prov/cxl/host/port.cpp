@@ -15,18 +15,18 @@ constexpr size_t bounce_bytes = size_t{64} << 10;
 
 } // namespace
 
-Port::Port(unsigned index, Descriptor socket, const Greeting &greeting, HomeAgent &home,
+Port::Port(unsigned index, Descriptor socket, const Handshake &handshake, HomeAgent &home,
            Driver &driver)
-    : Port(index, std::move(socket), greeting, home, driver,
+    : Port(index, std::move(socket), handshake, home, driver,
            create_shared_memory("softhfi-cxl-link", sizeof(LinkMemory))) {}
 
-Port::Port(unsigned index, Descriptor socket, const Greeting &greeting, HomeAgent &home,
+Port::Port(unsigned index, Descriptor socket, const Handshake &handshake, HomeAgent &home,
            Driver &driver, const Descriptor &memory)
-    : index_(index), settings_(greeting.link), home_(home), driver_(driver),
+    : index_(index), settings_(handshake.link), home_(home), driver_(driver),
       socket_(std::move(socket)),
       connection_(Direction::h2d, settings_, home.outbox(index), memory),
       memory_(home.outbox(index)) {
-    send_with_descriptors(socket_.get(), bytes_of(greeting), {memory.get(), driver.bell()});
+    send_with_descriptors(socket_.get(), bytes_of(handshake), {memory.get(), driver.wake_fd()});
 }
 
 void Port::check_device() const {
@@ -62,23 +62,23 @@ bool Port::progress() noexcept {
     return true;
 }
 
-void Port::attend(int events) noexcept {
+void Port::handle_events(int events) noexcept {
     epoll_ctl(events, EPOLL_CTL_DEL, descriptor(), nullptr);
-    if (greeted_ || gone_) {
-        for (uint32_t pass = 0; pass < Lane::capacity && connection_.link().has_input(); ++pass)
+    if (connected_ || gone_) {
+        for (uint32_t pass = 0; pass < FlitRing::capacity && connection_.link().has_input(); ++pass)
             progress(); // what it sent before it went still counts
         lose("the device's process has closed its port or died");
         return;
     }
     try {
         uint64_t version = 0;
-        auto [bell, lifeline] =
+        auto [wake_fd, lifeline] =
             receive_with_descriptors(descriptor(), std::as_writable_bytes(std::span(&version, 1)));
-        connection_.set_peer_bell(std::move(bell));
+        connection_.set_peer_wake_fd(std::move(wake_fd));
         socket_ = std::move(lifeline);
         epoll_event wanted{EPOLLIN, {.u32 = index_}};
         checked(epoll_ctl(events, EPOLL_CTL_ADD, descriptor(), &wanted), "watching the device");
-        greeted_ = true;
+        connected_ = true;
     } catch (const std::exception &error) {
         lose((std::string("no device has opened the port: ") + error.what()).c_str());
     }
@@ -118,7 +118,7 @@ void Port::receive(const IoPacket &packet) {
 
 void Port::await_device(Time timeout) {
     const std::lock_guard lock(driver_);
-    if (!driver_.await([&] { return greeted_ || gone_; }, timeout))
+    if (!driver_.await([&] { return connected_ || gone_; }, timeout))
         throw Error(ETIMEDOUT, "the device's program did not open its port in time");
     check_device();
 }
@@ -225,21 +225,21 @@ uint64_t Port::wait_for_doorbell(Time timeout) {
     return *value;
 }
 
-void Port::count(Tally &tally) const {
-    const auto gauge = [&](Gauge which) {
-        return connection_.gauge(which).load(std::memory_order_relaxed);
+void Port::count(CounterSet &totals) const {
+    const auto device_counter = [&](DeviceCounter which) {
+        return connection_.device_counter(which).load(std::memory_order_relaxed);
     };
-    tally.add(connection_.link(), settings_);
-    tally.add("crc_errors", gauge(Gauge::crc_errors));
-    tally.add("replays", gauge(Gauge::replays));
-    tally.add("credit_stalls", gauge(Gauge::credit_stalls));
-    tally.add("device_hits", gauge(Gauge::hits));
-    tally.add("device_misses", gauge(Gauge::misses));
-    tally.add("device_evictions", gauge(Gauge::evictions));
-    tally.add("host_memory_hits", memory_.hits());
+    totals.add(connection_.link(), settings_);
+    totals.add("crc_errors", device_counter(DeviceCounter::crc_errors));
+    totals.add("replays", device_counter(DeviceCounter::replays));
+    totals.add("credit_stalls", device_counter(DeviceCounter::credit_stalls));
+    totals.add("device_hits", device_counter(DeviceCounter::hits));
+    totals.add("device_misses", device_counter(DeviceCounter::misses));
+    totals.add("device_evictions", device_counter(DeviceCounter::evictions));
+    totals.add("host_memory_hits", memory_.hits());
     const Power power = gone_ ? Power::active : connection_.link().arbiter().power();
-    tally.add("links_in_l1", power == Power::l1 ? 1 : 0);
-    tally.add("links_in_l2", power == Power::l2 ? 1 : 0);
+    totals.add("links_in_l1", power == Power::l1 ? 1 : 0);
+    totals.add("links_in_l2", power == Power::l2 ? 1 : 0);
 }
 
 } // namespace softhfi::cxl

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "prov/cxl/host/counter_set.hpp"
 #include "prov/cxl/host/home_agent.hpp"
 #include "prov/cxl/host/memory_port.hpp"
-#include "prov/cxl/host/tally.hpp"
 #include "prov/cxl/link/connection.hpp"
 #include "prov/cxl/link/doorbells.hpp"
 #include "prov/cxl/link/driver.hpp"
@@ -11,10 +11,10 @@ namespace softhfi::cxl {
 
 enum class Space : uint8_t { config, registers, memory, durable };
 
-// Hears how jobs end, with the region's lock held.
+// Is told how jobs end, with the region's lock held.
 class JobListener {
 public:
-    virtual void job_done(size_t place, int error) = 0; // throws if there is no such job
+    virtual void job_done(size_t job_id, int error) = 0; // throws if there is no such job
     virtual void device_lost(const std::string &why) noexcept = 0;
 
 protected:
@@ -24,8 +24,8 @@ protected:
 // The host's end of one device's link.
 class Port final : private Receiver, private IoReceiver {
 public:
-    // Greets whoever has the other end of `socket`.
-    Port(unsigned index, Descriptor socket, const Greeting &greeting, HomeAgent &home,
+    // Sends the handshake to the other end of `socket`.
+    Port(unsigned index, Descriptor socket, const Handshake &handshake, HomeAgent &home,
          Driver &driver);
     virtual ~Port() = default;
 
@@ -46,12 +46,12 @@ public:
     void check_device() const;
     void listen(JobListener *listener) noexcept { listener_ = listener; }
     Connection &connection() noexcept { return connection_; }
-    // What to watch: the first socket, and after the device's greeting its lifeline.
+    // The socket to watch: the first one until the handshake is done, and then the lifeline.
     [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }
-    void attend(int events) noexcept; // an epoll set, in which it keeps descriptor()
+    void handle_events(int events) noexcept; // an epoll set, in which it keeps descriptor()
     bool progress() noexcept;
     void lose(const char *why) noexcept;
-    void count(Tally &tally) const;
+    void count(CounterSet &totals) const;
 
 private:
     // CXL.io requests whose completions are awaited.
@@ -63,7 +63,7 @@ private:
         int error = 0;
     };
 
-    Port(unsigned index, Descriptor socket, const Greeting &greeting, HomeAgent &home,
+    Port(unsigned index, Descriptor socket, const Handshake &handshake, HomeAgent &home,
          Driver &driver, const Descriptor &memory);
 
     void receive(Message message) override;
@@ -86,7 +86,7 @@ private:
     IoTransfer *io_ = nullptr;
     Doorbells doorbells_{connection_.link()};
     JobListener *listener_ = nullptr;
-    bool greeted_ = false;
+    bool connected_ = false;
     bool gone_ = false;
     std::string why_gone_;
 };

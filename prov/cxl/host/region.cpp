@@ -66,11 +66,11 @@ Region::Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory)
     : size_(bytes), view_(memory, bytes + all_queues_bytes),
       second_view_(mode == Mode::faults ? Mapping(memory, bytes + all_queues_bytes) : Mapping()),
       home_view_(second_view_ ? second_view_.data() : view_.data()),
-      claims_(second_view_ ? std::make_unique<PageGuard>(this->bytes(), home_view_) : nullptr),
-      home_(home_view_, view_.bytes().size() / line_bytes, claims_, max_ports, rules),
+      holds_(second_view_ ? std::make_unique<PageGuard>(this->bytes(), home_view_) : nullptr),
+      home_(home_view_, view_.bytes().size() / line_bytes, holds_, max_ports, rules),
       events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
-    if (claims_.descriptor() >= 0)
-        watch(claims_.descriptor(), faults_tag);
+    if (holds_.descriptor() >= 0)
+        watch(holds_.descriptor(), faults_tag);
     driver_.start(events_.get());
     const std::lock_guard lock(open_regions().mutex);
     open_regions().regions.push_back(this);
@@ -90,40 +90,40 @@ void Region::watch(int fd, unsigned tag) {
 }
 
 bool Region::progress() noexcept {
-    bool moved = std::exchange(news_, false);
+    bool moved = std::exchange(had_event_, false);
     for (const auto &port : ports_)
         moved |= port->progress();
-    return claims_.progress(home_) || moved;
+    return holds_.progress(home_) || moved;
 }
 
-void Region::attend() noexcept {
+void Region::handle_events() noexcept {
     std::array<epoll_event, max_ports + 1> events{};
     const int count = epoll_wait(events_.get(), events.data(), events.size(), 0);
     for (const epoll_event &event : std::span(events).first(std::max(count, 0))) {
-        news_ = true;
+        had_event_ = true;
         if (event.data.u32 == faults_tag)
-            claims_.take_faults(home_);
+            holds_.take_faults(home_);
         for (const auto &port : ports_)
             if (port->index() == event.data.u32)
-                port->attend(events_.get());
+                port->handle_events(events_.get());
     }
 }
 
-bool Region::doze() noexcept {
+bool Region::arm_wakeup() noexcept {
     if (trace_)
         trace_->flush();
-    bool quiet = !news_;
+    bool quiet = !had_event_;
     for (const auto &port : ports_)
-        quiet &= port->gone() || port->connection().doze();
+        quiet &= port->gone() || port->connection().arm_wakeup();
     return quiet;
 }
 
-void Region::rouse() noexcept {
+void Region::disarm_wakeup() noexcept {
     for (const auto &port : ports_)
-        port->connection().rouse();
+        port->connection().disarm_wakeup();
 }
 
-Driver::Outlook Region::outlook() noexcept {
+Driver::IdlePolicy Region::idle_policy() noexcept {
     unsigned live = 0;
     unsigned beside_us = 0;
     for (const auto &port : ports_) {
@@ -131,9 +131,9 @@ Driver::Outlook Region::outlook() noexcept {
         beside_us += !port->gone() && port->connection().shares_cpu() ? 1 : 0;
     }
     // After a fault, the thread that made it needs a processor more than we do.
-    if (live == 0 || claims_.deadline() != never)
-        return Driver::Outlook::rest;
-    return beside_us == 0 ? Driver::Outlook::spin : Driver::Outlook::crowded;
+    if (live == 0 || holds_.deadline() != never)
+        return Driver::IdlePolicy::rest;
+    return beside_us == 0 ? Driver::IdlePolicy::spin : Driver::IdlePolicy::crowded;
 }
 
 std::optional<uint64_t> Region::offset_of(const void *start, size_t length) const noexcept {
@@ -152,23 +152,23 @@ Lines Region::lines_of(const void *start, size_t length) const {
 void Region::acquire(const void *start, size_t length, Access access) {
     const Lines lines = lines_of(start, length);
     const std::lock_guard lock(driver_);
-    Claims::Claim &claim = claims_.acquire(lines, access);
+    Holds::Hold &hold = holds_.acquire(lines, access);
     driver_.step();
-    driver_.await([&] { return claim.granted; });
-    claim.seen = true;
+    driver_.await([&] { return hold.granted; });
+    hold.seen = true;
 }
 
 void Region::release(const void *start, size_t length, Access access) {
     const Lines lines = lines_of(start, length);
     const std::lock_guard lock(driver_);
-    if (!claims_.release(home_, lines, access))
+    if (!holds_.release(home_, lines, access))
         throw Error(EINVAL, "that range was not acquired, or not with that access");
     driver_.step();
 }
 
 std::vector<uint64_t> Region::poisoned() {
     const std::lock_guard lock(driver_);
-    attend(); // so that a caller who has seen a device die is told what it took
+    handle_events(); // so that a caller who has seen a device die is told what it took
     std::vector<uint64_t> offsets;
     for (const uint64_t line : home_.poisoned())
         if (line * line_bytes < size_)
@@ -182,24 +182,24 @@ void Region::clear_poison(const void *start, size_t length) {
     home_.clear_poison(lines);
 }
 
-Tally Region::count() {
+CounterSet Region::count() {
     const std::lock_guard lock(driver_);
-    Tally tally = closed_ports_;
+    CounterSet totals = closed_ports_;
     for (const auto &port : ports_)
-        port->count(tally);
-    tally.add_efficiency();
-    tally.add(home_);
-    tally.add("page_faults", claims_.faults());
-    return tally;
+        port->count(totals);
+    totals.add_efficiency();
+    totals.add(home_);
+    totals.add("page_faults", holds_.faults());
+    return totals;
 }
 
-Tally Region::count(unsigned port) {
+CounterSet Region::count(unsigned port) {
     const std::shared_ptr<Port> counted = this->port(port);
     const std::lock_guard lock(driver_);
-    Tally tally;
-    counted->count(tally);
-    tally.add_efficiency();
-    return tally;
+    CounterSet totals;
+    counted->count(totals);
+    totals.add_efficiency();
+    return totals;
 }
 
 void Region::trace(int fd, Trace::Format format) {
@@ -228,8 +228,8 @@ std::shared_ptr<Port> Region::open_port(Descriptor socket, const LinkSettings &l
         ++index;
     if (index == max_ports)
         throw Error(ENOSPC, "all 8 ports of the region are taken");
-    const Greeting greeting{Greeting::current_version, size_, queue_offset(index), link};
-    const auto port = std::make_shared<Port>(index, std::move(socket), greeting, home_, driver_);
+    const Handshake handshake{Handshake::current_version, size_, queue_offset(index), link};
+    const auto port = std::make_shared<Port>(index, std::move(socket), handshake, home_, driver_);
     if (trace_)
         port->connection().link().observe(&trace_->tap(index));
     watch(port->descriptor(), index);
@@ -249,12 +249,12 @@ void Region::close_port(Port &port) noexcept {
     const auto found = std::ranges::find(ports_, &port, &std::shared_ptr<Port>::get);
     if (found == ports_.end())
         return;
-    attend();
+    handle_events();
     epoll_ctl(events_.get(), EPOLL_CTL_DEL, port.descriptor(), nullptr);
     port.lose("the host has closed the port");
     port.count(closed_ports_);
     ports_.erase(found);
-    news_ = true;
+    had_event_ = true;
 }
 
 void pin(const void *start, size_t length, bool write) noexcept {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/cxl/host/claims.hpp"
+#include "prov/cxl/host/holds.hpp"
 #include "prov/cxl/host/port.hpp"
 #include "prov/cxl/host/trace.hpp"
 
@@ -8,7 +8,7 @@ namespace softhfi::cxl {
 
 // Memory that the host shares coherently with up to eight devices, and the thread of its home
 // agent. Any thread may call it. Calls throw an Error if they fail.
-class Region final : private Driver::Engine {
+class Region final : private Driver::Client {
 public:
     static constexpr uint64_t max_bytes = uint64_t{64} << 30;
     enum class Mode : uint8_t { faults, explicit_acquire };
@@ -26,8 +26,8 @@ public:
     std::vector<uint64_t> poisoned(); // offsets
     void clear_poison(const void *start, size_t length);
 
-    Tally count();
-    Tally count(unsigned port);
+    CounterSet count();
+    CounterSet count(unsigned port);
     void trace(int fd, Trace::Format format); // a negative `fd` stops
 
     // The device takes the other end of `socket`, which is from socket_pair().
@@ -35,17 +35,17 @@ public:
     std::shared_ptr<Port> port(unsigned index);
     void close_port(Port &port) noexcept;
 
-    // For accelerators: the lock, and a port's job queue, which the host touches only under it.
+    // Accelerators use the region's lock, and touch their port's job queue only under it.
     Driver &driver() noexcept { return driver_; }
     std::span<JobRecord> job_queue(unsigned port) noexcept;
 
 private:
     bool progress() noexcept override;
-    void attend() noexcept override;
-    bool doze() noexcept override;
-    void rouse() noexcept override;
-    Driver::Outlook outlook() noexcept override;
-    [[nodiscard]] Time deadline() const noexcept override { return claims_.deadline(); }
+    void handle_events() noexcept override;
+    bool arm_wakeup() noexcept override;
+    void disarm_wakeup() noexcept override;
+    Driver::IdlePolicy idle_policy() noexcept override;
+    [[nodiscard]] Time deadline() const noexcept override { return holds_.deadline(); }
 
     Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory);
     [[nodiscard]] Lines lines_of(const void *start, size_t length) const;
@@ -56,12 +56,12 @@ private:
     Mapping view_;        // the application's
     Mapping second_view_; // for the home agent, where the first is guarded
     std::byte *home_view_;
-    Claims claims_;
+    Holds holds_;
     HomeAgent home_;
     Descriptor events_;
     std::vector<std::shared_ptr<Port>> ports_;
-    bool news_ = false; // for those who wait, though no flit has moved
-    Tally closed_ports_;
+    bool had_event_ = false; // waiters must look again, though no flit has moved
+    CounterSet closed_ports_;
     SteadyClock clock_;
     std::unique_ptr<Trace> trace_;
     Driver driver_{*this, Driver::Movable::own_thread};

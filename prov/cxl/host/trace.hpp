@@ -11,7 +11,7 @@ class Trace {
 public:
     enum class Format : uint8_t { text, json };
 
-    // One port's way in.
+    // Passes one port's messages to the trace.
     class Tap final : public Observer {
     public:
         Tap(Trace &trace, unsigned port) noexcept : trace_(trace), port_(port) {}

@@ -43,8 +43,8 @@ std::array<Descriptor, 2> receive_with_descriptors(int socket, MutableBytes byte
     return descriptors;
 }
 
-void ring_bell(int bell) noexcept {
-    eventfd_write(bell, 1);
+void signal_wake_fd(int wake_fd) noexcept {
+    eventfd_write(wake_fd, 1);
 }
 
 Connection::Connection(Direction sends, const LinkSettings &settings, Outbox &outbox,
@@ -53,15 +53,15 @@ Connection::Connection(Direction sends, const LinkSettings &settings, Outbox &ou
       shared_(*reinterpret_cast<LinkMemory *>(mapping_.data())),
       mine_(shared_.ends[static_cast<size_t>(sends)]),
       theirs_(shared_.ends[static_cast<size_t>(opposite(sends))]),
-      link_(sends, settings, outbox, shared_.lanes[static_cast<size_t>(sends)],
-            shared_.lanes[static_cast<size_t>(opposite(sends))]),
+      link_(sends, settings, outbox, shared_.rings[static_cast<size_t>(sends)],
+            shared_.rings[static_cast<size_t>(opposite(sends))]),
       receive_batch_(sends == Direction::h2d ? request_batch : data_batch) {
     mine_.cpu.store(-1, std::memory_order_relaxed);
 }
 
-void Connection::set_peer_bell(Descriptor bell) noexcept {
-    peer_bell_ = std::move(bell);
-    ring_bell(peer_bell_.get()); // for what was sent before we could ring
+void Connection::set_peer_wake_fd(Descriptor wake_fd) noexcept {
+    peer_wake_fd_ = std::move(wake_fd);
+    signal_wake_fd(peer_wake_fd_.get()); // for what was sent before we could signal
 }
 
 bool Connection::exchange(Receiver &receiver, IoReceiver &io_receiver) {
@@ -69,28 +69,29 @@ bool Connection::exchange(Receiver &receiver, IoReceiver &io_receiver) {
     const bool sent = link_.transmit(data_batch) != 0;
     if (!received && !sent)
         return false;
-    // Pairs with the fence in doze(): either it sees our counts, or we see its attention.
+    // Pairs with the fence in arm_wakeup(): either it sees our counts, or we see its wake request.
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    const uint32_t attention = theirs_.attention.load(std::memory_order_relaxed);
-    if ((attention == LinkMemory::wants_room || (attention == LinkMemory::wants_flits && sent)) &&
-        peer_bell_ && theirs_.attention.exchange(LinkMemory::awake) != LinkMemory::awake)
-        ring_bell(peer_bell_.get());
+    const uint32_t wake_request = theirs_.wake_request.load(std::memory_order_relaxed);
+    if ((wake_request == LinkMemory::wants_room ||
+         (wake_request == LinkMemory::wants_flits && sent)) &&
+        peer_wake_fd_ && theirs_.wake_request.exchange(LinkMemory::awake) != LinkMemory::awake)
+        signal_wake_fd(peer_wake_fd_.get());
     return true;
 }
 
-bool Connection::doze() noexcept {
+bool Connection::arm_wakeup() noexcept {
     const bool output = link_.has_output();
-    const uint32_t attention = output ? LinkMemory::wants_room : LinkMemory::wants_flits;
-    // If it is set already, the other end will ring as it resets it.
-    if (mine_.attention.load(std::memory_order_relaxed) != attention) {
-        mine_.attention.store(attention, std::memory_order_relaxed);
+    const uint32_t wake_request = output ? LinkMemory::wants_room : LinkMemory::wants_flits;
+    // If it is set already, the other end will signal as it resets it.
+    if (mine_.wake_request.load(std::memory_order_relaxed) != wake_request) {
+        mine_.wake_request.store(wake_request, std::memory_order_relaxed);
         std::atomic_thread_fence(std::memory_order_seq_cst);
     }
     return !link_.has_input() && !(output && link_.has_room());
 }
 
-void Connection::rouse() noexcept {
-    mine_.attention.store(LinkMemory::awake, std::memory_order_relaxed);
+void Connection::disarm_wakeup() noexcept {
+    mine_.wake_request.store(LinkMemory::awake, std::memory_order_relaxed);
 }
 
 bool Connection::shares_cpu() noexcept {

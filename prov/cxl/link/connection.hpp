@@ -1,8 +1,8 @@
-// A link between two processes: its shared memory, first contact, and waking.
+// A link between two processes: its shared memory, its handshake, and how each end wakes the other.
 //
 //   host                                          device
-//   Greeting, the link's memory, its bell ---->
-//                                         <----   a byte, its bell, a lifeline
+//   Handshake, link memory, its eventfd ------>
+//                                         <----   its version, its eventfd, a lifeline socket
 //
 // Nothing is ever written to the lifeline. Each end learns from its closing that the other has
 // gone, however many copies of the first socket the user's processes still hold.
@@ -16,7 +16,7 @@
 
 namespace softhfi::cxl {
 
-struct Greeting {
+struct Handshake {
     static constexpr uint64_t current_version = 0x0001'4C58'4349'4648; // "HFICXL", 1
 
     uint64_t version = current_version;
@@ -33,21 +33,30 @@ std::pair<Descriptor, Descriptor> socket_pair();
 void send_with_descriptors(int socket, Bytes bytes, std::array<int, 2> descriptors);
 // Throws ENOTCONN if the other end has closed, and EPROTO unless all of `bytes` and both arrive.
 std::array<Descriptor, 2> receive_with_descriptors(int socket, MutableBytes bytes);
-void ring_bell(int bell) noexcept;
+void signal_wake_fd(int wake_fd) noexcept;
 
 // What a device counts. It leaves them beside the link, so that the host has them after its death.
-enum class Gauge : uint8_t { hits, misses, evictions, crc_errors, replays, credit_stalls, count };
+enum class DeviceCounter : uint8_t {
+    hits,
+    misses,
+    evictions,
+    crc_errors,
+    replays,
+    credit_stalls,
+    count
+};
 
 struct LinkMemory {
-    enum Attention : uint32_t { awake, wants_flits, wants_room };
+    enum WakeRequest : uint32_t { awake, wants_flits, wants_room };
     struct End {
-        alignas(128) std::atomic<uint32_t> attention; // the other end resets it as it rings
-        alignas(128) std::atomic<int32_t> cpu;        // where this end last polled
+        alignas(128) std::atomic<uint32_t> wake_request; // the other end resets it as it signals
+        alignas(128) std::atomic<int32_t> cpu;           // where this end last polled
     };
 
     std::array<End, 2> ends; // by the direction that they send
-    alignas(128) std::array<std::atomic<uint64_t>, static_cast<size_t>(Gauge::count)> gauges;
-    std::array<Lane, 2> lanes;
+    alignas(128) std::array<std::atomic<uint64_t>,
+                            static_cast<size_t>(DeviceCounter::count)> device_counters;
+    std::array<FlitRing, 2> rings;
 };
 
 class Connection {
@@ -57,19 +66,20 @@ public:
 
     Link &link() noexcept { return link_; }
     [[nodiscard]] const Link &link() const noexcept { return link_; }
-    [[nodiscard]] std::atomic<uint64_t> &gauge(Gauge which) const noexcept {
-        return shared_.gauges[static_cast<size_t>(which)];
+    [[nodiscard]] std::atomic<uint64_t> &device_counter(DeviceCounter which) const noexcept {
+        return shared_.device_counters[static_cast<size_t>(which)];
     }
 
-    void set_peer_bell(Descriptor bell) noexcept;
+    void set_peer_wake_fd(Descriptor wake_fd) noexcept;
 
     // One bounded pass both ways. True if a flit moved.
     bool exchange(Receiver &receiver, IoReceiver &io_receiver);
 
-    // Asks to be rung from now on. False if there is work already, for which no ring may come.
-    bool doze() noexcept;
-    void rouse() noexcept;
-    // If so, the other end cannot answer while this one spins.
+    // Asks the other end to signal our eventfd when it has work for us. Returns false if there is
+    // work already, for which no signal may come.
+    bool arm_wakeup() noexcept;
+    void disarm_wakeup() noexcept;
+    // True if the other end last ran on this CPU, so that it cannot answer while we spin.
     [[nodiscard]] bool shares_cpu() noexcept;
 
 private:
@@ -79,7 +89,7 @@ private:
     LinkMemory::End &theirs_;
     Link link_;
     uint32_t receive_batch_;
-    Descriptor peer_bell_;
+    Descriptor peer_wake_fd_;
 };
 
 } // namespace softhfi::cxl

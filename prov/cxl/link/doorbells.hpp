@@ -7,8 +7,8 @@
 
 namespace softhfi::cxl {
 
-// One end's doorbells, both ways. A reader says when it has taken a batch, so that a ringer can
-// stop before too many wait unread.
+// One end's doorbells, both ways. The reader acknowledges each batch, so that the sender can stop
+// before too many are unread.
 class Doorbells {
 public:
     explicit Doorbells(Link &link) noexcept : link_(link) {}

@@ -12,8 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Time patience = 100us;       // of spinning with nothing moving: a few wake-ups' worth
-constexpr Time attend_interval = 25us; // between looks at the descriptor while spinning
+constexpr Time spin_limit = 100us;    // how long to spin idly: about a few wake-ups
+constexpr Time event_interval = 25us; // between looks at the descriptor while spinning
 constexpr Time move_interval = 2ms;
 constexpr unsigned clock_interval = 16; // passes between looks at the clock
 constexpr unsigned lock_tries = 200;
@@ -24,7 +24,7 @@ void relax() noexcept {
 #endif
 }
 
-// The thread's affinity is as it was afterwards.
+// Moves this thread to another CPU, and then restores its affinity.
 bool leave_this_cpu() noexcept {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2)
@@ -37,9 +37,9 @@ bool leave_this_cpu() noexcept {
 
 } // namespace
 
-Driver::Driver(Engine &engine, Movable movable)
-    : engine_(engine), movable_(movable),
-      bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
+Driver::Driver(Client &client, Movable movable)
+    : client_(client), movable_(movable),
+      wake_fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
 
 Driver::~Driver() {
     stop();
@@ -66,7 +66,7 @@ void Driver::stop() noexcept {
     lock();
     stopping_ = true;
     mutex_.unlock();
-    ring_bell(bell());
+    signal_wake_fd(wake_fd());
     thread_.join();
 }
 
@@ -82,14 +82,14 @@ void Driver::lock() {
     --contenders_;
 }
 
-// Whenever the lock is free, either a ring has been asked for or the bell has been rung.
+// Whenever the lock is free, either the wakeup is armed or the eventfd has been signalled.
 void Driver::unlock() noexcept {
     if (polling_.load(std::memory_order_relaxed))
         polling_ = false;
-    const bool quiet = engine_.doze() && engine_.deadline() >= alarm_;
+    const bool quiet = client_.arm_wakeup() && client_.deadline() >= alarm_;
     mutex_.unlock();
     if (!quiet)
-        ring_bell(bell());
+        signal_wake_fd(wake_fd());
 }
 
 bool Driver::wake_waiters() noexcept {
@@ -103,24 +103,24 @@ bool Driver::wake_waiters() noexcept {
 
 // The two ends wait for different counts, so that they do not both move.
 bool Driver::keep_spinning(bool own_thread, Time now) noexcept {
-    const Outlook outlook = engine_.outlook();
-    crowded_ = outlook == Outlook::crowded ? crowded_ + 1 : 0;
+    const IdlePolicy idle_policy = client_.idle_policy();
+    crowded_ = idle_policy == IdlePolicy::crowded ? crowded_ + 1 : 0;
     const bool due = movable_ == Movable::any_thread ? crowded_ >= 2 : own_thread && crowded_ >= 6;
     if (!due || now - last_move_ < move_interval)
-        return outlook == Outlook::spin;
+        return idle_policy == IdlePolicy::spin;
     crowded_ = 0;
     last_move_ = now;
     return leave_this_cpu();
 }
 
 bool Driver::poll(const Condition &done, Time until, bool own_thread) {
-    engine_.rouse();
+    client_.disarm_wakeup();
     polling_ = true;
     Time last_moved{};
-    Time last_attended{};
+    Time last_checked{};
     bool moved_lately = true;
     for (unsigned pass = 1;; ++pass) {
-        const bool moved = engine_.progress();
+        const bool moved = client_.progress();
         const bool woke = (moved || pass == 1) && !waiters_.empty() && wake_waiters();
         if ((moved || pass == 1) && done())
             return true;
@@ -136,11 +136,11 @@ bool Driver::poll(const Condition &done, Time until, bool own_thread) {
         if (std::exchange(moved_lately, false))
             last_moved = now;
         const bool worthwhile = keep_spinning(own_thread, now);
-        if (now >= until || now - last_moved > patience || (!moved && !worthwhile))
+        if (now >= until || now - last_moved > spin_limit || (!moved && !worthwhile))
             return false;
-        if (own_thread && now - last_attended > attend_interval) {
-            if (std::exchange(last_attended, now) != Time{})
-                engine_.attend();
+        if (own_thread && now - last_checked > event_interval) {
+            if (std::exchange(last_checked, now) != Time{})
+                client_.handle_events();
         }
     }
 }
@@ -161,8 +161,8 @@ bool Driver::wait(const Condition &done, Time timeout) {
 }
 
 void Driver::sleep() noexcept {
-    const Time alarm = alarm_ = engine_.deadline();
-    std::array<pollfd, 2> watched{{{bell(), POLLIN, 0}, {descriptor_, POLLIN, 0}}};
+    const Time alarm = alarm_ = client_.deadline();
+    std::array<pollfd, 2> watched{{{wake_fd(), POLLIN, 0}, {descriptor_, POLLIN, 0}}};
     unlock();
     for (bool needed = false; !needed;) {
         const int64_t left_ns = std::max(alarm - monotonic_now(), Time{}).count();
@@ -171,13 +171,13 @@ void Driver::sleep() noexcept {
             ppoll(watched.data(), watched.size(), alarm == never ? nullptr : &left, nullptr);
         eventfd_t rings = 0;
         if (watched[0].revents != 0)
-            eventfd_read(bell(), &rings);
-        // A caller that has begun to poll since the ring does the work, or rings again in unlock().
+            eventfd_read(wake_fd(), &rings);
+        // A caller that began to poll after the signal does the work, or signals again in unlock().
         needed = ready == 0 || watched[1].revents != 0 || !polling_;
     }
     lock();
     if (watched[1].revents != 0)
-        engine_.attend();
+        client_.handle_events();
 }
 
 void Driver::run() noexcept {

@@ -26,39 +26,41 @@ inline Time timeout_of(int milliseconds) noexcept {
 // Keeps one end of the links running, and is the lock on it.
 //
 // A caller that waits for an answer polls the link itself, so that no other thread need wake. When
-// nobody does, the other end rings a bell, and a thread of the driver's own takes over. Whoever
-// polls holds the lock, and gives way as soon as another thread wants it.
+// no caller is polling, the other end signals an eventfd, and the driver's own thread takes over.
+// Whoever polls holds the lock, and gives way as soon as another thread wants it.
 class Driver {
 public:
     // Whether to go on polling while nothing moves.
-    enum class Outlook : uint8_t {
+    enum class IdlePolicy : uint8_t {
         spin,
         rest,
         crowded, // the other end runs on this CPU, and cannot answer while we spin
     };
 
-    // All of these are called with the lock held.
-    class Engine {
+    // The host or device that the driver runs. Every method is called with the lock held.
+    class Client {
     public:
-        virtual bool progress() noexcept = 0; // true if anything moved
-        virtual void attend() noexcept = 0;   // to the descriptor, which may have news
-        virtual bool doze() noexcept = 0;     // as Connection's
-        virtual void rouse() noexcept = 0;
-        virtual Outlook outlook() noexcept = 0;
-        [[nodiscard]] virtual Time deadline() const noexcept { return never; } // for progress()
+        virtual bool progress() noexcept = 0;      // true if anything moved
+        virtual void handle_events() noexcept = 0; // reads the descriptor given to start()
+        virtual bool arm_wakeup() noexcept = 0;    // see Connection::arm_wakeup()
+        virtual void disarm_wakeup() noexcept = 0;
+        virtual IdlePolicy idle_policy() noexcept = 0;
+        [[nodiscard]] virtual Time deadline() const noexcept {
+            return never;
+        } // when progress() is next due
 
     protected:
-        ~Engine() = default;
+        ~Client() = default;
     };
 
-    // Whoever polls tests it, with the lock held, so it may run on any thread. It may do work.
+    // Whichever thread polls tests the condition, with the lock held. It may have side effects.
     using Condition = std::function<bool()>;
 
     // Two ends that take turns on one CPU look like half a load, and the kernel leaves them there.
     // So a thread that is crowded time after time moves to another CPU, if it may be moved.
     enum class Movable : uint8_t { own_thread, any_thread };
 
-    Driver(Engine &engine, Movable movable);
+    Driver(Client &client, Movable movable);
     Driver(const Driver &) = delete;
     Driver &operator=(const Driver &) = delete;
     ~Driver();
@@ -66,7 +68,7 @@ public:
     void start(int descriptor);
     void stop() noexcept; // without the lock
     void ignore_descriptor() noexcept { descriptor_ = -1; }
-    [[nodiscard]] int bell() const noexcept { return bell_.get(); }
+    [[nodiscard]] int wake_fd() const noexcept { return wake_fd_.get(); }
 
     void lock();
     void unlock() noexcept;
@@ -75,7 +77,7 @@ public:
     template <class Test> bool await(Test &&done, Time timeout = never) {
         return done() || wait(std::ref(done), timeout);
     }
-    // The queue's next item, once there is one; nothing if it is empty and `closed`.
+    // Waits for the queue's next item. Returns nothing if the queue is empty and `closed`.
     template <class Item>
     std::optional<Item> take(std::deque<Item> &queue, const auto &closed, Time timeout) {
         std::optional<Item> item;
@@ -91,12 +93,12 @@ public:
         return item;
     }
     // Polls for no longer than `limit`, and never sleeps.
-    template <class Test> void lend(Test &&done, Time limit) {
+    template <class Test> void poll_briefly(Test &&done, Time limit) {
         poll(std::ref(done), monotonic_now() + limit, false);
     }
-    // One pass, and a look at what others wait for, which the caller may have changed.
+    // Makes one pass, then wakes any waiter whose condition the caller has made true.
     void step() noexcept {
-        engine_.progress();
+        client_.progress();
         wake_waiters();
     }
 
@@ -114,11 +116,11 @@ private:
     void run() noexcept;
     void sleep() noexcept;
 
-    Engine &engine_;
+    Client &client_;
     Movable movable_;
     unsigned crowded_ = 0; // times in a row
     Time last_move_{};
-    Descriptor bell_;
+    Descriptor wake_fd_;
     int descriptor_ = -1;
     std::mutex mutex_;
     std::atomic<unsigned> contenders_{0};

@@ -30,7 +30,7 @@ struct Flit {
 };
 
 // Slots and trailers lie apart, so that each flit's slots are one cache line.
-struct Lane {
+struct FlitRing {
     static constexpr uint32_t capacity = 2048;
 
     alignas(128) std::atomic<uint32_t> written; // by the sender
@@ -38,7 +38,7 @@ struct Lane {
     alignas(128) std::array<Trailer, capacity> trailers;
     std::array<Slots, capacity> slots;
 };
-static_assert(sizeof(Lane) == 256 + Lane::capacity * wire_bytes);
+static_assert(sizeof(FlitRing) == 256 + FlitRing::capacity * wire_bytes);
 
 // How a link was trained. Both ends have the same.
 struct LinkSettings {

@@ -14,7 +14,7 @@ struct IoPacket {
         register_write,
         persist, // its memory goes to its file
         completion,
-        // Posted. The value, or the job's place in the queue, is in `address`.
+        // Posted. The value, or the job's index in the queue, is in `address`.
         doorbell,
         doorbells_read,
         job,

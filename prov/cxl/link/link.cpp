@@ -22,7 +22,8 @@ void LinkSettings::validate() const {
         throw Error(EINVAL, "a link's error rate is from 0 to 0.25");
 }
 
-Link::Link(Direction sends, const LinkSettings &settings, Outbox &outbox, Lane &out, Lane &in)
+Link::Link(Direction sends, const LinkSettings &settings, Outbox &outbox, FlitRing &out,
+           FlitRing &in)
     : packing_(sends, settings.credits, outbox), pcie_(settings.pcie != 0), out_(out), in_(in) {
     if (settings.error_rate > 0)
         retry_ = std::make_unique<Retry>(settings.error_rate,
@@ -56,14 +57,14 @@ uint32_t Link::transmit(uint32_t budget) {
     while (written_ - first < budget && has_output()) {
         if (written_ == write_limit_) {
             // Acquire pairs with receive(): its reads end before we reuse their places.
-            write_limit_ = out_.read.load(std::memory_order_acquire) + Lane::capacity;
+            write_limit_ = out_.read.load(std::memory_order_acquire) + FlitRing::capacity;
             if (written_ == write_limit_)
                 break;
         }
-        const uint32_t at = written_ % Lane::capacity;
+        const uint32_t at = written_ % FlitRing::capacity;
         if (!retry_) [[likely]] {
             const uint32_t room = std::min(
-                {budget - (written_ - first), write_limit_ - written_, Lane::capacity - at});
+                {budget - (written_ - first), write_limit_ - written_, FlitRing::capacity - at});
             const Run run = make_flits({&out_.slots[at], room});
             std::fill_n(&out_.trailers[at], run.count, Trailer{0, run.protocol});
             written_ += run.count;
@@ -109,21 +110,22 @@ uint32_t Link::receive(uint32_t budget, Receiver &receiver, IoReceiver &io_recei
     const uint32_t waiting = in_.written.load(std::memory_order_acquire) - read_;
     if (waiting == 0)
         return 0;
-    if (waiting > Lane::capacity)
+    if (waiting > FlitRing::capacity)
         protocol_error("it sent more flits than the wire holds");
     const uint32_t arrived = read_ + waiting;
     const uint32_t count = std::min(waiting, budget);
     for (const uint32_t end = read_ + count; read_ != end;) {
-        const uint32_t at = read_ % Lane::capacity;
+        const uint32_t at = read_ % FlitRing::capacity;
         // Each flit comes from the other processor's cache, so it is asked for well ahead.
         for (; prefetched_ != arrived && prefetched_ - read_ < 4 * longest_run; ++prefetched_)
-            __builtin_prefetch(&in_.slots[prefetched_ % Lane::capacity]);
+            __builtin_prefetch(&in_.slots[prefetched_ % FlitRing::capacity]);
         uint32_t run = 1;
         if (!retry_) [[likely]] {
             const Protocol protocol = in_.trailers[at].protocol;
-            const uint32_t most = protocol == Protocol::cachemem
-                                      ? std::min({end - read_, Lane::capacity - at, longest_run})
-                                      : 1;
+            const uint32_t most =
+                protocol == Protocol::cachemem
+                    ? std::min({end - read_, FlitRing::capacity - at, longest_run})
+                    : 1;
             while (run < most && in_.trailers[at + run].protocol == protocol)
                 ++run;
             take_flits(protocol, {&in_.slots[at], run}, receiver, io_receiver);

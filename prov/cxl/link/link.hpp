@@ -24,7 +24,8 @@ protected:
 // only where errors are injected.
 class Link {
 public:
-    Link(Direction sends, const LinkSettings &settings, Outbox &outbox, Lane &out, Lane &in);
+    Link(Direction sends, const LinkSettings &settings, Outbox &outbox, FlitRing &out,
+         FlitRing &in);
 
     void send(const IoPacket &packet) { io_.append() = packet; }
     void manage(const Arbiter::Settings &settings) noexcept { management_ = settings; }
@@ -35,7 +36,7 @@ public:
 
     [[nodiscard]] bool has_output() const noexcept;
     [[nodiscard]] bool has_room() const noexcept {
-        return written_ - out_.read.load(std::memory_order_relaxed) != Lane::capacity;
+        return written_ - out_.read.load(std::memory_order_relaxed) != FlitRing::capacity;
     }
     [[nodiscard]] bool has_input() const noexcept {
         return in_.written.load(std::memory_order_relaxed) != read_;
@@ -68,10 +69,10 @@ private:
     std::optional<Arbiter::Settings> management_;
     std::unique_ptr<Retry> retry_;
     bool pcie_;
-    Lane &out_;
-    Lane &in_;
+    FlitRing &out_;
+    FlitRing &in_;
     uint32_t written_ = 0;
-    uint32_t write_limit_ = Lane::capacity;
+    uint32_t write_limit_ = FlitRing::capacity;
     uint32_t read_ = 0;
     uint32_t prefetched_ = 0;
 };

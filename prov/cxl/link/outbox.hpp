@@ -7,8 +7,8 @@
 
 namespace softhfi::cxl {
 
-// What an agent has to say, a queue for each channel. Messages arrive in the order in which they
-// leave here, so this is the one place where a channel can overtake another.
+// An agent's outgoing messages, in a queue for each channel. Messages arrive in the order in which
+// they leave here, so this is the one place where a channel can overtake another.
 class Outbox {
 public:
     explicit Outbox(Direction direction, Rules rules = {}) noexcept

@@ -25,7 +25,7 @@ protected:
     ~Observer() = default;
 };
 
-// What went one way.
+// Counts of what was sent in one direction.
 struct Traffic {
     std::array<std::array<uint64_t, opcode_count>, channel_count> messages{};
     uint64_t flits = 0;
@@ -87,7 +87,7 @@ private:
     std::array<uint32_t, channel_count> unreturned_{}; // the other end's
     unsigned credited_ = (1U << channel_count) - 1;    // a bit for each channel with credit
     bool credits_due_ = false;                         // enough to be worth a flit of their own
-    unsigned later_channels_ = 0;                      // than the one that last packed first
+    unsigned later_channels_ = 0;                      // those after the one that last packed first
     Rollover out_;
     Rollover in_;
     Line split_line_{}; // being put together from its slots

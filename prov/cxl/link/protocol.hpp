@@ -160,7 +160,7 @@ struct Payload {
     [[nodiscard]] Data data() const noexcept { return {bytes.data(), enables}; }
 };
 
-// Switching one off shows what it is for. Only the checks do so.
+// The protocol's rules. Only the checks switch one off, to show what goes wrong without it.
 struct Rules {
     bool snoop_pushes_go = true;    // a snoop never overtakes an earlier GO
     bool go_waits_for_snoop = true; // no GO goes to a device whose snoop of that line is open
@@ -178,7 +178,8 @@ protected:
 };
 [[noreturn, gnu::cold]] void protocol_error(const char *what);
 
-// Takes all that decides an agent's future, so that a search can tell its states apart.
+// Collects all of an agent's state that affects what it does next, so that a search can tell states
+// apart.
 class Fingerprint {
 public:
     virtual void add(uint64_t value) = 0;

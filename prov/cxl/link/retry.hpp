@@ -1,4 +1,4 @@
-// Link retry, and the damage that calls for it. The framing is our own.
+// Link retry, and the injection of the errors that need it. The framing is our own.
 //
 //   sender                              receiver
 //   flit 7 -----------X                 bad CRC: it has lost its place

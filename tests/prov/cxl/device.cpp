@@ -16,8 +16,8 @@ TestSuite(device, .timeout = 120);
 
 Test(device, ranges_of_any_alignment_pass_through_a_tiny_cache) {
     Region region(4 * test_page, explicitly);
-    Card writer(region, {.cache_bytes = 512, .cache_ways = 2});
-    Card reader(region, {.cache_bytes = 64, .cache_ways = 1}, {.error_rate = 0.01});
+    TestDevice writer(region, {.cache_bytes = 512, .cache_ways = 2});
+    TestDevice reader(region, {.cache_bytes = 64, .cache_ways = 1}, {.error_rate = 0.01});
     std::vector<std::byte> flat(4 * test_page);
     Rng rng(1);
     for (unsigned round = 0; round < 60; ++round) {
@@ -37,10 +37,10 @@ Test(device, ranges_of_any_alignment_pass_through_a_tiny_cache) {
 
 Test(device, hits_stay_off_the_link_and_are_counted) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     for (unsigned repeat = 0; repeat < 10; ++repeat)
         card.load(0);
-    const Tally counts = region.count();
+    const CounterSet counts = region.count();
     cr_expect_eq(counts["RdShared"], 1);
     cr_expect_eq(counts["device_misses"], 1);
     cr_expect(eventually([&] { return region.count()["device_hits"] == 9; }));
@@ -48,7 +48,7 @@ Test(device, hits_stay_off_the_link_and_are_counted) {
 
 Test(device, atomics_give_the_old_value_and_touch_only_their_bytes) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     card.store(0, 0x1111'FFFF'2222'3333);
     const auto apply = [&](softhfi_atomic operation, uint64_t operand, uint64_t expected = 0) {
         device_call(softhfi_device_atomic(card, operation, 4, 2, operand, &expected));
@@ -66,15 +66,15 @@ Test(device, atomics_give_the_old_value_and_touch_only_their_bytes) {
 
 Test(device, its_threads_may_call_at_once) {
     Region region(test_page, explicitly);
-    Card first(region, {.cache_bytes = 128, .cache_ways = 2});
-    Card second(region);
+    TestDevice first(region, {.cache_bytes = 128, .cache_ways = 2});
+    TestDevice second(region);
     const auto add = [](softhfi_device *device) {
         for (uint64_t count = 0; count < 800; ++count)
             device_call(
                 softhfi_device_atomic(device, SOFTHFI_ATOMIC_ADD, count % 4 * 64, 8, 1, nullptr));
     };
     std::vector<std::future<void>> threads;
-    for (Card *card : {&first, &first, &first, &second})
+    for (TestDevice *card : {&first, &first, &first, &second})
         threads.push_back(std::async(std::launch::async, [=] { add(*card); }));
     for (std::future<void> &thread : threads)
         thread.get();
@@ -84,7 +84,7 @@ Test(device, its_threads_may_call_at_once) {
 
 Test(device, flush_writes_back_its_range_and_no_more) {
     Region region(4 * test_page, explicitly);
-    Card card(region, {.cache_bytes = 4096});
+    TestDevice card(region, {.cache_bytes = 4096});
     for (const uint64_t length :
          {uint64_t{65}, 3 * test_page}) { // within the cache's size, and not
         for (const uint64_t offset : {0, 64, 128})
@@ -98,7 +98,7 @@ Test(device, flush_writes_back_its_range_and_no_more) {
 
 Test(device, requests_by_hand_follow_the_lines_state) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     uint64_t value = 77;
     cr_expect_eq(softhfi_device_request(card, SOFTHFI_WO_WR_INV, 72, &value, 8), 0);
     cr_expect_eq(softhfi_device_request(card, SOFTHFI_RD_ANY, 64, nullptr, 0), 0);
@@ -112,7 +112,7 @@ Test(device, requests_by_hand_follow_the_lines_state) {
 
 Test(device, bad_arguments_are_refused_with_a_reason) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     uint64_t value = 0;
     const auto cached = SOFTHFI_TARGET_CACHED;
     cr_expect_eq(softhfi_device_load(card, cached, test_page - 7, &value, 8), -EFAULT);
@@ -127,14 +127,14 @@ Test(device, bad_arguments_are_refused_with_a_reason) {
     cr_expect_eq(softhfi_device_finish_job(card, nullptr, 0, nullptr), -EINVAL);
     for (const softhfi_device_attr &attr : std::initializer_list<softhfi_device_attr>{
              {.cache_bytes = 1000}, {.cache_ways = 3}, {.cache_ways = 128}, {.memory_bytes = 1}})
-        cr_expect_eq(thrown_by([&] { const Card other(region, attr); }), EINVAL);
+        cr_expect_eq(thrown_by([&] { const TestDevice other(region, attr); }), EINVAL);
     softhfi_device *none = nullptr;
     cr_expect_eq(softhfi_device_open(-1, nullptr, &none), -EBADF);
 }
 
 Test(device, waiting_calls_end_when_the_host_goes) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     region.acquire(region.bytes().data(), 8, Access::write);
     auto load = std::async(std::launch::async, [&] { return thrown_by([&] { card.load(0); }); });
     cr_assert(eventually([&] { return region.count()["requests_delayed"] == 1; }));
@@ -148,7 +148,7 @@ Test(device, waiting_calls_end_when_the_host_goes) {
 
 Test(device, doorbells_and_registers_go_both_ways) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     uint64_t value = 0;
     cr_expect_eq(softhfi_device_wait(card, &value, 0), -ETIMEDOUT);
     for (uint64_t count = 0; count < 3000; ++count) { // more than the wire holds
@@ -168,7 +168,7 @@ Test(device, doorbells_and_registers_go_both_ways) {
 
 Test(device, a_ringer_is_stopped_before_a_doorbell_is_lost) {
     Region region(test_page, explicitly);
-    Card card(region);
+    TestDevice card(region);
     uint64_t rung = 0;
     while (softhfi_device_ring(card, rung) == 0)
         cr_assert_leq(++rung, 65536);
@@ -180,7 +180,8 @@ Test(device, a_ringer_is_stopped_before_a_doorbell_is_lost) {
 
 Test(device, the_host_finds_the_dvsec_by_walking_the_capabilities) {
     Region region(test_page, explicitly);
-    const Card card(region, {.memory_bytes = size_t{256} << 20}, {.lanes = 8, .rate_gts = 16});
+    const TestDevice card(region, {.memory_bytes = size_t{256} << 20},
+                          {.lanes = 8, .rate_gts = 16});
     const auto config = [&](uint64_t at) { return card.read<uint32_t>(Space::config, at); };
     std::vector<uint32_t> ids;
     for (uint32_t at = 0x100; at != 0; at = config(at) >> 20) {
@@ -198,7 +199,7 @@ Test(device, the_host_finds_the_dvsec_by_walking_the_capabilities) {
 
 Test(device, the_dvsec_controls_the_cache_and_the_memory) {
     Region region(test_page, explicitly);
-    Card card(region, {.memory_bytes = 4096});
+    TestDevice card(region, {.memory_bytes = 4096});
     const auto cache_empty = [&] {
         return card.read<uint16_t>(Space::config, dvsec::status2) == 1;
     };
@@ -219,7 +220,7 @@ Test(device, the_dvsec_controls_the_cache_and_the_memory) {
 
 Test(device, a_port_set_to_pcie_carries_only_cxl_io) {
     Region region(test_page, explicitly);
-    Card card(region, {.memory_bytes = 4096}, {.pcie = 1});
+    TestDevice card(region, {.memory_bytes = 4096}, {.pcie = 1});
     card.write<uint16_t>(Space::config, dvsec::control, dvsec::cache | dvsec::io);
     cr_expect_eq(card.read<uint16_t>(Space::config, dvsec::control), dvsec::io);
     cr_expect_eq(thrown_by([&] { card.load(0); }), EOPNOTSUPP);
@@ -230,13 +231,13 @@ Test(device, a_port_set_to_pcie_carries_only_cxl_io) {
 
 Test(device, under_host_bias_the_host_caches_and_the_device_asks) {
     Region region(test_page, explicitly);
-    Card card(region, {.memory_bytes = 8192});
+    TestDevice card(region, {.memory_bytes = 8192});
     card.write(Space::memory, 8, 1);
     cr_expect_eq(card.read(Space::memory, 8) + card.read(Space::memory, 8), 2);
     cr_expect_eq(card.load(8, own_memory), 1);
     card.store(8, 2, own_memory);
     cr_expect_eq(card.read(Space::memory, 8), 2);
-    const Tally counts = region.count();
+    const CounterSet counts = region.count();
     cr_expect_eq(counts["host_memory_hits"], 1);
     for (const char *name : {"M2S_MemWrPtl", "M2S_MemRdFwd", "M2S_MemWrFwd"})
         cr_expect_eq(counts[name], 1, "%s", name);
@@ -244,14 +245,14 @@ Test(device, under_host_bias_the_host_caches_and_the_device_asks) {
 
 Test(device, under_device_bias_neither_happens) {
     Region region(test_page, explicitly);
-    Card card(region, {.memory_bytes = 8192});
+    TestDevice card(region, {.memory_bytes = 8192});
     cr_expect_eq(card.read(Space::memory, 4096), 0); // now the host has a copy
     device_call(softhfi_device_bias(card, 4096, 4096, SOFTHFI_BIAS_DEVICE));
     for (uint64_t value = 1; value < 4; ++value) {
         card.store(4096, value, own_memory);
         cr_expect_eq(card.read(Space::memory, 4096), value);
     }
-    const Tally counts = region.count();
+    const CounterSet counts = region.count();
     cr_expect_eq(counts["RdOwnNoData"], 64);
     cr_expect_eq(counts["M2S_MemWrFwd"] + counts["host_memory_hits"], 0);
     cr_expect_eq(softhfi_device_bias(card, 64, 4096, SOFTHFI_BIAS_HOST), -EINVAL);
@@ -259,7 +260,7 @@ Test(device, under_device_bias_neither_happens) {
 
 Test(device, the_host_never_keeps_a_stale_copy_while_the_bias_changes) {
     Region region(test_page, explicitly);
-    Card card(region, {.memory_bytes = 4096});
+    TestDevice card(region, {.memory_bytes = 4096});
     std::atomic<uint64_t> stored{0};
     auto writer = std::async(std::launch::async, [&] {
         for (uint64_t value = 1; value <= 300; stored = value++) {
@@ -280,18 +281,19 @@ Test(device, memory_with_a_file_outlives_the_device_and_other_memory_does_not) {
     close(mkstemp(path.data()));
     const std::vector<std::byte> bytes = noise(3 * test_page + 5);
     {
-        const Card card(region, {.memory_bytes = 4 * test_page, .memory_file = path.c_str()});
+        const TestDevice card(region, {.memory_bytes = 4 * test_page, .memory_file = path.c_str()});
         card.port->write(Space::durable, 1, bytes);
-        cr_expect_eq(thrown_by([&] { const Card rival(region, {.memory_file = path.c_str()}); }),
-                     EBUSY);
+        cr_expect_eq(
+            thrown_by([&] { const TestDevice rival(region, {.memory_file = path.c_str()}); }),
+            EBUSY);
     }
-    Card card(region, {.memory_file = path.c_str()});
+    TestDevice card(region, {.memory_file = path.c_str()});
     unlink(path.c_str());
     card.store(0, 1); // so that reading into the region faults
     card.port->read(Space::memory, 1, region.bytes().first(bytes.size()));
     cr_expect(std::ranges::equal(bytes, region.bytes().first(bytes.size())));
     cr_expect_eq(thrown_by([&] { card.write(Space::memory, 4 * test_page - 7, 1); }), EFAULT);
 
-    const Card plain(region, {.memory_bytes = 4096});
+    const TestDevice plain(region, {.memory_bytes = 4096});
     cr_expect_eq(thrown_by([&] { plain.write(Space::durable, 0, 1); }), EOPNOTSUPP);
 }

@@ -47,9 +47,10 @@ template <class Word = uint64_t> Word &word_in(Region &region, uint64_t offset) 
 }
 
 // A device in the test's own process, through the public library and a real link.
-class Card {
+class TestDevice {
 public:
-    explicit Card(Region &region, softhfi_device_attr attr = {}, const LinkSettings &link = {})
+    explicit TestDevice(Region &region, softhfi_device_attr attr = {},
+                        const LinkSettings &link = {})
         : region_(region) {
         auto [ours, theirs] = socket_pair();
         port = region.open_port(std::move(ours), link);
@@ -59,9 +60,9 @@ public:
             region.close_port(*port);
         device_call(result);
     }
-    Card(const Card &) = delete;
-    Card &operator=(const Card &) = delete;
-    ~Card() {
+    TestDevice(const TestDevice &) = delete;
+    TestDevice &operator=(const TestDevice &) = delete;
+    ~TestDevice() {
         softhfi_device_close(device_);
         region_.close_port(*port);
     }

@@ -17,7 +17,7 @@ struct Sent {
 using Log = std::array<std::vector<Sent>, channel_count>;
 
 struct LinkEnd final : Receiver, IoReceiver {
-    LinkEnd(Direction direction, const LinkSettings &settings, Lane &out, Lane &in)
+    LinkEnd(Direction direction, const LinkSettings &settings, FlitRing &out, FlitRing &in)
         : sends(direction), outbox(direction), link(direction, settings, outbox, out, in) {}
     virtual ~LinkEnd() = default;
 
@@ -29,7 +29,7 @@ struct LinkEnd final : Receiver, IoReceiver {
         order += "rdmMq"[static_cast<size_t>(message.channel())];
     }
     void receive(const IoPacket & /*packet*/) override { order += 'i'; }
-    uint32_t take(uint32_t flits = Lane::capacity) { return link.receive(flits, *this, *this); }
+    uint32_t take(uint32_t flits = FlitRing::capacity) { return link.receive(flits, *this, *this); }
 
     void push(Channel channel, Rng &rng, bool whole = true) {
         const auto index = static_cast<size_t>(channel);
@@ -57,8 +57,8 @@ struct LinkEnd final : Receiver, IoReceiver {
 
 struct LinkPair {
     explicit LinkPair(const LinkSettings &settings = {})
-        : host(Direction::h2d, settings, (*lanes)[0], (*lanes)[1]),
-          device(Direction::d2h, settings, (*lanes)[1], (*lanes)[0]) {}
+        : host(Direction::h2d, settings, (*rings)[0], (*rings)[1]),
+          device(Direction::d2h, settings, (*rings)[1], (*rings)[0]) {}
 
     void settle() {
         while (host.link.transmit(64) + device.take() + device.link.transmit(64) + host.take() !=
@@ -66,7 +66,7 @@ struct LinkPair {
         }
     }
 
-    std::unique_ptr<std::array<Lane, 2>> lanes = std::make_unique<std::array<Lane, 2>>();
+    std::unique_ptr<std::array<FlitRing, 2>> rings = std::make_unique<std::array<FlitRing, 2>>();
     LinkEnd host;
     LinkEnd device;
     Rng rng{1};
@@ -103,7 +103,7 @@ Test(link, a_stream_of_data_fills_sixteen_slots_in_seventeen) {
     LinkPair pair;
     for (unsigned line = 0; line < 1024; ++line)
         pair.host.push(Channel::data, pair.rng);
-    cr_expect_eq(pair.host.link.transmit(Lane::capacity), 1024 * 17 / 16);
+    cr_expect_eq(pair.host.link.transmit(FlitRing::capacity), 1024 * 17 / 16);
     pair.settle();
     cr_expect(pair.device.received == pair.host.sent);
 }
@@ -165,14 +165,14 @@ Test(link, the_wire_sleeps_only_as_deeply_as_both_layers_allow) {
 Test(link, random_flits_end_in_a_protocol_error_and_nothing_worse) {
     for (uint64_t seed = 0; seed < 200; ++seed) {
         LinkPair pair;
-        Lane &lane = (*pair.lanes)[1];
+        FlitRing &ring = (*pair.rings)[1];
         for (unsigned flit = 0; flit < 64; ++flit) {
             std::ranges::copy(noise(sizeof(Slots), 64 * seed + flit),
-                              lane.slots[flit].bytes.begin());
-            std::fill_n(lane.slots[flit].bytes.begin(), seed % 2 * 4, std::byte{0}); // no credits
-            lane.trailers[flit].protocol = Protocol::cachemem;
+                              ring.slots[flit].bytes.begin());
+            std::fill_n(ring.slots[flit].bytes.begin(), seed % 2 * 4, std::byte{0}); // no credits
+            ring.trailers[flit].protocol = Protocol::cachemem;
         }
-        lane.written = 64;
+        ring.written = 64;
         cr_assert_eq(thrown_by([&] { pair.host.take(); }), EPROTO, "seed %lu", seed);
     }
 }

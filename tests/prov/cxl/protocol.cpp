@@ -1,8 +1,8 @@
 // The home agent and caches with no link between them, so that each race can be scripted.
 #include "tests/prov/cxl/fixture.hpp"
-#include "util/cxl/model/rig.hpp"
+#include "util/cxl/model/simulator.hpp"
 #include "util/cxl/verify/litmus.hpp"
-#include "util/cxl/verify/search.hpp"
+#include "util/cxl/verify/state_search.hpp"
 #include "util/cxl/verify/stress.hpp"
 
 using namespace softhfi;
@@ -15,7 +15,7 @@ class Script {
 public:
     explicit Script(uint64_t lines = 4, CacheShape shape = {2 * line_bytes, 2, 4},
                     unsigned devices = 2)
-        : memory(lines), home(memory[0].data(), lines, claims, devices),
+        : memory(lines), home(memory[0].data(), lines, holds, devices),
           caches(devices, Cache(shape)), bytes(devices), outcomes(devices) {}
 
     void start(unsigned device, Kind kind, Piece piece = {0, 0, 1}, Request request = {}) {
@@ -55,7 +55,7 @@ public:
     }
 
     std::vector<Line> memory;
-    Claims claims{nullptr};
+    Holds holds{nullptr};
     HomeAgent home;
     std::vector<Cache> caches;
     std::vector<Line> bytes;
@@ -215,11 +215,11 @@ Test(protocol, what_a_device_may_not_say_is_a_protocol_error) {
 
 Test(protocol, the_search_finds_nothing_until_a_rule_is_dropped) {
     const SearchResult sound = search({.all_requests = false, .deaths = true});
-    cr_expect(sound.breaches.empty() && sound.states > 1000);
+    cr_expect(sound.violations.empty() && sound.states > 1000);
     cr_expect(search({.all_requests = false, .rules = {.snoop_pushes_go = false}})
-                  .breaches.contains("M and S"));
+                  .violations.contains("M and S"));
     cr_expect(search({.all_requests = false, .rules = {.go_waits_for_snoop = false}})
-                  .breaches.contains("M and M"));
+                  .violations.contains("M and M"));
 }
 
 Test(protocol, seeded_litmus_tests_give_every_allowed_outcome_and_no_other) {
@@ -231,7 +231,7 @@ Test(protocol, seeded_litmus_tests_give_every_allowed_outcome_and_no_other) {
 
 Test(protocol, random_accesses_match_a_flat_memory_unless_snoops_are_off) {
     for (uint64_t seed = 1; seed <= 4; ++seed) {
-        Tally counts;
+        CounterSet counts;
         cr_assert_eq(thrown_by([&] { counts = random_run(seed, 5000); }), 0, "seed %lu", seed);
         for (unsigned opcode = 1; opcode <= 0x10; ++opcode)
             if (const char *name = opcode_name(Direction::d2h, Channel::request, opcode);

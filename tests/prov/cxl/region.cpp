@@ -18,7 +18,7 @@ TestSuite(region, .timeout = 120);
 Test(region, plain_accesses_are_coherent_both_ways) {
     need_faults();
     Region region(test_page, Mode::faults);
-    Card card(region);
+    TestDevice card(region);
     for (uint64_t round = 1; round < 50; ++round) {
         std::atomic_ref(word_in(region, 0)) = round;
         cr_assert_eq(card.load(0), round);
@@ -30,7 +30,7 @@ Test(region, plain_accesses_are_coherent_both_ways) {
 Test(region, unshared_pages_and_shared_reads_never_fault) {
     need_faults();
     Region region(4 * test_page, Mode::faults);
-    Card card(region);
+    TestDevice card(region);
     word_in(region, 0) = 5;
     cr_assert_eq(card.load(0), 5);
     card.store(test_page, 6);
@@ -43,11 +43,11 @@ Test(region, unshared_pages_and_shared_reads_never_fault) {
 Test(region, a_fault_counts_the_snoops_of_its_page_apart) {
     need_faults();
     Region region(test_page, Mode::faults);
-    Card card(region);
+    TestDevice card(region);
     for (const uint64_t offset : {0, 64, 128})
         card.store(offset, 1);
     cr_expect_eq(std::atomic_ref(word_in(region, 64)).load(), 1);
-    const Tally counts = region.count();
+    const CounterSet counts = region.count();
     cr_expect_eq(counts["snoops_for_host"], 1);
     cr_expect_eq(counts["snoops_for_page"], 2);
     cr_expect_eq(counts["SnpInv"], 3);
@@ -57,7 +57,7 @@ Test(region, a_sweep_after_a_stream_takes_few_faults) {
     need_faults();
     constexpr size_t size = size_t{8} << 20;
     Region region(size, Mode::faults);
-    Card card(region);
+    TestDevice card(region);
     const std::vector<std::byte> bytes = noise(size - 10);
     device_call(softhfi_device_store(card, SOFTHFI_TARGET_STREAMED, 3, bytes.data(), bytes.size()));
     cr_expect(std::ranges::equal(bytes, region.bytes().subspan(3, bytes.size())));
@@ -67,7 +67,7 @@ Test(region, a_sweep_after_a_stream_takes_few_faults) {
 Test(region, system_calls_work_on_what_is_acquired_or_pinned) {
     need_faults();
     Region region(2 * test_page, Mode::faults);
-    Card card(region);
+    TestDevice card(region);
     const Descriptor file(memfd_create("test", 0));
     uint64_t *const owned = &word_in(region, 0);
     uint64_t *const shared = &word_in(region, test_page);
@@ -89,7 +89,7 @@ Test(region, system_calls_work_on_what_is_acquired_or_pinned) {
 
 Test(region, an_explicit_acquire_holds_exactly_its_lines_until_the_last_release) {
     Region region(test_page, Mode::explicit_acquire);
-    Card card(region);
+    TestDevice card(region);
     uint64_t *const word = &word_in(region, 64);
     card.store(64, 1);
     card.store(128, 2);
@@ -141,7 +141,7 @@ Test(region, a_device_that_dies_poisons_only_its_modified_lines) {
         cr_expect(region.poisoned() == (std::vector<uint64_t>{64, 256}));
         cr_expect_eq(thrown_by([&] { bed.ask(0, 1); }), ENOTCONN);
 
-        Card card(region);
+        TestDevice card(region);
         cr_expect_eq(thrown_by([&] { card.load(64); }), EIO);
         cr_expect_eq(card.load(128), 9);
         region.clear_poison(&word_in(region, 64), 1);
@@ -155,12 +155,12 @@ Test(region, a_device_that_closes_leaves_its_writes_and_no_poison) {
     Region region(test_page, Mode::explicit_acquire);
     const std::vector<std::byte> bytes = noise(test_page);
     {
-        Card card(region, {}, {.credits = 4, .error_rate = 0.1});
+        TestDevice card(region, {}, {.credits = 4, .error_rate = 0.1});
         device_call(
             softhfi_device_store(card, SOFTHFI_TARGET_CACHED, 0, bytes.data(), bytes.size()));
     }
     cr_expect(std::ranges::equal(bytes, region.bytes()));
-    const Tally counts = region.count();
+    const CounterSet counts = region.count();
     cr_expect_eq(counts["poisoned_lines"], 0);
     cr_expect_eq(counts["CacheFlushed"], 1);
     cr_expect_gt(counts["crc_errors"], 0);
@@ -168,10 +168,10 @@ Test(region, a_device_that_closes_leaves_its_writes_and_no_poison) {
 
 Test(region, eight_devices_share_a_line_and_a_ninth_is_refused) {
     Region region(test_page, Mode::explicit_acquire);
-    std::deque<Card> cards;
+    std::deque<TestDevice> cards;
     for (unsigned count = 0; count < max_ports; ++count)
         cards.emplace_back(region).load(0);
-    cr_expect_eq(thrown_by([&] { const Card ninth(region); }), ENOSPC);
+    cr_expect_eq(thrown_by([&] { const TestDevice ninth(region); }), ENOSPC);
     cards[0].store(0, 1);
     cr_expect_eq(region.count()["SnpInv"], 7);
     cr_expect_eq(region.count(7)["SnpInv"], 1);
@@ -213,7 +213,7 @@ Test(region, a_page_that_cannot_be_unmapped_is_refused_and_its_neighbours_are_no
     need_faults();
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     Region region(4 * page, Mode::faults);
-    Card card(region);
+    TestDevice card(region);
     std::byte *const locked = &region.bytes()[2 * page];
     word_in(region, 2 * page) = 1;
     if (syscall(SYS_mlock, locked, page) != 0) // the sanitizers' mlock() does nothing
@@ -231,7 +231,7 @@ Test(region, a_page_that_cannot_be_unmapped_is_refused_and_its_neighbours_are_no
 
 Test(region, the_trace_has_a_line_for_each_message) {
     Region region(test_page, Mode::explicit_acquire);
-    Card card(region);
+    TestDevice card(region);
     const auto traced = [&](Trace::Format format, uint64_t offset) {
         const Descriptor file(memfd_create("trace", 0));
         region.trace(file.get(), format);

@@ -52,7 +52,7 @@ void scatter(Sky &sky, Shape shape, Rng &rng) {
     }
 }
 
-Sky awkward_sky(Shape shape, Rng &rng, bool weights, uint64_t regions) {
+Sky awkward_sky(Shape shape, Rng &rng, bool weights, uint64_t patches) {
     Sky sky;
     const size_t size = rng.below(6) == 0 ? 1 + rng.below(70) : 300 + rng.below(900);
     while (sky.points.size() < size)
@@ -63,8 +63,8 @@ Sky awkward_sky(Shape shape, Rng &rng, bool weights, uint64_t regions) {
             masking == 1 ? point[1] > sky.points[0][1] : masking == 2 && rng.below(8) != 0;
         if (weights)
             sky.weights.push_back(masked ? 0 : rng.between(-0.5, 2));
-        if (regions > 0) // two that touch, one that lies all over them, and empty ones
-            sky.regions.push_back(rng.below(9) == 0 ? 4 : point[2] > sky.points[0][2] ? 0 : 2);
+        if (patches > 0) // two that touch, one that lies all over them, and empty ones
+            sky.patches.push_back(rng.below(9) == 0 ? 4 : point[2] > sky.points[0][2] ? 0 : 2);
     }
     return sky;
 }
@@ -93,11 +93,11 @@ PairsJob awkward_job(unsigned seed) {
     Rng rng(seed);
     const auto shape = static_cast<Shape>(seed % static_cast<unsigned>(Shape::count));
     PairsJob job;
-    const uint64_t regions = job.values[SOFTHFI_PAIRS_REGION_COUNT] = rng.below(3) == 0 ? 6 : 0;
+    const uint64_t patches = job.values[SOFTHFI_PAIRS_REGION_COUNT] = rng.below(3) == 0 ? 6 : 0;
     job.values[SOFTHFI_PAIRS_FLAGS] = rng.below(2) == 0 ? SOFTHFI_PAIRS_CROSS : 0;
     job.values[SOFTHFI_PAIRS_FLAGS] |= rng.below(6) == 0 ? SOFTHFI_PAIRS_ANGLES : 0;
-    job.a = awkward_sky(shape, rng, rng.below(3) == 0, regions);
-    job.b = awkward_sky(shape, rng, rng.below(3) == 0, regions);
+    job.a = awkward_sky(shape, rng, rng.below(3) == 0, patches);
+    job.b = awkward_sky(shape, rng, rng.below(3) == 0, patches);
     job.edges = awkward_edges(job, rng);
     return job;
 }

@@ -23,7 +23,7 @@ constexpr double arcmin = degree / 60;
 struct Sky {
     std::vector<Vector> points;
     std::vector<double> weights;
-    std::vector<uint16_t> regions;
+    std::vector<uint16_t> patches;
 
     void add(double ra, double dec) {
         points.push_back(
@@ -109,7 +109,7 @@ private:
     [[nodiscard]] Bytes buffer(size_t index) const {
         const auto bytes = [](const auto &list) { return std::as_bytes(std::span(list)); };
         return std::array{bytes(edges),     bytes(result),   bytes(a.points),  bytes(a.weights),
-                          bytes(a.regions), bytes(b.points), bytes(b.weights), bytes(b.regions)}
+                          bytes(a.patches), bytes(b.points), bytes(b.weights), bytes(b.patches)}
             .at(index);
     }
 
@@ -130,11 +130,11 @@ private:
         add(0);
         if (values[SOFTHFI_PAIRS_REGION_COUNT] == 0)
             return;
-        if (a.regions[i] == other.regions[j]) {
-            add(1 + 2 * size_t{a.regions[i]});
+        if (a.patches[i] == other.patches[j]) {
+            add(1 + 2 * size_t{a.patches[i]});
         } else {
-            add(2 + 2 * size_t{a.regions[i]});
-            add(2 + 2 * size_t{other.regions[j]});
+            add(2 + 2 * size_t{a.patches[i]});
+            add(2 + 2 * size_t{other.patches[j]});
         }
     }
 };

@@ -1,5 +1,5 @@
 #include "tests/util/accel/fixture.hpp"
-#include "util/tpacf/pairs/team.hpp"
+#include "util/tpacf/pairs/thread_pool.hpp"
 
 #include <criterion/criterion.h>
 #include <functional>
@@ -75,27 +75,27 @@ std::set<int> cpus_of_this_thread() {
     return cpus;
 }
 
-// Each step waits for the others to start, so that every member takes one.
-std::vector<std::set<int>> cpus_of_members(const pairs::Team &team) {
-    std::vector<std::set<int>> cpus(team.size());
-    std::latch started(team.size());
-    team.for_each(team.size() + 1, [&](size_t index, unsigned member) {
-        cpus[member] = cpus_of_this_thread();
-        if (index < team.size())
+// Each step waits for the others to start, so that every thread takes one.
+std::vector<std::set<int>> cpus_of_members(const pairs::ThreadPool &pool) {
+    std::vector<std::set<int>> cpus(pool.size());
+    std::latch started(pool.size());
+    pool.for_each(pool.size() + 1, [&](size_t index, unsigned thread) {
+        cpus[thread] = cpus_of_this_thread();
+        if (index < pool.size())
             started.arrive_and_wait();
     });
     return cpus;
 }
 
-Test(team, members_are_pinned_to_cpus_of_their_own_even_in_teams_of_one, .timeout = 60) {
+Test(pool, threads_are_pinned_to_cpus_of_their_own_even_in_pools_of_one, .timeout = 60) {
     const std::set<int> all = cpus_of_this_thread();
     if (all.size() < 2)
         cr_skip_test("there is only one CPU");
-    const auto pinned = cpus_of_members(pairs::Team(2, 0));
+    const auto pinned = cpus_of_members(pairs::ThreadPool(2, 0));
     cr_expect(pinned[0].size() == 1 && pinned[1].size() == 1 && pinned[0] != pinned[1]);
     for (const unsigned place : {0, 1})
-        cr_expect(cpus_of_members(pairs::Team(1, place))[0] == pinned[place]);
-    cr_expect(cpus_of_members(pairs::Team(2)) == (std::vector{all, all}));
+        cr_expect(cpus_of_members(pairs::ThreadPool(1, place))[0] == pinned[place]);
+    cr_expect(cpus_of_members(pairs::ThreadPool(2)) == (std::vector{all, all}));
     cr_expect(cpus_of_this_thread() == all);
 }
 
@@ -136,7 +136,7 @@ Test(kernel, bad_jobs_are_refused_and_the_next_one_runs) {
         [](PairsJob &job) { job.values[SOFTHFI_PAIRS_REGION_COUNT] = 10001; },
         [](PairsJob &job) {
             job.values[SOFTHFI_PAIRS_REGION_COUNT] = 2;
-            job.a.regions = {0, 1, 2};
+            job.a.patches = {0, 1, 2};
         },
     };
     const auto kernel = accel::make_pairs({"cpu", 1});

@@ -2,8 +2,8 @@
 
 #include "prov/accel/process.hpp"
 #include "util/common/command_line.hpp"
-#include "util/cxl/model/figures.hpp"
-#include "util/cxl/verify/check.hpp"
+#include "util/cxl/cli/bench.hpp"
+#include "util/cxl/verify/check_suite.hpp"
 
 #include <cstdio>
 #include <fcntl.h>

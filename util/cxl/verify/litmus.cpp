@@ -1,6 +1,6 @@
 #include "util/cxl/verify/litmus.hpp"
 
-#include "util/cxl/model/rig.hpp"
+#include "util/cxl/model/simulator.hpp"
 
 namespace softhfi::cxl {
 namespace {
@@ -61,7 +61,7 @@ std::vector<LitmusResult> run_all(unsigned rounds, auto &&play) {
     return results;
 }
 
-// One part on the rig, an access at a time.
+// Plays one part on the simulator, an access at a time.
 class Player {
 public:
     Player(std::string_view part, uint64_t round, uint64_t delay)
@@ -70,7 +70,7 @@ public:
     [[nodiscard]] bool done() const noexcept { return left_.empty(); }
     [[nodiscard]] unsigned seen() const noexcept { return seen_; }
 
-    void step(Rig &rig, Cache *cache) { // with no cache, it is the host
+    void step(Simulator &simulator, Cache *cache) { // with no cache, it is the host
         delay_ -= delay_ != 0 ? 1 : 0;
         if (done() || delay_ != 0)
             return;
@@ -79,7 +79,7 @@ public:
         if (!started_) {
             value_ = round_;
             const auto kind = store ? Operation::Kind::store : Operation::Kind::load;
-            started_ = cache == nullptr ? rig.host_access(piece, store, &value_)
+            started_ = cache == nullptr ? simulator.host_access(piece, store, &value_)
                                         : cache->try_start({piece, kind, {}, &value_, &outcome_});
         }
         if (!started_ || outcome_.pending != 0)
@@ -88,7 +88,7 @@ public:
             seen_ = 2 * seen_ + (value_ == round_ ? 1 : 0);
         left_.remove_prefix(1);
         started_ = false;
-        delay_ = rig.rng().below(2) * rig.rng().below(200);
+        delay_ = simulator.rng().below(2) * simulator.rng().below(200);
     }
 
 private:
@@ -101,7 +101,7 @@ private:
     unsigned seen_ = 0;
 };
 
-// Starts a little after the others, or before.
+// Waits for a random moment, so that the parts start in varying orders.
 void dawdle(Rng &rng) noexcept {
     const Time until = monotonic_now() + Time(rng.below(2) * rng.below(60'000));
     while (monotonic_now() < until) {
@@ -138,27 +138,27 @@ void litmus_device(softhfi_device *device, unsigned index) {
 } // namespace
 
 std::vector<LitmusResult> litmus_seeded(uint64_t seed, unsigned rounds, Rules rules) {
-    Rig rig({.devices = most_parts,
-             .lines = y_offset / line_bytes + 1,
-             .cache = {2 * line_bytes, 2, 4},
-             .link = {.credits = 2},
-             .rules = rules,
-             .seed = seed});
+    Simulator simulator({.devices = most_parts,
+                         .lines = y_offset / line_bytes + 1,
+                         .cache = {2 * line_bytes, 2, 4},
+                         .link = {.credits = 2},
+                         .rules = rules,
+                         .seed = seed});
     return run_all(rounds, [&](const Litmus &test, size_t host_part, uint64_t round) {
         std::vector<Player> players;
         players.reserve(most_parts);
         for (unsigned part = 0; part < test.parts.size(); ++part) {
-            players.emplace_back(test.parts[part], round, rig.rng().below(150));
-            // Lines stay cached from the last round, but for one that may be on its way out.
-            const uint64_t line = rig.rng().below(4) * y_offset / line_bytes;
-            rig.cache(part).try_start({{line}, Operation::Kind::evict});
+            players.emplace_back(test.parts[part], round, simulator.rng().below(150));
+            // Lines stay cached from the last round, except that one may be being evicted.
+            const uint64_t line = simulator.rng().below(4) * y_offset / line_bytes;
+            simulator.cache(part).try_start({{line}, Operation::Kind::evict});
         }
         for (unsigned steps = 0; !std::ranges::all_of(players, &Player::done); ++steps) {
             if (steps == most_steps)
                 throw Error(EDEADLK, std::string(test.name) + " is stuck");
-            rig.shuffle();
+            simulator.shuffle();
             for (unsigned part = 0; part < players.size(); ++part)
-                players[part].step(rig, part == host_part ? nullptr : &rig.cache(part));
+                players[part].step(simulator, part == host_part ? nullptr : &simulator.cache(part));
         }
         Sightings seen{};
         std::ranges::transform(players, seen.begin(), &Player::seen);

@@ -15,8 +15,8 @@ struct LitmusResult {
     unsigned allowed = 0;        // how many others there are
 };
 
-// Message passing, store buffering, read-read and IRIW. The host takes each part in turn, and also
-// stands aside.
+// Message passing, store buffering, read-read and IRIW. Each runs once with the host in each part,
+// and once with devices in them all.
 std::vector<LitmusResult> litmus_seeded(uint64_t seed, unsigned rounds, Rules rules);
 std::vector<LitmusResult> litmus_in_processes(Region::Mode mode, unsigned rounds, Rules rules);
 

@@ -1,6 +1,6 @@
 #include "util/cxl/verify/stress.hpp"
 
-#include "util/cxl/model/rig.hpp"
+#include "util/cxl/model/simulator.hpp"
 
 #include <future>
 
@@ -12,17 +12,17 @@ namespace {
 class RandomRun {
 public:
     RandomRun(uint64_t seed, Rules rules)
-        : rig_({.devices = devices,
-                .lines = lines,
-                .cache = {4 * line_bytes, 2, 4},
-                .link = {.credits = 3, .error_rate = 0.05},
-                .rules = rules,
-                .seed = seed}) {}
+        : simulator_({.devices = devices,
+                      .lines = lines,
+                      .cache = {4 * line_bytes, 2, 4},
+                      .link = {.credits = 3, .error_rate = 0.05},
+                      .rules = rules,
+                      .seed = seed}) {}
 
-    Tally run(unsigned accesses) {
+    CounterSet run(unsigned accesses) {
         for (unsigned idle = 0; finished_ < accesses || any_active(); ++idle) {
-            rig_.shuffle();
-            const size_t index = rig_.rng().below(slots_.size());
+            simulator_.shuffle();
+            const size_t index = simulator_.rng().below(slots_.size());
             if (!slots_[index].active && finished_ < accesses)
                 plan(slots_[index], index == host_slot);
             else if (slots_[index].active && advance(index))
@@ -31,7 +31,7 @@ public:
                 throw Error(EDEADLK, "the run is stuck");
         }
         compare_all();
-        return rig_.count();
+        return simulator_.count();
     }
 
 private:
@@ -54,9 +54,9 @@ private:
     [[nodiscard]] bool any_active() const { return std::ranges::any_of(slots_, &Slot::active); }
 
     void choose_request(Operation &operation) {
-        const auto code = static_cast<unsigned>(1 + rig_.rng().below(15));
+        const auto code = static_cast<unsigned>(1 + simulator_.rng().below(15));
         const Request request = operation.request = static_cast<Request>(code < 15 ? code : 16);
-        const bool overwrites = request == Request::rd_own_no_data && rig_.rng().chance(0.5);
+        const bool overwrites = request == Request::rd_own_no_data && simulator_.rng().chance(0.5);
         if (overwrites || request == Request::itom_wr || request == Request::mem_wr ||
             request == Request::wo_wr_inv_f)
             operation.piece = {operation.piece.line};
@@ -65,7 +65,7 @@ private:
     }
 
     void plan(Slot &slot, bool host) {
-        Rng &rng = rig_.rng();
+        Rng &rng = simulator_.rng();
         slot = {};
         Operation &operation = slot.operation;
         operation.piece = Piece::first_of(rng.below(lines * line_bytes), 1 + rng.below(12));
@@ -102,8 +102,8 @@ private:
         const Piece piece = slot.operation.piece;
         if (!slot.started)
             slot.started = index == host_slot
-                               ? rig_.host_access(piece, slot.writes, slot.bytes.data())
-                               : rig_.cache(index / slots_each).try_start(slot.operation);
+                               ? simulator_.host_access(piece, slot.writes, slot.bytes.data())
+                               : simulator_.cache(index / slots_each).try_start(slot.operation);
         if (!slot.started || slot.outcome.pending != 0)
             return false;
         slot.active = false;
@@ -131,16 +131,16 @@ private:
     void compare_all() {
         for (uint64_t line = 0; line < lines; ++line) {
             Line got{};
-            for (unsigned steps = 0; !rig_.host_access({line}, false, got.data()); ++steps) {
+            for (unsigned steps = 0; !simulator_.host_access({line}, false, got.data()); ++steps) {
                 if (steps > 1'000'000)
                     throw Error(EDEADLK, "the host cannot get a line back");
-                rig_.shuffle();
+                simulator_.shuffle();
             }
             expect(flat_[line].data(), got.data(), {line});
         }
     }
 
-    Rig rig_;
+    Simulator simulator_;
     std::array<Line, lines> flat_{};
     std::array<Slot, host_slot + 1> slots_{};
     unsigned finished_ = 0;
@@ -175,11 +175,11 @@ void contend(unsigned rounds, auto &&add, auto &&increment_own_byte) {
 
 } // namespace
 
-Tally random_run(uint64_t seed, unsigned accesses, Rules rules) {
+CounterSet random_run(uint64_t seed, unsigned accesses, Rules rules) {
     return RandomRun(seed, rules).run(accesses);
 }
 
-Tally contention(Region::Mode mode, unsigned rounds) {
+CounterSet contention(Region::Mode mode, unsigned rounds) {
     const auto on_device = [&](softhfi_device *device, unsigned index) {
         const uint64_t own = offsetof(Contested, bytes) + adding_threads + index;
         const auto add = [&](uint64_t amount) {

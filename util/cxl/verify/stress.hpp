@@ -1,5 +1,5 @@
-// Runs whose every result is known beforehand. Each throws an Error at the first that is wrong, and
-// otherwise returns its counters, which show what it went through.
+// Stress tests whose results are all known beforehand. Each throws an Error at the first wrong
+// result. Otherwise it returns its counters, which show what it exercised.
 #pragma once
 
 #include "util/cxl/verify/testbed.hpp"
@@ -8,10 +8,10 @@ namespace softhfi::cxl {
 
 // The host and three devices with tiny caches and bad links make random accesses of every kind,
 // many at once, and each is compared with a flat memory.
-Tally random_run(uint64_t seed, unsigned accesses, Rules rules = {});
+CounterSet random_run(uint64_t seed, unsigned accesses, Rules rules = {});
 
 // Two host threads and three device processes add to one counter, and each to its own byte of the
 // same line.
-Tally contention(Region::Mode mode, unsigned rounds);
+CounterSet contention(Region::Mode mode, unsigned rounds);
 
 } // namespace softhfi::cxl

@@ -47,7 +47,7 @@ public:
             sweep(branch, walked);
     }
 
-    [[nodiscard]] const Tally &finish() const noexcept { return tally_; }
+    [[nodiscard]] const Histograms &finish() const noexcept { return histograms_; }
 
 private:
     // The harmonic mean, because the smallest leaves have the most pairs.
@@ -60,8 +60,8 @@ private:
 
     void walk(const Node &branch, Edges edges) {
         const auto add = [&](const NodePair &pair, size_t slot, const Sum &sum) {
-            tally_.add(branch.region, pair.other->region, slot, sum);
-            tally_.add(branch.region, pair.other->region, edges.size(), -sum);
+            histograms_.add(branch.patch, pair.other->patch, slot, sum);
+            histograms_.add(branch.patch, pair.other->patch, edges.size(), -sum);
         };
         const auto on_whole = [&](const NodePair &pair) {
             add(pair, pair.first_slot, all_pairs(*pair.own, *pair.other));
@@ -84,8 +84,8 @@ private:
                 const Sum below = sweep_.below(request_.edges[edge], root);
                 if (below.pairs == 0)
                     break; // nor are there any below a smaller edge
-                tally_.add(branch.region, root.region, edge, below);
-                tally_.add(branch.region, root.region, edge + 1, -below);
+                histograms_.add(branch.patch, root.patch, edge, below);
+                histograms_.add(branch.patch, root.patch, edge + 1, -below);
             }
         }
     }
@@ -94,14 +94,15 @@ private:
     const Request &request_;
     Sweep sweep_;
     std::vector<Sum> slots_; // of one pair of leaves
-    Tally tally_ = request_.empty_tally();
+    Histograms histograms_ = request_.empty_histograms();
 };
 
 } // namespace
 
-Tally count_on_cpu(const Tree &a, const Tree &b, const Request &request, const Team &team) {
+Histograms count_on_cpu(const Tree &a, const Tree &b, const Request &request,
+                        const ThreadPool &pool) {
     const TreePair trees = pair_up(a, b);
-    return share_out(trees.own.branches().size(), request, team,
+    return share_out(trees.own.branches().size(), request, pool,
                      [&] { return std::make_unique<BranchCounter>(trees, request); });
 }
 

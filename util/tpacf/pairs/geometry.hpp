@@ -10,8 +10,8 @@ struct Point {
     double x, y, z;
 };
 
-// The deciding arithmetic. Every engine does these operations in this order, and all are compiled
-// with -ffp-contract=off, so that they agree on a pair that lies one ulp from an edge.
+// This decides which bin a pair is in. Every engine does these operations in this order, and all
+// are compiled with -ffp-contract=off, so that they agree on a pair that lies one ulp from an edge.
 inline double squared_chord(const Point &a, const Point &b) noexcept {
     const double x = a.x - b.x;
     const double y = a.y - b.y;
@@ -47,7 +47,7 @@ public:
     [[nodiscard]] double chord() const noexcept { return chord_; }
     [[nodiscard]] double cos_half() const noexcept { return cos_half_; }
 
-    // Squared chords between the centres. sort_out() has them again, in vectors.
+    // These bounds are squared chords between the centres. classify_leaves() repeats them in SIMD.
     [[nodiscard]] double all_below(double radii) const noexcept {
         const double bound = chord_ - slack - radii * (cos_half_ + chord_ / 4 * radii);
         return bound * std::abs(bound);

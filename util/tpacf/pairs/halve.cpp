@@ -26,7 +26,7 @@ constexpr hn::CappedTag<float, 8> keys8;
 constexpr hn::CappedTag<uint32_t, 8> indices8;
 using Keys = std::span<const float>;
 
-// There are more keys than lanes, so the last vector can overlap the one before.
+// There are more keys than vector lanes, so the last vector can overlap the one before.
 HWY_INLINE std::pair<float, float> extent_of(Keys keys) {
     auto low = hn::LoadU(keys8, &keys[keys.size() - hn::Lanes(keys8)]);
     auto high = low;
@@ -52,13 +52,13 @@ HWY_INLINE size_t keys_below(Keys keys, float value) {
 }
 
 // The point with this key and index is the first of the upper part.
-struct Divide {
+struct Pivot {
     float key;
     uint32_t index = 0;
 };
 
-// Among the keys from `low` up to `high`, of which `rank` belong below.
-Divide divide_exactly(Keys keys, const uint32_t *indices, float low, float high, size_t rank) {
+// Selects the pivot among the keys from `low` up to `high`, of which `rank` belong below it.
+Pivot select_pivot(Keys keys, const uint32_t *indices, float low, float high, size_t rank) {
     std::vector<std::pair<float, uint32_t>> left;
     for (size_t i = 0; i < keys.size(); i += hn::Lanes(keys8)) {
         const size_t end = std::min(keys.size(), i + hn::Lanes(keys8));
@@ -77,7 +77,7 @@ Divide divide_exactly(Keys keys, const uint32_t *indices, float low, float high,
 }
 
 // Interpolates for a few rounds, which is nearly always enough.
-Divide find_divide(Keys keys, const uint32_t *indices, float low, float high, size_t rank) {
+Pivot find_pivot(Keys keys, const uint32_t *indices, float low, float high, size_t rank) {
     high += std::abs(high) * 1e-6F + 1e-30F; // above every key
     size_t below_low = 0;
     size_t below_high = keys.size();
@@ -91,7 +91,7 @@ Divide find_divide(Keys keys, const uint32_t *indices, float low, float high, si
         (below < rank ? low : high) = guess;
         (below < rank ? below_low : below_high) = below;
     }
-    return divide_exactly(keys, indices, low, high, rank - below_low);
+    return select_pivot(keys, indices, low, high, rank - below_low);
 }
 
 void halve_points(Columns from, Columns to, size_t count, size_t rank) {
@@ -105,7 +105,7 @@ void halve_points(Columns from, Columns to, size_t count, size_t rank) {
         }
     }
     const Keys keys(from.at[axis], count);
-    const Divide divide = find_divide(keys, from.index, widest.first, widest.second, rank);
+    const Pivot pivot = find_pivot(keys, from.index, widest.first, widest.second, rank);
 
     // The parts grow from both ends. Once the gap is whole vectors, each can be stored at both
     // ends, with its lower points first: what is out of place will be written over.
@@ -113,7 +113,7 @@ void halve_points(Columns from, Columns to, size_t count, size_t rank) {
     size_t upper = count;
     size_t i = 0;
     for (; i < count % hn::Lanes(keys8); ++i) {
-        const bool below = std::pair(keys[i], from.index[i]) < std::pair(divide.key, divide.index);
+        const bool below = std::pair(keys[i], from.index[i]) < std::pair(pivot.key, pivot.index);
         const size_t place = below ? lower++ : --upper;
         for (size_t column = 0; column < 3; ++column)
             to.at[column][place] = from.at[column][i];
@@ -122,9 +122,9 @@ void halve_points(Columns from, Columns to, size_t count, size_t rank) {
     for (; i < count; i += hn::Lanes(keys8)) {
         const auto key = hn::LoadU(keys8, &keys[i]);
         const auto index = hn::LoadU(indices8, from.index + i);
-        const auto earlier = hn::RebindMask(keys8, hn::Lt(index, hn::Set(indices8, divide.index)));
-        const auto below = hn::Or(hn::Lt(key, hn::Set(keys8, divide.key)),
-                                  hn::And(hn::Eq(key, hn::Set(keys8, divide.key)), earlier));
+        const auto earlier = hn::RebindMask(keys8, hn::Lt(index, hn::Set(indices8, pivot.index)));
+        const auto below = hn::Or(hn::Lt(key, hn::Set(keys8, pivot.key)),
+                                  hn::And(hn::Eq(key, hn::Set(keys8, pivot.key)), earlier));
         std::array<uint8_t, 8> bits{};
         hn::StoreMaskBits(keys8, below, bits.data());
         const int32_t *const order = chosen_first[bits[0]].data();

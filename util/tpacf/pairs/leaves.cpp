@@ -43,7 +43,7 @@ HWY_INLINE uint32_t lanes_below(const Point &point, const Leaf &leaf, double lim
     return lanes;
 }
 
-// Moves the chosen lanes to the front.
+// Moves the chosen vector lanes to the front.
 HWY_INLINE auto pack(hn::Vec<decltype(f32)> lanes, decltype(hn::FirstN(f32, 0)) chosen) {
     if constexpr (hn::MaxLanes(f32) > 8) {
         return hn::Compress(lanes, chosen);
@@ -143,8 +143,8 @@ size_t sort_leaves(const Node &own, const Edge &edge, const LeafList &list, uint
 // Counts pairs below one edge in single precision, and decides the doubtful ones again exactly.
 //
 // Points w are measured from the probe's centre. Most are so near it, or so far, that all their
-// pairs fall on one side of the edge e. The rest are packed into a queue, and meet each point b of
-// the probe as
+// pairs fall on one side of the edge e. The rest are packed into a queue, and compared with each
+// point b of the probe as
 //
 //     t = (|w|^2 - e^2 + margin) + |b|^2 - 2 w.b
 //
@@ -173,22 +173,22 @@ public:
         for (size_t first = 0; first < leaves.size(); first += batch) {
             gather(leaves.subspan(first, std::min(batch, leaves.size() - first)));
             for (; queued_ >= step; queued_ -= step)
-                meet<2>(queued_ - step, step);
+                compare<2>(queued_ - step, step);
         }
         if (queued_ > 0) {
             hn::StoreU(hn::Set(f32, 1e3F), f32, &x_[queued_]); // far beyond any edge
             hn::StoreU(hn::Zero(f32), f32, &y_[queued_]);
             hn::StoreU(hn::Zero(f32), f32, &z_[queued_]);
             if (queued_ > step / 2)
-                meet<2>(0, queued_);
+                compare<2>(0, queued_);
             else
-                meet<1>(0, queued_);
+                compare<1>(0, queued_);
         }
         return {pairs_, Weighted ? weight_ : static_cast<double>(pairs_)};
     }
 
 private:
-    static constexpr size_t batch = 16; // leaves; the queue stays in the first cache
+    static constexpr size_t batch = 16; // leaves; the queue stays in the L1 cache
     static constexpr size_t room = (batch + 2) * leaf_size;
 
     static HWY_INLINE auto squared_length(hn::Vec<decltype(f32)> x, hn::Vec<decltype(f32)> y,
@@ -251,9 +251,10 @@ private:
         return sum;
     }
 
-    // Holds one or two vectors of the queue, of which `count` lanes are in use, against the probe.
-    // Each lane's answer is the number of its pairs below the edge or, with weights, their mask.
-    template <size_t Vectors> HWY_INLINE void meet(size_t first, size_t count) {
+    // Compares the probe with one or two vectors of the queue, of which `count` vector lanes are in
+    // use. The answer in each is the number of its pairs below the edge or, with weights, their
+    // mask.
+    template <size_t Vectors> HWY_INLINE void compare(size_t first, size_t count) {
         const size_t second = first + (Vectors - 1) * hn::Lanes(f32);
         const auto x0 = hn::LoadU(f32, &x_[first]), x1 = hn::LoadU(f32, &x_[second]);
         const auto y0 = hn::LoadU(f32, &y_[first]), y1 = hn::LoadU(f32, &y_[second]);
@@ -363,8 +364,8 @@ void bin_leaves(const TreePair &trees, const NodePair &pair, Edges edges, bool a
     HWY_DYNAMIC_DISPATCH(bin_pairs)(trees, pair, edges, angles, slots);
 }
 
-size_t sort_out(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
-                uint32_t *open, Sum &whole) noexcept {
+size_t classify_leaves(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
+                       uint32_t *open, Sum &whole) noexcept {
     return HWY_DYNAMIC_DISPATCH(sort_leaves)(own, edge, list, end_leaf, open, whole);
 }
 

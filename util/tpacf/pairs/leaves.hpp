@@ -21,10 +21,10 @@ struct LeafList {
 // Looks at the listed leaves whose numbers are below `end_leaf`. Those wholly below the edge from
 // `own` are added to `whole`. Those that straddle it are counted, and their nodes go to `open`,
 // which needs room for the padded list.
-size_t sort_out(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
-                uint32_t *open, Sum &whole) noexcept;
+size_t classify_leaves(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
+                       uint32_t *open, Sum &whole) noexcept;
 
-// A leaf, made ready to have many points held against it.
+// A leaf with precomputed terms, so that many points can be compared with it quickly.
 struct Probe {
     void prepare(const Tree &tree, uint32_t leaf, bool weighted) noexcept;
 

@@ -57,7 +57,7 @@ bool is_cpu(cl_device_id device) {
     return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
 }
 
-// Null for no data.
+// Returns null if there is no data.
 template <class T> Owned<cl_mem> buffer_of(cl_context context, std::span<const T> data) {
     if (data.empty())
         return {nullptr, clReleaseMemObject};
@@ -76,10 +76,11 @@ cl_uint index_of(const Node &node, const Tree &tree) noexcept {
     return static_cast<cl_uint>(&node - tree.nodes().data());
 }
 
-struct TreeBuffers final : LentTree {
-    TreeBuffers(cl_context context, const Tree &lent)
-        : tree(lent), nodes(buffer_of(context, lent.nodes())),
-          leaves(buffer_of(context, lent.leaves())), weights(buffer_of(context, lent.weights())) {}
+struct TreeBuffers final : DeviceTree {
+    TreeBuffers(cl_context context, const Tree &uploaded)
+        : tree(uploaded), nodes(buffer_of(context, uploaded.nodes())),
+          leaves(buffer_of(context, uploaded.leaves())),
+          weights(buffer_of(context, uploaded.weights())) {}
 
     const Tree &tree;
     Owned<cl_mem> nodes, leaves, weights;
@@ -125,7 +126,8 @@ struct Shared {
     Owned<cl_mem> edges;
 };
 
-// Lists what the device has to do for each branch, and sends that in batches. One thread's.
+// Lists what the device has to do for each branch, and sends that in batches. Each thread has its
+// own.
 class Batcher {
 public:
     Batcher(const Shared &shared, const Request &request)
@@ -145,9 +147,9 @@ public:
                 count(branch, root);
     }
 
-    const Tally &finish() {
+    const Histograms &finish() {
         flush();
-        return tally_;
+        return histograms_;
     }
 
 private:
@@ -161,7 +163,7 @@ private:
     void count(const Node &branch, const Node &root) {
         const double apart = squared_chord(branch.cap.centre, root.cap.centre);
         const double radii = branch.cap.radius + root.cap.radius;
-        const bool overlap = trees_.same() && root.region == branch.region;
+        const bool overlap = trees_.same() && root.patch == branch.patch;
         const cl_uint first_edge = request_.angles ? 1 : 0;
         for (auto edge = static_cast<cl_uint>(request_.edges.size()); edge-- > first_edge;) {
             if (apart > request_.edges[edge].none_beyond(radii))
@@ -180,9 +182,9 @@ private:
 
     // Without angles, a sum is of all the pairs below the edge, and bins are the differences.
     void record(const Node &own, const Node &root, size_t edge, const Sum &sum) noexcept {
-        tally_.add(own.region, root.region, edge, sum);
+        histograms_.add(own.patch, root.patch, edge, sum);
         if (!request_.angles)
-            tally_.add(own.region, root.region, edge + 1, -sum);
+            histograms_.add(own.patch, root.patch, edge + 1, -sum);
     }
 
     void set_arguments(auto... arguments) {
@@ -196,7 +198,7 @@ private:
     void flush() {
         if (items_.empty())
             return;
-        request_.heed();
+        request_.throw_if_cancelled();
         const cl_uint flags = (trees_.same() ? 1 : 0) | (trees_.own.weighted() ? 2 : 0) |
                               (trees_.other.weighted() ? 4 : 0) | (request_.angles ? 8 : 0);
         set_arguments(device_items_.get(), static_cast<cl_uint>(items_.size()), flags,
@@ -231,26 +233,26 @@ private:
     Owned<cl_mem> device_items_, device_sums_;
     std::vector<Item> items_;
     std::vector<Sum> sums_;
-    Tally tally_ = request_.empty_tally();
+    Histograms histograms_ = request_.empty_histograms();
 };
 
 class BuiltEngine final : public OpenClEngine {
 public:
     explicit BuiltEngine(cl_device_id device) : program_(device) {}
 
-    [[nodiscard]] std::unique_ptr<LentTree> lend(const Tree &tree) const override {
+    [[nodiscard]] std::unique_ptr<DeviceTree> upload(const Tree &tree) const override {
         return std::make_unique<TreeBuffers>(program_.context.get(), tree);
     }
 
-    [[nodiscard]] Tally count(const LentTree &lent_a, const LentTree &lent_b,
-                              const Request &request, const Team &team) const override {
+    [[nodiscard]] Histograms count(const DeviceTree &lent_a, const DeviceTree &lent_b,
+                                   const Request &request, const ThreadPool &pool) const override {
         const auto &a = dynamic_cast<const TreeBuffers &>(lent_a);
         const auto &b = dynamic_cast<const TreeBuffers &>(lent_b);
         const bool a_is_own = &pair_up(a.tree, b.tree).own == &a.tree;
         const Shared shared{program_, a_is_own ? a : b, a_is_own ? b : a,
                             buffer_of<Edge>(program_.context.get(), request.edges)};
         // While one thread adds up its batch, the device has another's.
-        const Team feeders(std::min(team.size(), 2U));
+        const ThreadPool feeders(std::min(pool.size(), 2U));
         return share_out(shared.own.tree.branches().size(), request, feeders,
                          [&] { return std::make_unique<Batcher>(shared, request); });
     }

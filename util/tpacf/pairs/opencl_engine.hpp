@@ -7,9 +7,9 @@
 namespace softhfi::pairs {
 
 // A tree that an OpenCL device can read, for as long as both it and the tree last.
-class LentTree {
+class DeviceTree {
 public:
-    virtual ~LentTree() = default;
+    virtual ~DeviceTree() = default;
 };
 
 // The dual tree, on an OpenCL device.
@@ -21,9 +21,10 @@ public:
     static std::unique_ptr<OpenClEngine> open(size_t device);
 
     virtual ~OpenClEngine() = default;
-    [[nodiscard]] virtual std::unique_ptr<LentTree> lend(const Tree &tree) const = 0;
-    [[nodiscard]] virtual Tally count(const LentTree &a, const LentTree &b, const Request &request,
-                                      const Team &team) const = 0;
+    [[nodiscard]] virtual std::unique_ptr<DeviceTree> upload(const Tree &tree) const = 0;
+    [[nodiscard]] virtual Histograms count(const DeviceTree &a, const DeviceTree &b,
+                                           const Request &request,
+                                           const ThreadPool &pool) const = 0;
 };
 
 } // namespace softhfi::pairs

@@ -2,9 +2,9 @@
 
 namespace softhfi::pairs {
 
-// An item holds one leaf against one edge, and goes down the other tree from a root. Its LANES work
-// items share the leaf's points and all take the same path, so on a GPU none waits for another. The
-// structures and the bounds mirror the C++ ones of the same names.
+// An item counts one leaf's pairs below one edge, and goes down the other tree from a root. Its
+// LANES work items share the leaf's points and all take the same path, so on a GPU none waits for
+// another. The structures and the bounds mirror the C++ ones of the same names.
 constexpr const char *opencl_source = R"(
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
@@ -16,7 +16,7 @@ typedef struct { Lanes x, y, z; } Leaf;
 typedef struct __attribute__((aligned(64))) {
     Point centre;
     double radius, weight;
-    uint points, first_leaf, end_leaf, child, region;
+    uint points, first_leaf, end_leaf, child, patch;
 } Node;
 typedef struct { ulong pairs; double weight, angle; } Sum;
 typedef struct { uint leaf_node, root, edge; } Item;

@@ -8,8 +8,8 @@ namespace {
 
 class ColumnStore {
 public:
-    ColumnStore(size_t size, const Team &team) : stride_(size + 272), at_(4 * stride_) {
-        prefault(at_, team);
+    ColumnStore(size_t size, const ThreadPool &pool) : stride_(size + 272), at_(4 * stride_) {
+        prefault(at_, pool);
     }
 
     [[nodiscard]] Columns columns() const noexcept {
@@ -33,38 +33,38 @@ struct Piece {
         return {{left, spare, here}, {right, spare.from(left.count), here.from(left.count)}};
     }
 
-    void divide() const { halve(here, spare, run.count, run.halves().first.count); }
+    void pivot() const { halve(here, spare, run.count, run.halves().first.count); }
 
     void divide_to_leaves(uint32_t *indices) const {
         if (run.count <= leaf_size) {
             std::copy_n(here.index, run.count, indices + run.first);
             return;
         }
-        divide();
+        pivot();
         const auto [left, right] = halves();
         left.divide_to_leaves(indices);
         right.divide_to_leaves(indices);
     }
 };
 
-std::vector<Run> region_runs(const PointSet &set) {
-    if (set.regions.empty())
+std::vector<Run> patch_runs(const PointSet &set) {
+    if (set.patches.empty())
         return {{0, static_cast<uint32_t>(set.size())}};
-    std::vector<Run> runs(std::ranges::max(set.regions.all()) + size_t{1});
-    for (const uint16_t region : set.regions.all())
-        ++runs[region].count;
-    for (size_t region = 1; region < runs.size(); ++region)
-        runs[region].first = runs[region - 1].first + runs[region - 1].count;
+    std::vector<Run> runs(std::ranges::max(set.patches.all()) + size_t{1});
+    for (const uint16_t patch : set.patches.all())
+        ++runs[patch].count;
+    for (size_t patch = 1; patch < runs.size(); ++patch)
+        runs[patch].first = runs[patch - 1].first + runs[patch - 1].count;
     return runs;
 }
 
-void sort_by_region(const PointSet &set, std::vector<Run> next, Columns to, const Team &team) {
-    // Without regions no point moves, and the threads can share the copy.
-    const bool in_place = set.regions.empty();
+void sort_by_patch(const PointSet &set, std::vector<Run> next, Columns to, const ThreadPool &pool) {
+    // Without patches no point moves, and the threads can share the copy.
+    const bool in_place = set.patches.empty();
     const size_t block = in_place ? size_t{1} << 16 : set.size();
-    team.for_each((set.size() + block - 1) / block, [&](size_t index, unsigned) {
+    pool.for_each((set.size() + block - 1) / block, [&](size_t index, unsigned) {
         for (size_t i = index * block; i < std::min(set.size(), (index + 1) * block); ++i) {
-            const size_t place = in_place ? i : next[set.regions[i]].first++;
+            const size_t place = in_place ? i : next[set.patches[i]].first++;
             to.at[0][place] = static_cast<float>(set.points[i].x);
             to.at[1][place] = static_cast<float>(set.points[i].y);
             to.at[2][place] = static_cast<float>(set.points[i].z);
@@ -75,23 +75,23 @@ void sort_by_region(const PointSet &set, std::vector<Run> next, Columns to, cons
 
 } // namespace
 
-Order::Order(const PointSet &set, const Team &team)
-    : indices(set.size()), regions(region_runs(set)) {
-    const ColumnStore here(set.size(), team);
-    const ColumnStore spare(set.size(), team);
-    sort_by_region(set, regions, here.columns(), team);
+Order::Order(const PointSet &set, const ThreadPool &pool)
+    : indices(set.size()), patches(patch_runs(set)) {
+    const ColumnStore here(set.size(), pool);
+    const ColumnStore spare(set.size(), pool);
+    sort_by_patch(set, patches, here.columns(), pool);
 
     std::vector<Piece> level;
-    for (const Run &run : regions)
+    for (const Run &run : patches)
         if (run.count > 0)
             level.push_back({run, here.columns().from(run.first), spare.columns().from(run.first)});
 
     // Go level by level until the pieces are small enough to share out evenly.
-    const size_t share = std::max<size_t>(set.size() / (4 * size_t{team.size()}), 2048);
+    const size_t share = std::max<size_t>(set.size() / (4 * size_t{pool.size()}), 2048);
     while (!level.empty()) {
-        team.for_each(level.size(), [&](size_t index, unsigned) {
+        pool.for_each(level.size(), [&](size_t index, unsigned) {
             if (level[index].run.count > share)
-                level[index].divide();
+                level[index].pivot();
             else
                 level[index].divide_to_leaves(indices.data());
         });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "util/tpacf/pairs/point_set.hpp"
-#include "util/tpacf/pairs/team.hpp"
+#include "util/tpacf/pairs/thread_pool.hpp"
 
 #include <utility>
 #include <vector>
@@ -17,20 +17,20 @@ struct Run {
 
     [[nodiscard]] uint32_t leaves() const noexcept { return (count + leaf_size - 1) / leaf_size; }
 
-    // The first half is whole leaves, so that only a region's last leaf has idle lanes.
+    // The first half is whole leaves, so that only a patch's last leaf has idle vector lanes.
     [[nodiscard]] std::pair<Run, Run> halves() const noexcept {
         const uint32_t left = leaves() / 2 * leaf_size;
         return {{first, left}, {first + left, count - left}};
     }
 };
 
-// Points sorted by region, and within each so that the halves of a run, and theirs in turn, lie on
+// Points sorted by patch, and within each so that the halves of a run, and theirs in turn, lie on
 // either side of a plane. It depends on the points alone, so all accelerators find the same one.
 struct Order {
-    Order(const PointSet &set, const Team &team);
+    Order(const PointSet &set, const ThreadPool &pool);
 
     Array<uint32_t> indices;
-    std::vector<Run> regions; // by number; some may be empty
+    std::vector<Run> patches; // by number; some may be empty
 };
 
 } // namespace softhfi::pairs

@@ -7,18 +7,19 @@
 
 namespace softhfi::pairs {
 
-// Points as the host gave them.
+// Points as the host gave them. A patch is a part of the sky for the jackknife, which
+// <softhfi/pairs.h> calls a region.
 struct PointSet {
     Array<Point> points;
     Array<double> weights;   // empty: all 1
-    Array<uint16_t> regions; // empty: all 0
+    Array<uint16_t> patches; // empty: all 0
 
     [[nodiscard]] size_t size() const noexcept { return points.size(); }
     [[nodiscard]] double weight(size_t i) const noexcept {
         return weights.empty() ? 1 : weights[i];
     }
-    [[nodiscard]] unsigned region(size_t i) const noexcept {
-        return regions.empty() ? 0 : regions[i];
+    [[nodiscard]] unsigned patch(size_t i) const noexcept {
+        return patches.empty() ? 0 : patches[i];
     }
 };
 

@@ -34,10 +34,10 @@ Sum Sweep::below(const Edge &edge, const Node &root) {
     uint32_t *const found = with_room(found_, list_.x.size());
     for (const Probe &probe : std::span(probes_).first(branch_->end_leaf - branch_->first_leaf)) {
         const uint32_t end_leaf = trees_.same() ? probe.node->first_leaf : UINT32_MAX;
-        const size_t count = sort_out(*probe.node, edge, list_, end_leaf, found, sum);
+        const size_t count = classify_leaves(*probe.node, edge, list_, end_leaf, found, sum);
         if (count > 0)
             sum += count_below(probe, edge, trees_.other, {found, count}, trees_.weighted());
-        if (trees_.same() && root.region == branch_->region)
+        if (trees_.same() && root.patch == branch_->patch)
             sum += within(probe, edge);
     }
     return sum;

@@ -5,8 +5,8 @@
 namespace softhfi::pairs {
 
 // A dual tree for one edge at a time. It goes down the other tree once for a whole branch, and
-// lists the leaves that straddle the edge. Vector code then holds each of the branch's leaves
-// against that list. One thread's.
+// lists the leaves that straddle the edge. Vector code then compares each of the branch's leaves
+// with that list. Each thread has its own Sweep.
 class Sweep {
 public:
     explicit Sweep(TreePair trees) : trees_(trees) {}

@@ -29,9 +29,9 @@ Point middle_of(auto &&points) noexcept {
 }
 
 // Calls step(i) for each i below `count`, sharing them out in blocks.
-void in_blocks(const Team &team, size_t count, auto &&step) {
+void in_blocks(const ThreadPool &pool, size_t count, auto &&step) {
     constexpr size_t block = 1024;
-    team.for_each((count + block - 1) / block, [&](size_t index, unsigned) {
+    pool.for_each((count + block - 1) / block, [&](size_t index, unsigned) {
         for (size_t i = index * block; i < std::min(count, (index + 1) * block); ++i)
             step(static_cast<uint32_t>(i));
     });
@@ -39,10 +39,10 @@ void in_blocks(const Team &team, size_t count, auto &&step) {
 
 } // namespace
 
-Tree::Tree(const PointSet &set, const Team &team) : size_(set.size()) {
-    const Order order(set, team);
+Tree::Tree(const PointSet &set, const ThreadPool &pool) : size_(set.size()) {
+    const Order order(set, pool);
     size_t leaves = 0;
-    for (const Run &run : order.regions) {
+    for (const Run &run : order.patches) {
         leaves += run.leaves();
         roots_ += run.count > 0 ? 1 : 0;
     }
@@ -53,13 +53,13 @@ Tree::Tree(const PointSet &set, const Team &team) : size_(set.size()) {
 
     std::vector<Run> leaf_runs;
     next_node_ = roots_;
-    for (uint32_t region = 0, root = 0; region < order.regions.size(); ++region) {
-        if (order.regions[region].count > 0) {
-            lay_out(root, order.regions[region], region, leaf_runs);
+    for (uint32_t patch = 0, root = 0; patch < order.patches.size(); ++patch) {
+        if (order.patches[patch].count > 0) {
+            lay_out(root, order.patches[patch], patch, leaf_runs);
             list_branches(root++);
         }
     }
-    in_blocks(team, leaves, [&](uint32_t leaf) {
+    in_blocks(pool, leaves, [&](uint32_t leaf) {
         const Run run = leaf_runs[leaf];
         // The next leaf's points lie anywhere in the input.
         const Run next = leaf_runs[std::min<size_t>(leaf + 1, leaves - 1)];
@@ -69,7 +69,7 @@ Tree::Tree(const PointSet &set, const Team &team) : size_(set.size()) {
         }
         fill_leaf(leaf, set, order.indices.all().subspan(run.first, run.count));
     });
-    in_blocks(team, nodes_.size(), [&](uint32_t index) {
+    in_blocks(pool, nodes_.size(), [&](uint32_t index) {
         if (!nodes_[index].is_leaf())
             enclose(nodes_[index]);
     });
@@ -79,13 +79,11 @@ const Lanes<double> &Tree::weights_of(uint32_t leaf) const noexcept {
     return weighted() ? weights_[leaf] : unit_weights;
 }
 
-void Tree::lay_out(uint32_t index, Run run, uint32_t region, std::vector<Run> &leaf_runs) {
+void Tree::lay_out(uint32_t index, Run run, uint32_t patch, std::vector<Run> &leaf_runs) {
     const auto first = static_cast<uint32_t>(leaf_runs.size());
     Node &node = nodes_[index];
-    node = {.points = run.count,
-            .first_leaf = first,
-            .end_leaf = first + run.leaves(),
-            .region = region};
+    node = {
+        .points = run.count, .first_leaf = first, .end_leaf = first + run.leaves(), .patch = patch};
     if (run.leaves() == 1) {
         leaf_runs.push_back(run);
         leaf_nodes_.push_back(index);
@@ -93,8 +91,8 @@ void Tree::lay_out(uint32_t index, Run run, uint32_t region, std::vector<Run> &l
     }
     node.child = std::exchange(next_node_, next_node_ + 2);
     const auto [left, right] = run.halves();
-    lay_out(node.child, left, region, leaf_runs);
-    lay_out(node.child + 1, right, region, leaf_runs);
+    lay_out(node.child, left, patch, leaf_runs);
+    lay_out(node.child + 1, right, patch, leaf_runs);
 }
 
 void Tree::list_branches(uint32_t index) {
@@ -140,7 +138,8 @@ void Tree::fill_leaf(uint32_t leaf, const PointSet &set, std::span<const uint32_
     }
 }
 
-// From the leaves rather than the two children, whose caps would waste more at every level.
+// Fits the cap to the node's leaves. Fitting it to the two children would make it looser at every
+// level.
 void Tree::enclose(Node &node) const noexcept {
     const auto leaves = std::span(leaf_nodes_).first(node.end_leaf).subspan(node.first_leaf);
     const Point centre = middle_of(

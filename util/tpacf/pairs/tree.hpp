@@ -6,9 +6,10 @@
 
 namespace softhfi::pairs {
 
+// A value for each point of a leaf, one to a vector lane.
 template <class T> using Lanes = std::array<T, leaf_size>;
 
-// A leaf's points, exactly. Idle lanes are far off the sphere, beyond every edge.
+// A leaf's points, exactly. Idle vector lanes are far off the sphere, beyond every edge.
 struct alignas(64) Leaf {
     Lanes<double> x, y, z;
 
@@ -27,15 +28,15 @@ struct alignas(64) Node {
     uint32_t first_leaf;
     uint32_t end_leaf;
     uint32_t child; // the first of two in a row; 0 in a leaf
-    uint32_t region;
+    uint32_t patch;
 
     [[nodiscard]] bool is_leaf() const noexcept { return child == 0; }
 };
 
-// A k-d tree of caps for each region, so that all of a node's pairs go to one row of the result.
+// A k-d tree of caps for each patch, so that all of a node's pairs go to one row of the result.
 class Tree {
 public:
-    Tree(const PointSet &set, const Team &team);
+    Tree(const PointSet &set, const ThreadPool &pool);
 
     [[nodiscard]] size_t size() const noexcept { return size_; }
     [[nodiscard]] bool weighted() const noexcept { return !weights_.empty(); }
@@ -53,7 +54,7 @@ public:
     }
 
 private:
-    void lay_out(uint32_t index, Run run, uint32_t region, std::vector<Run> &leaf_runs);
+    void lay_out(uint32_t index, Run run, uint32_t patch, std::vector<Run> &leaf_runs);
     void list_branches(uint32_t index);
     void fill_leaf(uint32_t leaf, const PointSet &set, std::span<const uint32_t> indices);
     void enclose(Node &node) const noexcept;

@@ -9,8 +9,9 @@
 
 namespace softhfi::pairs {
 
-// For each mask of up to 8 lanes, the permutation that puts the chosen lanes first and the others
-// last. Highway 1.0's Compress() does this too, but with GCC it copies its table on every call.
+// For each mask of up to 8 vector lanes, the permutation that puts the chosen lanes first and the
+// others last. Highway 1.0's Compress() does this too, but with GCC it copies its table on every
+// call.
 alignas(32) inline constexpr auto chosen_first = [] {
     std::array<std::array<int32_t, 8>, 256> table{};
     for (unsigned mask = 0; mask < table.size(); ++mask) {

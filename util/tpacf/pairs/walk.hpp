@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/tpacf/pairs/tally.hpp"
+#include "util/tpacf/pairs/histograms.hpp"
 #include "util/tpacf/pairs/tree.hpp"
 
 #include <functional>

@@ -1,4 +1,4 @@
-#include "util/tpacf/pairs/team.hpp"
+#include "util/tpacf/pairs/thread_pool.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -34,7 +34,7 @@ public:
 
     [[nodiscard]] size_t size() const noexcept { return cpus_.size(); }
 
-    // Best effort: a thread that stays loose counts the same pairs.
+    // A failure is ignored, since a thread that is not pinned counts the same pairs.
     void pin_this_thread(size_t place) const noexcept {
         hwloc_set_cpubind(machine_, cpus_[place % cpus_.size()]->cpuset, HWLOC_CPUBIND_THREAD);
     }
@@ -51,15 +51,15 @@ const Cpus &own_cpus() {
 
 } // namespace
 
-void Team::for_each(size_t count, const Step &step) const {
+void ThreadPool::for_each(size_t count, const Step &step) const {
     const Cpus *cpus = first_cpu_ ? &own_cpus() : nullptr;
     std::atomic<size_t> next = 0;
     std::atomic_flag failed;
     std::exception_ptr failure;
-    const auto work = [&](unsigned member) {
+    const auto work = [&](unsigned thread) {
         try {
             for (size_t index = 0; (index = next++) < count && !failed.test();)
-                step(index, member);
+                step(index, thread);
         } catch (...) {
             if (!failed.test_and_set())
                 failure = std::current_exception();
@@ -69,12 +69,12 @@ void Team::for_each(size_t count, const Step &step) const {
     if (count == 1 || (size_ == 1 && (cpus == nullptr || cpus->size() == 1))) {
         work(0);
     } else {
-        std::vector<std::jthread> members;
-        for (unsigned member = 0; member < std::min<size_t>(size_, count); ++member)
-            members.emplace_back([&, member] {
+        std::vector<std::jthread> threads;
+        for (unsigned thread = 0; thread < std::min<size_t>(size_, count); ++thread)
+            threads.emplace_back([&, thread] {
                 if (cpus != nullptr)
-                    cpus->pin_this_thread(size_t{*first_cpu_} + member);
-                work(member);
+                    cpus->pin_this_thread(size_t{*first_cpu_} + thread);
+                work(thread);
             });
     }
     if (failure)

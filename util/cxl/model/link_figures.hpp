@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/cxl/model/rig.hpp"
+#include "util/cxl/model/simulator.hpp"
 
 namespace softhfi::cxl {
 
@@ -20,8 +20,5 @@ struct ModelSettings {
 
 // Latency and bandwidth in modelled time. The same settings always give the same figures.
 std::vector<Figure> model(const ModelSettings &settings);
-
-// How fast the emulation itself runs on this machine, and what it is to be compared with.
-std::vector<Figure> measure(const std::string &accelerator_program, bool quick);
 
 } // namespace softhfi::cxl

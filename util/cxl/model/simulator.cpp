@@ -1,18 +1,19 @@
-#include "util/cxl/model/rig.hpp"
+#include "util/cxl/model/simulator.hpp"
 
 namespace softhfi::cxl {
 
-struct Rig::Attachment final : Receiver, IoReceiver {
-    Attachment(Rig &owner, unsigned index, const LinkSettings &link)
-        : rig(owner), cache(owner.shape_.cache), port(owner.home_, index),
-          host(Direction::h2d, link, owner.home_.outbox(index), lanes[0], lanes[1]),
-          device(Direction::d2h, link, cache.outbox(), lanes[1], lanes[0]) {}
+struct Simulator::Attachment final : Receiver, IoReceiver {
+    Attachment(Simulator &owner, unsigned index, const LinkSettings &link)
+        : simulator(owner), cache(owner.shape_.cache), port(owner.home_, index),
+          host(Direction::h2d, link, owner.home_.outbox(index), rings[0], rings[1]),
+          device(Direction::d2h, link, cache.outbox(), rings[1], rings[0]) {}
     virtual ~Attachment() = default;
 
     // The host's end in modelled time, where requests take a while.
     void receive(Message message) override {
         if (message.channel() == Channel::request)
-            requests.emplace_back(rig.now_ns_ + rig.shape_.latencies.memory_ns, message);
+            requests.emplace_back(simulator.now_ns_ + simulator.shape_.latencies.memory_ns,
+                                  message);
         else
             port.receive(message);
     }
@@ -22,13 +23,13 @@ struct Rig::Attachment final : Receiver, IoReceiver {
     // Counts off the flits that have arrived by now.
     uint32_t arrived(std::deque<double> &arrivals) const noexcept {
         uint32_t count = 0;
-        for (; !arrivals.empty() && arrivals.front() <= rig.now_ns_; arrivals.pop_front())
+        for (; !arrivals.empty() && arrivals.front() <= simulator.now_ns_; arrivals.pop_front())
             ++count;
         return count;
     }
 
-    std::array<Lane, 2> lanes{};
-    Rig &rig;
+    std::array<FlitRing, 2> rings{};
+    Simulator &simulator;
     Cache cache;
     HomePort port;
     Link host;
@@ -38,9 +39,9 @@ struct Rig::Attachment final : Receiver, IoReceiver {
     std::deque<std::pair<double, Message>> requests;
 };
 
-Rig::Rig(const RigShape &shape)
+Simulator::Simulator(const SimulatorShape &shape)
     : shape_(shape), memory_(shape.lines * line_bytes),
-      home_(memory_.data(), shape.lines, claims_, shape.devices, shape.rules), rng_(shape.seed) {
+      home_(memory_.data(), shape.lines, holds_, shape.devices, shape.rules), rng_(shape.seed) {
     LinkSettings link = shape.link;
     link.validate();
     for (unsigned index = 0; index < shape.devices; ++index) {
@@ -49,32 +50,32 @@ Rig::Rig(const RigShape &shape)
     }
 }
 
-Rig::~Rig() = default;
+Simulator::~Simulator() = default;
 
-Cache &Rig::cache(unsigned device) noexcept {
+Cache &Simulator::cache(unsigned device) noexcept {
     return devices_[device]->cache;
 }
 
-Link &Rig::host_link(unsigned device) noexcept {
+Link &Simulator::host_link(unsigned device) noexcept {
     return devices_[device]->host;
 }
 
-bool Rig::host_access(Piece piece, bool store, void *bytes) {
+bool Simulator::host_access(Piece piece, bool store, void *bytes) {
     const Lines line{piece.line, piece.line + 1};
     const Access access = store ? Access::write : Access::read;
-    if (claim_ == nullptr)
-        claim_ = &claims_.acquire(line, access);
-    claims_.progress(home_);
-    if (!claim_->granted)
+    if (hold_ == nullptr)
+        hold_ = &holds_.acquire(line, access);
+    holds_.progress(home_);
+    if (!hold_->granted)
         return false;
     std::byte *at = memory() + piece.line * line_bytes + piece.offset;
     std::memcpy(store ? at : bytes, store ? bytes : at, piece.size);
-    std::exchange(claim_, nullptr)->seen = true;
-    claims_.release(home_, line, access);
+    std::exchange(hold_, nullptr)->seen = true;
+    holds_.release(home_, line, access);
     return true;
 }
 
-void Rig::tick() {
+void Simulator::tick() {
     const double flit_ns = shape_.link.flit_ns();
     const double arrival_ns =
         now_ns_ + flit_ns + shape_.latencies.port_ns + shape_.latencies.wire_ns / 2;
@@ -94,7 +95,7 @@ void Rig::tick() {
     }
 }
 
-void Rig::shuffle() {
+void Simulator::shuffle() {
     Attachment &end = *devices_[rng_.below(devices_.size())];
     const auto flits = static_cast<uint32_t>(1 + rng_.below(4));
     switch (rng_.below(4)) {
@@ -112,18 +113,18 @@ void Rig::shuffle() {
     }
 }
 
-Tally Rig::count() const {
-    Tally tally;
+CounterSet Simulator::count() const {
+    CounterSet totals;
     for (const auto &end : devices_) {
-        tally.add(end->host, shape_.link);
-        tally.add("crc_errors", end->device.crc_errors());
-        tally.add("replays", end->device.replays());
-        tally.add("credit_stalls", end->device.packing().credit_stalls);
-        tally.add("device_evictions", end->cache.counts().evictions);
+        totals.add(end->host, shape_.link);
+        totals.add("crc_errors", end->device.crc_errors());
+        totals.add("replays", end->device.replays());
+        totals.add("credit_stalls", end->device.packing().credit_stalls);
+        totals.add("device_evictions", end->cache.counts().evictions);
     }
-    tally.add_efficiency();
-    tally.add(home_);
-    return tally;
+    totals.add_efficiency();
+    totals.add(home_);
+    return totals;
 }
 
 } // namespace softhfi::cxl

@@ -7,12 +7,12 @@
 
 namespace softhfi::cxl {
 
-// The host's hold on parts of a region: what the application has acquired, and the pages on which
-// it has lately faulted. A claim shuts out new requests at once, and is granted when devices have
-// given back what they had.
-class Claims final : public Processors {
+// The parts of a region that the host holds: ranges that the application has acquired, and pages on
+// which it has just faulted. A hold delays new requests from devices at once. It is granted when
+// the devices have given back their conflicting lines.
+class Holds final : public Processors {
 public:
-    struct Claim {
+    struct Hold {
         Lines wanted;
         Access access = Access::write;
         Lines lines;                     // what it covers: whole pages, if pages are guarded
@@ -21,21 +21,21 @@ public:
         bool granted = false;
         std::optional<PageGuard::Fault> fault;
         Time expiry = never;
-        bool seen = false; // by the thread that acquired it, so that another may release it
+        bool seen = false; // acquire() has returned, so any thread may release it
     };
 
     // With no guard, the host touches only what it has acquired.
-    explicit Claims(std::unique_ptr<PageGuard> guard) noexcept : guard_(std::move(guard)) {}
-    virtual ~Claims() = default;
+    explicit Holds(std::unique_ptr<PageGuard> guard) noexcept : guard_(std::move(guard)) {}
+    virtual ~Holds() = default;
 
     Admission admit(uint64_t line, Access access) override;
 
-    Claim &acquire(Lines wanted, Access access);
-    // Of a granted acquire with the same arguments. False if there is none.
+    Hold &acquire(Lines wanted, Access access);
+    // Ends a granted hold that was acquired with the same arguments. False if there is none.
     bool release(HomeAgent &home, Lines wanted, Access access);
     void take_faults(const HomeAgent &home);
 
-    bool progress(HomeAgent &home); // true if a claim got further
+    bool progress(HomeAgent &home); // true if a hold got further
     [[nodiscard]] Time deadline() const noexcept;
 
     [[nodiscard]] int descriptor() const noexcept { return guard_ ? guard_->descriptor() : -1; }
@@ -44,7 +44,7 @@ public:
 private:
     // Changing a page's protection costs far more than moving its lines, so a run of consecutive
     // pages is changed in steps that double.
-    class Streak {
+    class PageRun {
     public:
         Lines extend(Lines page, uint64_t limit, auto &&joins);
 
@@ -53,15 +53,15 @@ private:
         uint64_t pages_ = 1;
     };
 
-    [[nodiscard]] bool claimed(uint64_t line, Access against) const noexcept;
+    [[nodiscard]] bool is_held(uint64_t line, Access against) const noexcept;
     bool expose(uint64_t line, Access access) noexcept;
-    bool advance(HomeAgent &home, Claim &claim);
+    bool advance(HomeAgent &home, Hold &hold);
 
     std::unique_ptr<PageGuard> guard_;
-    std::list<Claim> claims_;
-    unsigned unfinished_ = 0; // claims that progress() has work on
-    Streak exposing_;
-    Streak faulting_;
+    std::list<Hold> holds_;
+    unsigned unfinished_ = 0; // holds that progress() has work on
+    PageRun exposing_;
+    PageRun faulting_;
     uint64_t faults_ = 0;
     bool warned_ = false;
 };

@@ -1,7 +1,7 @@
-#include "util/cxl/verify/check.hpp"
+#include "util/cxl/verify/check_suite.hpp"
 
 #include "util/cxl/verify/litmus.hpp"
-#include "util/cxl/verify/search.hpp"
+#include "util/cxl/verify/state_search.hpp"
 #include "util/cxl/verify/stress.hpp"
 
 #include <cstdio>
@@ -26,7 +26,7 @@ public:
         const uint64_t seed = settings_.seed;
         litmus("seeded", [&](Rules rules) { return litmus_seeded(seed, 1000 * scale_, rules); });
         attempt("random accesses against a flat memory", [&] {
-            const Tally counts = random_run(seed, 20'000 * scale_);
+            const CounterSet counts = random_run(seed, 20'000 * scale_);
             return to_string(20'000 * scale_) + " accesses, " +
                    to_string(counts["device_evictions"]) + " evictions, " +
                    to_string(counts["bogus_data"]) + " of them overtaken by a snoop, " +
@@ -56,7 +56,7 @@ private:
         }
     }
 
-    static std::string story(const std::vector<std::string> &steps) {
+    static std::string describe_path(const std::vector<std::string> &steps) {
         std::string text;
         for (const std::string &step : steps)
             text += "\n         " + step;
@@ -66,20 +66,20 @@ private:
     void search_clean(const std::string &name, const SearchScope &scope) {
         attempt("search, " + name, [&] {
             const SearchResult result = search(scope);
-            if (const auto first = result.breaches.begin(); first != result.breaches.end())
-                throw Error(EIO, first->first + story(first->second));
+            if (const auto first = result.violations.begin(); first != result.violations.end())
+                throw Error(EIO, first->first + describe_path(first->second));
             return to_string(result.states) + " states, with no breach or deadlock";
         });
     }
 
-    void search_breach(const std::string &rule, Rules rules, const std::string &breach) {
+    void search_violation(const std::string &rule, Rules rules, const std::string &violation) {
         attempt("search without the rule that " + rule, [&] {
             const SearchResult result = search({.all_requests = false, .rules = rules});
-            const auto found = result.breaches.find(breach);
-            if (found == result.breaches.end())
-                throw Error(EIO, "it should have found " + breach);
-            return "finds " + breach + " after " + to_string(found->second.size()) + " steps" +
-                   (settings_.verbose ? story(found->second) : "");
+            const auto found = result.violations.find(violation);
+            if (found == result.violations.end())
+                throw Error(EIO, "it should have found " + violation);
+            return "finds " + violation + " after " + to_string(found->second.size()) + " steps" +
+                   (settings_.verbose ? describe_path(found->second) : "");
         });
     }
 
@@ -88,8 +88,8 @@ private:
         if (settings_.depth != Depth::quick)
             search_clean("3 devices that load, write, evict and die",
                          {.devices = 3, .all_requests = false, .deaths = true});
-        search_breach("a snoop pushes GO", {.snoop_pushes_go = false}, "M and S");
-        search_breach("GO waits for a snoop", {.go_waits_for_snoop = false}, "M and M");
+        search_violation("a snoop pushes GO", {.snoop_pushes_go = false}, "M and S");
+        search_violation("GO waits for a snoop", {.go_waits_for_snoop = false}, "M and M");
     }
 
     void litmus(const std::string &how, auto &&suite) {
@@ -119,7 +119,7 @@ private:
             return litmus_in_processes(mode, rules.snoops ? 60 * scale_ : 30, rules);
         });
         attempt("one counter and five bytes of one line, processes with " + how, [&] {
-            const Tally counts = contention(mode, 40 * scale_);
+            const CounterSet counts = contention(mode, 40 * scale_);
             return "exact totals, after " + to_string(counts["RspIFwdM"] + counts["RspSFwdM"]) +
                    " handovers of the modified line";
         });

@@ -22,34 +22,35 @@ struct Sum {
     Sum operator-() const noexcept { return {-pairs, -weight, -angle}; }
 };
 
-// Histograms. Slot k holds the pairs between edges k - 1 and k, so the first and last slots are
-// outside the bins. Row 0 has all pairs; rows 1 + 2r and 2 + 2r have those with both ends, and with
-// just one, in region r.
-class Tally {
+// The counts by separation. Slot k holds the pairs between edges k - 1 and k, so the first and last
+// slots are outside the bins. Row 0 has all pairs; rows 1 + 2r and 2 + 2r have those with both
+// ends, and with just one, in patch r.
+class Histograms {
 public:
-    Tally(size_t edges, size_t regions)
-        : slots_(edges + 1), sums_(slots_ * (1 + 2 * regions)), by_region_(regions > 0) {}
+    Histograms(size_t edges, size_t patches)
+        : slots_(edges + 1), sums_(slots_ * (1 + 2 * patches)), by_patch_(patches > 0) {}
 
-    void add(size_t region_a, size_t region_b, size_t slot, const Sum &sum) noexcept {
+    void add(size_t patch_a, size_t patch_b, size_t slot, const Sum &sum) noexcept {
         sums_[slot] += sum;
-        if (!by_region_)
+        if (!by_patch_)
             return;
-        if (region_a == region_b) {
-            sums_[(1 + 2 * region_a) * slots_ + slot] += sum;
+        if (patch_a == patch_b) {
+            sums_[(1 + 2 * patch_a) * slots_ + slot] += sum;
         } else {
-            sums_[(2 + 2 * region_a) * slots_ + slot] += sum;
-            sums_[(2 + 2 * region_b) * slots_ + slot] += sum;
+            sums_[(2 + 2 * patch_a) * slots_ + slot] += sum;
+            sums_[(2 + 2 * patch_b) * slots_ + slot] += sum;
         }
     }
 
-    Tally &operator+=(const Tally &other) noexcept {
+    Histograms &operator+=(const Histograms &other) noexcept {
         for (size_t i = 0; i < sums_.size(); ++i)
             sums_[i] += other.sums_[i];
         return *this;
     }
 
-    // For slots that are differences of the sums below two edges. Where the pairs between have no
-    // weight, what is left is the rounding of those sums, and would pass for a small weight.
+    // A slot may be the difference of the sums below two edges. If its pairs have no weight, only
+    // the rounding error of those sums is left. This sets it to zero, so that it cannot pass for a
+    // small weight.
     void clear_rounding() noexcept {
         for (size_t row = 0; row < sums_.size(); row += slots_) {
             double below = 0;
@@ -73,7 +74,7 @@ public:
 private:
     size_t slots_;
     std::vector<Sum> sums_;
-    bool by_region_;
+    bool by_patch_;
 };
 
 } // namespace softhfi::pairs

@@ -1,4 +1,4 @@
-#include "util/cxl/model/figures.hpp"
+#include "util/cxl/model/link_figures.hpp"
 
 namespace softhfi::cxl {
 namespace {
@@ -8,16 +8,16 @@ constexpr unsigned latency_samples = 256;
 class Model {
 public:
     explicit Model(const ModelSettings &settings)
-        : lines_(settings.lines), rig_({.devices = 2,
-                                        .lines = settings.lines + latency_samples,
-                                        .link = settings.link,
-                                        .latencies = settings.latencies,
-                                        .seed = settings.seed}) {
+        : lines_(settings.lines), simulator_({.devices = 2,
+                                              .lines = settings.lines + latency_samples,
+                                              .link = settings.link,
+                                              .latencies = settings.latencies,
+                                              .seed = settings.seed}) {
         if (settings.trace_fd < 0)
             return;
-        trace_.emplace(settings.trace_fd, settings.trace_format, rig_);
+        trace_.emplace(settings.trace_fd, settings.trace_format, simulator_);
         for (const unsigned port : {0, 1})
-            rig_.host_link(port).observe(&trace_->tap(port));
+            simulator_.host_link(port).observe(&trace_->tap(port));
     }
 
     // The mean time of accesses made one at a time.
@@ -35,30 +35,32 @@ public:
         return static_cast<double>((lines_ - 2) * line_bytes) / (all_ns - first_ns);
     }
 
-    Tally finish() {
+    CounterSet finish() {
         if (trace_)
             trace_->finish();
-        return rig_.count();
+        return simulator_.count();
     }
 
 private:
     // Until the home agent is done too: some writes end, for the device, before their data leaves.
     double time_ns(unsigned device, Lines lines, Operation operation) {
-        const double start_ns = rig_.now_ns();
+        const double start_ns = simulator_.now_ns();
         Line bytes{};
         Outcome outcome;
         operation.target = bytes.data();
         operation.outcome = &outcome;
-        for (operation.piece.line = lines.first;; rig_.tick()) {
-            while (operation.piece.line < lines.end && rig_.cache(device).try_start(operation))
+        for (operation.piece.line = lines.first;; simulator_.tick()) {
+            while (operation.piece.line < lines.end &&
+                   simulator_.cache(device).try_start(operation))
                 ++operation.piece.line;
-            if (operation.piece.line == lines.end && outcome.pending == 0 && rig_.home().idle())
-                return rig_.now_ns() - start_ns;
+            if (operation.piece.line == lines.end && outcome.pending == 0 &&
+                simulator_.home().idle())
+                return simulator_.now_ns() - start_ns;
         }
     }
 
     uint64_t lines_;
-    Rig rig_;
+    Simulator simulator_;
     std::optional<Trace> trace_;
 };
 
@@ -78,7 +80,7 @@ std::vector<Figure> model(const ModelSettings &settings) {
         {"modelled_write_GB_s", run.bandwidth_gb_s(Kind::request, Request::itom_wr)},
         {"modelled_cached_read_GB_s", run.bandwidth_gb_s(Kind::load, {})},
     };
-    const Tally counters = run.finish();
+    const CounterSet counters = run.finish();
     for (const char *name : {"crc_errors", "replays"})
         figures.push_back({name, static_cast<double>(counters[name])});
     return figures;

@@ -9,7 +9,7 @@ struct CheckSettings {
 
     Depth depth = Depth::normal;
     uint64_t seed = 1;
-    bool verbose = false; // tell how each breach comes about
+    bool verbose = false; // print the steps that lead to each violation
 };
 
 // Prints a line for each check. True if all passed.

@@ -1,8 +1,8 @@
-#include "prov/cxl/host/tally.hpp"
+#include "prov/cxl/host/counter_set.hpp"
 
 namespace softhfi::cxl {
 
-void Tally::add(const char *name, uint64_t value) {
+void CounterSet::add(const char *name, uint64_t value) {
     const auto found = std::ranges::find(counters_, std::string_view(name), &Counter::name);
     if (found == counters_.end())
         counters_.push_back({name, value});
@@ -10,12 +10,12 @@ void Tally::add(const char *name, uint64_t value) {
         found->value += value;
 }
 
-uint64_t Tally::operator[](std::string_view name) const noexcept {
+uint64_t CounterSet::operator[](std::string_view name) const noexcept {
     const auto found = std::ranges::find(counters_, name, &Counter::name);
     return found == counters_.end() ? 0 : found->value;
 }
 
-void Tally::add(const Link &link, const LinkSettings &settings) {
+void CounterSet::add(const Link &link, const LinkSettings &settings) {
     for (const Direction direction : {Direction::d2h, Direction::h2d}) {
         const bool h2d = direction == Direction::h2d;
         const Traffic &traffic = h2d ? link.packing().sent : link.packing().received;
@@ -42,7 +42,7 @@ void Tally::add(const Link &link, const LinkSettings &settings) {
     add("power_ups", link.arbiter().power_ups);
 }
 
-void Tally::add(const HomeAgent &home) {
+void CounterSet::add(const HomeAgent &home) {
     add("requests_unsnooped", home.counts().filtered);
     add("requests_delayed", home.counts().delayed);
     add("snoops_for_host", home.counts().host_snoops);
@@ -51,7 +51,7 @@ void Tally::add(const HomeAgent &home) {
     add("poisoned_lines", home.poisoned().size());
 }
 
-void Tally::add_efficiency() {
+void CounterSet::add_efficiency() {
     const auto share_ppm = [&](const char *bytes, const char *flits) {
         const auto total = static_cast<double>(std::max<uint64_t>((*this)[flits] * wire_bytes, 1));
         return static_cast<uint64_t>(1e6 * static_cast<double>((*this)[bytes]) / total);

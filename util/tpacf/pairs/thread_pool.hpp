@@ -6,19 +6,19 @@
 
 namespace softhfi::pairs {
 
-// The threads that work on a job.
-class Team {
+// The threads that work on a job. They are started for each call of for_each().
+class ThreadPool {
 public:
-    // With `first_cpu`, member i is pinned to that place + i in the list of this process's CPUs,
+    // With `first_cpu`, thread i is pinned to that place + i in the list of this process's CPUs,
     // which has one CPU of each core before any core's second.
-    explicit Team(unsigned size, std::optional<unsigned> first_cpu = {}) noexcept
+    explicit ThreadPool(unsigned size, std::optional<unsigned> first_cpu = {}) noexcept
         : size_(size), first_cpu_(first_cpu) {}
 
     [[nodiscard]] unsigned size() const noexcept { return size_; }
 
-    // Calls step(index, member) for each index below `count`, in order of starting. The first
+    // Calls step(index, thread) for each index below `count`, in order of starting. The first
     // exception stops the rest, and is thrown here.
-    using Step = std::function<void(size_t index, unsigned member)>;
+    using Step = std::function<void(size_t index, unsigned thread)>;
     void for_each(size_t count, const Step &step) const;
 
 private:

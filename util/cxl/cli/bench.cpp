@@ -1,5 +1,6 @@
+#include "util/cxl/cli/bench.hpp"
+
 #include "prov/accel/accelerator.hpp"
-#include "util/cxl/model/figures.hpp"
 #include "util/cxl/verify/testbed.hpp"
 
 #include <bit>

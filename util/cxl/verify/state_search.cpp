@@ -1,4 +1,4 @@
-#include "util/cxl/verify/search.hpp"
+#include "util/cxl/verify/state_search.hpp"
 
 #include "prov/base/error.hpp"
 #include "prov/cxl/device/cache.hpp"
@@ -76,7 +76,7 @@ struct World {
     Version current = 0;  // what any read must now give
     Version snapshot = 0; // what an owner had at a SnpCur; it may go on writing meanwhile
     Version newest = 0;
-    Access claimed = Access::none; // by the host
+    Access wanted = Access::none; // by the host
     bool holding = false;
     std::array<Program, SearchScope::max_devices> programs;
 };
@@ -87,7 +87,7 @@ struct Agents {
 };
 
 struct Move {
-    enum class Kind : uint8_t { act, die, claim, write, to_device, to_host, recall, release };
+    enum class Kind : uint8_t { act, die, acquire, write, to_device, to_host, recall, release };
 
     Kind kind;
     uint8_t device = 0;
@@ -145,8 +145,8 @@ private:
     };
 
     Admission admit(uint64_t /*line*/, Access access) override {
-        const bool free = world_.claimed == Access::none ||
-                          (world_.claimed == Access::read && access == Access::read);
+        const bool free = world_.wanted == Access::none ||
+                          (world_.wanted == Access::read && access == Access::read);
         return free ? Admission::granted : Admission::delayed;
     }
     void load(const State &state) {
@@ -166,7 +166,7 @@ private:
     [[nodiscard]] std::string inspect() const;
     const std::string &key();
     [[nodiscard]] std::string narrate(Move move) const;
-    void report(const std::string &breach, const State &start, uint32_t node,
+    void report(const std::string &violation, const State &start, uint32_t node,
                 std::optional<Move> last);
 
     SearchScope scope_;
@@ -197,19 +197,19 @@ std::vector<Move> Explorer::moves() const {
         if (scope_.deaths)
             found.push_back({Kind::die, device});
     }
-    if (world_.claimed == Access::none) {
-        found.push_back({Kind::claim, 0, static_cast<uint8_t>(Access::read)});
-        found.push_back({Kind::claim, 0, static_cast<uint8_t>(Access::write)});
+    if (world_.wanted == Access::none) {
+        found.push_back({Kind::acquire, 0, static_cast<uint8_t>(Access::read)});
+        found.push_back({Kind::acquire, 0, static_cast<uint8_t>(Access::write)});
     } else {
         found.push_back({world_.holding ? Kind::release : Kind::recall});
     }
-    if (world_.holding && world_.claimed == Access::write)
+    if (world_.holding && world_.wanted == Access::write)
         found.push_back({Kind::write});
     return found;
 }
 
 bool Explorer::has_work() const noexcept {
-    return world_.claimed != Access::none || !agents_.home.idle() ||
+    return world_.wanted != Access::none || !agents_.home.idle() ||
            std::ranges::any_of(world_.programs, &Program::action);
 }
 
@@ -245,8 +245,8 @@ void Explorer::make(Move move) {
         cache = Cache({line_bytes, 1, 1});
         world_.programs[move.device] = {.dead = true};
         return;
-    case Move::Kind::claim:
-        world_.claimed = static_cast<Access>(move.which);
+    case Move::Kind::acquire:
+        world_.wanted = static_cast<Access>(move.which);
         return;
     case Move::Kind::write:
         return host_write();
@@ -257,10 +257,10 @@ void Explorer::make(Move move) {
         return cache.outbox().deliver(static_cast<Channel>(move.which), port);
     }
     case Move::Kind::recall:
-        world_.holding = home.recall({0, 1}, world_.claimed, {0, 1}) == 1;
+        world_.holding = home.recall({0, 1}, world_.wanted, {0, 1}) == 1;
         return;
     case Move::Kind::release:
-        world_.claimed = Access::none;
+        world_.wanted = Access::none;
         world_.holding = false;
         return home.reconsider({0, 1});
     }
@@ -297,7 +297,7 @@ bool Explorer::sent_stale(unsigned device, uint32_t queued_before) {
     return program.sent != world_.current;
 }
 
-// Returns the breach that the move brings about, if any.
+// Returns the violation that the move brings about, if any.
 std::string Explorer::step(Move move) {
     std::array<uint32_t, SearchScope::max_devices> queued{};
     for (unsigned device = 0; device < scope_.devices; ++device)
@@ -315,20 +315,20 @@ std::string Explorer::step(Move move) {
     for (Program &program : world_.programs)
         if (program.writing == version_in(world_.memory))
             world_.current = std::exchange(program.writing, 0);
-    std::string breach;
+    std::string violation;
     for (unsigned device = 0; device < scope_.devices; ++device)
         if (sent_stale(device, queued[device]))
-            breach = "stale read";
+            violation = "stale read";
     for (Program &program : world_.programs)
         if (program.action != nullptr && program.outcome.pending == 0)
-            breach += settle(program);
+            violation += settle(program);
     if (responses().size() > responded) {
         const auto response = responses()[responded].opcode<SnoopResponse>();
         if (response == SnoopResponse::v_fwd_v || response == SnoopResponse::v_hit_v)
             world_.snapshot = world_.current;
     }
     const std::string standing = inspect();
-    return standing.empty() ? breach : standing;
+    return standing.empty() ? violation : standing;
 }
 
 // One writer or many readers, and every copy is current.
@@ -336,7 +336,7 @@ std::string Explorer::inspect() const {
     std::string held;
     bool stale = world_.holding && !poisoned() && version_in(world_.memory) != world_.current;
     if (world_.holding)
-        held += world_.claimed == Access::write ? 'M' : 'S';
+        held += world_.wanted == Access::write ? 'M' : 'S';
     for (const Cache &cache : agents_.caches) {
         if (cache.state(0) == LineState::invalid)
             continue;
@@ -363,7 +363,7 @@ const std::string &Explorer::key() {
         agents_.home.describe(device, 0, view);
     }
     std::sort(views_.begin(), views_.begin() + std::min<size_t>(scope_.devices, views_.size()));
-    key_.assign({static_cast<char>(world_.claimed), static_cast<char>(world_.holding)});
+    key_.assign({static_cast<char>(world_.wanted), static_cast<char>(world_.holding)});
     for (const std::string &view : views_)
         key_.append(1, static_cast<char>(view.size())).append(view);
     return key_;
@@ -377,7 +377,7 @@ std::string Explorer::narrate(Move move) const {
         return device + ' ' + actions[move.which].name;
     case Move::Kind::die:
         return device + " dies";
-    case Move::Kind::claim:
+    case Move::Kind::acquire:
         return static_cast<Access>(move.which) == Access::read ? "host wants to read"
                                                                : "host wants to write";
     case Move::Kind::write:
@@ -397,9 +397,9 @@ std::string Explorer::narrate(Move move) const {
     }
 }
 
-void Explorer::report(const std::string &breach, const State &start, uint32_t node,
+void Explorer::report(const std::string &violation, const State &start, uint32_t node,
                       std::optional<Move> last) {
-    if (result_.breaches.contains(breach))
+    if (result_.violations.contains(violation))
         return;
     std::deque<Move> path;
     if (last)
@@ -407,9 +407,9 @@ void Explorer::report(const std::string &breach, const State &start, uint32_t no
     for (; node != 0; node = nodes_[node].parent)
         path.push_front(nodes_[node].move);
     load(start);
-    std::vector<std::string> &story = result_.breaches[breach];
+    std::vector<std::string> &describe_path = result_.violations[violation];
     for (const Move move : path) {
-        story.push_back(narrate(move));
+        describe_path.push_back(narrate(move));
         step(move);
     }
 }
@@ -427,10 +427,10 @@ SearchResult Explorer::run() {
         for (const Move move : moves()) {
             load(from);
             ++result_.steps;
-            const std::string breach = step(move);
-            stuck &= !move.is_progress() || (breach.empty() && key() == here);
-            if (!breach.empty()) {
-                report(breach, start, from.node, move);
+            const std::string violation = step(move);
+            stuck &= !move.is_progress() || (violation.empty() && key() == here);
+            if (!violation.empty()) {
+                report(violation, start, from.node, move);
             } else if (seen.insert(key()).second) {
                 frontier.push_back({agents_, world_, static_cast<uint32_t>(nodes_.size())});
                 nodes_.push_back({from.node, move});

@@ -8,7 +8,7 @@
 namespace softhfi::cxl {
 
 // Counters by their public names, which softhfi_cxl(7) explains.
-class Tally {
+class CounterSet {
 public:
     struct Counter {
         const char *name; // static

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "prov/cxl/device/cache.hpp"
-#include "prov/cxl/host/claims.hpp"
-#include "prov/cxl/host/tally.hpp"
+#include "prov/cxl/host/counter_set.hpp"
+#include "prov/cxl/host/holds.hpp"
 #include "prov/cxl/host/trace.hpp"
 
 #include <cmath>
@@ -15,7 +15,7 @@ struct Latencies {
     double memory_ns = 110; // from a request's arrival until the home agent acts on it
 };
 
-struct RigShape {
+struct SimulatorShape {
     unsigned devices = 1;
     uint64_t lines = 64;
     CacheShape cache;
@@ -27,10 +27,10 @@ struct RigShape {
 
 // A host and its devices in one thread, joined by real links. Nothing moves until it is told to,
 // either in modelled time or in an order drawn from the seed, so every run can be repeated.
-class Rig final : public Clock {
+class Simulator final : public Clock {
 public:
-    explicit Rig(const RigShape &shape);
-    ~Rig() override;
+    explicit Simulator(const SimulatorShape &shape);
+    ~Simulator() override;
 
     Cache &cache(unsigned device) noexcept;
     Link &host_link(unsigned device) noexcept;
@@ -46,17 +46,17 @@ public:
 
     [[nodiscard]] double now_ns() const noexcept { return now_ns_; }
     [[nodiscard]] Time now() const noexcept override { return Time(std::llround(now_ns_)); }
-    [[nodiscard]] Tally count() const;
+    [[nodiscard]] CounterSet count() const;
 
 private:
     struct Attachment;
 
-    RigShape shape_;
+    SimulatorShape shape_;
     std::vector<std::byte> memory_;
-    Claims claims_{nullptr};
+    Holds holds_{nullptr};
     HomeAgent home_;
     std::vector<std::unique_ptr<Attachment>> devices_;
-    Claims::Claim *claim_ = nullptr;
+    Holds::Hold *hold_ = nullptr;
     Rng rng_;
     double now_ns_ = 0;
 };

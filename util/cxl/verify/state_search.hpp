@@ -21,8 +21,9 @@ struct SearchScope {
 struct SearchResult {
     size_t states = 0;
     size_t steps = 0;
-    // Each kind of breach, such as "M and S", "stale read" or "deadlock", and a shortest way to it.
-    std::map<std::string, std::vector<std::string>> breaches;
+    // Each kind of violation, such as "M and S", "stale read" or "deadlock", and a shortest way to
+    // it.
+    std::map<std::string, std::vector<std::string>> violations;
 };
 
 SearchResult search(const SearchScope &scope);

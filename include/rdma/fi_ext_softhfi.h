@@ -30,7 +30,7 @@ struct softhfi_region_attr {
     uint64_t flags;
 };
 
-/* Starts as zeros. Close it with fi_close(), after its accelerators. */
+/* Its memory starts as zeros. Close it with fi_close(), after its accelerators. */
 struct softhfi_region {
     struct fid fid;
     void *base;
@@ -92,14 +92,16 @@ struct softhfi_accel_attr {
     const struct softhfi_port_attr *port;
 };
 
-/* fi_close() ends the process, and jobs that have not completed never will. */
+/* fi_close() takes back the device's modified lines and ends its process. Jobs that have not
+ * completed never will. */
 struct softhfi_accel {
     struct fid fid;
     int port;
     pid_t pid;
 };
 
-/* In the flags of a job's completion. */
+/* In the flags of a job's completion. An error without it, and with a null op_context, says that
+ * the device has died and that the results of completed jobs are poisoned. */
 #define SOFTHFI_JOB (1ULL << 60)
 
 /* The arrays are copied by submit(). The buffers are the device's until the job completes. */
@@ -123,12 +125,13 @@ struct fi_softhfi_cxl_ops {
     int (*region_open)(struct fid_domain *domain, const struct softhfi_region_attr *attr,
                        struct softhfi_region **region);
     /* Takes a range from the devices and keeps it until a release with the same arguments. `access`
-     * is FI_READ, which lets devices go on reading, or includes FI_WRITE. Ranges may overlap. */
+     * is FI_READ, which lets devices go on reading, or includes FI_WRITE. Ranges may overlap.
+     * Gives -FI_EIO if the range is poisoned. */
     int (*acquire)(struct softhfi_region *region, const void *start, size_t length,
                    uint64_t access);
     int (*release)(struct softhfi_region *region, const void *start, size_t length,
                    uint64_t access);
-    /* The offsets of the 64-byte lines that dead devices took with them. Here and in the other
+    /* The offsets of the 64-byte lines that dead devices had modified. Here and in the other
      * lists, *count gives the room in the array and returns the number that exist. */
     int (*poisoned)(struct softhfi_region *region, uint64_t *offsets, size_t *count);
     int (*clear_poison)(struct softhfi_region *region, const void *start, size_t length);
@@ -141,7 +144,7 @@ struct fi_softhfi_cxl_ops {
      * call softhfi_device_open(), and close your copy. `attr` may be null. */
     int (*port_open)(struct softhfi_region *region, const struct softhfi_port_attr *attr, int *port,
                      int *fd);
-    /* To the region this is the death of the device, if it has not closed. */
+    /* Takes back the device's modified lines, and frees the port. */
     int (*port_close)(struct softhfi_region *region, int port);
     int (*port_arbiter)(struct softhfi_region *region, int port,
                         const struct softhfi_arbiter_attr *attr);
@@ -149,7 +152,7 @@ struct fi_softhfi_cxl_ops {
                      uint64_t offset, void *into, size_t length);
     int (*port_write)(struct softhfi_region *region, int port, enum softhfi_space space,
                       uint64_t offset, const void *from, size_t length);
-    /* Rings the device's doorbell, and waits for it to ring ours. A negative timeout is none. */
+    /* Rings the device's doorbell, and waits for it to ring ours. A negative timeout never ends. */
     int (*port_ring)(struct softhfi_region *region, int port, uint64_t value);
     int (*port_wait)(struct softhfi_region *region, int port, uint64_t *value, int timeout_ms);
 

@@ -95,8 +95,8 @@ enum softhfi_line_state {
     SOFTHFI_LINE_MODIFIED,
 };
 
-/* Sends one request and sees it through. `bytes` and `length` give the part of the line at `offset`
- * that it reads or writes. Gives -EPERM if the line's state does not allow the request. */
+/* Sends one request and waits until it is done. `bytes` and `length` give the part of the line at
+ * `offset` that it reads or writes. Gives -EPERM if the line's state does not allow the request. */
 int softhfi_device_request(struct softhfi_device *device, enum softhfi_request request,
                            uint64_t offset, void *bytes, size_t length);
 /* Returns the softhfi_line_state of the line at `offset`. */
@@ -110,12 +110,13 @@ enum softhfi_bias { SOFTHFI_BIAS_HOST, SOFTHFI_BIAS_DEVICE };
 int softhfi_device_bias(struct softhfi_device *device, uint64_t offset, uint64_t length,
                         enum softhfi_bias bias);
 
-/* ---- Doorbells and jobs. A negative timeout is none; one that runs out gives -ETIMEDOUT. */
+/* ---- Doorbells and jobs. A negative timeout waits for ever. One that ends gives -ETIMEDOUT. */
 
 int softhfi_device_ring(struct softhfi_device *device, uint64_t value);
 int softhfi_device_wait(struct softhfi_device *device, uint64_t *value, int timeout_ms);
 
-/* The library's, until it is finished. Its buffers are known to lie within the region. */
+/* The library owns a job, which is valid until it is finished. Its buffers are known to lie within
+ * the region. */
 struct softhfi_device_job {
     char kernel[32];
     uint32_t buffer_count;

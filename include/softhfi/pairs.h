@@ -20,7 +20,8 @@
 #define SOFTHFI_PAIRS_SLICES 4096
 
 /* An accelerator keeps a set whose key is not 0, and does not read it again for a later job with
- * that key. It has this many places: a new set replaces the one whose key has its remainder. */
+ * that key. It keeps this many sets: a new one replaces the set whose key is equal to its own
+ * modulo this number. */
 #define SOFTHFI_PAIRS_PLACES 4
 
 /* A job has all of these buffers, in this order. Those that it does not use are empty. */

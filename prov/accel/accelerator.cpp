@@ -102,7 +102,7 @@ Accelerator::Accelerator(cxl::Region &region, const Options &options, Completion
 Accelerator::~Accelerator() {
     {
         const std::lock_guard lock(region_.driver());
-        port_->listen(nullptr);
+        closing_ = true;
     }
     region_.close_port(*port_);
     process_->await_exit(exit_grace_ms);
@@ -152,7 +152,8 @@ void Accelerator::cancel(void *context) {
 void Accelerator::end(size_t job_id, int error, const char *why) noexcept {
     std::erase(unfinished_, job_id);
     free_.push_back(static_cast<uint8_t>(job_id));
-    completions_.complete(contexts_[job_id], error, why);
+    if (!closing_)
+        completions_.complete(contexts_[job_id], error, why);
 }
 
 void Accelerator::job_done(size_t job_id, int error) {
@@ -162,10 +163,14 @@ void Accelerator::job_done(size_t job_id, int error) {
     why.back() = '\0';
     if (error != 0 && why.front() == '\0')
         cxl::copy_text(why, describe_errno(error));
+    region_.restore_unused_pages();
     end(job_id, error, why.data());
 }
 
-void Accelerator::device_lost(const std::string &why) noexcept {
+void Accelerator::device_lost(const std::string &why, size_t poisoned_lines) noexcept {
+    region_.restore_unused_pages();
+    if (poisoned_lines != 0 && (unfinished_.empty() || closing_))
+        completions_.lines_lost(why.c_str());
     while (!unfinished_.empty())
         end(unfinished_.front(), ECONNRESET, why.c_str());
 }

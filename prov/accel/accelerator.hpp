@@ -5,7 +5,8 @@
 //                                         reads the record and the inputs, writes the results
 //                  <--------------------- CXL.io job_done, with an errno value
 //
-// If the device dies, every unfinished job ends with ECONNRESET.
+// If the device dies, every unfinished job ends with ECONNRESET. If there is none to report that
+// modified lines were lost, lines_lost() reports it.
 #pragma once
 
 #include "prov/accel/process.hpp"
@@ -20,6 +21,7 @@ namespace softhfi::accel {
 class Completions {
 public:
     virtual void complete(void *context, int error, const char *why) noexcept = 0;
+    virtual void lines_lost(const char *why) noexcept = 0;
 
 protected:
     ~Completions() = default;
@@ -60,7 +62,7 @@ public:
 
 private:
     void job_done(size_t job_id, int error) override;
-    void device_lost(const std::string &why) noexcept override;
+    void device_lost(const std::string &why, size_t poisoned_lines) noexcept override;
     void end(size_t job_id, int error, const char *why) noexcept;
 
     cxl::Region &region_;
@@ -70,6 +72,7 @@ private:
     std::vector<uint8_t> unfinished_; // job ids, oldest first
     std::vector<uint8_t> free_;
     std::array<void *, cxl::JobRecord::queue_depth> contexts_{};
+    bool closing_ = false; // unfinished jobs then give no completion
 };
 
 } // namespace softhfi::accel

@@ -37,6 +37,7 @@ class OpenAccelerator final : public Object, accel::Completions {
     void complete(void *context, int error, const char *why) noexcept override {
         queue_->post(context, SOFTHFI_JOB, error, error != 0 ? why : "");
     }
+    void lines_lost(const char *why) noexcept override { queue_->post(nullptr, 0, FI_EIO, why); }
 
 public:
     OpenAccelerator(CoherentRegion &region, CompletionQueue &queue, const accel::Options &options)

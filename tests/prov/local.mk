@@ -62,7 +62,11 @@ api_tests += tests/prov/accel/api
 tests_prov_accel_api_LDADD = $(api_libraries) prov/cxl/libdevice.la prov/libcore.la $(CRITERION_LIBS)
 tests_prov_accel_api_SOURCES = tests/support/scenario.cpp
 nodist_tests_prov_accel_api_SOURCES = tests/prov/accel/all.cpp
-tests/prov/accel/api.log: util/accel/softhfi-accel
+EXTRA_tests_prov_accel_api_DEPENDENCIES = util/accel/softhfi-accel tests/prov/accel/example_device
+
+check_PROGRAMS += tests/prov/accel/example_device
+tests_prov_accel_example_device_LDADD = prov/cxl/libsofthfi-device.la
+tests_prov_accel_example_device_SOURCES = examples/cxl_device.c
 
 tests/util/softhfi/libfabric.log: tests/prov/ofi/api
 

@@ -183,8 +183,10 @@ inline void Cache::perform(const Operation &operation, uint32_t way) noexcept {
         copy_piece(at, operation.target, operation.piece);
     else
         copy_piece(operation.target, at, operation.piece);
-    if (overwrites || operation.kind == Kind::atomic)
+    if (overwrites || operation.kind == Kind::atomic) {
         status_[way].state = LineState::modified;
+        unwritten_.remove(operation.piece.line);
+    }
     status_[way].last_use = ++uses_;
 }
 
@@ -266,6 +268,10 @@ bool Cache::fill(Tracker &tracker) {
     const bool without_data = tracker.request == Request::rd_own_no_data &&
                               !operation.piece.whole() && status.state == LineState::invalid;
     status.reserved = false;
+    // Only a request by hand gets ownership without writing. If it does write, perform() undoes
+    // this.
+    if (operation.kind == Kind::request && tracker.state >= LineState::exclusive)
+        unwritten_.add(operation.piece.line);
     if (!tracker.failed && !without_data) {
         status.state = tracker.state;
         perform(operation, way);

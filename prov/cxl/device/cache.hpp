@@ -11,6 +11,7 @@
 #pragma once
 
 #include "prov/cxl/link/outbox.hpp"
+#include "prov/cxl/link/unwritten_lines.hpp"
 
 #include <optional>
 
@@ -75,6 +76,9 @@ public:
     Cache(const Cache &) = default;
     Cache &operator=(const Cache &) = default;
     virtual ~Cache() = default;
+
+    // From now on the cache keeps this set up to date.
+    void publish(UnwrittenLines unwritten) noexcept { unwritten_ = unwritten; }
 
     Outbox &outbox() noexcept { return outbox_; }
     [[nodiscard]] const Outbox &outbox() const noexcept { return outbox_; }
@@ -174,6 +178,7 @@ private:
     uint64_t uses_ = 0;
     Outbox outbox_{Direction::d2h};
     Counts counts_;
+    UnwrittenLines unwritten_;
 };
 
 } // namespace softhfi::cxl

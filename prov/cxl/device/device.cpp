@@ -27,8 +27,9 @@ Device::Device(const Descriptor &socket, const DeviceShape &shape)
     : port_(socket), cache_(shape.cache),
       memory_(shape.memory_bytes, shape.memory_file, cache_.outbox()),
       config_(port_.handshake.link, memory_.size()),
-      connection_(Direction::d2h, port_.handshake.link, cache_.outbox(), port_.memory) {
+      connection_(Direction::d2h, port_.handshake, cache_.outbox(), port_.memory) {
     port_.memory = {};
+    cache_.publish(connection_.unwritten_lines());
     if (port_.handshake.link.pcie != 0) // the host cannot reach the memory, so need not be asked
         memory_.set_bias(0, memory_.size(), true);
     connection_.set_peer_wake_fd(std::move(port_.wake_fd));
@@ -347,6 +348,9 @@ size_t Device::wait_for_job(Time timeout) {
 
 void Device::end_job(size_t job_id, int error) {
     const std::lock_guard lock(driver_);
+    // The end of a job must not overtake the data of its last evictions, or the host would find
+    // their pages still in use and leave them guarded.
+    driver_.await([&] { return gone_ || connection_.link().drained(); });
     check_host();
     connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, job_id});
     driver_.step();

@@ -33,7 +33,7 @@ Lines Holds::PageRun::extend(Lines page, uint64_t limit, auto &&joins) {
     const Lines run = exposing_.extend(own, guard_->lines(), [&](Lines page) {
         return guard_->exposure(page.first) < access && !is_held(page.first, Access::write);
     });
-    for (Lines pages = run;; pages = own) { // the fault may lie in a neighbour
+    for (Lines pages = run;; pages = own) { // the refusal may be for a neighbour
         try {
             guard_->expose(pages, access);
             return true;
@@ -102,10 +102,10 @@ bool Holds::advance(HomeAgent &home, Hold &hold) {
     if (hold.cursor != hold.lines.end)
         return hold.cursor != before;
     if (guard_ && hold.recalled == Access::write)
-        guard_->restore(hold.lines);
+        guard_->restore(hold.lines, home);
     hold.granted = true;
     if (hold.fault) {
-        guard_->resume(*hold.fault);
+        guard_->resume(*hold.fault, home);
         hold.expiry = monotonic_now() + fault_hold;
     } else {
         --unfinished_;

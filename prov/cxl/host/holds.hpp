@@ -29,6 +29,10 @@ public:
     virtual ~Holds() = default;
 
     Admission admit(uint64_t line, Access access) override;
+    void poison_cleared(const HomeAgent &home, Lines lines) noexcept override {
+        if (guard_)
+            guard_->bring_online(lines, home);
+    }
 
     Hold &acquire(Lines wanted, Access access);
     // Ends a granted hold that was acquired with the same arguments. False if there is none.
@@ -38,7 +42,7 @@ public:
     bool progress(HomeAgent &home); // true if a hold got further
     [[nodiscard]] Time deadline() const noexcept;
 
-    [[nodiscard]] int descriptor() const noexcept { return guard_ ? guard_->descriptor() : -1; }
+    [[nodiscard]] PageGuard *guard() const noexcept { return guard_.get(); } // or null
     [[nodiscard]] uint64_t faults() const noexcept { return faults_; }
 
 private:

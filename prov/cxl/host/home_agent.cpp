@@ -1,6 +1,7 @@
 #include "prov/cxl/host/home_agent.hpp"
 
 #include <bit>
+#include <span>
 
 namespace softhfi::cxl {
 namespace {
@@ -357,22 +358,61 @@ void HomeAgent::poison(uint64_t line) {
     poisoned_.insert(line);
 }
 
+bool HomeAgent::has_poison(Lines lines) const noexcept {
+    const auto first = poisoned_.lower_bound(lines.first);
+    return first != poisoned_.end() && *first < lines.end;
+}
+
 void HomeAgent::clear_poison(Lines lines) {
     for (auto line = poisoned_.lower_bound(lines.first);
          line != poisoned_.end() && *line < lines.end; line = poisoned_.erase(line))
         filter_[*line].poisoned = false;
+    processors_->poison_cleared(*this, lines);
 }
 
-// A line in E counts as lost, since a device goes from E to M without telling anyone.
-void HomeAgent::detach(unsigned port) {
-    const Ports dead = port_bit(port);
+void HomeAgent::forget_requests(unsigned port) {
     std::erase_if(waiting_, [&](const auto &waiter) { return waiter.second.port == port; });
     waiting_from_[port] = 0;
+    for (Transaction &open : transactions_)
+        if (open.phase == Transaction::Phase::snooping && open.demand.port == port)
+            open.demand.port = nobody;
+}
+
+// A forgotten eviction loses nothing, since the device answers a snoop from the evicted copy.
+std::vector<uint64_t> HomeAgent::stop_serving(unsigned port) {
+    forget_requests(port);
+    std::vector<uint64_t> owned;
+    for (uint64_t line = used_.first; line < used_.end; ++line)
+        if (filter_[line].owned && filter_[line].holders == port_bit(port))
+            owned.push_back(line);
+    return owned;
+}
+
+bool HomeAgent::take_back(unsigned port, std::vector<uint64_t> &lines) {
+    const auto owns = [&](uint64_t line) {
+        return filter_[line].owned && filter_[line].holders == port_bit(port);
+    };
+    while (!lines.empty() && !owns(lines.back()))
+        lines.pop_back();
+    for (const uint64_t line : std::span(lines).last(std::min<size_t>(lines.size(), recall_batch)))
+        if (owns(line) && !filter_[line].busy && has_free_id())
+            counts_.host_snoops += snoop({line}, port_bit(port), Snoop::invalidate);
+    return lines.empty() && std::ranges::none_of(transactions_, [&](const Transaction &open) {
+               return open.phase == Transaction::Phase::pulling
+                          ? open.demand.port == port
+                          : open.forwarder == port_bit(port) && !open.has_data;
+           });
+}
+
+size_t HomeAgent::detach(unsigned port, const UnwrittenLines &unwritten) {
+    const Ports dead = port_bit(port);
+    const size_t poisoned_before = poisoned_.size();
+    forget_requests(port);
     for (uint64_t line = used_.first; line < used_.end; ++line) {
         SnoopFilter::Entry &entry = filter_[line];
         if ((entry.holders & dead) == 0)
             continue;
-        if (entry.owned)
+        if (entry.owned && !unwritten.contains(line))
             poison(line);
         drop_holder(entry, port);
     }
@@ -388,8 +428,6 @@ void HomeAgent::detach(unsigned port) {
         } else if (open.phase == Transaction::Phase::snooping) {
             if (open.forwarder == dead && !open.has_data)
                 poison(open.demand.line);
-            if (open.demand.port == port)
-                open.demand.port = nobody;
             open.forwarder &= ~dead;
             open.snooped &= ~dead;
             snooping.push_back(id);
@@ -399,6 +437,7 @@ void HomeAgent::detach(unsigned port) {
         conclude_snoops(id);
     reconsider({0, UINT64_MAX});
     outboxes_[port] = Outbox(Direction::h2d, rules_);
+    return poisoned_.size() - poisoned_before;
 }
 
 void HomeAgent::describe(unsigned port, uint64_t line, Fingerprint &print) const {

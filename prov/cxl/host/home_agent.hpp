@@ -9,12 +9,14 @@
 //   <------------------- GO_WritePull           still answered, and the data is dropped as bogus.
 //   data -------------->
 //
-// The link loses and repeats nothing. When a device dies, its open transactions end, and lines that
-// only it may have had up to date are poisoned.
+// The link loses and repeats nothing. Before the host closes a port, it snoops the lines that the
+// device owns. When a device dies, its open transactions end, and lines that only it may have had
+// up to date are poisoned.
 #pragma once
 
 #include "prov/cxl/host/snoop_filter.hpp"
 #include "prov/cxl/link/outbox.hpp"
+#include "prov/cxl/link/unwritten_lines.hpp"
 
 #include <map>
 #include <optional>
@@ -37,6 +39,8 @@ struct Lines {
     bool operator==(const Lines &) const = default;
 };
 
+class HomeAgent;
+
 // The host's processors, as far as the home agent knows them.
 class Processors {
 public:
@@ -48,6 +52,8 @@ public:
 
     // Whether devices may have this access to a line.
     virtual Admission admit(uint64_t line, Access access) = 0;
+    // Is called when the host, or a device's write, has cleared the poison of these lines.
+    virtual void poison_cleared(const HomeAgent & /*home*/, Lines /*lines*/) noexcept {}
 
 protected:
     ~Processors() = default;
@@ -73,7 +79,15 @@ public:
     // These take a message from a port. They throw if the device broke the protocol.
     void receive(unsigned port, Message message);
     void receive(unsigned port, Message message, Data data);
-    void detach(unsigned port);
+
+    // An orderly close takes three steps. First, this forgets the port's unanswered requests and
+    // returns the lines that it owns. The caller must pass on no more of its requests.
+    std::vector<uint64_t> stop_serving(unsigned port);
+    // Second, this snoops some of those lines and removes those that are back. Call it until it
+    // returns true, when memory has everything that the device wrote.
+    bool take_back(unsigned port, std::vector<uint64_t> &lines);
+    // Last, or at a death, this forgets the device. Returns how many lines that has poisoned.
+    size_t detach(unsigned port, const UnwrittenLines &unwritten = {});
 
     // Snoops whatever stands in the way of the host's access, a few hundred lines at a time.
     // Returns the first line that is not yet clear; call again from there until that is the end.
@@ -84,6 +98,7 @@ public:
     [[nodiscard]] bool unused(Lines lines) const noexcept; // no device holds or is getting any
 
     [[nodiscard]] const std::set<uint64_t> &poisoned() const noexcept { return poisoned_; }
+    [[nodiscard]] bool has_poison(Lines lines) const noexcept;
     void clear_poison(Lines lines);
 
     [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
@@ -148,6 +163,7 @@ private:
     void respond(const Demand &demand, Response response, unsigned extra = 0);
     void go(const Demand &demand, Go state);
     void poison(uint64_t line);
+    void forget_requests(unsigned port);
 
     std::byte *memory_;
     Processors *processors_;

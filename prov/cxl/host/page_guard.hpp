@@ -4,6 +4,8 @@
 #include "prov/base/io_list.hpp"
 #include "prov/cxl/host/home_agent.hpp"
 
+#include <set>
+
 namespace softhfi::cxl {
 
 // Lets the home agent see the host's plain accesses, by userfaultfd on the application's mapping.
@@ -12,6 +14,9 @@ namespace softhfi::cxl {
 //   nothing            mapped, or not yet touched: accesses run at full speed
 //   read access        write-protected
 //   write access       unmapped, though present in memory: any access is a minor fault
+//
+// A page with a poisoned line stays unmapped. At the host's first fault on it, it is taken offline:
+// a page from past the end of the memory's file is mapped in its place, so Linux raises SIGBUS.
 class PageGuard {
 public:
     struct Fault {
@@ -19,8 +24,11 @@ public:
         bool unmapped = false; // or else write-protected
     };
 
-    // `home` is a second mapping of the same memory. Throws EPERM if the system forbids this.
-    PageGuard(MutableBytes guarded, std::byte *home);
+    // `guarded` and `home` both map the start of `memory`. Throws EPERM if the system forbids this.
+    PageGuard(const Descriptor &memory, MutableBytes guarded, std::byte *home);
+
+    // If not, a system call gets EFAULT where a load or store would fault.
+    [[nodiscard]] bool handles_kernel_faults() const noexcept { return kernel_faults_; }
 
     [[nodiscard]] int descriptor() const noexcept { return faults_.get(); }
     [[nodiscard]] uint64_t lines() const noexcept { return guarded_.size() / line_bytes; }
@@ -33,22 +41,36 @@ public:
         return exposure_[line >> shift_];
     }
 
-    // These take whole pages. Before restore(), devices must have given up every line.
+    // These take whole pages. Before restore(), devices must have given up every line. It leaves
+    // out pages with poison.
     void expose(Lines pages, Access access);
-    void restore(Lines pages) noexcept;
+    void restore(Lines pages, const HomeAgent &home) noexcept;
+    // Restores the pages of which no device has a line, if system calls would fail on them.
+    void restore_unused(const HomeAgent &home) noexcept;
+    // Brings back the offline pages that these lines touch, unless they still have poison.
+    void bring_online(Lines lines, const HomeAgent &home) noexcept;
 
     std::optional<Fault> next_fault() noexcept;
-    void resume(Fault fault) noexcept; // once its page is restored
+    // Lets the thread go on, after restore(). If the page has poison, it gets SIGBUS.
+    void resume(Fault fault, const HomeAgent &home) noexcept;
 
 private:
+    void open_userfaultfd();
+    int register_pages(Lines pages) noexcept;
+    void restore_if(Lines pages, auto &&wanted) noexcept;
+    void remap(Lines page, int protection, uint64_t offset) noexcept;
     void map(Lines pages) noexcept;
     int protect(Lines pages, bool on) noexcept;
 
+    Descriptor memory_;
     MutableBytes guarded_;
     std::byte *home_;
     unsigned shift_; // from lines to pages
     Descriptor faults_;
-    std::vector<Access> exposure_; // by page
+    bool kernel_faults_ = false;
+    std::vector<Access> exposure_;      // by page
+    std::set<uint64_t> exposed_blocks_; // where restore_unused() has to look
+    std::set<uint64_t> offline_;        // the first line of each page
 };
 
 } // namespace softhfi::cxl

@@ -18,13 +18,13 @@ constexpr size_t bounce_bytes = size_t{64} << 10;
 Port::Port(unsigned index, Descriptor socket, const Handshake &handshake, HomeAgent &home,
            Driver &driver)
     : Port(index, std::move(socket), handshake, home, driver,
-           create_shared_memory("softhfi-cxl-link", sizeof(LinkMemory))) {}
+           create_shared_memory("softhfi-cxl-link", Connection::memory_bytes(handshake))) {}
 
 Port::Port(unsigned index, Descriptor socket, const Handshake &handshake, HomeAgent &home,
            Driver &driver, const Descriptor &memory)
     : index_(index), settings_(handshake.link), home_(home), driver_(driver),
       socket_(std::move(socket)),
-      connection_(Direction::h2d, settings_, home.outbox(index), memory),
+      connection_(Direction::h2d, handshake, home.outbox(index), memory),
       memory_(home.outbox(index)) {
     send_with_descriptors(socket_.get(), bytes_of(handshake), {memory.get(), driver.wake_fd()});
 }
@@ -34,6 +34,19 @@ void Port::check_device() const {
         throw Error(ENOTCONN, why_gone_);
 }
 
+void Port::take_back_lines(Time limit) {
+    if (gone_)
+        return;
+    closing_ = true;
+    std::vector<uint64_t> lines = home_.stop_serving(index_);
+    for (size_t before = SIZE_MAX; lines.size() < before;) {
+        before = lines.size();
+        if (driver_.await([&] { return gone_ || home_.take_back(index_, lines); }, limit))
+            return;
+    }
+    lose("the device did not give back its lines when its port was closed");
+}
+
 // The socket is shut, which tells the device, and stays open so that its number is not reused.
 void Port::lose(const char *why) noexcept {
     if (gone_)
@@ -41,9 +54,14 @@ void Port::lose(const char *why) noexcept {
     gone_ = true;
     why_gone_ = why;
     shutdown(socket_.get(), SHUT_RDWR);
-    home_.detach(index_);
+    const size_t poisoned = home_.detach(index_, connection_.unwritten_lines());
+    if (poisoned != 0) {
+        why_gone_ +=
+            "; modified lines that are lost, and now poisoned: " + std::to_string(poisoned);
+        warn("port %u: %s", index_, why_gone_.c_str());
+    }
     if (listener_ != nullptr)
-        listener_->device_lost(why_gone_);
+        listener_->device_lost(why_gone_, poisoned);
 }
 
 bool Port::progress() noexcept {
@@ -89,7 +107,7 @@ void Port::receive(Message message) {
         memory_.take_completion(message);
     else if (message.line >= device_memory_line)
         memory_.forward(message);
-    else
+    else if (!closing_ || message.channel() != Channel::request)
         home_.receive(index_, message);
 }
 

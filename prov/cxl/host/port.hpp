@@ -15,7 +15,7 @@ enum class Space : uint8_t { config, registers, memory, durable };
 class JobListener {
 public:
     virtual void job_done(size_t job_id, int error) = 0; // throws if there is no such job
-    virtual void device_lost(const std::string &why) noexcept = 0;
+    virtual void device_lost(const std::string &why, size_t poisoned_lines) noexcept = 0;
 
 protected:
     ~JobListener() = default;
@@ -50,6 +50,9 @@ public:
     [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }
     void handle_events(int events) noexcept; // an epoll set, in which it keeps descriptor()
     bool progress() noexcept;
+    // Takes back what the device has modified, and serves it no more. It gives up if the device
+    // returns nothing for `limit`. It may give up the lock meanwhile.
+    void take_back_lines(Time limit);
     void lose(const char *why) noexcept;
     void count(CounterSet &totals) const;
 
@@ -87,6 +90,7 @@ private:
     Doorbells doorbells_{connection_.link()};
     JobListener *listener_ = nullptr;
     bool connected_ = false;
+    bool closing_ = false;
     bool gone_ = false;
     std::string why_gone_;
 };

@@ -66,11 +66,12 @@ Region::Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory)
     : size_(bytes), view_(memory, bytes + all_queues_bytes),
       second_view_(mode == Mode::faults ? Mapping(memory, bytes + all_queues_bytes) : Mapping()),
       home_view_(second_view_ ? second_view_.data() : view_.data()),
-      holds_(second_view_ ? std::make_unique<PageGuard>(this->bytes(), home_view_) : nullptr),
+      holds_(second_view_ ? std::make_unique<PageGuard>(memory, this->bytes(), home_view_)
+                          : nullptr),
       home_(home_view_, view_.bytes().size() / line_bytes, holds_, max_ports, rules),
       events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
-    if (holds_.descriptor() >= 0)
-        watch(holds_.descriptor(), faults_tag);
+    if (const PageGuard *guard = holds_.guard())
+        watch(guard->descriptor(), faults_tag);
     driver_.start(events_.get());
     const std::lock_guard lock(open_regions().mutex);
     open_regions().regions.push_back(this);
@@ -149,13 +150,39 @@ Lines Region::lines_of(const void *start, size_t length) const {
     return length == 0 ? Lines{} : Lines::covering(*offset, length);
 }
 
-void Region::acquire(const void *start, size_t length, Access access) {
-    const Lines lines = lines_of(start, length);
-    const std::lock_guard lock(driver_);
-    Holds::Hold &hold = holds_.acquire(lines, access);
+bool Region::handles_kernel_faults() const noexcept {
+    return holds_.guard() != nullptr && holds_.guard()->handles_kernel_faults();
+}
+
+void Region::restore_unused_pages() noexcept {
+    if (PageGuard *guard = holds_.guard())
+        guard->restore_unused(home_);
+}
+
+// Returns the lines that the hold covers.
+Lines Region::await_hold(Lines wanted, Access access) {
+    Holds::Hold &hold = holds_.acquire(wanted, access);
     driver_.step();
     driver_.await([&] { return hold.granted; });
     hold.seen = true;
+    return hold.lines;
+}
+
+void Region::acquire(const void *start, size_t length, Access access) {
+    const Lines lines = lines_of(start, length);
+    const std::lock_guard lock(driver_);
+    if (!home_.has_poison(await_hold(lines, access)))
+        return;
+    holds_.release(home_, lines, access);
+    driver_.step();
+    throw Error(EIO, "a device died with modified lines in that range, or in its pages; they are "
+                     "poisoned until clear_poison()");
+}
+
+void Region::pin(const void *start, size_t length, Access access) {
+    const Lines lines = lines_of(start, length);
+    const std::lock_guard lock(driver_);
+    await_hold(lines, access);
 }
 
 void Region::release(const void *start, size_t length, Access access) {
@@ -180,6 +207,7 @@ void Region::clear_poison(const void *start, size_t length) {
     const Lines lines = lines_of(start, length);
     const std::lock_guard lock(driver_);
     home_.clear_poison(lines);
+    restore_unused_pages();
 }
 
 CounterSet Region::count() {
@@ -244,22 +272,24 @@ std::shared_ptr<Port> Region::port(unsigned index) {
     return *found;
 }
 
-void Region::close_port(Port &port) noexcept {
+void Region::close_port(Port &port, Time limit) noexcept {
     const std::lock_guard lock(driver_);
+    handle_events();
+    port.take_back_lines(limit);
     const auto found = std::ranges::find(ports_, &port, &std::shared_ptr<Port>::get);
     if (found == ports_.end())
         return;
-    handle_events();
     epoll_ctl(events_.get(), EPOLL_CTL_DEL, port.descriptor(), nullptr);
     port.lose("the host has closed the port");
     port.count(closed_ports_);
     ports_.erase(found);
+    restore_unused_pages();
     had_event_ = true;
 }
 
 void pin(const void *start, size_t length, bool write) noexcept {
     for_parts_in_regions(start, length, [&](Region &region, const void *part, size_t size) {
-        region.acquire(part, size, write ? Access::write : Access::read);
+        region.pin(part, size, write ? Access::write : Access::read);
     });
 }
 

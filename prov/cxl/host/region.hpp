@@ -11,6 +11,8 @@ namespace softhfi::cxl {
 class Region final : private Driver::Client {
 public:
     static constexpr uint64_t max_bytes = uint64_t{64} << 30;
+    // How long a closing port waits for a device that returns none of its modified lines.
+    static constexpr Time usual_close_limit = std::chrono::seconds(10);
     enum class Mode : uint8_t { faults, explicit_acquire };
 
     Region(uint64_t bytes, Mode mode, Rules rules = {});
@@ -21,7 +23,14 @@ public:
     [[nodiscard]] std::optional<uint64_t> offset_of(const void *start,
                                                     size_t length) const noexcept;
 
+    // Whether system calls can use a guarded page, as loads and stores can.
+    [[nodiscard]] bool handles_kernel_faults() const noexcept;
+
+    // Throws EIO, and holds nothing, if the range has poison. Where pages are guarded, so does
+    // poison elsewhere in its pages.
     void acquire(const void *start, size_t length, Access access);
+    // The same, except that poison is no error. Those pages stay inaccessible.
+    void pin(const void *start, size_t length, Access access);
     void release(const void *start, size_t length, Access access);
     std::vector<uint64_t> poisoned(); // offsets
     void clear_poison(const void *start, size_t length);
@@ -33,11 +42,14 @@ public:
     // The device takes the other end of `socket`, which is from socket_pair().
     std::shared_ptr<Port> open_port(Descriptor socket, const LinkSettings &link);
     std::shared_ptr<Port> port(unsigned index);
-    void close_port(Port &port) noexcept;
+    // Takes back the device's modified lines first. Those that do not come in time are poisoned.
+    void close_port(Port &port, Time limit = usual_close_limit) noexcept;
 
     // Accelerators use the region's lock, and touch their port's job queue only under it.
     Driver &driver() noexcept { return driver_; }
     std::span<JobRecord> job_queue(unsigned port) noexcept;
+    // Lets system calls use every page of which no device has a line. It needs the lock.
+    void restore_unused_pages() noexcept;
 
 private:
     bool progress() noexcept override;
@@ -49,6 +61,7 @@ private:
 
     Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory);
     [[nodiscard]] Lines lines_of(const void *start, size_t length) const;
+    Lines await_hold(Lines wanted, Access access);
     [[nodiscard]] uint64_t queue_offset(unsigned port) const noexcept;
     void watch(int fd, unsigned tag);
 

@@ -47,16 +47,27 @@ void signal_wake_fd(int wake_fd) noexcept {
     eventfd_write(wake_fd, 1);
 }
 
-Connection::Connection(Direction sends, const LinkSettings &settings, Outbox &outbox,
+size_t Connection::memory_bytes(const Handshake &handshake) noexcept {
+    return sizeof(LinkMemory) + UnwrittenLines::words_for(handshake.region_bytes / line_bytes) *
+                                    sizeof(UnwrittenLines::Word);
+}
+
+Connection::Connection(Direction sends, const Handshake &handshake, Outbox &outbox,
                        const Descriptor &memory)
-    : mapping_(memory, sizeof(LinkMemory)),
+    : mapping_(memory, memory_bytes(handshake)),
       shared_(*reinterpret_cast<LinkMemory *>(mapping_.data())),
       mine_(shared_.ends[static_cast<size_t>(sends)]),
       theirs_(shared_.ends[static_cast<size_t>(opposite(sends))]),
-      link_(sends, settings, outbox, shared_.rings[static_cast<size_t>(sends)],
+      link_(sends, handshake.link, outbox, shared_.rings[static_cast<size_t>(sends)],
             shared_.rings[static_cast<size_t>(opposite(sends))]),
       receive_batch_(sends == Direction::h2d ? request_batch : data_batch) {
     mine_.cpu.store(-1, std::memory_order_relaxed);
+}
+
+UnwrittenLines Connection::unwritten_lines() const noexcept {
+    using Word = UnwrittenLines::Word;
+    const MutableBytes bitmap = mapping_.bytes().subspan(sizeof(LinkMemory));
+    return UnwrittenLines({reinterpret_cast<Word *>(bitmap.data()), bitmap.size() / sizeof(Word)});
 }
 
 void Connection::set_peer_wake_fd(Descriptor wake_fd) noexcept {

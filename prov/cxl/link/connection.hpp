@@ -10,6 +10,7 @@
 
 #include "prov/base/mapping.hpp"
 #include "prov/cxl/link/link.hpp"
+#include "prov/cxl/link/unwritten_lines.hpp"
 
 #include <utility>
 #include <vector>
@@ -17,7 +18,7 @@
 namespace softhfi::cxl {
 
 struct Handshake {
-    static constexpr uint64_t current_version = 0x0001'4C58'4349'4648; // "HFICXL", 1
+    static constexpr uint64_t current_version = 0x0002'4C58'4349'4648; // "HFICXL", 2
 
     uint64_t version = current_version;
     uint64_t region_bytes = 0;
@@ -46,6 +47,7 @@ enum class DeviceCounter : uint8_t {
     count
 };
 
+// The start of a link's shared memory. The bitmap of UnwrittenLines follows it.
 struct LinkMemory {
     enum WakeRequest : uint32_t { awake, wants_flits, wants_room };
     struct End {
@@ -61,7 +63,9 @@ struct LinkMemory {
 
 class Connection {
 public:
-    Connection(Direction sends, const LinkSettings &settings, Outbox &outbox,
+    static size_t memory_bytes(const Handshake &handshake) noexcept;
+
+    Connection(Direction sends, const Handshake &handshake, Outbox &outbox,
                const Descriptor &memory);
 
     Link &link() noexcept { return link_; }
@@ -69,6 +73,8 @@ public:
     [[nodiscard]] std::atomic<uint64_t> &device_counter(DeviceCounter which) const noexcept {
         return shared_.device_counters[static_cast<size_t>(which)];
     }
+
+    [[nodiscard]] UnwrittenLines unwritten_lines() const noexcept;
 
     void set_peer_wake_fd(Descriptor wake_fd) noexcept;
 

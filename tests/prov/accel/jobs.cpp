@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <numeric>
 #include <poll.h>
 #include <rdma/fi_ext_softhfi.h>
 #include <softhfi/device.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -215,6 +218,80 @@ SCENARIO(accel, an_idle_device_never_runs_and_a_stopped_one_still_closes, auto_w
     require(kill(pid, 0) != 0, "it has been reaped");
 }
 
+// The example's device adds up 1 to 100, and keeps the modified total in its cache.
+Owned<softhfi_accel> sum_on_example_device(const Host &host) {
+    const char *build = std::getenv("BUILD_DIR");
+    if (build == nullptr)
+        skip("BUILD_DIR is not set");
+    const std::string program = build + std::string("/tests/prov/accel/example_device");
+    auto accel = host.open({.program = program.c_str()});
+    const std::span numbers(reinterpret_cast<uint64_t *>(host.base), 100);
+    ok(host.cxl->acquire(host.region, host.base, half, FI_WRITE));
+    std::iota(numbers.begin(), numbers.end(), 1);
+    host.release();
+    host.submit(accel, "sum", {{host.base, numbers.size_bytes()}, {host.base + half, 8}})
+        .succeeds();
+    return accel;
+}
+
+SCENARIO(accel, closing_keeps_the_results_that_are_still_in_its_cache, auto_wire) {
+    const Host host;
+    auto accel = sum_on_example_device(host);
+    for (unsigned count = 0; count < 100; ++count) { // Some of these end during the close.
+        const softhfi_job job{sizeof job, "sum"};
+        ok(host.cxl->submit(accel, &job));
+    }
+    ok(accel.close());
+    require_eq(host.counter("poisoned_lines"), 0);
+    require_eq(*reinterpret_cast<uint64_t *>(host.base + half), 5050);
+}
+
+SCENARIO(accel, a_death_that_loses_a_completed_jobs_result_reaches_the_queue, auto_wire) {
+    const Host host;
+    const auto accel = sum_on_example_device(host);
+    sys(kill(pid_of(accel), SIGKILL));
+    require_error(host.cxl->acquire(host.region, host.base + half, 8, FI_READ), FI_EIO);
+    fi_cq_tagged_entry entry{};
+    require_error(fi_cq_read(host.endpoint.cq(), &entry, 1), FI_EAVAIL);
+    std::array<char, 256> text{};
+    fi_cq_err_entry error{.err_data = text.data(), .err_data_size = text.size() - 1};
+    require_eq(fi_cq_readerr(host.endpoint.cq(), &error, 0), 1);
+    require_eq(error.err, FI_EIO);
+    require(error.op_context == nullptr && error.flags == 0, "it is not a job's");
+    require_contains(text.data(), "poisoned: 1");
+}
+
+SCENARIO(accel, system_calls_work_without_privilege_once_a_job_has_completed, auto_wire) {
+    constexpr uid_t nobody = 65534;
+    Host host;
+    const softhfi_region_attr attr{sizeof attr, 2 * half};
+    ok(host.region.close());
+    const bool was_root = geteuid() == 0 && seteuid(nobody) == 0;
+    const int opened =
+        host.cxl->region_open(host.endpoint.domain().domain, &attr, host.region.out());
+    if (was_root) {
+        sys(seteuid(0));
+        sys(prctl(PR_SET_DUMPABLE, 1));
+        die_with_parent();
+    }
+    if (opened == -FI_EPERM)
+        skip(host.cxl->last_error());
+    ok(opened);
+    host.base = static_cast<uint8_t *>(static_cast<softhfi_region *>(host.region)->base);
+
+    const auto accel = host.open();
+    const int file = sys(memfd_create("test", 0));
+    for (const unsigned serial : {1U, 2U}) {
+        Bytes bytes = pattern(half, serial);
+        require_eq(pwrite(file, bytes.data(), half, 0), half);
+        require_eq(pread(file, host.base, half, 0), half);
+        host.copy(accel).succeeds();
+        require_eq(pwrite(file, host.base + half, half, half), half);
+        require_eq(pread(file, bytes.data(), half, half), half);
+        require_same({bytes.data(), half}, pattern(half, serial));
+    }
+}
+
 SCENARIO(regions, close_in_order_and_are_inert_in_a_forked_child, auto_wire) {
     Host host;
     const auto accel = host.open();
@@ -292,6 +369,7 @@ SCENARIO(regions, a_forked_device_is_reached_through_its_port_until_it_dies, aut
     size_t count = 1;
     ok(host.cxl->poisoned(host.region, &value, &count));
     require(count == 1 && value == 192, "its modified line is poisoned");
+    require_error(host.cxl->acquire(host.region, host.base, half, FI_READ), FI_EIO);
     const auto accel = host.open();
     host.copy(accel).fails_with(FI_EIO);
     ok(host.cxl->clear_poison(host.region, host.base, half));

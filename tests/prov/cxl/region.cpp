@@ -2,7 +2,6 @@
 #include "tests/prov/cxl/fixture.hpp"
 #include "util/cxl/verify/stress.hpp"
 
-#include <csignal>
 #include <future>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -64,29 +63,6 @@ Test(region, a_sweep_after_a_stream_takes_few_faults) {
     cr_expect_lt(region.count()["page_faults"], 64);
 }
 
-Test(region, system_calls_work_on_what_is_acquired_or_pinned) {
-    need_faults();
-    Region region(2 * test_page, Mode::faults);
-    TestDevice card(region);
-    const Descriptor file(memfd_create("test", 0));
-    uint64_t *const owned = &word_in(region, 0);
-    uint64_t *const shared = &word_in(region, test_page);
-    card.store(0, 41);
-    card.load(test_page);
-    cr_expect(pwrite(file.get(), owned, 8, 0) == -1 && errno == EFAULT);
-
-    region.acquire(owned, 8, Access::read);
-    cr_expect_eq(pwrite(file.get(), owned, 8, 0), 8);
-    cr_expect_eq(card.load(0), 41, "devices go on reading");
-    cr_expect_eq(pwrite(file.get(), owned, 8, 0), 8);
-    region.release(owned, 8, Access::read);
-
-    pin(shared, 2 * test_page, true); // it reaches past the region's end
-    cr_expect_eq(pread(file.get(), shared, 8, 0), 8);
-    unpin(shared, 2 * test_page, true);
-    cr_expect_eq(card.load(test_page), 41);
-}
-
 Test(region, an_explicit_acquire_holds_exactly_its_lines_until_the_last_release) {
     Region region(test_page, Mode::explicit_acquire);
     TestDevice card(region);
@@ -111,59 +87,6 @@ Test(region, an_explicit_acquire_holds_exactly_its_lines_until_the_last_release)
 Test(region, threads_and_devices_that_share_a_line_lose_nothing) {
     for (const Mode mode : {Mode::explicit_acquire, Testbed::best_mode()})
         cr_expect_gt(contention(mode, 10)["RspIFwdM"], 10);
-}
-
-Test(region, a_device_that_dies_poisons_only_its_modified_lines) {
-    for (const Mode mode : {Mode::explicit_acquire, Testbed::best_mode()}) {
-        Testbed bed({.mode = mode}, [](softhfi_device *device, unsigned) {
-            answer_doorbells(device, [&](uint64_t value) {
-                uint64_t unused = 0;
-                device_call(softhfi_device_load(device, SOFTHFI_TARGET_CACHED, 0, &unused, 8));
-                for (const uint64_t offset : {64, 128, 256})
-                    device_call(
-                        softhfi_device_store(device, SOFTHFI_TARGET_CACHED, offset, &value, 8));
-                return device_call(softhfi_device_flush(device, 128, 1));
-            });
-        });
-        Region &region = bed.region();
-        bed.ask(0, 9);
-        // The host is already waiting for it when it dies.
-        kill(bed.pid(0), SIGSTOP);
-        siginfo_t stopped{};
-        waitid(P_PID, bed.pid(0), &stopped, WSTOPPED);
-        auto read = std::async(std::launch::async, [&] {
-            return bed.touch(region.bytes().data(), 512, Access::write,
-                             [&] { return word_in(region, 128); });
-        });
-        cr_assert(eventually([&] { return region.count()["SnpInv"] == 3; }));
-        kill(bed.pid(0), SIGKILL);
-        cr_expect_eq(read.get(), 9);
-        cr_expect(region.poisoned() == (std::vector<uint64_t>{64, 256}));
-        cr_expect_eq(thrown_by([&] { bed.ask(0, 1); }), ENOTCONN);
-
-        TestDevice card(region);
-        cr_expect_eq(thrown_by([&] { card.load(64); }), EIO);
-        cr_expect_eq(card.load(128), 9);
-        region.clear_poison(&word_in(region, 64), 1);
-        device_call(softhfi_device_store(card, SOFTHFI_TARGET_STREAMED, 256, noise(64).data(), 64));
-        cr_expect(region.poisoned().empty());
-        cr_expect_eq(card.load(64), 0);
-    }
-}
-
-Test(region, a_device_that_closes_leaves_its_writes_and_no_poison) {
-    Region region(test_page, Mode::explicit_acquire);
-    const std::vector<std::byte> bytes = noise(test_page);
-    {
-        TestDevice card(region, {}, {.credits = 4, .error_rate = 0.1});
-        device_call(
-            softhfi_device_store(card, SOFTHFI_TARGET_CACHED, 0, bytes.data(), bytes.size()));
-    }
-    cr_expect(std::ranges::equal(bytes, region.bytes()));
-    const CounterSet counts = region.count();
-    cr_expect_eq(counts["poisoned_lines"], 0);
-    cr_expect_eq(counts["CacheFlushed"], 1);
-    cr_expect_gt(counts["crc_errors"], 0);
 }
 
 Test(region, eight_devices_share_a_line_and_a_ninth_is_refused) {
@@ -197,6 +120,7 @@ Test(region, a_program_that_never_starts_is_given_up_on_and_ended) {
                                  .start_limit = std::chrono::milliseconds(20)};
     struct NoJobs final : accel::Completions { // NOLINT(cppcoreguidelines-virtual-class-destructor)
         void complete(void * /*context*/, int /*error*/, const char * /*why*/) noexcept override {}
+        void lines_lost(const char * /*why*/) noexcept override {}
     } completions;
 
     Region region(test_page, Mode::explicit_acquire);

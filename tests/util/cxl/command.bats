@@ -94,6 +94,16 @@ END
     [[ $output != *libfabric* ]]
 }
 
+@test "the manual's prototypes are those of the headers" {
+    prototypes() {
+        grep -Pzo '(?m)^ *\K\w[\w *]*(\(\*\w+\)|softhfi_device_\w+)\([^;]*;' "$SOURCE_DIR/$1" |
+            tr -s ' \n' ' ' | tr '\0' '\n'
+    }
+    same "$(prototypes man/softhfi_device.3.md)" "$(prototypes include/softhfi/device.h)"
+    same "$(prototypes man/fi_softhfi_cxl.3.md)" "$(prototypes include/rdma/fi_ext_softhfi.h)"
+    has "$(prototypes man/fi_softhfi_cxl.3.md)" 'int (*cancel)(struct softhfi_accel *accel, void *context);'
+}
+
 @test "the example builds against an installation, and adds up" {
     MAKEFLAGS='' make -s -C "$BUILD_DIR" install DESTDIR="$PWD/staged"
     place() { dirname "$(find "$PWD/staged" -name "$1")"; }

@@ -156,6 +156,7 @@ public:
         failed |= error != 0;
         ++ended;
     }
+    void lines_lost(const char * /*why*/) noexcept override { failed = true; }
 
     std::atomic<uint64_t> ended{0};
     bool failed = false;

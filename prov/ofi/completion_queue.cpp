@@ -155,12 +155,9 @@ ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {
     const bool ordinary = is_ordinary(request.error);
     const std::string text = ordinary ? "" : explanation(request);
     const Bytes bytes = std::as_bytes(std::span(text.c_str(), ordinary ? 0 : text.size() + 1));
-    error_text_.assign(bytes.begin(), bytes.end());
-    const uint32_t version = domain->fabric->version;
-    if (sizes_error_data(version) && into.err_data != nullptr && into.err_data_size > 0 &&
-        into.err_data_size < error_text_.size())
-        error_text_[into.err_data_size - 1] = {};
-    give_error_data(into, error_text_, version);
+    if (const MutableBytes given = error_data_.give(into, bytes, domain->fabric->version);
+        !given.empty())
+        given.back() = {}; // text that was cut short still ends
     domain->stock.requests.destroy(queue.entries.pop_front());
     return 1;
 }

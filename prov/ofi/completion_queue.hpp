@@ -1,6 +1,7 @@
 #pragma once
 
 #include "prov/ofi/domain.hpp"
+#include "prov/ofi/error_data.hpp"
 
 namespace softhfi::ofi {
 
@@ -67,7 +68,7 @@ private:
     bool has_threshold_;
     std::mutex posting_;
     std::vector<Posted> posted_;
-    std::vector<std::byte> error_text_; // lent to the application until its next error
+    ErrorData error_data_;
 };
 
 } // namespace softhfi::ofi

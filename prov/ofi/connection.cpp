@@ -9,6 +9,8 @@
 namespace softhfi::ofi {
 namespace {
 
+constexpr Time rejection_timeout = std::chrono::seconds(2);
+
 Connection &connection_of(fid_ep *endpoint) {
     const std::unique_ptr<Connection> &connection = owner<Endpoint>(endpoint).connection;
     require(connection != nullptr, FI_ENOSYS, "only an FI_EP_MSG endpoint has a connection");
@@ -153,12 +155,18 @@ void Connection::shut_down() {
 }
 
 void Connection::abandon() {
-    const ControlLock lock(endpoint_.domain->gate);
-    if (std::exchange(state_, State::over) != State::requested)
-        return;
-    endpoint_.core->enable();
-    send_note(*endpoint_.core->engine(), *peer_name_, {.kind = Note::Kind::reject, .token = token_},
-              {}, sink_);
+    EndpointCore &core = *endpoint_.core;
+    {
+        const ControlLock lock(endpoint_.domain->gate);
+        if (std::exchange(state_, State::over) != State::requested)
+            return;
+        core.enable();
+        send_note(*core.engine(), *peer_name_, {.kind = Note::Kind::reject, .token = token_}, {},
+                  sink_);
+    }
+    // The rejection needs a new connection, which an engine that is closing would not complete.
+    endpoint_.domain->progress_until(rejection_timeout,
+                                     [&] { return !core.engine()->works_for(&sink_); });
 }
 
 Address Connection::peer_name() const {

@@ -120,8 +120,7 @@ ssize_t EventQueue::read_error(fi_eq_err_entry &into, uint64_t flags) {
     into.context = first.subject.context;
     into.data = first.subject.data;
     into.err = into.prov_errno = first.error;
-    error_data_ = first.bytes;
-    give_error_data(into, error_data_, fabric_->version);
+    error_data_.give(into, first.bytes, fabric_->version);
     if ((flags & FI_PEEK) == 0)
         events_.pop_front();
     return sizeof into;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prov/ofi/error_data.hpp"
 #include "prov/ofi/fabric.hpp"
 #include "prov/ofi/info.hpp"
 #include "prov/ofi/waitable.hpp"
@@ -45,7 +46,7 @@ private:
     bool writable_;
     std::mutex mutex_;
     std::deque<Event> events_;
-    std::vector<std::byte> error_data_; // lent to the application until its next read
+    ErrorData error_data_;
 };
 
 } // namespace softhfi::ofi

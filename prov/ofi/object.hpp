@@ -123,25 +123,6 @@ template <class Result, class... Arguments> Result unsupported(Arguments... /*ig
     return -FI_ENOSYS;
 }
 
-// Before API 1.5 an error entry has no size, and so no buffer.
-constexpr bool sizes_error_data(uint32_t version) noexcept {
-    return version == 0 || version >= FI_VERSION(1, 5);
-}
-
-// Sets an error entry's err_data: a copy in the application's buffer, or else a loan of `data`.
-template <class Entry>
-void give_error_data(Entry &entry, MutableBytes data, uint32_t version) noexcept {
-    const bool sized = sizes_error_data(version);
-    if (sized && entry.err_data_size > 0 && entry.err_data != nullptr) {
-        entry.err_data_size = std::min(entry.err_data_size, data.size());
-        std::copy_n(data.begin(), entry.err_data_size, static_cast<std::byte *>(entry.err_data));
-        return;
-    }
-    entry.err_data = data.empty() ? nullptr : data.data();
-    if (sized)
-        entry.err_data_size = data.size();
-}
-
 // For fi_getopt.
 inline void give_size(size_t size, void *value, size_t *room) {
     require(room != nullptr && std::exchange(*room, sizeof size) >= sizeof size && value != nullptr,

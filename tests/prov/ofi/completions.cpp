@@ -158,5 +158,21 @@ SCENARIO(completions, a_blocking_read_moves_every_protocol, every_wire) {
     child.join();
 }
 
+// The second text is longer than the first, since its peer's port has more digits.
+SCENARIO(completions, an_error_entry_may_be_reused_as_it_was_filled, plain_wires) {
+    const Endpoint self;
+    self.queue().set_polled(false);
+    fi_cq_err_entry error{};
+    for (const Name &nobody : {Name::of("127.0.0.1", 9), Name::of("127.0.0.1", 19'999)}) {
+        self.send(nobody, {});
+        fi_cq_tagged_entry entry{};
+        require_error(retry([&] { return fi_cq_read(self.cq(), &entry, 1); }), FI_EAVAIL);
+        require_eq(fi_cq_readerr(self.cq(), &error, 0), 1);
+        const std::string text = static_cast<const char *>(error.err_data);
+        require_contains(text, "(peer " + nobody.text() + ")");
+        require_eq(error.err_data_size, text.size() + 1);
+    }
+}
+
 } // namespace
 } // namespace softhfi::test

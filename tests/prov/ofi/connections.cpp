@@ -133,6 +133,27 @@ SCENARIO(connections, requests_acceptances_and_rejections_carry_data, every_wire
     require_same(refusal.data, pattern(most, 4));
 }
 
+SCENARIO(connections, an_error_entry_may_be_reused_for_a_longer_rejection, auto_wire) {
+    Server server;
+    Side client;
+    fi_eq_err_entry error{};
+    for (const Bytes &reason : {pattern(3, 1), pattern(200, 2)}) {
+        ok(fi_connect(client.open().ep(), server.name.bytes.data(), nullptr, 0));
+        ok(fi_reject(server.listener, server.next_request()->handle, reason.data(), reason.size()));
+        require_ge(retry([&] { return fi_eq_readerr(client.events, &error, 0); }), 1);
+        require_same({static_cast<const uint8_t *>(error.err_data), error.err_data_size}, reason);
+    }
+}
+
+SCENARIO(connections, closing_an_endpoint_before_accepting_refuses_its_client, every_wire) {
+    Server server;
+    const Client client(server.name);
+    Owned<fid_ep> unaccepted;
+    ok(fi_endpoint(server.domain.domain, server.next_request(), unaccepted.out(), nullptr));
+    ok(unaccepted.close());
+    require_eq(client.events.next().error, FI_ECONNREFUSED);
+}
+
 SCENARIO(connections, several_to_one_listener_are_kept_apart, every_wire) {
     Server server;
     std::deque<Client> clients;

@@ -12,7 +12,8 @@ using Info = std::unique_ptr<fi_info, FreeInfo>;
 
 Info duplicate(const fi_info *info); // null gives an empty one
 
-// Gives an entry for each endpoint type that meets the hints: RDM, then MSG, then DGRAM.
+// Gives an entry for each endpoint type that meets the hints: RDM, then MSG, then DGRAM. It gives
+// none unless the hints or FI_PROVIDER name this provider.
 int get_info(uint32_t version, const char *node, const char *service, uint64_t flags,
              const fi_info *hints, fi_info **result) noexcept;
 

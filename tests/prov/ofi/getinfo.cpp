@@ -181,5 +181,31 @@ SCENARIO(getinfo, an_endpoint_refuses_an_entry_that_was_tampered_with, auto_wire
     require_refused(fi_endpoint(domain.domain, greedy, ep.out(), nullptr));
 }
 
+SCENARIO(getinfo, only_those_who_name_the_provider_find_it, auto_wire) {
+    for (const char *others : {"", "tcp,shm", "^tcp", "^tcp,softhfi", "softhfi2"}) {
+        const Trace trace(others);
+        set_variable("FI_PROVIDER", others);
+        require_error(ask(nullptr), FI_ENODATA);
+        require_error(ask(bare_hints("^tcp")), FI_ENODATA);
+        ok(ask(bare_hints()));
+    }
+    for (const char *ours : {"softhfi", "tcp,SoftHFI,shm"}) {
+        set_variable("FI_PROVIDER", ours);
+        ok(ask(nullptr));
+    }
+}
+
+SCENARIO(getinfo, each_side_ignores_the_capabilities_of_the_other, auto_wire) {
+    Domain domain;
+    const Info copied(fi_dupinfo(domain.info));
+    copied->tx_attr->caps = copied->rx_attr->caps = copied->caps;
+    const Info found = find_info(copied);
+    require_eq(found->tx_attr->caps, domain.info->tx_attr->caps);
+    require_eq(found->rx_attr->caps, domain.info->rx_attr->caps);
+    Queue queue(domain);
+    const Endpoint self(domain, queue, copied);
+    transfer(self, self);
+}
+
 } // namespace
 } // namespace softhfi::test

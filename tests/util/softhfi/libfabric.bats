@@ -34,6 +34,28 @@ ping_pong() {
     has "$(grep -m 1 'type:' <<<"$output")" FI_EP_RDM
 }
 
+@test "a program that does not ask for the provider neither finds it nor hears from it" {
+    need fi_info
+    FI_SOFTHFI_WIRE=pigeon run -0 fi_info
+    [[ $output != *softhfi* ]]
+    run -0 fi_info
+    [[ $output != *softhfi* ]]
+    FI_PROVIDER=softhfi run -0 fi_info
+    has "$output" "provider: softhfi"
+}
+
+@test "the log names the field that the provider cannot meet" {
+    need fi_info
+    while read -r field option; do
+        FI_LOG_LEVEL=warn run ! fi_info -p softhfi "$option"
+        has "$output" "the provider cannot meet $field"
+    done <<'END'
+caps --caps=FI_HMEM
+addr_format --addr_format=FI_SOCKADDR_IN6
+domain_attr->name --domain=another
+END
+}
+
 @test "fi_info -e lists every parameter" {
     need fi_info
     local ours

@@ -13,6 +13,7 @@ public:
     using Proof = std::array<unsigned char, 32>;
 
     explicit JobKey(std::string_view secret);
+    bool operator==(const JobKey &) const = default;
 
     [[nodiscard]] Proof prove(Bytes statement) const noexcept;
     [[nodiscard]] bool verify(Bytes statement, const Proof &proof) const noexcept;

@@ -19,6 +19,15 @@ template <size_t Class, class Attributes> int open_context(fid_ep *scalable, int
 
 constexpr Time idle_timeout = std::chrono::seconds(2);
 
+// The strongest completion level among the flags counts. RMA and atomics always await the target.
+uint32_t completion_option(Endpoint::Role role, uint64_t flags) noexcept {
+    if ((flags & FI_MATCH_COMPLETE) != 0)
+        return psm::option::await_match;
+    if ((flags & FI_DELIVERY_COMPLETE) != 0)
+        return role == Endpoint::send ? psm::option::await_delivery : 0;
+    return (flags & FI_TRANSMIT_COMPLETE) != 0 ? psm::option::await_ack : 0;
+}
+
 uint64_t side_of(uint64_t flags) {
     const uint64_t side = flags & (FI_TRANSMIT | FI_RECV);
     require(side == FI_TRANSMIT || side == FI_RECV, FI_EINVAL,
@@ -188,9 +197,8 @@ uint32_t Endpoint::options_for(Role role, uint64_t flags) const noexcept {
                                      : role == read ? orders_after_read
                                                     : 0;
     return report | when(FI_REMOTE_CQ_DATA, option::has_data) | when(FI_INJECT, option::inject) |
-           when(FI_TRANSMIT_COMPLETE, option::await_ack) |
-           when(FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE, option::await_match) |
-           when(FI_FENCE, option::fence) | ((orders_ & kept_by_waiting) != 0 ? option::barrier : 0);
+           completion_option(role, flags) | when(FI_FENCE, option::fence) |
+           ((orders_ & kept_by_waiting) != 0 ? option::barrier : 0);
 }
 
 void Endpoint::close() {

@@ -30,6 +30,21 @@ int register_buffer(fid *domain, const void *buffer, size_t size, uint64_t acces
     return register_vector(domain, &piece, 1, access, offset, key, flags, mr, context);
 }
 
+// A region without a key of its own has its domain's. Before API 1.5 the attributes have none.
+std::optional<JobKey> auth_key_of(const Domain &domain, const fi_mr_attr &attributes) {
+    const auto key_in = [](const auto &holder) {
+        return JobKey({reinterpret_cast<const char *>(holder.auth_key), holder.auth_key_size});
+    };
+    const uint32_t version = domain.fabric->version;
+    if ((version == 0 || version >= FI_VERSION(1, 5)) && attributes.auth_key_size > 0) {
+        require(attributes.auth_key != nullptr && attributes.auth_key_size <= max_job_key_bytes,
+                FI_EINVAL, "a memory region's auth_key is null, or has more than 256 bytes");
+        return key_in(attributes);
+    }
+    const fi_domain_attr &inherited = *domain.attributes->domain_attr;
+    return inherited.auth_key_size > 0 ? std::optional(key_in(inherited)) : std::nullopt;
+}
+
 } // namespace
 
 constinit fi_ops_mr mr_ops{sizeof(fi_ops_mr), register_buffer, register_vector,
@@ -52,7 +67,8 @@ MemoryRegion::MemoryRegion(Domain &domain, const fi_mr_attr &attributes, uint64_
             .size = piece.iov_len,
             .origin = basic ? base : attributes.offset,
             .readable = (attributes.access & FI_REMOTE_READ) != 0,
-            .writable = (attributes.access & FI_REMOTE_WRITE) != 0};
+            .writable = (attributes.access & FI_REMOTE_WRITE) != 0,
+            .auth_key = auth_key_of(domain, attributes)};
     handle.fid.key = basic ? ++domain.last_key : attributes.requested_key;
     handle.fid.mem_desc = this;
     listed_ = mr_->readable || mr_->writable;

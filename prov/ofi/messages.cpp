@@ -133,11 +133,12 @@ inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
             {.context = context, .flags = Kind | FI_SEND, .data = data, .tag = tag},
             sink,
             tagged_option(Kind) | (HasData ? option::has_data : 0)};
-        const bool sent = peer != nullptr &&
-                          (Silent ? sink->handler == nullptr
-                                  : (options & option::await_match) == 0 && !endpoint.by_trigger &&
-                                        domain.stock.requests.stocked()) &&
-                          endpoint.engine->send_express(*peer, operation, buffer, size);
+        const bool sent =
+            peer != nullptr &&
+            (Silent ? sink->handler == nullptr
+                    : (options & (option::await_delivery | option::await_match)) == 0 &&
+                          !endpoint.by_trigger && domain.stock.requests.stocked()) &&
+            endpoint.engine->send_express(*peer, operation, buffer, size);
         if (sent && !Silent)
             domain.stock.finish(domain.stock.requests.make(operation.entry, sink, options));
         domain.gate.leave<Mode>();

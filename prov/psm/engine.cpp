@@ -27,7 +27,7 @@ Engine::Engine(hfi::AdapterSetup hardware, Stock &domain_stock, const MemoryRegi
     : counters(hardware.counters), stock(domain_stock), clock(hardware.clock),
       waker(hardware.waker), tuning(settings), peer_timeout(hardware.parameters.peer_timeout),
       adapter(hardware, *this), connector(*this, hardware.key, settings.seed),
-      responder(*this, regions) {
+      responder(*this, regions, hardware.key) {
     route_protocol_packets();
 }
 

@@ -37,7 +37,7 @@ void Engine::drain(hfi::Channel &channel, unsigned budget) noexcept {
                                             const hfi::Packet &packet) const noexcept {
             const Header &header = packet.header;
             const bool plain = header.opcode() == Opcode::tiny && context < hfi::message_contexts &&
-                               header.same<packet::bth::Fecn, field::Sequenced>({});
+                               header.same<packet::bth::Fecn, field::Sequenced, field::Confirm>({});
             if (!plain ||
                 !engine.receiver.receive_expected_tiny(static_cast<Peer &>(from), context, header,
                                                        engine.stock, engine.counters))

@@ -108,7 +108,8 @@ void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
     std::optional<RemoteBuffer> offer;
     if (header.get<field::Handler>() == static_cast<uint8_t>(am::Handler::offer))
         offer = RemoteBuffer::parse(payload);
-    if (error == 0 && (offer ? offer->size : payload.size()) != request.entry.size)
+    const size_t expected = request.has(option::await_delivery) ? 0 : request.entry.size;
+    if (error == 0 && (offer ? offer->size : payload.size()) != expected)
         return engine_.garbled(peer);
 
     peer.awaiting.pop_front();

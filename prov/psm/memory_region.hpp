@@ -1,7 +1,9 @@
 #pragma once
 
+#include "prov/base/job_key.hpp"
 #include "prov/psm/request.hpp"
 
+#include <optional>
 #include <unordered_map>
 
 namespace softhfi::psm {
@@ -14,6 +16,7 @@ struct MemoryRegion {
     bool readable = false;
     bool writable = false;
     CompletionHandler *writes = nullptr; // told of each remote write or atomic
+    std::optional<JobKey> auth_key;      // if set, only endpoints with this key serve it
 };
 
 // A domain's regions, by key.

@@ -18,7 +18,7 @@ namespace softhfi::psm {
 using packet::Header;
 using packet::Opcode;
 
-constexpr uint32_t protocol_version = 2;
+constexpr uint32_t protocol_version = 3;
 
 constexpr uint64_t highest_errno = 4095; // that a peer may report
 
@@ -33,6 +33,7 @@ using HasData = LittleField<32, 24, 24>;
 using Tagged = LittleField<32, 25, 25>;
 using Sequenced = LittleField<32, 26, 26>; // its PSN counts, and it is resent until acknowledged
 using More = LittleField<32, 27, 27>;      // an active message goes on in the next packet
+using Confirm = LittleField<32, 28, 28>;   // the receiver answers this message with an AM reply
 using MessageSequence = LittleField<36, 15, 0>;
 using TinyLength = LittleField<36, 23, 16>;
 using Handler = LittleField<36, 23, 16>;

@@ -109,10 +109,10 @@ void Receiver::receive_first(Peer &peer, unsigned context, const Header &header,
         fill(*assembly.request, envelope, payload);
     else
         assembly.message = &keep(peer, context, tagged, envelope, envelope.size, payload);
-    if (!whole)
+    if (whole)
+        complete(peer, header, assembly.request);
+    else
         peer.assembly = assembly;
-    else if (assembly.request != nullptr)
-        engine_.stock.finish(*assembly.request);
 }
 
 void Receiver::receive_more(Peer &peer, const hfi::Packet &packet) {
@@ -127,9 +127,15 @@ void Receiver::receive_more(Peer &peer, const hfi::Packet &packet) {
         std::memcpy(assembly.message->bytes().data() + assembly.done, payload.data(),
                     payload.size());
     assembly.done += payload.size();
-    if (assembly.done < assembly.size)
-        return;
-    if (Request *request = std::exchange(assembly, {}).request)
+    if (assembly.done == assembly.size)
+        complete(peer, packet.header, std::exchange(assembly, {}).request);
+}
+
+// Ends a message whose last packet has come. `request` is null if the message is unexpected.
+inline void Receiver::complete(Peer &peer, const Header &last, Request *request) {
+    if (last.get<field::Confirm>() != 0) [[unlikely]]
+        engine_.responder.confirm_delivery(peer);
+    if (request != nullptr)
         engine_.stock.finish(*request);
 }
 

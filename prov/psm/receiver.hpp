@@ -83,6 +83,7 @@ private:
     Request *match(unsigned context, bool tagged, const Envelope &envelope);
     void receive_first(Peer &peer, unsigned context, const Header &header, Bytes payload);
     void receive_more(Peer &peer, const hfi::Packet &packet);
+    void complete(Peer &peer, const Header &last, Request *request);
     Message &keep(Peer &peer, unsigned context, bool tagged, const Envelope &envelope, size_t room,
                   Bytes start);
     void release(Message &message);

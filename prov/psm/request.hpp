@@ -42,6 +42,8 @@ constexpr uint32_t fence = 1U << 7;       // start when all earlier operations t
 constexpr uint32_t barrier = 1U << 8;     // if it may be overtaken, start no later one meanwhile
 constexpr uint32_t multi = 1U << 9;       // a buffer that takes many messages
 constexpr uint32_t shared = 1U << 10;     // report it to the endpoint that its message came to
+// Complete a send once the peer has placed it in a receive or kept it as unexpected.
+constexpr uint32_t await_delivery = 1U << 17;
 // Set along the way:
 constexpr uint32_t carved = 1U << 11;    // a part of a multi-receive buffer
 constexpr uint32_t retired = 1U << 12;   // a multi-receive buffer that takes no more

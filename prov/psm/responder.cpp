@@ -68,8 +68,9 @@ int Responder::resolve(Targets targets, bool reads, bool writes, Access &access)
         const MemoryRegion *region = found == regions_.end() ? nullptr : found->second.get();
         const uint64_t offset = region == nullptr ? 0 : target.address - region->origin;
         if (region == nullptr || (reads && !region->readable) || (writes && !region->writable) ||
-            offset > region->size || target.size > region->size - offset ||
-            target.size > PTRDIFF_MAX / max_targets || engine_.closing()) {
+            (region->auth_key && *region->auth_key != key_) || offset > region->size ||
+            target.size > region->size - offset || target.size > PTRDIFF_MAX / max_targets ||
+            engine_.closing()) {
             ++engine_.counters.access_errors;
             return EACCES;
         }

@@ -16,12 +16,14 @@ public:
         CompletionHandler *reads = nullptr;
     };
 
-    Responder(Engine &engine, const MemoryRegions &regions) noexcept
-        : engine_(engine), regions_(regions) {}
+    Responder(Engine &engine, const MemoryRegions &regions, const JobKey &key) noexcept
+        : engine_(engine), regions_(regions), key_(key) {}
 
     std::array<Events, hfi::message_contexts> events;
 
     void on_request(Peer &peer, const Header &header, Bytes payload);
+    // Tells a peer that its latest message has been placed, or kept as unexpected.
+    void confirm_delivery(Peer &peer) { reply(peer, 0); }
 
 private:
     struct Access {
@@ -46,6 +48,7 @@ private:
 
     Engine &engine_;
     const MemoryRegions &regions_;
+    JobKey key_; // the endpoint's, which each of its peers has proved
     std::array<Sink, hfi::message_contexts> sinks_;
     std::array<std::byte, am::most_data_bytes> scratch_;
 };

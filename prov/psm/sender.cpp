@@ -53,6 +53,7 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
 
     const bool at_once = refusal == 0 && peer.clear() && may_start(peer, options) &&
                          choose(peer, data.size(), options) == Protocol::one_packet &&
+                         (options & option::await_delivery) == 0 &&
                          (peer.lossless() || (options & option::await_ack) == 0);
     if (at_once && send_packet(peer, operation, data, nullptr, Leave::now)) {
         if ((options & option::report) != 0 || operation.sink->handler != nullptr)
@@ -64,7 +65,8 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
     }
     // An inject has no completion by which to report a later failure, so it is never queued.
     constexpr uint32_t plain_inject = option::mute | option::inject;
-    if ((options & (plain_inject | option::await_ack | option::await_match)) == plain_inject) {
+    constexpr uint32_t awaits = option::await_ack | option::await_delivery | option::await_match;
+    if ((options & (plain_inject | awaits)) == plain_inject) {
         peer.inject_waits = true;
         engine_.poll_while_sending();
         return refuse(peer, operation, data.size());
@@ -123,7 +125,8 @@ bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
         (options & option::await_ack) != 0 && peer.link && !peer.link->greeted();
     return !unanswered && peer.barrier == nullptr &&
            ((options & option::fence) == 0 || peer.unfinished == 0) &&
-           ((options & option::active) == 0 || peer.awaiting_size < most_awaiting);
+           ((options & (option::active | option::await_delivery)) == 0 ||
+            peer.awaiting_size < most_awaiting);
 }
 
 bool Sender::transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack,
@@ -216,10 +219,15 @@ bool Sender::advance(Peer &peer, Request &request) {
               : send_packet(peer, operation, request.pieces(), on_ack, Leave::later)))
         return false;
     leave();
-    if (protocol == Protocol::rendezvous || on_ack != nullptr)
+    if (protocol == Protocol::rendezvous || on_ack != nullptr) {
         count(peer, request);
-    else
+    } else if (request.has(option::await_delivery)) {
+        count(peer, request);
+        peer.awaiting.push_back(request);
+        ++peer.awaiting_size;
+    } else {
         engine_.conclude(peer, request, 0);
+    }
     return true;
 }
 

@@ -18,6 +18,8 @@ struct Operation {
 //   short       one packet
 //   eager       several packets in a row, without asking
 //   rendezvous  an RTS; the data moves when the receiver has matched it (see Importer)
+// With option::await_delivery, the receiver answers the last packet of a tiny, short or eager
+// message as it would an active message, and the send ends with that answer.
 //
 // What cannot go at once waits in the peer's backlog. The protocol's own packets wait in its
 // outbox, which goes first, so that no message can hold up an answer.
@@ -63,6 +65,7 @@ public:
         header.set<packet::bth::Context>(operation.context);
         header.set<field::Tagged>((operation.options & option::tagged) != 0);
         header.set<field::HasData>((operation.options & option::has_data) != 0);
+        header.set<field::Confirm>((operation.options & option::await_delivery) != 0);
         header.set<field::DataLow>(operation.entry.data);
         header.set<field::MessageSequence>(peer.send_sequence);
         header.words[field::tag] = operation.entry.tag;

@@ -9,7 +9,7 @@
 // What two endpoints on one host say to each other, over an abstract Unix socket.
 namespace softhfi::wire {
 
-constexpr uint32_t shm_version = 2; // of this, of fastbox.hpp and of the packets in a fastbox
+constexpr uint32_t shm_version = 3; // of this, of fastbox.hpp and of the packets in a fastbox
 
 // Sent each way, with the memfds of the sender's Port and of its Fastbox.
 struct Hello {

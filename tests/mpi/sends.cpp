@@ -80,15 +80,30 @@ void synchronous(const World &world) {
         ring_expected(world, size, MPI_Ssend);
         ring_unexpected(world, size, MPI_Issend);
     }
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Issend(nullptr, 0, MPI_BYTE, world.next(), 1, world.comm, &request);
-    MPI_Barrier(world.comm);
-    int done = 0;
-    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-    expect(done == 0, "a synchronous send to wait for its receive");
-    MPI_Barrier(world.comm);
-    MPI_Recv(nullptr, 0, MPI_BYTE, world.previous(), 1, world.comm, MPI_STATUS_IGNORE);
-    wait_for(request);
+    for (const int size : {0, 8, 1000, 12'000}) {
+        Bytes out(size), in(size);
+        MPI_Request request = MPI_REQUEST_NULL;
+        MPI_Issend(out.data(), size, MPI_BYTE, world.next(), 1, world.comm, &request);
+        MPI_Probe(world.previous(), 1, world.comm, MPI_STATUS_IGNORE);
+        MPI_Barrier(world.comm);
+        int done = 0;
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        expect(done == 0, "a synchronous send to wait for its receive");
+        MPI_Barrier(world.comm);
+        MPI_Recv(in.data(), size, MPI_BYTE, world.previous(), 1, world.comm, MPI_STATUS_IGNORE);
+        wait_for(request);
+    }
+}
+
+// MPI does not promise that these sends are buffered, but programs count on it.
+void crossing(const World &world) {
+    for (const int size : {8, 129, 1000, 12'000}) {
+        const Bytes message = pattern(size, size + world.rank);
+        MPI_Send(message.data(), size, MPI_BYTE, world.next(), 0, world.comm);
+        Arrival arrival(world, size);
+        arrival.post();
+        arrival.verify();
+    }
 }
 
 void buffered(const World &world) {
@@ -166,6 +181,7 @@ Cases send_cases() {
     return {{"send.sizes_expected", sizes_expected},
             {"send.sizes_unexpected", sizes_unexpected},
             {"send.synchronous", synchronous},
+            {"send.crossing", crossing},
             {"send.buffered", buffered},
             {"send.ready", ready},
             {"send.persistent", persistent},

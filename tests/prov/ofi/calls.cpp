@@ -219,14 +219,37 @@ SCENARIO(op_flags, can_be_read_and_changed, every_wire) {
     require_error(fi_control(alice.id(), FI_GETOPSFLAG, &flags), FI_EINVAL);
 }
 
-SCENARIO(op_flags, delivery_completion_can_be_the_default, every_wire) {
-    const Endpoint alice({.op_flags = FI_DELIVERY_COMPLETE}), bob;
+SCENARIO(op_flags, match_completion_can_be_the_default, every_wire) {
+    const Endpoint alice({.op_flags = FI_MATCH_COMPLETE}), bob;
     const Sending s(alice, bob, {});
     post([&] { return fi_tsend(s.ep, s.bytes, s.size, nullptr, s.to, s.tag, s.context); });
     linger();
     require(!s.context->done(), "the send waits for its receive");
     bob.expect({});
     s.context->succeeds();
+}
+
+SCENARIO(op_flags, delivery_completion_can_be_the_default, every_wire) {
+    Process receiver([](Link &parent) {
+        const Endpoint self;
+        parent.put(self.name());
+        self.expect({});
+        parent.await();
+        self.expect({.tag = 1});
+    });
+    const Endpoint self({.op_flags = FI_DELIVERY_COMPLETE});
+    const auto peer = receiver.get<Name>();
+    self.deliver(peer, {.flags = FI_COMPLETION | FI_DELIVERY_COMPLETE}); // which connects them
+    receiver.stop();
+    Operation &sent = self.prepare({.tag = 1});
+    const fi_addr_t to = self.address_of(peer);
+    post([&] { return fi_tsend(self.ep(), sent.buffer.data(), 8, nullptr, to, 1, &sent); });
+    linger();
+    require(!sent.done(), "the send waits for the peer");
+    receiver.resume();
+    sent.succeeds();
+    receiver.notify();
+    receiver.join();
 }
 
 SCENARIO(arguments, an_unknown_address_is_refused_by_every_call, every_wire) {

@@ -122,22 +122,61 @@ SCENARIO(protocols, a_rendezvous_waits_for_its_receive, every_wire) {
     received.receives(message);
 }
 
-SCENARIO(protocols, delivery_and_match_completion_wait_for_the_receive, every_wire) {
+SCENARIO(protocols, match_completion_waits_for_the_receive, every_wire) {
     const Endpoint alice, bob;
-    for (const uint64_t level : {FI_DELIVERY_COMPLETE, FI_MATCH_COMPLETE})
+    for (const uint64_t also : {uint64_t{0}, uint64_t{FI_DELIVERY_COMPLETE}})
         for (const size_t size : {size_t{0}, tiny_size, eager_size, rendezvous_size}) {
             const Trace trace("size", size);
-            const Message message{.size = size, .flags = FI_COMPLETION | level};
+            const Message message{.size = size, .flags = FI_COMPLETION | FI_MATCH_COMPLETE | also};
             const Operation &sent = alice.send(bob, message);
             flush(alice, bob);
             flush(bob, alice);
             require(!sent.done(), "the send has not completed");
             const Operation &received = bob.receive_for(message);
             sent.succeeds();
-            if (level == FI_DELIVERY_COMPLETE)
-                received.buffer.require_holds(message.payload());
             received.receives(message);
         }
+}
+
+SCENARIO(protocols, delivery_completion_needs_no_receive_but_fills_one_that_waits, every_wire) {
+    const Endpoint alice, bob;
+    for (const size_t size : {size_t{0}, tiny_size, short_size, eager_size}) {
+        const Trace trace("size", size);
+        const Message message{.size = size, .flags = FI_COMPLETION | FI_DELIVERY_COMPLETE};
+        alice.deliver(bob, message);
+        bob.expect(message);
+
+        const Operation &received = bob.receive_for(message);
+        bob.queue().set_polled(false); // so that only the sender's completion tells of the data
+        alice.deliver(bob, message);
+        received.buffer.require_holds(message.payload());
+        bob.queue().set_polled(true);
+        received.receives(message);
+    }
+}
+
+// More sends than may await their answers at once.
+SCENARIO(protocols, delivery_is_confirmed_by_a_receiver_that_closes_at_once, every_wire) {
+    constexpr uint64_t count = 600;
+    const auto nth = [](uint64_t serial) {
+        return Message{.size = protocol_sizes.at(serial % 3),
+                       .serial = serial,
+                       .flags = FI_COMPLETION | FI_DELIVERY_COMPLETE};
+    };
+    Process receiver([&](Link &parent) {
+        const Endpoint self;
+        parent.put(self.name());
+        for (uint64_t serial = 0; serial < count; ++serial)
+            self.expect(nth(serial));
+    });
+    const Endpoint self;
+    const auto peer = receiver.get<Name>();
+    std::vector<const Operation *> sends;
+    for (uint64_t serial = 0; serial < count; ++serial)
+        sends.push_back(&self.send(peer, nth(serial)));
+    for (const Operation *sent : sends)
+        sent->succeeds();
+    receiver.join();
 }
 
 SCENARIO(protocols, inject_and_transmit_completion_need_no_receive, every_wire) {

@@ -408,6 +408,55 @@ SCENARIO(regions, one_may_cover_all_of_memory, every_wire) {
     }
 }
 
+SCENARIO(regions, one_with_an_auth_key_serves_only_peers_that_have_it, every_wire) {
+    const Endpoint alice({.caps = one_sided_caps, .auth_key = "ours"});
+    const Endpoint bob({.caps = one_sided_caps, .auth_key = "ours"});
+    const Buffer target(rendezvous_size);
+    const auto register_under = [&](std::string auth_key, Owned<fid_mr> &mr) {
+        const fi_mr_attr attributes{.mr_iov = target.iov(),
+                                    .iov_count = 1,
+                                    .access = remote_access,
+                                    .requested_key = auth_key.size(),
+                                    .auth_key_size = auth_key.size(),
+                                    .auth_key = reinterpret_cast<uint8_t *>(auth_key.data())};
+        return fi_mr_regattr(bob.domain().domain, &attributes, 0, mr.out());
+    };
+    Owned<fid_mr> ours, theirs, too_long;
+    ok(register_under("ours", ours));
+    ok(register_under("theirs", theirs));
+    require_error(register_under(std::string(257, 'k'), too_long), FI_EINVAL);
+
+    const Place forbidden{bob, fi_mr_key(theirs)};
+    for (const size_t size : protocol_sizes) {
+        require_denied(write_to(alice, forbidden, {.size = size}));
+        require_denied(read_from(alice, forbidden, size));
+    }
+    require_denied(fetch_add(alice, forbidden, 1));
+    target.require_untouched();
+    write_to(alice, {bob, fi_mr_key(ours)}, {}).succeeds();
+    target.require_holds(Message{}.payload());
+}
+
+SCENARIO(regions, one_without_an_auth_key_has_its_domains, auto_wire) {
+    Domain keyed(rma);
+    const Info hints = hints_for(rma);
+    hints->domain_attr->auth_key = reinterpret_cast<uint8_t *>(strdup("domain"));
+    hints->domain_attr->auth_key_size = 6;
+    ok(keyed.av.close());
+    ok(keyed.domain.close());
+    ok(fi_domain(keyed.fabric, find_info(hints), keyed.domain.out(), nullptr));
+    ok(fi_av_open(keyed.domain, &keyed.options.av, keyed.av.out(), nullptr));
+
+    const Options other_key{.caps = one_sided_caps, .auth_key = "other"};
+    Queue queue(keyed);
+    const Endpoint plain(keyed, queue), rekeyed(keyed, queue, find_info(hints_for(other_key)));
+    const Endpoint member({.caps = one_sided_caps, .auth_key = "domain"}), outsider(other_key);
+    const RegisteredBuffer exposed(plain, 8);
+    require_denied(write_to(outsider, {rekeyed, exposed.start.key}, {}));
+    exposed.buffer.require_untouched();
+    write_to(member, exposed.start, {}).succeeds();
+}
+
 SCENARIO(regions, one_serves_every_endpoint_of_its_domain_and_no_other, every_wire) {
     const Endpoint alice(rma), bob(rma), sibling(bob.domain()), foreigner(rma);
     const RegisteredBuffer exposed(bob, 8);

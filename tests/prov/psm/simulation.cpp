@@ -185,9 +185,9 @@ private:
         Sent &sent = to.incoming.emplace_back(
             Sent{id, from.node, below(4), {any_size(), any_pieces()}, nullptr});
         sent.data.pieces.scatter(0, patterned(sent.data.pieces.size(), id));
-        sent.outcome =
-            &from.node->send(*to.node, sent.data.pieces, sent.tag,
-                             pick({0U, 0U, 0U, option::await_ack, option::await_match}), id);
+        sent.outcome = &from.node->send(
+            *to.node, sent.data.pieces, sent.tag,
+            pick({0U, 0U, 0U, option::await_ack, option::await_delivery, option::await_match}), id);
         if (sent.outcome->error == EAGAIN)
             to.incoming.pop_back();
     }

@@ -46,7 +46,7 @@ SCENARIO(deaths, whatever_needs_a_killed_peer_fails_and_nothing_else, every_wire
     const Endpoint self, bystander;
     victim.meet(self);
     const std::array needy{&self.send(victim.name, {.size = rendezvous_size}),
-                           &self.send(victim.name, {.flags = FI_DELIVERY_COMPLETE}),
+                           &self.send(victim.name, {.flags = FI_MATCH_COMPLETE}),
                            &self.receive({.from = victim.name}),
                            &self.receive({.ignore = any_tag, .from = victim.name}),
                            &self.receive({.from = victim.name, .kind = FI_MSG})};

@@ -11,7 +11,10 @@ namespace softhfi {
 class JsonObject {
 public:
     JsonObject &add(const char *name, std::integral auto value) {
-        return raw(name, std::to_string(value));
+        if constexpr (std::same_as<decltype(value), bool>)
+            return raw(name, value ? "true" : "false");
+        else
+            return raw(name, std::to_string(value));
     }
     JsonObject &add(const char *name, const JsonObject &value) { return raw(name, value.text()); }
     // Anything but printable ASCII that needs no escape becomes '?'.

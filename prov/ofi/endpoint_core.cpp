@@ -1,7 +1,6 @@
 #include "prov/ofi/endpoint_core.hpp"
 
 #include "prov/base/random.hpp"
-#include "prov/base/statistics.hpp"
 #include "prov/ofi/address_vector.hpp"
 #include "prov/wire/fabric_wire.hpp"
 #include "prov/wire/verbs/verbs.hpp"
@@ -120,6 +119,7 @@ void EndpointCore::enable() {
                                .wire = std::move(packet_wire)};
     engine_ = std::make_unique<psm::Engine>(std::move(hardware), domain_.stock, domain_.regions,
                                             psm::Tuning{.seed = random_token()});
+    statistics_.emplace(parameters_, address(), counters_);
     domain_.add(*this);
 }
 
@@ -147,6 +147,7 @@ void EndpointCore::forget_peer(uint64_t index) noexcept {
 
 bool EndpointCore::full_progress() noexcept {
     const bool moved = engine_->full_progress();
+    statistics_->refresh();
     engine_->forget_peers(
         [&](Address peer) { return vector_ != nullptr && vector_->table.find(peer); });
     return moved;
@@ -177,7 +178,8 @@ void EndpointCore::stop() noexcept {
     engine_ = nullptr;
     peers.clear();
     try {
-        report_statistics(domain_.fabric->parameters, address(), counters_);
+        if (statistics_)
+            statistics_->close();
     } catch (const Error &error) {
         complain("%s", error.what());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prov/base/statistics.hpp"
 #include "prov/coll/runner.hpp"
 #include "prov/ofi/object.hpp"
 #include "prov/wire/udp_wire.hpp"
@@ -63,6 +64,7 @@ private:
     BoundAddress bound_;
     AddressVector *vector_ = nullptr;
     Counters counters_;
+    std::optional<StatisticsLine> statistics_; // from enable() on
     SteadyClock clock_;
     std::unique_ptr<psm::Engine> engine_;
 };

@@ -158,6 +158,25 @@ fails_over_tcp() {
     never_falls_back
 }
 
+# The user may choose Open MPI's other point-to-point layer. That layer overruns a truncated
+# receive over Open MPI's own shared memory too, so that case is left out.
+carries_ob1() {
+    local cases=(send.ready match datatype collective -match.truncate)
+    counted -- "$mpirun" --mca pml ob1 -n 2 "$checked" "${cases[@]}" >passed
+    same "$(<passed)" "$("$checked" --list "${cases[@]}" | sed 's/^/ok /')"
+    counters '.messages_received > 100'
+}
+
+@test "Open MPI 4: --mca pml ob1 runs over SoftHFI too" {
+    use_mpi ompi4
+    carries_ob1
+}
+
+@test "Open MPI 5: --mca pml ob1 runs over SoftHFI too" {
+    use_mpi ompi5
+    carries_ob1
+}
+
 @test "--stats fails a job whose own options took it past SoftHFI" {
     use_mpi ompi4
     run -125 counted -- "$mpirun" --mca pml ob1 --mca btl self,vader -n 2 "$checked" send.ready

@@ -13,15 +13,15 @@ void collect_statistics() {
     set_variable("FI_SOFTHFI_STATS", "/proc/self/fd/" + std::to_string(file));
 }
 
-Statistics::Statistics(const Name &endpoint) {
+Statistics::Statistics(const Name &endpoint, pid_t process) {
     const char *path = std::getenv("FI_SOFTHFI_STATS");
     if (path == nullptr)
         fail("FI_SOFTHFI_STATS is not set");
     const std::string whose =
-        R"("pid":)" + std::to_string(getpid()) + R"(,"address":")" + endpoint.text() + '"';
+        R"("pid":)" + std::to_string(process) + R"(,"address":")" + endpoint.text() + '"';
     for (const std::string &line : split(read_file(path), '\n'))
         if (line.find(whose) != std::string::npos)
-            line_ = line;
+            line_ = line.substr(0, line.find_last_not_of(' ') + 1);
     require(!line_.empty(), "the statistics have a line with " + whose);
 }
 

@@ -110,5 +110,31 @@ SCENARIO(statistics, a_file_that_cannot_be_written_is_named, auto_wire) {
     require_contains(stderr_of([] { transfer(Endpoint(), Endpoint()); }), "FI_SOFTHFI_STATS");
 }
 
+SCENARIO(statistics, a_killed_process_leaves_its_latest_counters, auto_wire) {
+    Process victim([](Link &parent) {
+        const Endpoint self;
+        for (int count = 0; count < 7; ++count)
+            transfer(self, self);
+        parent.put(self.name());
+        sleep_forever();
+    });
+    const auto name = victim.get<Name>();
+    const pid_t pid = victim.pid();
+    wait_until([&] { return Statistics(name, pid)["tiny_sent"] == 7; }, "the line to be refreshed");
+    victim.kill();
+    require_contains(Statistics(name, pid).line(), R"("closed":false)");
+    require_eq(split(read_file(std::getenv("FI_SOFTHFI_STATS")), '\n').size(), 1);
+}
+
+SCENARIO(statistics, do_not_overwrite_what_has_taken_their_place, auto_wire) {
+    Endpoint self;
+    const std::string path = std::getenv("FI_SOFTHFI_STATS");
+    const std::string other = std::string(5000, 'x') + '\n';
+    sys(truncate(path.c_str(), 0));
+    write_file(path, other);
+    require_contains(self.close().line(), R"("closed":true)");
+    require(read_file(path).starts_with(other), "the other text is whole");
+}
+
 } // namespace
 } // namespace softhfi::test

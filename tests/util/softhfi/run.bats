@@ -84,6 +84,12 @@ endpoint='endpoint() {
     same "$(jq -c .endpoints stats.json)" '[]'
 }
 
+@test "--stats fails if the ranks opened endpoints but SoftHFI carried nothing" {
+    run -125 softhfi run --stats stats.json -- sh -c "$endpoint endpoint 10 0; endpoint 11 0"
+    has "$output" "SoftHFI carried nothing"
+    same "$(jq -c '[.endpoints[].pid]' stats.json)" '[10,11]'
+}
+
 @test "--stats keeps a file that it cannot understand, and names the line" {
     for line in '{"version":1,"coun' '[]' '{"version":2,"counters":{}}' \
         '{"version":1,"counters":{"yields":-1}}'; do
@@ -125,6 +131,20 @@ endpoint='endpoint() {
         "$(softhfi run --wire shm -- sh -c "$settings")"
     [[ ! -e run ]]
     run -125 sh -c 'softhfi run --print-env >/dev/full'
+}
+
+@test "srun is told to export our variables when it would export none, or only a list" {
+    local limit list name
+    for limit in SLURM_EXPORT_ENV SRUN_EXPORT_ENV; do
+        list=$(env $limit=NONE softhfi run -- printenv $limit)
+        for name in FI_SOFTHFI_IFACE $(softhfi run --print-env | grep -oP '^export \K\w+'); do
+            has ",$list," ",$name,"
+        done
+        [[ $list != *=* && $list != *NONE* ]]
+        same "$(env $limit=A,B=1 softhfi run -- softhfi run -- printenv $limit)" "$list,A,B=1"
+        same "$(env $limit=ALL,B=1 softhfi run -- printenv $limit)" ALL,B=1
+        run -1 env -u $limit softhfi run -- printenv $limit
+    done
 }
 
 @test "each job gets a fresh key, unless it has one" {

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <set>
+#include <strings.h>
 
 namespace softhfi::command {
 namespace {
@@ -26,6 +27,8 @@ Environment open_mpi_selection() {
         {"OMPI_MCA_mtl", "ofi"},
         {"OMPI_MCA_mtl_ofi_provider_include", "softhfi"},
         {"OMPI_MCA_btl", "self,ofi"},
+        // In its default mode that btl cannot send, and a job that chooses ob1 would crash.
+        {"OMPI_MCA_btl_ofi_mode", "2"},
         {"OMPI_MCA_osc", "sm,rdma"},
     };
 }
@@ -35,18 +38,23 @@ Environment mpich_selection() {
     return {{"MPIR_CVAR_CH4_NETMOD", "ofi"}, {"MPIR_CVAR_NOLOCAL", "1"}};
 }
 
-// MPICH and Slurm give remote ranks the whole environment, and Open MPI only what it is told to.
-// It is told names, never values, because it repeats its own settings on ssh's command line. The
-// documented mca_base_env_list would make Open MPI 4 refuse the user's own -x.
-Environment open_mpi_forwarding(const Environment &ours) {
+// The variables that we set, and the provider's parameters that the user has set.
+std::set<std::string> names_to_forward(const Environment &ours) {
     std::set<std::string> names;
     for (const auto &[name, value] : ours)
         names.insert(name);
     for (const Parameters::Definition &parameter : Parameters::definitions())
         if (!variable(parameter.variable().c_str()).empty())
             names.insert(parameter.variable());
+    return names;
+}
+
+// MPICH gives remote ranks the whole environment, and Open MPI only what it is told to.
+// It is told names, never values, because it repeats its own settings on ssh's command line. The
+// documented mca_base_env_list would make Open MPI 4 refuse the user's own -x.
+Environment open_mpi_forwarding(const Environment &ours) {
     std::string list;
-    for (const std::string &name : names)
+    for (const std::string &name : names_to_forward(ours))
         list += (list.empty() ? "" : ";") + name;
 
     const char *const version_5 = "PMIX_MCA_pmdl_ompi_include_envars";
@@ -54,6 +62,25 @@ Environment open_mpi_forwarding(const Environment &ours) {
         {"OMPI_MCA_mca_base_env_list_internal", list},
         {version_5, prepended("OMPI_*,OPAL_*,FI_PROVIDER*,FI_SOFTHFI_*", version_5, ',')},
     };
+}
+
+// srun passes on the whole environment, unless one of these variables limits it to a list or to
+// nothing, as `sbatch --export=NONE` does. Our names are then added to the list.
+Environment slurm_forwarding(const Environment &ours) {
+    std::string names = "FI_SOFTHFI_FABRIC"; // it may be set later, when the model has started
+    for (const std::string &name : names_to_forward(ours))
+        names += "," + name;
+    Environment result;
+    for (const char *limit : {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"}) {
+        const std::string list = variable(limit);
+        const std::string first = list.substr(0, list.find(','));
+        const auto is = [&](const char *word) { return strcasecmp(first.c_str(), word) == 0; };
+        if (is("NONE") || is("NIL"))
+            result[limit] = names;
+        else if (!list.empty() && !is("ALL"))
+            result[limit] = prepended(names, limit, ',');
+    }
+    return result;
 }
 
 } // namespace
@@ -79,6 +106,7 @@ Environment job_environment(const Installation &installation, Environment choice
     result.merge(open_mpi_forwarding(result));
     result.merge(open_mpi_selection());
     result.merge(mpich_selection());
+    result.merge(slurm_forwarding(result));
     return result;
 }
 

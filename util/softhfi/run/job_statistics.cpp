@@ -5,6 +5,8 @@
 #include "util/common/files.hpp"
 #include "util/common/json.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fcntl.h>
 #include <fstream>
@@ -46,6 +48,14 @@ bool add_endpoint(const Json &endpoint, Json &totals) {
     return true;
 }
 
+bool shows_traffic(const Json &totals) {
+    constexpr std::array counters{"tiny_sent",       "short_sent",        "eager_sent",
+                                  "rendezvous_sent", "messages_received", "rma_writes",
+                                  "rma_reads",       "atomics",           "remote_accesses"};
+    return std::ranges::any_of(
+        counters, [&](const char *name) { return totals.value(name, uint64_t{0}) > 0; });
+}
+
 } // namespace
 
 JobStatistics::JobStatistics(const std::string &path) {
@@ -59,7 +69,7 @@ JobStatistics::JobStatistics(const std::string &path) {
     path_ = real.get();
 }
 
-size_t JobStatistics::gather() const {
+JobSummary JobStatistics::gather() const {
     std::ifstream lines(path_);
     checked(lines ? 0 : -1, path_.c_str());
     Json totals = Json::object();
@@ -76,7 +86,7 @@ size_t JobStatistics::gather() const {
     const Json document{
         {"version", document_version}, {"totals", totals}, {"endpoints", endpoints}};
     write_file(path_, document.dump(2) + '\n');
-    return endpoints.size();
+    return {endpoints.size(), shows_traffic(totals)};
 }
 
 } // namespace softhfi::command

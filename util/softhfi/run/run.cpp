@@ -16,8 +16,13 @@ namespace {
 [[noreturn]] void run_counted(const Arguments &command, const JobStatistics &statistics) {
     const int status = supervise(command);
     try {
-        if (statistics.gather() == 0)
-            throw Error(ENODATA, "no rank used SoftHFI, or none closed its endpoint");
+        const JobSummary summary = statistics.gather();
+        if (summary.endpoints == 0)
+            throw Error(ENODATA, "no rank used SoftHFI");
+        if (!summary.carried_traffic && status == 0) // a killed rank's counters may be a second old
+            throw Error(
+                ENODATA,
+                "SoftHFI carried nothing: the job sent no message, or its MPI took another path");
     } catch (const Error &error) {
         if (status == 0)
             throw;

@@ -13,7 +13,8 @@ nodist_util_fabric_libmodel_la_SOURCES = \
 
 # softhfi fabric, report and sim.
 pkglibexec_PROGRAMS += util/fabric/softhfi-fabric
-util_fabric_softhfi_fabric_LDADD = util/fabric/libmodel.la prov/libcore.la
+util_fabric_softhfi_fabric_LDADD = util/common/libcommand_line.la util/fabric/libmodel.la \
+	prov/libcore.la
 nodist_util_fabric_softhfi_fabric_SOURCES = util/fabric/cli/all.cpp util/fabric/report/all.cpp
 
 scenariodir = $(pkgdatadir)/scenarios

@@ -42,6 +42,41 @@ warned() {
     run ! holds some empty
 }
 
+@test "a wrong command line gets its reason and status 2" {
+    while IFS='|' read -r words reason; do
+        read -ra words <<<"$words"
+        run -2 softhfi "${words[@]}"
+        has "$output" "$reason"
+    done <<'END'
+sim torus reroute|not expected: reroute
+sim torus --seed -1|--seed takes a whole number
+sim torus --name lab|not expected
+sim torus -o summary|choose its --variant
+report sim|not expected: sim
+report --from host0|--from requires --to
+report --to host0|--to requires --from
+report --svg|--svg
+fabric --fabric switch:2 clear|either serve a fabric, or give one a command
+END
+}
+
+@test "sections may be listed or repeated, before or after the scenario" {
+    on_switch 'sim.duration = "5us"'
+    softhfi sim -o nodes,links --output=vls --json -o errors own.toml >result
+    holds result 'keys_unsorted[2:] == ["flows", "runs", "nodes", "links", "vls", "errors"]'
+}
+
+@test "sim lists each shipped scenario with what it shows" {
+    run -0 --separate-stderr softhfi sim
+    empty "$stderr"
+    grep -E '^  torus +A torus deadlocks unless' <<<"$output"
+}
+
+@test "a job's words arrive as they are, whatever they look like" {
+    words=('' 'a b' '[1,2]' --help -- --fabric sim)
+    same "$(softhfi run --wire fabric -- printf '<%s>' "${words[@]}")" "$(printf '<%s>' "${words[@]}")"
+}
+
 @test "generators give the sizes that they promise" {
     for row in switch:48=48,1,48 director:192=192,16,384 director:768=768,64,1536 \
         torus:4x4=16,16,48 fat-tree:1024=1024,67,2056; do

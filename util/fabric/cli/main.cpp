@@ -1,70 +1,132 @@
 // softhfi fabric, report and sim, and the model that softhfi run starts: see softhfi_fabric(7).
 
 #include "prov/base/log.hpp"
+#include "util/common/command_line.hpp"
 #include "util/fabric/cli/commands.hpp"
 #include "util/fabric/cli/output.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <cstdlib>
 
 namespace softhfi::fabric {
 namespace {
 
-struct Subcommand {
-    std::string_view name;
-    std::string_view letters; // of the options that it takes
-    void (*run)(const Options &);
-    const char *usage;
-};
+constexpr const char *see_manual = "See softhfi_fabric(7).";
 
-constexpr std::array subcommands{
-    Subcommand{"fabric", "fnv", fabric_command,
-               "fabric [--name NAME] [--fabric FILE [--variant NAME]]\n"
-               "       softhfi fabric [--name NAME] COMMAND\n"
-               "The first serves a modelled fabric. The commands to it are:\n"
-               "  fail|restore lane LINK    fail|restore link LINK    fail|restore switch NAME\n"
-               "  ber RATE [LINK]    buffers VFABRIC DEDICATED SHARED    clear    stop\n"
-               "A LINK is HOST, SWITCH:PORT or NODE NODE."},
-    Subcommand{"report", "fnvoabgj", report_command,
-               "report [--name NAME | --fabric FILE [--variant NAME]] [-o SECTION,...]\n"
-               "                      [--from HOST --to HOST] [--json] [--svg FILE]\n"
-               "The sections are summary, nodes, links, routes, errors, busiest, ports, vls and "
-               "vfabrics."},
-    Subcommand{"sim", "vsoabgj", sim_command,
-               "sim [SCENARIO [--variant NAME] [--seed N] [-o SECTION,...]\n"
-               "                   [--from HOST --to HOST] [--json] [--svg FILE]]\n"
-               "With no scenario, it lists those that are shipped."},
-    Subcommand{"run", "f", run_command, "run --wire fabric [--fabric FILE] -- COMMAND..."},
-};
+void add_name_option(CLI::App &command, Options &options) {
+    OptionGroup(command)
+        .word("--name", "NAME", "The served fabric (default: $FI_SOFTHFI_FABRIC, or \"default\")",
+              options.name)
+        ->each([&options](const std::string &) { options.name_given = true; });
+}
 
-int dispatch(int argc, char **argv) {
-    constexpr int usage_failure = 2;
-    constexpr int failure_before_command = 125; // as softhfi run has it
-    const auto *subcommand =
-        std::ranges::find(subcommands, argc > 1 ? argv[1] : "", &Subcommand::name);
-    if (subcommand == subcommands.end()) {
-        std::fputs("softhfi: this program is for softhfi fabric, report, sim and run\n", stderr);
-        return usage_failure;
+void add_file_options(CLI::App &command, const char *help, Options &options) {
+    OptionGroup group(command);
+    group.text("--fabric", "FILE", help,
+               [&options](const std::string &file) { options.fabric = file; });
+    group.word("--variant", "NAME", "Apply this variant of the file", options.variant);
+}
+
+void add_output_options(CLI::App &command, Options &options) {
+    OptionGroup group(command, "Output");
+    Query &query = options.query;
+    group
+        .list("-o,--output", "SECTION,...",
+              "Print summary, nodes, links, routes, errors, busiest, ports, vls or vfabrics",
+              query.sections)
+        ->allow_extra_args(false)
+        ->delimiter(',');
+    CLI::Option *from = group.word("--from", "HOST", "Trace the path from this host", query.from);
+    CLI::Option *to = group.word("--to", "HOST", "Trace the path to this host", query.to);
+    from->needs(to);
+    to->needs(from);
+    command
+        .add_flag_callback(
+            "--json", [&query] { query.format = Query::Format::json; }, "Print JSON")
+        ->group("Output");
+    group.word("--svg", "FILE", "Draw the fabric, with its links coloured by load", options.svg);
+}
+
+void describe_fabric(CommandLine &line, Options &options) {
+    CLI::App &command = line.subcommand("fabric", "Serve a modelled fabric, or give it a command");
+    add_name_option(command, options);
+    add_file_options(command, "The fabric to serve (default: a fat tree of 16 hosts)", options);
+    OptionGroup(command).list("COMMAND", "WORD", "What a served fabric is to do", options.words);
+    command.footer(
+        std::string(
+            "The commands are:\n"
+            "  fail|restore lane LINK    fail|restore link LINK    fail|restore switch NAME\n"
+            "  ber RATE [LINK]    buffers VFABRIC DEDICATED SHARED    clear    stop\n"
+            "A LINK is HOST, SWITCH:PORT or NODE NODE. ") +
+        see_manual);
+}
+
+void describe_report(CommandLine &line, Options &options) {
+    CLI::App &command =
+        line.subcommand("report", "Show a modelled fabric's nodes, routes, errors and load");
+    add_name_option(command, options);
+    add_file_options(command, "Report on this fabric, idle, instead of a served one", options);
+    add_output_options(command, options);
+    command.footer(see_manual);
+}
+
+void describe_sim(CommandLine &line, Options &options) {
+    CLI::App &command = line.subcommand("sim", "Run synthetic traffic on a modelled fabric");
+    OptionGroup group(command);
+    group.text("SCENARIO", "FILE", "What to simulate (default: list the shipped scenarios)",
+               [&options](const std::string &scenario) { options.words = {scenario}; });
+    group.word("--variant", "NAME", "Run only this variant (default: each in turn)",
+               options.variant);
+    group.whole("--seed", "The random seed (default: the file's)", 0, UINT64_MAX, options.seed);
+    add_output_options(command, options);
+    command.footer(see_manual);
+}
+
+// Users do not call this one: softhfi run does, when a job needs a model of its own.
+void describe_run(CommandLine &line, Options &options) {
+    CLI::App &command = line.subcommand("run", "Run the command after -- on a model of its own");
+    add_file_options(command, "The fabric to model", options);
+}
+
+int dispatch(Words arguments) {
+    Options options;
+    if (const char *name = std::getenv(name_variable); name != nullptr && *name != '\0')
+        options.name = name;
+    CommandLine line("softhfi", "The fabric model");
+    for (const auto describe : {describe_fabric, describe_report, describe_sim, describe_run})
+        describe(line, options);
+    line.app().require_subcommand(1);
+
+    // The parser never sees a job's command, whose words must arrive as they are.
+    if (const auto dashes = std::ranges::find(arguments, "--");
+        dashes != arguments.end() && arguments.front() == "run") {
+        options.words.assign(dashes + 1, arguments.end());
+        arguments.erase(dashes, arguments.end());
     }
-    try {
-        const Options options = read_options(subcommand->letters, argc - 1, argv + 1);
-        if (options.help)
-            print(fmt::format("usage: softhfi {}\nSee softhfi_fabric(7).\n", subcommand->usage));
-        else
-            subcommand->run(options);
+    if (const auto text = line.parse(std::move(arguments))) {
+        print(*text);
         return EXIT_SUCCESS;
-    } catch (const UsageFailure &error) {
-        std::fprintf(stderr, "softhfi: %s\nusage: softhfi %s\n", error.what(), subcommand->usage);
-        return usage_failure;
-    } catch (const std::exception &error) {
-        std::fprintf(stderr, "softhfi: %s\n", error.what());
-        return subcommand->run == run_command ? failure_before_command : EXIT_FAILURE;
     }
+    const CLI::App &chosen = *line.app().get_subcommands().front();
+    options.any_given = !chosen.parse_order().empty();
+    if (chosen.get_name() == "fabric")
+        fabric_command(options);
+    else if (chosen.get_name() == "report")
+        report_command(options);
+    else if (chosen.get_name() == "sim")
+        sim_command(options);
+    else
+        run_command(options);
+    return EXIT_SUCCESS;
 }
 
 } // namespace
 } // namespace softhfi::fabric
 
 int main(int argc, char **argv) {
+    constexpr int failure_before_job = 125; // as softhfi run has it
     softhfi::set_log_sink([](const char *line) { std::fprintf(stderr, "softhfi: %s\n", line); });
-    return softhfi::fabric::dispatch(argc, argv);
+    const bool runs_job = argc > 1 && std::string_view(argv[1]) == "run";
+    return softhfi::run_program("softhfi", runs_job ? failure_before_job : EXIT_FAILURE,
+                                [&] { return softhfi::fabric::dispatch({argv + 1, argv + argc}); });
 }

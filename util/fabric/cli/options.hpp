@@ -4,7 +4,6 @@
 #include "util/fabric/report/query.hpp"
 
 #include <optional>
-#include <stdexcept>
 
 namespace softhfi::fabric {
 
@@ -12,6 +11,7 @@ using Words = std::vector<std::string>;
 
 constexpr const char *name_variable = "FI_SOFTHFI_FABRIC";
 
+// What the command line asks for. Each subcommand sets only some of it.
 struct Options {
     std::optional<std::string> fabric;
     std::string name = "default";
@@ -19,12 +19,9 @@ struct Options {
     std::optional<uint64_t> seed;
     std::string svg;
     Query query;
-    Words words;
-    std::string given; // the options' letters
-    bool help = false;
+    Words words; // the arguments that are not options
+    bool name_given = false;
+    bool any_given = false;
 };
-
-// argv[0] is the subcommand, and `letters` are the short names, in options.cpp, of those it takes.
-Options read_options(std::string_view letters, int argc, char **argv);
 
 } // namespace softhfi::fabric

@@ -25,10 +25,8 @@ void warn_of_path(const Options &options, const Model *own) {
 } // namespace
 
 void report_command(const Options &options) {
-    if (!options.words.empty())
-        fail<UsageFailure>("unexpected \"{}\"", options.words.front());
     protect_input(options.fabric.value_or(""), options.svg);
-    if (options.fabric && options.given.find('n') != std::string::npos)
+    if (options.fabric && options.name_given)
         print_warning("--name is ignored, since --fabric reports on a fabric that is not served");
     if (!options.fabric && !options.variant.empty())
         print_warning("--variant is ignored without --fabric");

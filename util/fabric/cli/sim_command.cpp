@@ -38,13 +38,11 @@ Plan plan_to_simulate(const FabricFile &file, const std::string &variant, const 
 
 void sim_command(const Options &options) {
     if (options.words.empty()) {
-        if (!options.given.empty())
+        if (options.any_given)
             print_warning("with no scenario, the options are ignored");
         list_scenarios();
         return;
     }
-    if (options.words.size() > 1)
-        fail<UsageFailure>("expected one scenario");
     protect_input(options.words.front(), options.svg);
     const FabricFile file = open_source(options.words.front());
     Words variants = options.variant.empty() ? file.variants() : Words{options.variant};

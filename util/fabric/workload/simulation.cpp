@@ -3,31 +3,60 @@
 namespace softhfi::fabric {
 namespace {
 
-// False if packets stop moving.
-bool drain(Model &model, const std::vector<std::unique_ptr<Workload>> &workloads) {
+using Workloads = std::vector<std::unique_ptr<Workload>>;
+
+uint64_t items_received(const Workloads &workloads) {
+    uint64_t total = 0;
+    for (const auto &workload : workloads) {
+        const FlowResult &result = workload->result();
+        total += result.delivered + result.damaged;
+    }
+    return total;
+}
+
+enum class Drain : uint8_t { done, stuck, unfinished };
+
+// Runs until the fabric is empty and the flows have finished, until packets stop moving, or for
+// `limit`, whichever comes first.
+Drain drain_for(Ticks limit, Model &model, const Workloads &workloads) {
     const Simulator &simulator = model.simulator();
     const Ticks step = 5us + 4 * simulator.hardware.cable_delay;
     constexpr Ticks standstill = 1ms;
-    const Ticks last_hope = model.now() + 2s; // for senders that retry
+    const Ticks deadline = model.now() + limit;
     uint64_t replayed = model.total(Counter::ReplayedLTPs);
-    for (Ticks moved = model.now(); model.now() < last_hope;) {
+    for (Ticks moved = model.now(); model.now() < deadline;) {
         const uint64_t hops = simulator.hops;
         model.run_until(model.now() + step);
         if (simulator.hops != hops) {
             moved = model.now();
         } else if (simulator.buffered_packets.on_loan() == 0) {
             if (std::ranges::all_of(workloads, &Workload::finished))
-                break;
+                return Drain::done;
             model.leave_uncounted(step); // a sender is waiting to time out
         } else if (model.now() - moved > standstill) {
             // On a long and noisy cable, one packet may take longer than that.
             const uint64_t total = model.total(Counter::ReplayedLTPs);
             if (std::exchange(replayed, total) == total)
-                return false;
+                return Drain::stuck;
             moved = model.now();
         }
     }
-    return true;
+    return Drain::unfinished;
+}
+
+// Returns false on a deadlock. A slow fabric gets more time for as long as its flows deliver, which
+// must end, since they start nothing new. Packets that move but deliver nothing, as when senders
+// retry for ever, are a deadlock too.
+bool drain(Model &model, const Workloads &workloads) {
+    constexpr Ticks longest_silence = 2s; // far longer than a sender takes to give up on a peer
+    for (uint64_t received = items_received(workloads);;) {
+        if (const Drain state = drain_for(longest_silence, model, workloads);
+            state != Drain::unfinished)
+            return state == Drain::done;
+        const uint64_t before = std::exchange(received, items_received(workloads));
+        if (received == before)
+            return false;
+    }
 }
 
 } // namespace
@@ -82,7 +111,7 @@ Ticks Workload::next_gap(Ticks busy) {
 }
 
 Outcome simulate(Model &model, WorkloadMaker make) {
-    std::vector<std::unique_ptr<Workload>> workloads;
+    Workloads workloads;
     for (const Flow &flow : model.plan().flows)
         workloads.push_back(make(model, flow));
     model.start_script(model.plan().duration);

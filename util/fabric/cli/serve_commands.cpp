@@ -71,9 +71,9 @@ void fabric_command(const Options &options) {
     sigprocmask(SIG_BLOCK, &endings, nullptr);
     const Descriptor ended(checked(signalfd(-1, &endings, SFD_CLOEXEC), "signalfd"));
     const size_t hfis = model.topology().hfis().size();
-    print(
-        fmt::format("Serving the fabric \"{}\": {} HFIs, {} switches, {} times slower than life.\n",
-                    options.name, hfis, model.topology().size() - hfis, model.plan().slowdown));
+    print(fmt::format(
+        "Serving the fabric \"{}\": {} HFIs, {} switches, at 1/{} of the wall clock's speed.\n",
+        options.name, hfis, model.topology().size() - hfis, model.plan().slowdown));
     serve(model, std::move(listener), ended);
 }
 

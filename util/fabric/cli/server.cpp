@@ -242,9 +242,9 @@ std::string Server::execute(const std::vector<std::string> &words) {
     if (!words.empty() && words.front() == "report") {
         const Query query = Query::of(words);
         if (query.format == Query::Format::svg)
-            return draw_svg(model_);
+            return draw_svg(model_, Timing::wall_clock);
         if (query.format != Query::Format::warnings)
-            return query.print(query.tables(model_));
+            return query.print(query.tables(model_), Timing::wall_clock);
         std::string lines;
         for (const std::string &warning : query.warnings(model_.topology()))
             lines += warning + '\n';

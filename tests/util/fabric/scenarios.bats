@@ -162,13 +162,43 @@ END
     has "$(<warnings)" "own.toml:3: with 2063 bit errors in a cable's round trip"
 }
 
-@test "back-off holds an incast of two below the link's rate, most of all for small packets" {
-    for row in 64=18 1024=57 8192=89; do
-        on_switch 'sim = { duration = "5ms", warmup = "1ms" }' \
-            "flow.f = { from = 'host[1-2]', to = 'host0', size = ${row%=*} }" \
-            '[variant.on]' '[variant.off]' 'manager.congestion_control = false'
-        shows own.toml "[.flows[].link_Gbps | round] == [${row#*=}, 100]"
-    done
+# The second half of each run is measured, when the buffers that filled at the start no longer help.
+@test "under congestion control a bottleneck stays 85% full, at any size and with any senders" {
+    cat >own.toml <<'END'
+version = 1
+topology = { kind = "switch", hosts = 33 }
+sim = { duration = "600us", warmup = "300us" }
+flow.f = { from = "host[1-2]", to = "host0" }
+END
+    for size in 0 64 256 1024 4096 10240; do
+        for senders in 2 8 32; do
+            echo "[variant.$senders-of-$size]"
+            echo "flow.f = { from = 'host[1-$senders]', size = $size }"
+            ((size < 1024)) || echo 'sim = { duration = "4ms", warmup = "2ms" }'
+        done
+    done >>own.toml
+    shows own.toml 'lossless and (.flows | length == 18)
+        and all(.flows[]; .becns > 0 and .link_Gbps >= 85)'
+}
+
+@test "a bottleneck stays 85% full in long runs, on long or narrow links, and under PSM" {
+    on_switch 'sim = { duration = "2ms", warmup = "1ms" }' \
+        'flow.f = { from = "host[1-2]", to = "host0", size = 1024 }' \
+        '[variant.long-run]' 'flow.f.size = 64' 'sim = { duration = "5ms", warmup = "4ms" }' \
+        '[variant.long-cable]' 'link.delay = "2us"' \
+        '[variant.low-threshold]' 'flow.f.size = 8192' 'manager.marking_threshold = 4096' \
+        '[variant.narrow]' 'event = [{ at = "0s", do = "fail lane host0" }]' \
+        '[variant.psm-64k]' 'flow.f = { transport = "psm", size = 65536 }' \
+        '[variant.psm-1m]' 'flow.f = { transport = "psm", size = 1048576 }'
+    shows own.toml 'lossless and all(.flows[];
+        .becns > 0 and .link_Gbps >= 0.85 * (if .variant == "narrow" then 75 else 100 end))'
+}
+
+@test "congestion control shortens the queues of bare packets, and protects a bystander" {
+    sed '/^transport/d; /^size/d' "$SOURCE_DIR/util/fabric/scenarios/congestion.toml" >own.toml
+    shows own.toml 'lossless and f("on"; "incast").link_Gbps >= 85
+        and f("on"; "incast").p50_ns < f("off"; "incast").p50_ns / 4
+        and f("on"; "bystander").link_Gbps > 6 * f("off"; "bystander").link_Gbps'
 }
 
 @test "a packet's headers count towards the size that may preempt" {

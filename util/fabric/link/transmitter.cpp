@@ -237,11 +237,13 @@ void Transmitter::schedule_body(Slot from) {
 }
 
 // Only the root of a congestion tree marks. A port that lacks credits is one of its victims.
+// A packet that is alone in its queue is no congestion, however low the threshold.
 bool Transmitter::congested(uint8_t vl) noexcept {
     const bool victim = (starved_ & only(vl)) != 0;
     starved_ &= ~only(vl);
-    return tables_.marking_threshold != 0 && queues_[vl].credits > tables_.marking_threshold &&
-           !victim && vl != management_vl;
+    const Queue &queue = queues_[vl];
+    return tables_.marking_threshold != 0 && queue.credits > tables_.marking_threshold &&
+           queue.first != queue.last && !victim && vl != management_vl;
 }
 
 VlSet Transmitter::with_credits(VlSet among) const noexcept {

@@ -1,30 +1,10 @@
 #include "util/fabric/workload/simulation.hpp"
 
 #include "prov/packet/header.hpp"
+#include "util/fabric/workload/rate_control.hpp"
 
 namespace softhfi::fabric {
 namespace {
-
-// A path's place in the table of delays between packets, with PSM2's constants: each BECN moves it
-// up, and time moves it down.
-class Throttle {
-public:
-    void congested(Ticks now) noexcept {
-        calm_ = std::min(std::max(calm_, now) + increase * step, now + last_index * step);
-    }
-    [[nodiscard]] Ticks delay(Ticks now) const noexcept {
-        const int64_t index = (std::max(calm_, now) - now + step - Ticks(1)) / step;
-        return longest_delay * index * index / (last_index * last_index);
-    }
-
-private:
-    static constexpr int64_t increase = 5;
-    static constexpr int64_t last_index = 127;
-    static constexpr Ticks step = 10240ns;
-    static constexpr Ticks longest_delay = 8300ns;
-
-    Ticks calm_{}; // when the index is back at 0
-};
 
 // Bare packets, with no acknowledgements and no resends. Receivers answer FECN with BECN.
 class PacketWorkload final : public Workload, TrafficSource {
@@ -46,7 +26,8 @@ private:
     struct Sender final : Alarm {
         Sender(PacketWorkload &owner, uint32_t number)
             : Alarm(owner.model().simulator().events, Phase::control), workload(owner),
-              adapter(owner.model().adapter(owner.flow().from[number])), index(number) {}
+              adapter(owner.model().adapter(owner.flow().from[number])), index(number),
+              rate(owner.busy_, owner.model().now()) {}
 
         void expire() override { workload.send(*this); }
         void prefetch(unsigned depth) const noexcept override {
@@ -60,7 +41,7 @@ private:
         uint32_t path = 0;
         Ticks due{}; // when the next packet is, or was, ready
         Ticks allowed{};
-        std::unordered_map<Lid, Throttle> throttles; // by the receiver's first LID
+        RateControl rate;
     };
 
     void send(Sender &sender) {
@@ -78,10 +59,7 @@ private:
         PacketRef packet = make(route, flow().size, sender.index);
         packet->created = flow().load >= 1 ? now : sender.due;
         sender.due = packet->created + next_gap(busy_);
-        sender.allowed = now;
-        if (const auto found = sender.throttles.find(model().manager().lid(to));
-            found != sender.throttles.end())
-            sender.allowed += busy_ + found->second.delay(now);
+        sender.allowed = sender.rate.on_send(now);
         if (++sender.queued < max_queued)
             schedule(sender);
         sender.adapter.send(std::move(packet));
@@ -115,7 +93,7 @@ private:
         }
         if (packet.route.becn) {
             ++totals().becns;
-            senders_[packet.stream].throttles[packet.route.source].congested(model().now());
+            senders_[packet.stream].rate.on_becn();
             return;
         }
         ++totals().delivered;

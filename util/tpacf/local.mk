@@ -26,7 +26,8 @@ util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp
 bin_PROGRAMS += util/tpacf/tpacf
 separate += util/tpacf/backend/scheduler.cpp util/tpacf/steps/brute_force.cpp
 util_tpacf_tpacf_CXXFLAGS = $(tpacf_cxxflags)
-util_tpacf_tpacf_LDADD = util/tpacf/libtpacf.la $(FABRIC_LIBS) $(HWY_LIBS)
+util_tpacf_tpacf_LDADD = util/common/libcommand_line.la util/tpacf/libtpacf.la $(FABRIC_LIBS) \
+	$(HWY_LIBS)
 nodist_util_tpacf_tpacf_SOURCES = util/tpacf/backend/all.cpp util/tpacf/cli/all.cpp \
 	util/tpacf/run/all.cpp util/tpacf/steps/all.cpp
 util_tpacf_tpacf_SOURCES = util/tpacf/steps/brute_force.cpp

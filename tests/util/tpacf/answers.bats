@@ -6,7 +6,8 @@ setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
     sky 12345 1500 5 >d.csv
     sky 54321 4000 >r.csv
-    sky 12345 1000 4 >d2.csv
+    # TreeCorr would count a point that is also in d.csv among its own possible pairs.
+    sky 12345 1000 4 | sed '2,$s/,/0001,/' >d2.csv
     sky 777777 3000 >r2.csv
 }
 
@@ -39,7 +40,8 @@ rebuilt() {
 
 @test "DD, DR and RR equal Parboil's small reference" {
     need_data parboil-small
-    tpacf --data "$data/Datapnts.1" --randoms "$data"/Randompnts.* --min 1 --max 10000 >table.csv
+    tpacf --data "$data/Datapnts.1" --randoms "$data"/Randompnts.* --min 1 --max 10000 \
+        --counts-only >table.csv
     same "$(column dd dr rr <table.csv | xargs)" "$(xargs <"$data/tpacf.out")"
     same "$(wc -w <"$data/tpacf.out")" 60
 }
@@ -105,8 +107,11 @@ rebuilt() {
     has "$output" $'\ntheta_min,theta_max,dd,dr,rr,w,w_err\n'
     same "$(column dd dr rr <<<"$output" | xargs)" "1 5 2 2 10 2 0 0 0"
     # (1/3 - 2 * 5/15) / (2/4) + 1, and (2/3 - 2 * 10/15) / (2/4) + 1
-    agree 1e-9 <(column w w_err <<<"$output" | head -n 2) <(echo .333333333333 1.33333333333 \
-        -.333333333333 .471404520791)
+    agree 1e-9 <(column w <<<"$output" | head -n 2) <(echo .333333333333 -.333333333333)
+    # Half of the random pairs are in each bin. For each unit of count over norm, the shot noise is
+    # 1/3 for DD, 1/15 for DR and 1/4 for RR. So the variances are
+    # 2 (1/6 + (4/15 + (2/3)^2 / 4) / 2) = 32/45 and 2 (2/9 + (4/15 + (4/3)^2 / 4) / 2) = 52/45.
+    agree 1e-5 <(column w_err <<<"$output" | head -n 2) <(echo 0.843274 1.074968)
     has "$output" $'# flagged: no random pairs, so w is nan, in bins 3\n'
     has "$output" $'\n6,180,0,0,0,nan,nan'
 }

@@ -46,22 +46,37 @@ setup() {
     same "$(column dd <table.csv)" "$(sed 7d d.csv | gzip | tpacf --data - | column dd)"
 }
 
-@test "a line that is taken for the title of the edges is named" {
-    printf 'about 0.5\n1\n2\n' >edges
-    tpacf --data d.csv --edges edges >/dev/null 2>errors
-    same "$(<errors)" 'tpacf: edges: taking line 1 as a title: "about 0.5"'
+@test "an output's name may not promise another format" {
+    refuses 2 "--output cannot write .fits" --data d.csv -o w.FITS
+    refuses 2 "--plot cannot write .pdf" --data d.csv --randoms r.csv --plot w.pdf
+    empty "$(find . -name 'w.*')"
 }
 
-@test "commas in the edges are remarked on if they could be read the other way" {
-    printf '1,2\n2,5\n5,10\n10,20\n' >edges
-    same "$(tpacf --data d.csv --edges edges 2>errors | column theta_max | xargs)" "2 5 10 20"
-    same "$(<errors)" 'tpacf: edges: taking commas as delimiters, not as decimal marks'
-    printf '1,2\n3,5\n' >edges
-    tpacf --data d.csv --edges edges >/dev/null 2>errors
-    grep 'taking commas as decimal marks, so the edges begin 1.2 and 3.5' errors
-    printf '0.5,1\n1,2\n' >edges
-    tpacf --data d.csv --edges edges >/dev/null 2>errors
-    [[ ! -s errors ]]
+@test "randoms on another sky give no w, but --counts-only gives their counts" {
+    local swapped=(--data d.csv --randoms r.csv --randoms-ra dec --randoms-dec ra --min 5 --max 50)
+    refuses 1 "100% of d.csv lies where r.csv has no randoms" "${swapped[@]}"
+    tpacf "${swapped[@]}" --counts-only --jackknife 4 >table.csv
+    same "$(grep -v '^#' table.csv | head -n 1)" theta_min,theta_max,dd,dr,rr
+    same "$(column dr <table.csv | sort -u)" 0
+}
+
+@test "no point pairs with itself in a cross-correlation" {
+    local job=(--data d.csv --randoms r.csv --linear --max 20 --bins 2 --weight w --regions patch)
+    tpacf "${job[@]}" >auto.csv
+    tpacf "${job[@]}" --data2 d.csv --randoms2 r.csv >cross.csv
+    same "$(column dd rr <cross.csv)" "$(column dd rr <auto.csv | awk '{ print 2 * $1, 2 * $2 }')"
+    agree 1e-9 <(column w w_err <cross.csv) <(column w w_err <auto.csv)
+}
+
+@test "a site's settings for other providers do not stop a run" {
+    tpacf --data d.csv >expected.csv
+    FI_PROVIDER=tcp FI_PROVIDER_PATH=$PWD tpacf --data d.csv | diff - expected.csv
+    FI_PROVIDER=^softhfi,shm tpacf --data d.csv | diff - expected.csv
+}
+
+@test "tasks that MPI has not joined do not each do the whole job" {
+    SLURM_STEP_NUM_TASKS=4 refuses 1 "srun started 4 tasks without MPI" --data d.csv
+    SLURM_STEP_NUM_TASKS=1 SLURM_NTASKS=4 tpacf --data d.csv | grep theta_min
 }
 
 @test "too few jackknife regions for the bins draw a warning" {
@@ -76,12 +91,8 @@ setup() {
     printf 'ra dec field\n0 0 a\n1 0 a\n3 0 a\n10 0 b\n20 0 c\n' >more.txt
     printf '%s\n' 0.5 1.5 4 30 >edges
     local job=(--data few.txt --randoms more.txt --edges edges --unit deg)
-    tpacf "${job[@]}" >table.csv 2>errors
-    same "$(column w_err <table.csv | grep -n nan)" 2:nan
-    grep -x '# flagged_errors: no data pairs, so w_err is nan, in bins 2' table.csv
-    grep 'w_err is nan, in bins 2' errors
-
-    tpacf "${job[@]}" --regions field --covariance covariance.csv >table.csv
+    tpacf "${job[@]}" --regions field --covariance covariance.csv >table.csv 2>errors
+    grep 'are nan, in bins 1-2' errors
     same "$(column w_err <table.csv | grep -n nan | xargs)" "1:nan 2:nan"
     same "$(grep -c '^# flagged_errors: .* are nan, in bins 1-2$' table.csv covariance.csv | xargs)" \
         "table.csv:1 covariance.csv:1"

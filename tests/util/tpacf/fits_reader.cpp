@@ -12,6 +12,8 @@
 namespace softhfi::tpacf {
 namespace {
 
+using namespace std::literals;
+
 constexpr long fits_rows = 10'000; // more than CFITSIO reads at once
 
 // A table without coordinates, and then one with RA in radians and a bad last row.
@@ -109,10 +111,33 @@ Test(fits, a_logical_column_is_cut_by_any_spelling) {
          {"masked != True", "masked == false", "masked != T", "masked == f", "masked == 0"}) {
         const Catalogue catalogue = read_catalogue(file.path(), {.cuts = parse_cuts(cut)});
         cr_expect_eq(catalogue.points.size(), 2U, "%s", cut);
-        cr_expect(catalogue.remarks.empty(), "%s", cut);
     }
-    cr_expect_eq(read_catalogue(file.path(), {.cuts = parse_cuts("masked != yes")}).remarks.size(),
-                 1U);
+    cr_expect(failure_of(file, {.cuts = parse_cuts("masked != yes")}).find("never the text") !=
+              std::string::npos);
+}
+
+Test(fits, a_cut_on_a_scaled_column_keeps_the_rows_at_its_limits) {
+    std::string bytes = small_table(BINARY_TBL, {"1B", "1B", "1B"}, "\1\1\3\2\1\4\3\1\7");
+    bytes.replace(bytes.find("END     ", 2880), 160,
+                  fmt::format("{:80}{:80}", "TSCAL3  = 0.1", "END"));
+    const MemoryFile file(bytes);
+    for (const char *cut : {"0.3 <= masked < 0.7", "0.4 <= masked <= 0.7", "masked != 0.3"})
+        cr_expect_eq(read_catalogue(file.path(), {.cuts = parse_cuts(cut)}).points.size(), 2U, "%s",
+                     cut);
+}
+
+Test(fits, one_of_several_tables_must_be_named) {
+    std::string second =
+        small_table(BINARY_TBL, {"1B", "1B", "1B"}, "Z\0\0Z\0\0Z\0\0"sv).substr(2880);
+    second.replace(second.find("END     "), 160,
+                   fmt::format("{:80}{:80}", "EXTNAME = 'GALAXIES'", "END"));
+    const MemoryFile file(small_table(BINARY_TBL, {"1B", "1B", "1B"}, "123456789") + second);
+    cr_expect(failure_of(file, {}).find("[2] \"GALAXIES\" with 3 rows; name one") !=
+              std::string::npos);
+    for (const char *table : {"[2]", "[galaxies]"})
+        cr_expect_float_eq(read_catalogue(file.path() + table, {}).points[0].y, 1, 1e-15);
+    cr_expect_lt(read_catalogue(file.path() + "[1]", {}).points[0].y, 0.5);
+    cr_expect_throw(read_catalogue(file.path() + "[3]", {}), Failure);
 }
 
 Test(fits, an_array_is_read_by_its_elements) {

@@ -40,15 +40,6 @@ void expect_outcome(std::string_view text, std::string_view part, const Reading 
               "%s gives %s", excerpt(text).c_str(), outcome.c_str());
 }
 
-// One remark has `part` in it. With no part, there is no remark.
-void expect_remark(std::string_view text, std::string_view part, const Reading &reading = {}) {
-    std::string remarks;
-    for (const std::string &remark : read_string(text, reading).remarks)
-        remarks += remark + '\n';
-    cr_expect(part.empty() ? remarks.empty() : remarks.find(part) != std::string::npos,
-              "%s gives the remarks: %s", excerpt(text).c_str(), remarks.c_str());
-}
-
 constexpr std::string_view two_points = "(187.5 -0.5)(345 12.25)";
 
 // Each is those two points.
@@ -67,7 +58,10 @@ constexpr std::array spellings{
     "12h30m00s -0d30m00s\n345.0 12.25\n",
     "12:30:00 -00:30:00\n345.0 12.25\n",
     "187.5\u00b0,-00 30 00\n345.0,12.25\n",
-    "100 galaxies\n187.5 -0.5 1\n345 12.25 1\n",
+    "lat,lon\n-0.5,187.5\n12.25,345\n",
+    "RA (\xb0),Dec (\xb0)\n187.5,-0.5\n345,12.25\n",
+    "_RAJ2000\t_DEJ2000\tRAJ2000\tDEJ2000\n187.5\t-0.5\t01 00\t+01 00\n345\t12.25\t02 00\t+01 00\n",
+    "x,y,z,ALPHAWIN_J2000,DELTAWIN_J2000\n1,2,3,187.5,-0.5\n4,5,6,345,12.25\n",
     "Redshift range,0.4,0.6\nid,ra,dec\n1,187.5,-0.5\n2,345,12.25\n",
     "Redshift range,0.4,0.6\nname,ra,dec\na,187.5,-0.5\nb,345,12.25\n",
     "Survey,2024,12\nid,ra,dec\n,deg,deg\n1,187.5,-0.5\n2,345,12.25\n",
@@ -90,7 +84,6 @@ constexpr std::array spellings{
     "name dec ra size\n deg h arcsec\na -0.5 12.5 1\nb 12.25 23 1\n",
     "name ra dec size\n deg deg arcsec\na 187.5 -0.5 1\nb 345 12.25 1\n",
     "# ra dec size\n# hour - arcsec\n12.5 -0.5 1\n23 12.25 1\n",
-    "id z ra dec w\n# converted from rad to deg\n1 1 187.5 -0.5 1\n2 1 345 12.25 1\n",
     "# 1 RA Right ascension, good to 0.1 arcsec\n# 2 DEC\n187.5 -0.5\n345 12.25\n",
     "2\n187.5 -0.5\n345 12.25\n",
     "2\nra dec\n187.5 -0.5\n345 12.25\n",
@@ -131,7 +124,7 @@ constexpr std::array spellings{
     "RA [deg],dec\n187:30:00,-0.5\n345:00:00,12.25\n",
     "RA [h],dec_arcmin\n12.5,-30\n23,735\n",
     "ra dec\nrad rad\n3.272492347 -0.00872664626\n6.021385919 0.2138028334\n",
-    "x y z\n-9.914071102 -1.305212222 -0.087265355\n0.943932764 -0.252926022 0.212177672\n",
+    "x y z\n-.9914071102 -.1305212222 -.0087265355\n0.943932764 -0.252926022 0.212177672\n",
     "x y z ra dec\n1 2 3 187.5 -0.5\n4 5 6 345 12.25\n",
 };
 
@@ -178,7 +171,6 @@ Test(reading, stated_units_go_to_their_own_columns) {
     }
     for (const std::string head : {"name ra dec\n  rad rad\n", "# name ra dec\n# rad rad\n"}) {
         expect_outcome(head + rows("a "), two_points);
-        expect_remark(head + rows("a "), "taking rad as RA's unit and rad as the declination's");
     }
     expect_outcome("id l b\nrad rad\n" + rows("1 "), two_points, {.ra = "2", .dec = "3"});
     expect_outcome("ra dec z\nrad rad\n" + rows("", " 1"), two_points);
@@ -188,24 +180,46 @@ Test(reading, stated_units_go_to_their_own_columns) {
     expect_outcome(unclear, "line 2: cannot tell which of 4 units");
     expect_outcome(unclear, two_points, {.unit = radians});
     expect_outcome("ra dec size\ndeg mas arcsec\n1 2 3\n", "unknown unit \"mas\"");
-    expect_remark("ra[deg] dec[deg]\n# rad rad\n1 1\n", "in deg and in rad: taking deg");
-    expect_remark("# Angles are in radians.\n1 1\n", "line 1 says \"radians\"");
-    expect_remark("# Angles are in radians.\n1 1\n", "", {.unit = radians});
-    expect_remark("# It took 3 hours.\nra dec rad\n1 1 1\n", "");
+    const std::string twice = "ra[deg] dec[deg]\n# rad rad\n" + rows("");
+    expect_outcome(twice, "in deg and in rad: give --data-coord-unit");
+    expect_outcome(twice, two_points, {.unit = radians, .unit_overrides_file = true});
+    expect_outcome("ra[deg] dec[deg]\n1 1\n", "but --coord-unit says rad", {.unit = radians});
+    expect_outcome("# Angles are in radians.\n1 1\n", "line 1 says \"radians\"");
+    expect_outcome("# Angles are in radians.\n" + rows(""), two_points, {.unit = radians});
+    expect_outcome("id z ra dec w\n# converted from rad to deg\n1 1 187.5 -0.5 1\n",
+                   "line 2 says \"rad\"");
+    expect_outcome("# It took 3 hours.\nra dec rad\n1 1 1\n", "(1 1)");
+
+    expect_outcome(rows(""), "small enough to be radians: give --data-coord-unit rad");
+    expect_outcome("1.5 0.5\n", "(1.5 0.5)", {.unit = degrees});
+    expect_outcome("ra[deg] dec[deg]\n1.5 0.5\n", "(1.5 0.5)");
 }
 
-Test(reading, comments_that_place_the_coordinates_elsewhere_are_remarked_on) {
+Test(reading, hours_are_not_taken_for_degrees) {
+    std::string sky;
+    for (int row = 0; row < 96; ++row)
+        sky += fmt::format("{} {}\n", row / 4.0, row - 48);
+    expect_outcome(sky, "runs from 0 to 24 as hours do");
+    cr_expect_eq(read_string(sky, {.unit = degrees}).points.size(), 96U);
+
+    const std::string rows = "12:30:00,-0.5\n23:00:00,12.25\n";
+    expect_outcome(rows, "give --data-coord-unit hour", {.unit = degrees});
+    expect_outcome("ra[deg],dec\n" + rows, "give --data-coord-unit hour");
+    expect_outcome("ra[deg],dec\n" + rows, two_points,
+                   {.unit = hours, .unit_overrides_file = true});
+    expect_outcome(rows, "(12.5 -0.5)(23 12.25)", {.unit = degrees, .unit_overrides_file = true});
+}
+
+Test(reading, lines_that_place_the_coordinates_elsewhere_are_refused) {
     for (const std::string head :
          {"# dec ra\n", "# id ra dec and many more\n", "# Column 2: RA\n# Column 3: Dec\n",
-          "# id\n# ra\n# dec\n", "# 1: id, 2: RA, 3: Dec, 4: z\n"})
-        expect_remark(head + "1.5 2 3 4 5 6 7 8 9\n", "seems to place them otherwise");
+          "# id\n# ra\n# dec\n", "# 1: id, 2: RA, 3: Dec, 4: z\n", "lat lon\n"})
+        expect_outcome(head + "1.5 2 3 4 5 6 7 8 9\n",
+                       "seems to place RA and declination elsewhere");
     for (const std::string head :
          {"# ra dec\n", "# RA (deg) and Dec (deg)\n# z\n", "# Column 1: RA\n# Column 2: Dec\n#\n"})
-        expect_remark(head + "1.5 2 3 4 5\n", "");
-    expect_remark("# dec ra\n1 2 3\n", "line 1 seems to place them otherwise");
-    expect_remark("# dec ra\n1 2 3\n", "", {.ra = "2", .dec = "1"});
-    expect_remark("# id ra dec\n# J2000 positions\n1 2 3\n", "taking line 1 as the header");
-    expect_remark("# 0 id\n# 1 ra\n# 2 dec\n1 2 3\n", "from 0");
+        expect_outcome(head + "1.5 2 3 4 5\n", "(1.5 2)");
+    expect_outcome("# dec ra\n1 2 3\n", "(2 1)", {.ra = "2", .dec = "1"});
 }
 
 Test(reading, a_bad_row_is_named_and_skipping_it_is_deleting_it) {
@@ -249,18 +263,16 @@ Test(reading, a_sexagesimal_column_has_bad_rows_of_its_own) {
 }
 
 Test(reading, a_first_row_is_never_dropped_in_silence) {
-    expect_remark("100 galaxies\n187.5 -0.5 1\n345 12.25 1\n", "taking line 1 as a title");
-    expect_remark("Survey,2024,12\nid,ra,dec\n1,2,3\n", "taking line 1 as a title");
     expect_outcome("10.5 abc\n187.5 -0.5 1\n345 12.25 1\n", "line 1: the table has 3 columns");
     const char *const joined = "1,187.5,-0.5\nid,ra,dec\n2,345,12.25\n";
     expect_outcome(joined, "line 2: ");
     expect_outcome(joined, two_points, {.skip_bad = true});
     expect_outcome("10,abc,\n187.5,-0.5,1\n345,12.25,1\n", "line 1: column 2 is \"abc\"");
-    for (const std::string title : {"10 abc", "abc", "2024 survey"})
-        cr_expect(read_string(title + "\n187.5,-0.5\n345,12.25\n").remarks ==
-                      std::vector{"taking line 1 as a title: \"" + title + '"'},
-                  "%s", title.c_str());
-    cr_expect(read_string("A title\nra,dec\n1,2\n").remarks.empty());
+    for (const std::string title : {"10 abc", "2024 survey"}) {
+        const std::string text = title + "\n187.5,-0.5\n345,12.25\n";
+        expect_outcome(text, "line 1: this may be a damaged row");
+        expect_outcome(text, two_points, {.skip_bad = true});
+    }
 }
 
 Test(reading, ids_keep_all_their_digits) {
@@ -277,7 +289,7 @@ Test(reading, ids_keep_all_their_digits) {
                            "-9007199254740992"s}));
 }
 
-Test(reading, what_is_unclear_is_refused_or_remarked_on) {
+Test(reading, what_is_unclear_is_refused) {
     expect_outcome("", "no rows");
     expect_outcome("RA [mas],dec\n1,2\n", "unknown unit");
     expect_outcome("\0\1\2"s, "neither text nor FITS");
@@ -286,9 +298,51 @@ Test(reading, what_is_unclear_is_refused_or_remarked_on) {
     expect_outcome("12 30 00.1 -00 30 00\n", "three columns each");
     expect_outcome("ra dec\n12 30 00.1 -00 30 00\n", "the table has 2 columns");
     expect_outcome("x y z\n0 0 0\n", "no direction");
-    for (const char *text : {"foo bar\n1 2\n", "5\n1 2\n3 4\n", "0.6 0.8 0\n", "10,5,20,25\n"})
-        cr_expect_eq(read_string(text).remarks.size(), 1U, "%s", text);
-    cr_expect(read_string("2\n1 2\n3 4\n").remarks.empty());
+    expect_outcome("foo bar\n1 2\n", "cannot tell which column is the RA");
+    expect_outcome("0.6 0.8 0\n", "unit vectors: add the header");
+    for (const char *text : {"10,5,20,25\n", "0,187.5,-0.5\n1,345,12.25\n", "12 30.1 +10 00\n",
+                             "7 12 30 00.0 +10 00 00\n", "0,80.5,5,GAL\n"})
+        expect_outcome(text, "may be an index or a part of an angle");
+}
+
+Test(reading, x_y_and_z_of_other_lengths_need_an_option) {
+    const char *const text =
+        "x y z\n-9.914071102 -1.305212222 -0.087265355\n94.3932764 -25.2926022 21.2177672\n";
+    expect_outcome(text, "may be pixels or places in a box", {.skip_bad = true});
+    expect_outcome(text, two_points, {.any_xyz_length = true});
+    expect_outcome("x y z\n1 0 0\n0 1 0\n0 7 0\n", "line 4: x, y and z are not a unit vector");
+}
+
+Test(reading, the_column_numbers_of_pandas_are_not_a_point) {
+    const char *const text = "0,1\n187.5,-0.5\n345,12.25\n";
+    expect_outcome(text, "line 1: this looks like pandas's");
+    expect_outcome(text, two_points, {.skip_bad = true});
+    expect_outcome(",0,1\n0,187.5,-0.5\n1,345,12.25\n", two_points,
+                   {.ra = "2", .dec = "3", .skip_bad = true});
+    expect_outcome("0,1\n10,2\n", "(0 1)(10 2)");
+}
+
+Test(reading, a_file_that_is_cut_short_is_refused) {
+    expect_outcome("5\n1 2\n3 4\n", "the count 5, but has 2 rows");
+    const std::string rows = "10,-25.1234\n11,-25.4321\n12,-2";
+    expect_outcome(rows, "seems to be cut short");
+    expect_outcome(rows + "\n", "(10 -25.1234)(11 -25.4321)(12 -2)");
+    expect_outcome(rows + "5.5000", "(10 -25.1234)(11 -25.4321)(12 -25.5)");
+}
+
+Test(reading, other_formats_are_refused_by_name) {
+    expect_outcome("PAR1\1\2", "does not read Parquet");
+    expect_outcome("\x89HDF\r\n\x1a\n", "does not read HDF5");
+    expect_outcome("\x93NUMPY\1", "does not read NumPy");
+    expect_outcome("<?xml version=\"1.0\"?>\n", "does not read VOTable");
+    expect_outcome("Title:\nByte-by-byte Description of file: a\n10 20\n", "MRT");
+    expect_outcome("| ra | dec |\n| double | double |\n 10 20\n", "does not read IPAC");
+}
+
+Test(reading, a_negative_weight_is_a_bad_row) {
+    const char *const text = "ra,dec,a,b\n1,0,1,1\n2,0,-99,-99\n";
+    expect_outcome(text, "line 3: \"a\" is \"-99\", a negative weight", {.weights = {"a", "b"}});
+    expect_outcome(text, "(1 0)", {.weights = {"a"}, .cuts = parse_cuts("a >= 0")});
 }
 
 Test(reading, weights_multiply_cuts_drop_and_regions_are_labels) {
@@ -300,7 +354,8 @@ Test(reading, weights_multiply_cuts_drop_and_regions_are_labels) {
     const Catalogue catalogue =
         read_string(text, {.weights = {"A", "4"},
                            .cuts = parse_cuts("0.4<=z<0.6 && type != 'STAR'"),
-                           .patches = "field"});
+                           .patches = "field",
+                           .negative_weights = true});
     cr_expect(catalogue.weights == (std::vector{6.0, -0.5}));
     cr_expect_eq(catalogue.rows_cut, 2U);
     cr_expect(catalogue.labels.names() == (std::vector{"north"s, "7"s}));
@@ -310,17 +365,17 @@ Test(reading, weights_multiply_cuts_drop_and_regions_are_labels) {
         cr_expect_throw(parse_cuts(cut), UsageFailure, "%s", cut);
 }
 
-Test(reading, a_cut_on_text_says_when_it_may_not_do_as_was_meant) {
-    const char *const text = "ra,dec,a,b,type\n1,0,-99,1,STAR\n2,0,1,1,GAL\n3,0,1,2,\n";
+Test(reading, a_cut_on_text_that_may_not_do_what_was_meant_is_refused) {
+    const std::string text = "ra,dec,a,b,type\n1,0,-99,1,STAR\n2,0,1,1,GAL\n3,0,1,2,\n";
     const auto where = [](const char *cut) { return Reading{.cuts = parse_cuts(cut)}; };
-    expect_remark(text, "\"a\" is never the text \"b\"", where("a != b"));
-    expect_remark(text, "\"a\" is never the text \"-99;\"", where("a != -99;"));
+    expect_outcome(text, "\"a\" is never the text \"b\"", where("a != b"));
+    expect_outcome(text, "\"a\" is never the text \"-99;\"", where("a != -99;"));
     expect_outcome(text, "(2 0)(3 0)", where("type != STAR"));
-    expect_remark(text, "\"type\" is empty in 1 of the rows kept", where("type != STAR"));
-    for (const char *cut : {"a > 0, type != STAR, type != ''", "type == GAL"}) {
+    for (const char *cut : {"a > 0, type != STAR, type != ''", "type == GAL"})
         expect_outcome(text, "(2 0)", where(cut));
-        expect_remark(text, "", where(cut));
-    }
+    const std::string mixed = text + "4,0,1,1,star\n";
+    expect_outcome(mixed, "\"type\" is \"STAR\" in some row", where("type != star"));
+    expect_outcome(mixed, "(2 0)(3 0)", where("type != star, type != STAR"));
 }
 
 Test(reading, a_missing_value_names_no_region) {
@@ -382,7 +437,8 @@ Test(reading, edges_come_in_one_column_or_two) {
         cr_expect_throw(edges_in(fmt::format("min,max\n{}\n10.5,50\n50,90\n", first).c_str()),
                         Failure, "%s", first);
     for (const char *text : {"1", "2\n1", "1\n1", "1 2\n3 4", "1\n181", "1\nx\n2", "1\n2 3",
-                             "nan\n1\n2", "theta\nn/a\n1\n2", "#DIV/0!\n1\n2", "1\n#N/A\n2"})
+                             "nan\n1\n2", "theta\nn/a\n1\n2", "#DIV/0!\n1\n2", "1\n#N/A\n2",
+                             "1,2\n2,5\n6,10", "1,2\n3,5", "0.5\n1,5", "about 0.5\n1\n2"})
         cr_expect_throw(edges_in(text), Failure, "%s", text);
 }
 

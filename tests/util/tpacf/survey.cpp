@@ -38,8 +38,8 @@ Test(survey, labels_are_numbered_alike_in_every_file) {
     Survey survey(settings);
     cr_expect(survey.patch_names() == (std::vector<std::string>{"9", "10", "south"}));
     cr_expect_eq(survey.sources(data)[0].by_patch[1].weight, 2);
-    cr_expect(survey.take(survey.sources(data)[0]).patches == (std::vector<uint16_t>{2, 1, 1}));
-    cr_expect(survey.take(survey.sources(randoms)[0]).patches == (std::vector<uint16_t>{0, 1, 2}));
+    cr_expect(survey.take(survey.sources(data)[0])->patches == (std::vector<uint16_t>{2, 1, 1}));
+    cr_expect(survey.take(survey.sources(randoms)[0])->patches == (std::vector<uint16_t>{0, 1, 2}));
 }
 
 Test(survey, sets_past_the_budget_are_read_again_and_must_not_have_changed) {
@@ -50,7 +50,7 @@ Test(survey, sets_past_the_budget_are_read_again_and_must_not_have_changed) {
     Survey survey(settings, 4);
     growing.append("3 3\n");
     cr_expect(!survey.sources(randoms)[1].held);
-    cr_expect_eq(survey.take(survey.sources(randoms)[1]).points.size(), 2U);
+    cr_expect_eq(survey.take(survey.sources(randoms)[1])->points.size(), 2U);
     cr_expect_throw(survey.take(survey.sources(randoms)[2]), Failure);
 }
 

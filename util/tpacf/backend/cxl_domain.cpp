@@ -1,8 +1,10 @@
 #include "util/tpacf/backend/cxl_domain.hpp"
 
 #include "util/common/installation.hpp"
+#include "util/common/text.hpp"
 #include "util/tpacf/failure.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <rdma/fi_errno.h>
 #include <unistd.h>
@@ -15,12 +17,49 @@ void check_fabric(int result, const char *call) {
         fail("{}: {}", call, fi_strerror(-result));
 }
 
+std::string environment(const char *name) {
+    const char *const value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+// A provider that is on the user's own path is preferred to the one that came with this program.
+void extend_provider_path() {
+    const Installation installation;
+    const std::string path = environment("FI_PROVIDER_PATH");
+    const auto readable = [](const std::string &file) { return access(file.c_str(), R_OK) == 0; };
+    const auto has_provider = [&](std::string_view directory) {
+        return readable(fmt::format("{}/libsofthfi-fi.so", directory));
+    };
+    if (readable(installation.provider()) && std::ranges::none_of(split(path, ':'), has_provider))
+        setenv("FI_PROVIDER_PATH",
+               (path + (path.empty() ? "" : ":") + installation.provider_directory()).c_str(), 1);
+}
+
+// libfabric reads FI_PROVIDER once, as it starts. The variable is put back after that, because the
+// provider would take its own name there as a request to carry MPI's messages.
+void widen_provider_filter() {
+    const std::string filter = environment("FI_PROVIDER");
+    const bool excludes = filter.starts_with('^');
+    const std::string list = lower_case(filter.substr(excludes ? 1 : 0));
+    std::vector<std::string_view> names = split(list, ',');
+    const bool named = std::erase(names, "softhfi") > 0;
+    if (filter.empty() || named != excludes)
+        return;
+    std::string wider = excludes ? "^none" : "softhfi";
+    for (const std::string_view name : names)
+        wider += fmt::format(",{}", name);
+    setenv("FI_PROVIDER", wider.c_str(), 1);
+    fi_param *parameters = nullptr;
+    if (int count = 0; fi_getparams(&parameters, &count) == 0) // This starts libfabric.
+        fi_freeparams(parameters);
+    setenv("FI_PROVIDER", filter.c_str(), 1);
+}
+
 } // namespace
 
 void offer_provider() {
-    const Installation installation;
-    if (access(installation.provider().c_str(), R_OK) == 0) // The user's own setting stays.
-        setenv("FI_PROVIDER_PATH", installation.provider_directory().c_str(), 0);
+    extend_provider_path();
+    widen_provider_filter();
 }
 
 CxlDomain::CxlDomain() {
@@ -33,8 +72,7 @@ CxlDomain::CxlDomain() {
     hints->caps = FI_MSG;
     fi_info *found = nullptr;
     if (fi_getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints.get(), &found) != 0)
-        fail("libfabric does not find the softhfi provider: FI_PROVIDER_PATH must lead to it, and "
-             "FI_PROVIDER must not leave it out; `softhfi info` tells more");
+        fail("libfabric does not find the softhfi provider; `softhfi info` tells more");
     const Info info(found, fi_freeinfo);
 
     fid_fabric *fabric = nullptr;

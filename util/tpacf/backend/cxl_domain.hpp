@@ -11,7 +11,8 @@ struct FidCloser {
 };
 template <class Object> using Open = std::unique_ptr<Object, FidCloser>;
 
-// Tells libfabric where the provider that came with this program is. Call it before MPI_Init().
+// Lets libfabric find the softhfi provider, even if FI_PROVIDER_PATH or FI_PROVIDER was set for
+// some other. Call it before MPI_Init(), and before there are threads.
 void offer_provider();
 
 // A domain of the softhfi provider, its CXL extension, and a queue for jobs' completions.

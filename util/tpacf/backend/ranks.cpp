@@ -1,5 +1,6 @@
 #include "util/tpacf/backend/ranks.hpp"
 
+#include "util/common/text.hpp"
 #include "util/tpacf/backend/accelerators.hpp"
 #include "util/tpacf/failure.hpp"
 
@@ -16,7 +17,29 @@ bool under_launcher() noexcept {
                                [](const char *name) { return std::getenv(name) != nullptr; });
 }
 
+int number_in_environment(const char *name) noexcept {
+    const char *const text = std::getenv(name);
+    return text != nullptr ? parse<int>(text).value_or(0) : 0;
+}
+
 } // namespace
+
+void Ranks::check_joined() const {
+    if (count_ > 1)
+        return;
+    if (!under_launcher()) {
+        if (const int tasks = number_in_environment("SLURM_STEP_NUM_TASKS"); tasks > 1)
+            fail("srun started {} tasks without MPI, so each would do the whole job: give srun "
+                 "--mpi=pmix or -n 1, or unset SLURM_STEP_NUM_TASKS if each task has a job of its "
+                 "own",
+                 tasks);
+    } else if (number_in_environment("OMPI_COMM_WORLD_SIZE") > 1 ||
+               number_in_environment("PMI_SIZE") > 1 || number_in_environment("PMIX_RANK") > 0) {
+        fail("tpacf was built {}, so each rank would do the whole job: start it with {}one rank",
+             launched_ ? "with another MPI than this launcher's" : "without MPI",
+             launched_ ? "that MPI's launcher, or with " : "");
+    }
+}
 
 #ifdef HAVE_MPI
 
@@ -49,9 +72,6 @@ Ranks::Ranks() : launched_(under_launcher()), cpus_(usable_cpus()) {
     MPI_Comm_rank(MPI_COMM_WORLD, &own_);
     MPI_Comm_size(MPI_COMM_WORLD, &count_);
     cpus_ = std::max(1U, cpus_ / std::max(1U, ranks_sharing_cpus()));
-    if (const char *size = std::getenv("PMI_SIZE");
-        count_ == 1 && size && std::string_view(size) != "1")
-        warn("the launcher is not of the MPI that tpacf was built with, so each rank works alone");
 }
 
 Ranks::~Ranks() {
@@ -96,7 +116,7 @@ void Ranks::abort() {
 
 Ranks::Ranks() : cpus_(usable_cpus()) {
     if (under_launcher())
-        warn("tpacf was built without MPI, so each rank works alone");
+        warn("tpacf was built without MPI, so it can use only one rank");
 }
 Ranks::~Ranks() = default;
 void Ranks::send(int /*to*/, int /*tag*/, std::string_view /*bytes*/) {}

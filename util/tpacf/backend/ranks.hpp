@@ -21,6 +21,10 @@ public:
     // This rank's part of the CPUs that it may run on, which other ranks may share.
     [[nodiscard]] unsigned own_cpus() const noexcept { return cpus_; }
 
+    // Throws if this is one of several tasks that MPI has not joined, as each would do the whole
+    // job.
+    void check_joined() const;
+
     struct Message {
         int from;
         int tag;

@@ -1,3 +1,4 @@
+#include "util/common/command_line.hpp"
 #include "util/common/files.hpp"
 #include "util/tpacf/backend/cxl_domain.hpp"
 #include "util/tpacf/cli/options.hpp"
@@ -28,21 +29,20 @@ void execute(const Ranks &ranks, const Command &command) {
 int run(int argc, const char *const *argv) {
     offer_provider();
     const Ranks ranks;
-    try {
+    return run_program("tpacf", 1, [&] {
         if (sodium_init() < 0)
             fail("libsodium does not start");
-        execute(ranks, parse_command(argc, argv));
+        try {
+            execute(ranks, parse_command(argc, argv));
+        } catch (const UsageFailure &) {
+            if (ranks.own() == 0) // Every rank finds the same fault, so only one reports it.
+                throw;
+            return usage_status;
+        } catch (const std::bad_alloc &) {
+            fail("out of memory");
+        }
         return 0;
-    } catch (const UsageFailure &failure) {
-        if (ranks.own() == 0)
-            warn("{}\nTry 'tpacf --help'.", failure.what());
-        return 2;
-    } catch (const std::bad_alloc &) {
-        warn("out of memory");
-    } catch (const std::exception &failure) {
-        warn("{}", failure.what());
-    }
-    return 1;
+    });
 }
 
 } // namespace

@@ -1,10 +1,8 @@
 #include "util/tpacf/cli/options.hpp"
 
+#include "util/common/command_line.hpp"
 #include "util/tpacf/failure.hpp"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <softhfi/pairs.h>
 
 namespace softhfi::tpacf {
@@ -14,64 +12,32 @@ constexpr size_t max_threads = 4096;
 constexpr size_t max_accelerators = 8;
 constexpr size_t max_mock_points = 100'000'000;
 
-size_t whole_number(std::string_view option, std::string_view text, size_t least, size_t most) {
-    const double value = parse_number(text).value_or(NAN);
-    if (!(value >= least && value <= most) || value != std::floor(value))
-        fail<UsageFailure>("{} takes a whole number from {} to {}, not {}", option, least, most,
-                           excerpt(text));
-    return static_cast<size_t>(value);
+CLI::Option *add_angle(OptionGroup &add, const std::string &name, const char *help,
+                       std::optional<double> &into) {
+    return add.text(name, "ANGLE", help, [name, &into](const std::string &value) {
+        into = parse_number(value);
+        if (!into || !std::isfinite(*into))
+            fail<UsageFailure>("{} takes a number, not {}", name, excerpt(value));
+    });
 }
 
-// Options are read as text, and judged here, so that all of them fail in the same words.
-class Options {
-public:
-    using Take = std::function<void(const std::string &)>;
+void add_coordinate_unit(OptionGroup &add, const std::string &name, const char *help,
+                         std::optional<Unit> &into) {
+    add.text(name, "UNIT", help, [name, &into](const std::string &value) {
+        into = parse_unit(value);
+        if (!into)
+            fail<UsageFailure>("{} takes deg, rad, arcmin, arcsec or hour, not {}", name,
+                               excerpt(value));
+    });
+}
 
-    Options(CLI::App &app, std::string group) : app_(app), group_(std::move(group)) {}
+// How to read columns, as the options give it for all catalogues or for one.
+struct ColumnOptions {
+    std::string ra, dec;
+    std::optional<Unit> unit;
+    std::vector<std::string> weights, cuts;
 
-    CLI::Option *text(const std::string &name, const char *type, const char *help,
-                      const Take &take) {
-        return app_.add_option_function<std::string>(name, take, help)
-            ->type_name(type)
-            ->group(group_);
-    }
-
-    CLI::Option *word(const std::string &name, const char *type, const char *help,
-                      std::string &into) {
-        return text(name, type, help, [name, &into](const std::string &value) {
-            if (value.empty())
-                fail<UsageFailure>("{} cannot be empty", name);
-            into = value;
-        });
-    }
-
-    CLI::Option *list(const std::string &name, const char *type, const std::string &help,
-                      std::vector<std::string> &into) {
-        return app_.add_option(name, into, help)->type_name(type)->group(group_);
-    }
-
-    CLI::Option *whole(const std::string &name, const char *help, size_t least, size_t most,
-                       auto &into) {
-        return text(name, "N", help, [=, &into](const std::string &value) {
-            into = static_cast<unsigned>(whole_number(name, value, least, most));
-        });
-    }
-
-    CLI::Option *angle(const std::string &name, const char *help, std::optional<double> &into) {
-        return text(name, "ANGLE", help, [name, &into](const std::string &value) {
-            into = parse_number(value);
-            if (!into || !std::isfinite(*into))
-                fail<UsageFailure>("{} takes a number, not {}", name, excerpt(value));
-        });
-    }
-
-    CLI::Option *flag(const std::string &name, const char *help, bool &into) {
-        return app_.add_flag_callback(name, [&into] { into = true; }, help)->group(group_);
-    }
-
-private:
-    CLI::App &app_;
-    std::string group_;
+    bool operator==(const ColumnOptions &) const = default;
 };
 
 // ENGINE[/THREADS], with commas between.
@@ -112,7 +78,7 @@ public:
 
 private:
     void add_catalogues(CLI::App &app) {
-        Options add(app, "Catalogues (text, CSV, TSV or FITS, gzipped or not)");
+        OptionGroup add(app, "Catalogues (text, CSV, TSV or FITS, gzipped or not)");
         add.list("--data", "FILE", "The galaxies", settings_.files[data]);
         add.list("--randoms", "FILE", "Random sets, each over the whole footprint",
                  settings_.files[randoms]);
@@ -122,28 +88,31 @@ private:
     }
 
     void add_columns(CLI::App &app) {
-        Options add(app, "Columns (by name, or by number from 1)");
-        add.word("--ra", "COLUMN", "Default: its usual name, or the first", common_.ra);
-        add.word("--dec", "COLUMN", "Default: its usual name, or the second", common_.dec);
-        add.text("--coord-unit", "UNIT", "deg (default), rad, arcmin, arcsec, or hour for RA",
-                 [&](const std::string &value) {
-                     if (!(common_.unit = parse_unit(value)))
-                         fail<UsageFailure>("--coord-unit takes deg, rad, arcmin, arcsec or hour, "
-                                            "not {}",
-                                            excerpt(value));
-                 });
-        add.list("--weight", "COLUMN", "Weights, or a product such as 'w_sys*w_fkp'", weights_);
-        add.list("--where", "CUT", "Keep rows where, for example, '0.4 <= z < 0.6'", cuts_);
-        Options own(app, "For one catalogue, in place of --weight or --where (each takes 'none')");
+        OptionGroup add(app, "Columns (by name, or by number from 1)");
+        add.word("--ra", "COLUMN", "Default: its usual name, or the first", shared_.ra);
+        add.word("--dec", "COLUMN", "Default: its usual name, or the second", shared_.dec);
+        add_coordinate_unit(add, "--coord-unit",
+                            "deg (default), rad, arcmin, arcsec, or hour for RA", shared_.unit);
+        add.flag("--xyz", "Take x, y and z as a direction, whatever their length",
+                 common_.any_xyz_length);
+        add.list("--weight", "COLUMN", "Weights, or a product such as 'w_sys*w_fkp'",
+                 shared_.weights);
+        add.flag("--negative-weights", "Use them, and do not take them for bad rows",
+                 common_.negative_weights);
+        add.list("--where", "CUT", "Keep rows where, for example, '0.4 <= z < 0.6'", shared_.cuts);
+        OptionGroup own(app, "The same for one catalogue (weights and cuts also take 'none')");
         for (const Role role : roles) {
-            own.list(fmt::format("--{}-weight", role_names[role]), "COLUMN", "",
-                     own_weights_[role]);
-            own.list(fmt::format("--{}-where", role_names[role]), "CUT", "", own_cuts_[role]);
+            const std::string prefix = fmt::format("--{}-", role_names[role]);
+            own.word(prefix + "ra", "COLUMN", "", own_[role].ra);
+            own.word(prefix + "dec", "COLUMN", "", own_[role].dec);
+            add_coordinate_unit(own, prefix + "coord-unit", "", own_[role].unit);
+            own.list(prefix + "weight", "COLUMN", "", own_[role].weights);
+            own.list(prefix + "where", "CUT", "", own_[role].cuts);
         }
     }
 
     void add_bins(CLI::App &app) {
-        Options add(app, "Bins");
+        OptionGroup add(app, "Bins");
         add.text("--unit", "UNIT", "Of bins and output: deg, arcmin (default), arcsec or rad",
                  [&](const std::string &value) {
                      settings_.unit = parse_unit(value).value_or(hours);
@@ -152,8 +121,8 @@ private:
                                             excerpt(value));
                  });
         const std::array range{
-            add.angle("--min", "The first edge (default 0.01 arcmin)", settings_.min),
-            add.angle("--max", "The last edge (default 10000 arcmin)", settings_.max),
+            add_angle(add, "--min", "The first edge (default 0.01 arcmin)", settings_.min),
+            add_angle(add, "--max", "The last edge (default 10000 arcmin)", settings_.max),
             add.whole("--bins", "How many (default five a decade)", 1, SOFTHFI_PAIRS_MAX_BINS,
                       settings_.bins),
             add.flag("--linear", "Space them evenly, not logarithmically", settings_.linear)};
@@ -165,7 +134,7 @@ private:
     }
 
     void add_errors(CLI::App &app) {
-        Options add(app, "Errors (default Poisson)");
+        OptionGroup add(app, "Errors (default Poisson)");
         add.whole("--jackknife", "Find this many regions from the randoms", 2,
                   SOFTHFI_PAIRS_MAX_REGIONS, settings_.jackknife)
             ->excludes(add.word("--regions", "COLUMN", "Take them from a column", common_.patches));
@@ -180,12 +149,14 @@ private:
     }
 
     void add_running(CLI::App &app) {
-        Options output(app, "Output");
+        OptionGroup output(app, "Output");
         output.word("-o,--output", "FILE", "The table, as CSV (default stdout)", settings_.output);
         output.word("--plot", "FILE", "w with its error bars, as SVG", settings_.plot);
         output.word("--covariance", "FILE", "The jackknife's matrix, as CSV", settings_.covariance);
         output.flag("--mean-angle", "Add each bin's mean DD angle (slower)", settings_.mean_angle);
-        Options add(app, "Running");
+        output.flag("--counts-only", "Give the counts without w, whatever the footprints",
+                    settings_.counts_only);
+        OptionGroup add(app, "Running");
         add.text("--engine", "LIST", "cpu (default), opencl or reference; several: cpu/6,opencl/2",
                  [&](const std::string &value) { settings_.accelerators = parse_engines(value); });
         add.whole("--threads", "For each rank (default: its CPUs)", 1, max_threads,
@@ -196,14 +167,21 @@ private:
     }
 
     [[nodiscard]] Reading reading_for(Role role) const {
-        if (!settings_.has(role) && !(own_weights_[role].empty() && own_cuts_[role].empty()))
-            fail<UsageFailure>("--{0}-weight and --{0}-where need --{0}", role_names[role]);
+        const ColumnOptions &own = own_[role];
+        if (!settings_.has(role) && own != ColumnOptions{})
+            fail<UsageFailure>("options such as --{0}-weight and --{0}-where need --{0}",
+                               role_names[role]);
         Reading reading = common_;
-        for (const auto &product : own_weights_[role].empty() ? weights_ : own_weights_[role])
+        reading.role = role_names[role];
+        reading.ra = own.ra.empty() ? shared_.ra : own.ra;
+        reading.dec = own.dec.empty() ? shared_.dec : own.dec;
+        reading.unit = own.unit ? own.unit : shared_.unit;
+        reading.unit_overrides_file = own.unit.has_value();
+        for (const auto &product : own.weights.empty() ? shared_.weights : own.weights)
             for (const std::string_view column : split(product, '*'))
                 if (column != "none")
                     reading.weights.emplace_back(column);
-        for (const std::string &text : own_cuts_[role].empty() ? cuts_ : own_cuts_[role])
+        for (const std::string &text : own.cuts.empty() ? shared_.cuts : own.cuts)
             for (Cut &cut : text == "none" ? std::vector<Cut>() : parse_cuts(text))
                 reading.cuts.push_back(std::move(cut));
         return reading;
@@ -221,20 +199,22 @@ private:
         need(s.has(data2) || !s.has(randoms2), "--randoms2 needs --data2");
         need(s.has_randoms() || !s.resamples(), "a jackknife needs --randoms");
         need(s.has_randoms() || s.plot.empty(), "--plot draws w, which needs --randoms");
+        need(!s.counts_only || (s.plot.empty() && s.covariance.empty()),
+             "--plot and --covariance need w, which --counts-only leaves out");
         need(s.resamples() || (s.covariance.empty() && cross_pairs_->empty()),
              "--covariance and --cross-pairs need --jackknife or --regions");
     }
 
     Settings settings_;
     Reading common_;
-    std::vector<std::string> weights_, cuts_;
-    ByRole<std::vector<std::string>> own_weights_, own_cuts_;
+    ColumnOptions shared_;
+    ByRole<ColumnOptions> own_;
     CLI::Option *cross_pairs_ = nullptr;
 };
 
-CLI::App *add_mock(CLI::App &app, MockSettings &mock) {
-    CLI::App *command = app.add_subcommand("mock", "Write galaxies and randoms whose w is known");
-    Options add(*command, "Options");
+CLI::App *add_mock(CommandLine &line, MockSettings &mock) {
+    CLI::App *command = &line.subcommand("mock", "Write galaxies and randoms whose w is known");
+    OptionGroup add(*command);
     add.word("directory", "DIR", "For data.csv, randoms.csv and expected.csv (default .)",
              mock.directory);
     add.whole("--points", "Galaxies (default 100000)", 2, max_mock_points / 4, mock.points);
@@ -243,9 +223,9 @@ CLI::App *add_mock(CLI::App &app, MockSettings &mock) {
     return command;
 }
 
-CLI::App *add_steps(CLI::App &app, StepsSettings &steps) {
-    CLI::App *command = app.add_subcommand("steps", "Time the steps from a plain loop to the tree");
-    Options add(*command, "Options");
+CLI::App *add_steps(CommandLine &line, StepsSettings &steps) {
+    CLI::App *command = &line.subcommand("steps", "Time the steps from a plain loop to the tree");
+    OptionGroup add(*command);
     add.whole("--points", "Default 20000", 2, 1'000'000, steps.points);
     add.whole("--threads", "For the last two steps (default all CPUs)", 1, max_threads,
               steps.threads);
@@ -255,28 +235,18 @@ CLI::App *add_steps(CLI::App &app, StepsSettings &steps) {
 } // namespace
 
 Command parse_command(int argc, const char *const *argv) {
-    CLI::App app("Measures the angular correlation function w(theta), from exact pair counts.",
-                 "tpacf");
+    CommandLine line("tpacf",
+                     "Measures the angular correlation function w(theta), from exact pair counts.");
+    CLI::App &app = line.app();
     app.footer("For example:\n  tpacf mock sky\n  tpacf --data sky/data.csv --randoms "
                "sky/randoms.csv --min 0.1 --max 25 --jackknife 50 --plot w.svg\nSee tpacf(1).");
-    app.get_formatter()->column_width(32);
-    app.require_subcommand(0, 1);
     MockSettings mock;
     StepsSettings steps;
-    CLI::App *mock_command = add_mock(app, mock);
-    CLI::App *steps_command = add_steps(app, steps);
-    for (CLI::App *command : {&app, mock_command, steps_command})
-        command->set_version_flag("--version", "tpacf " PACKAGE_VERSION);
+    CLI::App *mock_command = add_mock(line, mock);
+    CLI::App *steps_command = add_steps(line, steps);
     MeasureOptions measure(app);
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::CallForHelp &) {
-        return app.help();
-    } catch (const CLI::CallForVersion &version) {
-        return std::string(version.what()) + "\n";
-    } catch (const CLI::ParseError &error) {
-        throw UsageFailure(error.what());
-    }
+    if (auto text = line.parse({argv + 1, argv + argc}))
+        return *text;
     if (!app.get_subcommands().empty() && !app.parse_order().empty())
         fail<UsageFailure>("{} does not go with a subcommand", app.parse_order()[0]->get_name());
     if (mock_command->parsed())

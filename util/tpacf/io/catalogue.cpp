@@ -2,11 +2,13 @@
 
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/io/fits_reader.hpp"
+#include "util/tpacf/io/formats.hpp"
 #include "util/tpacf/io/text_reader.hpp"
 
 #include <memory>
 #include <softhfi/pairs.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace softhfi::tpacf {
 
@@ -42,11 +44,9 @@ void Catalogue::append(const Catalogue &part) {
         patches.push_back(numbers[patch]);
     rows_cut += part.rows_cut;
     rows_skipped += part.rows_skipped;
-    cut_notes.resize(std::max(cut_notes.size(), part.cut_notes.size()));
-    for (size_t i = 0; i < part.cut_notes.size(); ++i) {
-        cut_notes[i].matched = cut_notes[i].matched || part.cut_notes[i].matched;
-        cut_notes[i].empty_cells += part.cut_notes[i].empty_cells;
-    }
+    cuts_matched.resize(std::max(cuts_matched.size(), part.cuts_matched.size()));
+    for (size_t i = 0; i < part.cuts_matched.size(); ++i)
+        cuts_matched[i] = cuts_matched[i] || part.cuts_matched[i];
 }
 
 void Catalogue::clear() noexcept {
@@ -54,15 +54,28 @@ void Catalogue::clear() noexcept {
     weights.clear();
     patches.clear();
     labels = {};
-    cut_notes.clear();
+    cuts_matched.clear();
     rows_cut = rows_skipped = 0;
+}
+
+TablePath::TablePath(const std::string &path) : file(path) {
+    const size_t open = path.rfind('[');
+    if (open == std::string::npos || !path.ends_with(']') || access(path.c_str(), F_OK) == 0)
+        return;
+    file.resize(open);
+    table = path.substr(open + 1, path.size() - open - 2);
 }
 
 Catalogue read_catalogue(const std::string &path, const Reading &reading) {
     try {
-        TextStream stream(path);
-        Catalogue catalogue = stream.head().starts_with("SIMPLE  =") ? read_fits(path, reading)
-                                                                     : read_text(stream, reading);
+        const TablePath where(path);
+        TextStream stream(where.file);
+        const bool is_fits = stream.head().starts_with("SIMPLE  =");
+        if (const auto format = foreign_format(stream.head()); format && !is_fits)
+            fail("tpacf does not read {}: save the table as FITS, ECSV or CSV", *format);
+        if (!is_fits && !where.table.empty())
+            fail("only a FITS file has tables to choose from");
+        Catalogue catalogue = is_fits ? read_fits(where, reading) : read_text(stream, reading);
         if (catalogue.points.empty())
             fail("no rows are left ({} cut, {} bad)", catalogue.rows_cut, catalogue.rows_skipped);
         return catalogue;

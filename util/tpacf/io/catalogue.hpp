@@ -16,6 +16,12 @@ struct Point {
     static Point at(double ra, double dec) noexcept {
         return {std::cos(dec) * std::cos(ra), std::cos(dec) * std::sin(ra), std::sin(dec)};
     }
+
+    [[nodiscard]] double squared_chord_to(const Point &other) const noexcept {
+        const Point step{x - other.x, y - other.y, z - other.z};
+        return step.x * step.x + step.y * step.y + step.z * step.z;
+    }
+    bool operator==(const Point &) const = default;
 };
 
 // Numbers the names of patches as they first appear.
@@ -29,12 +35,6 @@ private:
     std::unordered_map<std::string, uint16_t> numbers_;
 };
 
-// What a cut on text found in the rows.
-struct CutNote {
-    bool matched = false;
-    uint64_t empty_cells = 0; // in rows that passed all the cuts
-};
-
 struct Catalogue {
     std::vector<Point> points;
     std::vector<double> weights;   // or none
@@ -44,8 +44,15 @@ struct Catalogue {
     std::string columns; // which were read, in words
     uint64_t rows_cut = 0;
     uint64_t rows_skipped = 0;
-    std::vector<CutNote> cut_notes;   // for each cut
-    std::vector<std::string> remarks; // what the user should know about how the file was read
+    std::vector<bool> cuts_matched; // for each cut on text, whether some row has that text
+    std::string first_bad_row;      // its place and its fault, with --skip-bad
+
+    [[nodiscard]] double weight(size_t row) const noexcept {
+        return weights.empty() ? 1 : weights[row];
+    }
+    [[nodiscard]] uint16_t patch(size_t row) const noexcept {
+        return patches.empty() ? 0 : patches[row];
+    }
 
     void reserve(size_t rows);
     void append(const Catalogue &part);
@@ -61,6 +68,18 @@ struct Reading {
     std::string patches;
     bool skip_bad = false;
     unsigned threads = 1;
+    bool unit_overrides_file = false; // otherwise a file that states another unit is refused
+    bool any_xyz_length = false;
+    bool negative_weights = false;
+    std::string_view role = "data"; // for messages that name options such as --data-where
+};
+
+// "a.fits[2]" and "a.fits[GALAXIES]" name one table of a FITS file, unless a file has that name.
+struct TablePath {
+    explicit TablePath(const std::string &path);
+
+    std::string file;
+    std::string table; // empty if none is named
 };
 
 // Text or FITS, gzipped or not, whatever its name. Throws at the first bad row, and if none is

@@ -91,10 +91,15 @@ std::optional<size_t> Columns::find_usual(std::string_view names) const {
     for (const std::string_view name : split(names, ' ')) {
         std::optional<size_t> found;
         for (size_t i = 0; i < size(); ++i) {
-            if (plain[i] == name && found)
+            if (plain[i] != name)
+                continue;
+            // VizieR adds _RAJ2000, in degrees, beside a catalogue's own RAJ2000.
+            if (found && columns_[*found].name == "_" + columns_[i].name)
+                continue;
+            if (found && columns_[i].name != "_" + columns_[*found].name)
                 fail("columns {} and {} are both {}: choose by number with --ra and --dec",
                      *found + 1, i + 1, excerpt(name));
-            found = plain[i] == name ? i : found;
+            found = i;
         }
         if (found)
             return found;
@@ -103,13 +108,23 @@ std::optional<size_t> Columns::find_usual(std::string_view names) const {
 }
 
 std::optional<size_t> Columns::find_ra() const {
-    return find_usual("ra radeg raj2000 ra2000 raicrs rightascension alphaj2000 alpha alphasky "
-                      "targetra coordra ramean ragal");
+    return find_usual(
+        "ra radeg raj2000 ra2000 raicrs rightascension alphaj2000 alphawinj2000 alpha alphasky "
+        "targetra coordra ramean ragal");
 }
 
 std::optional<size_t> Columns::find_dec() const {
-    return find_usual("dec decl de decdeg dedeg decj2000 dej2000 dec2000 de2000 decicrs deicrs "
-                      "declination deltaj2000 delta deltasky targetdec coorddec decmean decgal");
+    return find_usual(
+        "dec decl de decdeg dedeg decj2000 dej2000 dec2000 de2000 decicrs deicrs "
+        "declination deltaj2000 deltawinj2000 delta deltasky targetdec coorddec decmean decgal");
+}
+
+std::optional<size_t> Columns::find_longitude() const {
+    return find_usual("lon long lng longitude glon elon l");
+}
+
+std::optional<size_t> Columns::find_latitude() const {
+    return find_usual("lat latitude glat elat b");
 }
 
 std::optional<std::array<size_t, 3>> Columns::find_xyz() const {

@@ -35,6 +35,8 @@ public:
     // By their usual names.
     [[nodiscard]] std::optional<size_t> find_ra() const;
     [[nodiscard]] std::optional<size_t> find_dec() const;
+    [[nodiscard]] std::optional<size_t> find_longitude() const;
+    [[nodiscard]] std::optional<size_t> find_latitude() const;
     [[nodiscard]] std::optional<std::array<size_t, 3>> find_xyz() const;
 
 private:

@@ -97,7 +97,19 @@ EdgeList list_edges(std::span<const EdgeLine> lines, Comma comma) {
     return list;
 }
 
-EdgeList choose_edges(const std::string &path, std::span<const EdgeLine> lines) {
+// True if, with commas as delimiters, the lines are bins in rising order. They may have gaps.
+bool may_be_bins(std::span<const EdgeLine> lines) {
+    std::vector<double> last{-1, -1};
+    for (const EdgeLine &line : lines) {
+        const std::vector<double> bin = numbers_in(line, Comma::delimiter);
+        if (bin.size() != 2 || bin[0] >= bin[1] || bin[0] <= last[0] || bin[1] <= last[1])
+            return false;
+        last = bin;
+    }
+    return true;
+}
+
+EdgeList choose_edges(std::span<const EdgeLine> lines) {
     EdgeList parted = list_edges(lines, Comma::delimiter);
     EdgeList marked = list_edges(lines, Comma::decimal_mark);
     if (!marked.is_sound())
@@ -108,14 +120,15 @@ EdgeList choose_edges(const std::string &path, std::span<const EdgeLine> lines) 
     const auto has = [](const char *part) {
         return [part](const EdgeLine &line) { return line.has(part); };
     };
-    if (parted.is_sound() && std::ranges::none_of(lines, has(",0"))) { // as in 0,01
-        warn("{}: taking commas as delimiters, not as decimal marks", path);
+    if (marked.width == 2 || std::ranges::any_of(lines, has(",0"))) // as in 0,01
+        return marked;
+    // Decimals would hardly join up twice by chance.
+    if (parted.is_sound() && lines.size() > 2)
         return parted;
-    }
-    if (marked.width == 1 &&
-        (std::ranges::all_of(lines, has(",")) || std::ranges::any_of(lines, has("."))))
-        warn("{}: taking commas as decimal marks, so the edges begin {} and {}", path,
-             marked.edges[0], marked.edges[1]);
+    if (may_be_bins(lines) || std::ranges::any_of(lines, has(".")))
+        fail("{}its commas may be decimal marks or may part two edges: write decimal points, and "
+             "blanks between a bin's edges",
+             parted.fault.empty() ? "" : parted.fault + "; ");
     return marked;
 }
 
@@ -132,10 +145,14 @@ std::vector<double> read_edges(const std::string &path) {
             all.push_back({number, text});
 
     std::span<const EdgeLine> lines = all;
-    for (; !lines.empty() && starts_with_title(lines, lines.size() < all.size());
-         lines = lines.subspan(1))
-        warn("{}: taking line {} as a title: {}", path, lines[0].number, excerpt(lines[0].text));
-    EdgeList list = choose_edges(path, lines);
+    while (!lines.empty() && starts_with_title(lines, lines.size() < all.size())) {
+        for (const std::string_view word : split(lines[0].text, ' '))
+            if (parse_number(word) || parse_number(word, ','))
+                fail("line {}: {} may hold an edge: begin it with # if it is a title",
+                     lines[0].number, excerpt(lines[0].text));
+        lines = lines.subspan(1);
+    }
+    EdgeList list = choose_edges(lines);
     if (!list.fault.empty())
         fail("{}", list.fault);
     if (list.edges.size() < 2)

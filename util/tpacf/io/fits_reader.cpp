@@ -41,10 +41,11 @@ public:
     }
 
     [[nodiscard]] const Columns &columns() const noexcept { return columns_; }
+    [[nodiscard]] LONGLONG rows() const noexcept { return rows_; }
 
     Catalogue read(const Reading &reading) {
         Catalogue catalogue;
-        Selection selection(reading, columns_, catalogue);
+        Selection selection(reading, columns_);
         const size_t sampled = load_rows(selection, 0, Selection::sample_rows);
         for (row_ = 0; row_ < sampled; ++row_)
             selection.sample(*this);
@@ -84,8 +85,12 @@ public:
     }
 
     [[nodiscard]] double as_stored(size_t column, double value) const override {
-        return fields_[column].type == TFLOAT && std::abs(value) < 1e38 ? static_cast<float>(value)
-                                                                        : value;
+        const Field &field = fields_[column];
+        if (!field.scaling)
+            return field.type == TFLOAT && std::abs(value) < 1e38 ? static_cast<float>(value)
+                                                                  : value;
+        const double cell = field.numbers[row_];
+        return std::abs(cell - value) <= field.scaling->rounding(cell) ? cell : value;
     }
 
     [[nodiscard]] std::string_view as_spelt(size_t column, std::string_view text) const override {
@@ -96,11 +101,29 @@ public:
     }
 
 private:
+    // A scaled column stores (value - TZERO) / TSCAL, so a stored 700 may give 0.7000000000000001.
+    struct Scaling {
+        double scale = 1;
+        double zero = 0;
+        int stored_type = 0;
+
+        // How far a cell may be from the value that was meant. TSCAL is often single precision.
+        [[nodiscard]] double rounding(double cell) const noexcept {
+            const double size = std::abs(cell - zero);
+            const double least = 1e-15 * (size + std::abs(zero));
+            if (stored_type == TDOUBLE)
+                return least;
+            return least + (stored_type == TFLOAT ? 1e-7 * size
+                                                  : std::min(1e-7 * size, std::abs(scale) / 100));
+        }
+    };
+
     struct Field {
         int number;
         int type;
         long element;
         long elements; // or characters
+        std::optional<Scaling> scaling;
         std::vector<double> numbers;
         std::vector<std::string> texts;
         std::vector<ULONGLONG> integers; // of 64 bits, which `numbers` has rounded
@@ -115,6 +138,15 @@ private:
         return value.data();
     }
 
+    std::optional<Scaling> scaling_of(int number) {
+        Scaling scaling{parse_number(keyword("TSCAL", number)).value_or(1),
+                        parse_number(keyword("TZERO", number)).value_or(0)};
+        if (scaling.scale == 1 && scaling.zero == 0)
+            return {};
+        call_fits(fits_get_coltype, file_, number, &scaling.stored_type, nullptr, nullptr);
+        return scaling;
+    }
+
     void describe(int number) {
         int type = 0;
         long repeat = 0;
@@ -124,7 +156,8 @@ private:
         const std::string name = keyword("TTYPE", number);
         const std::string unit = keyword("TUNIT", number);
         columns_.add(name, unit);
-        fields_.push_back({number, type, 0, type == TSTRING ? std::max(repeat, width) : repeat});
+        fields_.push_back({number, type, 0, type == TSTRING ? std::max(repeat, width) : repeat,
+                           type == TFLOAT || type == TDOUBLE ? scaling_of(number) : std::nullopt});
     }
 
     void describe_elements(size_t column) {
@@ -226,12 +259,59 @@ private:
     size_t row_ = 0;           // within the batch
 };
 
+struct TableEntry {
+    int extension; // the primary HDU is 0
+    std::string name;
+    LONGLONG rows;
+    bool has_coordinates;
+};
+
+std::vector<TableEntry> list_tables(fitsfile *file, const Reading &reading) {
+    std::vector<TableEntry> tables;
+    int kind = 0;
+    int status = 0;
+    for (int extension = 1; fits_movabs_hdu(file, extension + 1, &kind, &status) == 0;
+         ++extension) {
+        if (kind == IMAGE_HDU)
+            continue;
+        std::array<char, FLEN_VALUE> name{};
+        int absent = 0;
+        fits_read_key_str(file, "EXTNAME", name.data(), nullptr, &absent);
+        const FitsTable table(file);
+        tables.push_back({extension, name.data(), table.rows(),
+                          Selection::recognises(reading, table.columns())});
+    }
+    // The table that is wanted may be the damaged one. Stray bytes after the last HDU are harmless.
+    if (status != END_OF_FILE && (tables.empty() || status != UNKNOWN_REC))
+        fail_with_status(status);
+    if (tables.empty())
+        fail("this FITS file has no table");
+    return tables;
+}
+
+int choose_extension(const std::vector<TableEntry> &tables, const TablePath &path) {
+    std::vector<int> chosen;
+    std::string list;
+    for (const TableEntry &table : tables) {
+        const bool named = parse<int>(path.table) == table.extension ||
+                           lower_case(path.table) == lower_case(table.name);
+        if (path.table.empty() ? table.has_coordinates || tables.size() == 1 : named)
+            chosen.push_back(table.extension);
+        list += fmt::format("{}[{}] {} with {} rows", list.empty() ? "" : ", ", table.extension,
+                            excerpt(table.name), table.rows);
+    }
+    if (chosen.size() != 1)
+        fail("cannot tell which table to read: it has {}; name one, as in '{}[{}]'", list,
+             path.file, chosen.empty() ? tables.back().extension : chosen.back());
+    return chosen[0];
+}
+
 } // namespace
 
-Catalogue read_fits(const std::string &path, const Reading &reading) {
-    if (!regular_file_size(path))
+Catalogue read_fits(const TablePath &path, const Reading &reading) {
+    if (!regular_file_size(path.file))
         fail("FITS can be read only from a regular file");
-    const PlainFile plain(path);
+    const PlainFile plain(path.file);
     // Unlike fits_open_file(), this takes the name as it is: never as a URL or a filter.
     fitsfile *opened = nullptr;
     call_fits(fits_open_diskfile, &opened, plain.path().c_str(), READONLY);
@@ -241,23 +321,8 @@ Catalogue read_fits(const std::string &path, const Reading &reading) {
     };
     const std::unique_ptr<fitsfile, decltype(close)> file(opened);
 
-    int first_table = 0;
-    int kind = 0;
-    int status = 0;
-    for (int unit = 2; fits_movabs_hdu(opened, unit, &kind, &status) == 0; ++unit) {
-        if (kind == IMAGE_HDU)
-            continue;
-        if (FitsTable table(opened); Selection::recognises(reading, table.columns()))
-            return table.read(reading);
-        first_table = first_table == 0 ? unit : first_table;
-    }
-    // The table that is wanted may be the damaged one. Stray bytes after the last HDU are not
-    // damage.
-    if (status != END_OF_FILE && (first_table == 0 || status != UNKNOWN_REC))
-        fail_with_status(status);
-    if (first_table == 0)
-        fail("this FITS file has no table");
-    call_fits(fits_movabs_hdu, opened, first_table, &kind);
+    call_fits(fits_movabs_hdu, opened, choose_extension(list_tables(opened, reading), path) + 1,
+              nullptr);
     return FitsTable(opened).read(reading);
 }
 
@@ -265,7 +330,7 @@ Catalogue read_fits(const std::string &path, const Reading &reading) {
 
 #else
 
-softhfi::tpacf::Catalogue softhfi::tpacf::read_fits(const std::string & /*path*/,
+softhfi::tpacf::Catalogue softhfi::tpacf::read_fits(const TablePath & /*path*/,
                                                     const Reading & /*reading*/) {
     fail("this is FITS, and tpacf was built without CFITSIO");
 }

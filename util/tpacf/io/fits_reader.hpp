@@ -4,7 +4,7 @@
 
 namespace softhfi::tpacf {
 
-// Reads the first table that has coordinates, or else the first table.
-Catalogue read_fits(const std::string &path, const Reading &reading);
+// If the path names no table, this reads the only one, or else the only one that has coordinates.
+Catalogue read_fits(const TablePath &path, const Reading &reading);
 
 } // namespace softhfi::tpacf

@@ -2,6 +2,9 @@
 
 #include "util/tpacf/failure.hpp"
 
+#include <algorithm>
+#include <strings.h>
+
 namespace softhfi::tpacf {
 
 namespace {
@@ -32,11 +35,52 @@ std::string patch_label(const Row &row, size_t column) {
     return fmt::format("{}", number + 0.0);
 }
 
+// Allows for components that are rounded to three decimals.
+bool is_unit_length(double length) noexcept {
+    return std::abs(length - 1) < 2e-3;
+}
+
+// In degrees, from -180 to 180.
+double ra_of(const Point &point) noexcept {
+    return std::atan2(point.y, point.x) / degrees.radians();
+}
+
+double dec_of(const Point &point) noexcept {
+    return std::asin(point.z) / degrees.radians();
+}
+
+// True if the numbers that were read as degrees could all be radians. Nobody writes those as whole
+// numbers.
+bool may_be_radians(const std::vector<Point> &points) {
+    const auto in_range = [](const Point &point) {
+        return std::abs(ra_of(point)) < 6.284 && std::abs(dec_of(point)) < 1.571;
+    };
+    const auto is_whole = [](const Point &point) {
+        return std::abs(std::remainder(ra_of(point), 1)) < 1e-9 &&
+               std::abs(std::remainder(dec_of(point), 1)) < 1e-9;
+    };
+    return std::ranges::all_of(points, in_range) && !std::ranges::all_of(points, is_whole);
+}
+
+bool has_ra_within_24(const std::vector<Point> &points) {
+    const double slope = std::tan(24.000001 * degrees.radians());
+    return std::ranges::all_of(points,
+                               [&](const Point &p) { return p.y >= 0 && p.y <= slope * p.x; });
+}
+
+// True if the RAs run from 0 to 24 and no further, as those of the whole sky do in hours.
+bool may_be_hours(const std::vector<Point> &points) {
+    if (points.size() < 50 || !has_ra_within_24(points))
+        return false;
+    const auto [west, east] = std::ranges::minmax(points, {}, ra_of);
+    return ra_of(west) < 1 && ra_of(east) > 23;
+}
+
 } // namespace
 
-Selection::Selection(const Reading &reading, Columns columns, Catalogue &catalogue)
-    : columns_(std::move(columns)) {
-    choose_coordinates(reading, catalogue);
+Selection::Selection(const Reading &reading, Columns columns)
+    : reading_(reading), columns_(std::move(columns)) {
+    choose_coordinates();
     for (const std::string &name : reading.weights)
         weights_.push_back(columns_.require(
             name,
@@ -64,9 +108,9 @@ bool Selection::recognises(const Reading &reading, const Columns &columns) {
 std::optional<Selection::Places> Selection::places_in(const Reading &reading,
                                                       const Columns &columns) {
     try {
-        Catalogue scratch;
-        const Selection trial({.ra = reading.ra, .dec = reading.dec, .unit = degrees}, columns,
-                              scratch);
+        const Reading coordinates{
+            .ra = reading.ra, .dec = reading.dec, .unit = degrees, .unit_overrides_file = true};
+        const Selection trial(coordinates, columns);
         if (trial.xyz_)
             return {};
         return Places{trial.ra_.column, trial.dec_.column};
@@ -75,9 +119,9 @@ std::optional<Selection::Places> Selection::places_in(const Reading &reading,
     }
 }
 
-void Selection::choose_coordinates(const Reading &reading, Catalogue &catalogue) {
-    auto ra = reading.ra.empty() ? columns_.find_ra() : columns_.require(reading.ra);
-    auto dec = reading.dec.empty() ? columns_.find_dec() : columns_.require(reading.dec);
+void Selection::choose_coordinates() {
+    auto ra = reading_.ra.empty() ? columns_.find_ra() : columns_.require(reading_.ra);
+    auto dec = reading_.dec.empty() ? columns_.find_dec() : columns_.require(reading_.dec);
     if (!ra && !dec && (xyz_ = columns_.find_xyz()))
         return;
     if (columns_.size() < 2)
@@ -86,39 +130,39 @@ void Selection::choose_coordinates(const Reading &reading, Catalogue &catalogue)
         ra = ra.value_or(0);
         dec = dec.value_or(1);
     } else if (!ra && !dec && columns_.size() == 2) {
-        ra = 0;
-        dec = 1;
-        catalogue.remarks.push_back(fmt::format("taking {} as RA and {} as declination",
-                                                columns_.describe(0), columns_.describe(1)));
+        ra = columns_.find_longitude();
+        dec = columns_.find_latitude();
     }
     if (!ra || !dec)
         fail("cannot tell which column is the {}: {}; give --ra and --dec a name or a number each",
              ra ? "declination" : "RA", columns_.list());
     if (ra == dec)
         fail("RA and declination would both be {}: give --ra and --dec", columns_.describe(*ra));
-    ra_ = with_unit(*ra, true, reading, catalogue);
-    dec_ = with_unit(*dec, false, reading, catalogue);
+    ra_ = with_unit(*ra, true);
+    dec_ = with_unit(*dec, false);
 }
 
-Selection::Angle Selection::with_unit(size_t column, bool is_ra, const Reading &reading,
-                                      Catalogue &catalogue) const {
+Selection::Angle Selection::with_unit(size_t column, bool is_ra) const {
     const std::string &stated = columns_[column].unit;
     const std::optional<Unit> own = parse_unit(stated);
-    if (reading.unit) {
-        const Unit unit = reading.unit == hours && !is_ra ? degrees : *reading.unit;
-        if (own && own != unit)
-            catalogue.remarks.push_back(fmt::format("{} says it is in {}, but --coord-unit says {}",
-                                                    columns_.describe(column), own->name,
-                                                    unit.name));
-        return {column, unit, unit == degrees};
+    if (reading_.unit) {
+        const Unit unit = reading_.unit == hours && !is_ra ? degrees : *reading_.unit;
+        if (own && own != unit && !reading_.unit_overrides_file)
+            fail("{} says it is in {}, but --coord-unit says {}: --{}-coord-unit gives this "
+                 "catalogue's unit, whatever the file says",
+                 columns_.describe(column), own->name, unit.name, reading_.role);
+        return {
+            .column = column, .unit = unit, .says_degrees = unit == degrees, .unit_is_known = true};
     }
     const std::string lower = lower_case(stated);
     const bool sexagesimal = lower == "hms" || lower == "dms" || lower.find(':') < lower.size();
     if (!own && !stated.empty() && !sexagesimal)
         fail("{} has the unknown unit {}: give --coord-unit", columns_.describe(column),
              excerpt(stated));
-    return {column, own.value_or(degrees),
-            own == degrees || (sexagesimal && lower.starts_with('d'))};
+    return {.column = column,
+            .unit = own.value_or(degrees),
+            .says_degrees = own == degrees || (sexagesimal && lower.starts_with('d')),
+            .unit_is_known = !stated.empty()};
 }
 
 std::vector<size_t> Selection::columns_used() const {
@@ -135,13 +179,18 @@ std::vector<size_t> Selection::columns_used() const {
 }
 
 void Selection::sample(const Row &row) {
-    if (xyz_)
+    if (xyz_) {
+        const auto [x, y, z] = *xyz_;
+        unit_vector_majority_ +=
+            is_unit_length(std::hypot(row.number(x), row.number(y), row.number(z))) ? 1 : -1;
         return;
+    }
     for (Angle *angle : {&ra_, &dec_}) {
         if (std::isfinite(row.number(angle->column))) {
             --angle->sexagesimal_majority;
         } else if (const auto cell = parse_sexagesimal(row.text(angle->column), row.decimal_mark)) {
             ++angle->sexagesimal_majority;
+            angle->has_unmarked_cells |= !cell->says_hours && !cell->says_degrees;
             angle->hours_majority += angle->unit_of(*cell, angle == &ra_) == hours ? 1 : -1;
         }
     }
@@ -162,18 +211,49 @@ void Selection::finish(Catalogue &catalogue) const {
     for (size_t i = 0; i < weights_.size(); ++i)
         catalogue.columns += (i == 0 ? ", weight " : " * ") + columns_.describe(weights_[i]);
 
-    for (size_t i = 0; i < catalogue.cut_notes.size(); ++i) {
-        const auto &[column, cut] = cuts_[i];
-        const CutNote &note = catalogue.cut_notes[i];
-        if (!cut.number && !note.matched && !cut.text.empty())
-            catalogue.remarks.push_back(
-                fmt::format("{} is never the text {}, so that cut drops nothing",
-                            columns_.describe(column), excerpt(cut.text)));
-        if (note.empty_cells > 0)
-            catalogue.remarks.push_back(
-                fmt::format("{} is empty in {} of the rows kept; a cut with != '' drops them",
-                            columns_.describe(column), note.empty_cells));
+    if (catalogue.points.empty())
+        return;
+    if (!xyz_)
+        check_unit(catalogue.points);
+    for (size_t i = 0; i < catalogue.cuts_matched.size(); ++i)
+        if (const auto &[column, cut] = cuts_[i];
+            !cut.number && !catalogue.cuts_matched[i] && !cut.text.empty())
+            fail("{} is never the text {}, so that cut drops nothing: correct it, or give this "
+                 "catalogue its own cuts with --{}-where",
+                 columns_.describe(column), excerpt(cut.text), reading_.role);
+}
+
+void Selection::check_unit(const std::vector<Point> &points) const {
+    const auto refuse = [&](const char *cause, const char *other_unit) {
+        fail("{0}: give --{1}-coord-unit {2} or --{1}-coord-unit deg", cause, reading_.role,
+             other_unit);
+    };
+    if (ra_.is_sexagesimal()) {
+        if (ra_.says_degrees && ra_.has_unmarked_cells && !reading_.unit_overrides_file &&
+            has_ra_within_24(points))
+            refuse("RA is said to be in degrees, but it is sexagesimal and never past 24, as hours "
+                   "are",
+                   "hour");
+    } else if (!ra_.unit_is_known && !dec_.unit_is_known && !dec_.is_sexagesimal() &&
+               may_be_radians(points)) {
+        refuse("the coordinates have no unit, and are all small enough to be radians", "rad");
+    } else if (!ra_.unit_is_known && may_be_hours(points)) {
+        refuse("RA has no unit, and runs from 0 to 24 as hours do", "hour");
     }
+}
+
+// A cell that differs from a cut's text only in case may or may not be meant, unless a cut names
+// it.
+void Selection::check_case(size_t column, const std::string &cell, const Cut &cut) const {
+    if (cell.size() != cut.text.size() || strcasecmp(cell.c_str(), cut.text.c_str()) != 0)
+        return;
+    for (const auto &[other_column, other] : cuts_)
+        if (other_column == column && other.text == cell)
+            return;
+    fail(
+        "{0} is {1} in some row, but the cut has {2}, and case matters: spell it as the file does, "
+        "or add != {1} to --where to drop those rows",
+        columns_.describe(column), excerpt(cell), excerpt(cut.text));
 }
 
 [[gnu::cold]] std::string Selection::describe_fault(const Row &row, size_t column,
@@ -237,6 +317,12 @@ Selection::Fault Selection::read_point(const Row &row, Point &point) const {
     const double length = std::hypot(at[0], at[1], at[2]);
     if (!std::isnormal(length))
         return "x, y and z give no direction";
+    if (!reading_.any_xyz_length && !is_unit_length(length)) [[unlikely]] {
+        if (unit_vector_majority_ > 0)
+            return "x, y and z are not a unit vector, as in most rows they are";
+        fail("x, y and z are not unit vectors, so they may be pixels or places in a box: name the "
+             "sky's columns with --ra and --dec, or give --xyz if the observer is at their origin");
+    }
     point = {at[0] / length, at[1] / length, at[2] / length};
     return {};
 }
@@ -244,19 +330,20 @@ Selection::Fault Selection::read_point(const Row &row, Point &point) const {
 // A row that one cut drops cannot be bad, whatever its other cells hold. The remaining cuts still
 // look at it, to learn whether their text occurs in the file.
 Selection::Fault Selection::apply_cuts(const Row &row, bool &kept, Catalogue &into) const {
-    into.cut_notes.resize(cuts_.size());
+    into.cuts_matched.resize(cuts_.size());
     Fault fault;
-    bool any_empty = false;
     for (size_t i = 0; i < cuts_.size(); ++i) {
         const auto &[column, cut] = cuts_[i];
-        bool &matched = into.cut_notes[i].matched;
+        const bool matched = into.cuts_matched[i];
         if (!kept && (cut.number || matched))
             continue;
         if (!cut.number) {
             const std::string cell = row.text(column);
             const auto order = cell <=> row.as_spelt(column, cut.text);
-            matched = matched || order == 0;
-            any_empty = any_empty || cell.empty();
+            if (order == 0)
+                into.cuts_matched[i] = true;
+            else if (kept)
+                check_case(column, cell, cut);
             kept = kept && cut.keeps(order);
         } else if (const double value = row.number(column); !std::isnan(value)) {
             kept = cut.keeps(compare_cell(row, column, value, cut));
@@ -264,12 +351,23 @@ Selection::Fault Selection::apply_cuts(const Row &row, bool &kept, Catalogue &in
             fault = describe_fault(row, column, "which is not a number");
         }
     }
-    if (!kept)
-        return {};
-    for (size_t i = 0; any_empty && !fault && i < cuts_.size(); ++i)
-        if (const auto &[column, cut] = cuts_[i]; !cut.text.empty() && row.text(column).empty())
-            ++into.cut_notes[i].empty_cells;
-    return fault;
+    return kept ? fault : Fault();
+}
+
+Selection::Fault Selection::read_weight(const Row &row, double &weight) const {
+    for (const size_t column : weights_) {
+        double factor = 0;
+        if (auto fault = read_finite(row, column, factor))
+            return fault;
+        if (factor < 0 && !reading_.negative_weights) [[unlikely]]
+            return describe_fault(row, column,
+                                  "a negative weight, which may mark a missing one; "
+                                  "--negative-weights uses it as it is");
+        weight *= factor;
+    }
+    if (!(std::abs(weight) <= 1e100)) // sums of products must stay finite
+        return "the weight is past 1e100";
+    return {};
 }
 
 Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
@@ -284,14 +382,9 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     if (auto fault = read_point(row, point))
         return fault;
     double weight = 1;
-    for (const size_t column : weights_) {
-        double factor = 0;
-        if (auto fault = read_finite(row, column, factor))
+    if (!weights_.empty())
+        if (auto fault = read_weight(row, weight))
             return fault;
-        weight *= factor;
-    }
-    if (!(std::abs(weight) <= 1e100)) // sums of products must stay finite
-        return "the weight is past 1e100";
     if (patches_) {
         const std::string label = patch_label(row, *patches_);
         if (label.empty())
@@ -308,7 +401,7 @@ void report_bad_row(const Reading &reading, std::string_view place, std::string_
                     Catalogue &catalogue) {
     if (!reading.skip_bad)
         fail("{}: {} (--skip-bad leaves such rows out)", place, fault);
-    catalogue.remarks.push_back(fmt::format("the first bad row is {}: {}", place, fault));
+    catalogue.first_bad_row = fmt::format("{}: {}", place, fault);
 }
 
 } // namespace softhfi::tpacf

@@ -28,8 +28,8 @@ protected:
 // turned into points.
 class Selection {
 public:
-    // Throws if a column is missing. Notes in `catalogue` what it had to assume.
-    Selection(const Reading &reading, Columns columns, Catalogue &catalogue);
+    // Throws if a column is missing. `reading` must outlive it.
+    Selection(const Reading &reading, Columns columns);
 
     // Whether these names include the coordinates.
     static bool recognises(const Reading &reading, const Columns &columns);
@@ -51,16 +51,19 @@ public:
     using Fault = std::optional<std::string>;
     Fault take(const Row &row, Catalogue &into) const;
 
-    // After the last row: notes which columns were read, and cuts that may not do as was meant.
+    // After the last row: notes which columns were read. Throws if the rows as a whole suggest a
+    // wrong unit, or if a cut found its text in none of them.
     void finish(Catalogue &catalogue) const;
 
 private:
     struct Angle {
         size_t column;
         Unit unit;
-        bool says_degrees = false;    // even if it is a sexagesimal RA
-        int sexagesimal_majority = 0; // over decimal cells, in the sample
-        int hours_majority = 0;       // over degrees, among its sexagesimal cells
+        bool says_degrees = false;       // even if it is a sexagesimal RA
+        int sexagesimal_majority = 0;    // over decimal cells, in the sample
+        int hours_majority = 0;          // over degrees, among its sexagesimal cells
+        bool unit_is_known = false;      // from the file or an option
+        bool has_unmarked_cells = false; // sexagesimal, with neither h nor d
 
         [[nodiscard]] Unit unit_of(const Sexagesimal &cell, bool is_ra) const noexcept {
             return cell.says_hours || (!cell.says_degrees && counts_hours(is_ra)) ? hours : degrees;
@@ -71,8 +74,11 @@ private:
         }
     };
 
-    void choose_coordinates(const Reading &reading, Catalogue &catalogue);
-    Angle with_unit(size_t column, bool is_ra, const Reading &reading, Catalogue &catalogue) const;
+    void choose_coordinates();
+    [[nodiscard]] Angle with_unit(size_t column, bool is_ra) const;
+    void check_unit(const std::vector<Point> &points) const;
+    void check_case(size_t column, const std::string &cell, const Cut &cut) const;
+    Fault read_weight(const Row &row, double &weight) const;
     Fault apply_cuts(const Row &row, bool &kept, Catalogue &into) const;
     Fault read_angle(const Row &row, const Angle &angle, bool is_ra, double &value) const;
     Fault read_point(const Row &row, Point &point) const;
@@ -81,15 +87,17 @@ private:
     [[nodiscard]] std::string describe_fault(const Row &row, size_t column,
                                              std::string_view what) const;
 
+    const Reading &reading_;
     Columns columns_;
     Angle ra_{}, dec_{};
     std::optional<std::array<size_t, 3>> xyz_;
+    int unit_vector_majority_ = 0; // over vectors of other lengths, in the sample
     std::vector<size_t> weights_;
     std::vector<std::pair<size_t, Cut>> cuts_;
     std::optional<size_t> patches_;
 };
 
-// Throws for the first bad row, which is at `place`. With --skip-bad it leaves a remark instead.
+// Throws for the first bad row, which is at `place`. With --skip-bad it only notes the row.
 void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,
                     Catalogue &catalogue);
 

@@ -39,9 +39,6 @@ bool take_list(std::span<const NumberedTitle> list, size_t width, const Reading 
     while (columns.size() < width)
         columns.add("");
     layout.columns = std::move(columns);
-    if (from_zero)
-        layout.remarks.push_back(
-            fmt::format("taking the list at line {} to number the columns from 0", zero->line));
     return true;
 }
 
@@ -100,9 +97,9 @@ struct Mention {
 void note_coordinate(const std::string &name, Mention mention, Mention &ra, Mention &dec) {
     Columns one;
     one.add(name);
-    if (ra.line == 0 && one.find_ra())
+    if (ra.line == 0 && (one.find_ra() || (name.size() > 1 && one.find_longitude())))
         ra = mention;
-    if (dec.line == 0 && one.find_dec())
+    if (dec.line == 0 && (one.find_dec() || (name.size() > 1 && one.find_latitude())))
         dec = mention;
 }
 
@@ -120,30 +117,23 @@ void take_commented_header(Lines before, size_t width, const Reading &reading, T
         const bool known = columns && Selection::recognises(reading, *columns);
         if (known || (columns && is_last && !lists_units(line, layout.delimiter)))
             layout.columns = *columns;
-        if (known && !is_last)
-            layout.remarks.push_back(line.taken_as("the header"));
         if (known || (layout.columns.named() && parse_number(reading.ra)))
             return;
         is_last = false;
     }
 }
 
-void doubt_commented_places(Lines before, TextLayout &layout) {
-    const auto doubt = [&](const Mention &ra, const Mention &dec, bool as_taken) {
-        if (ra.line == 0 || dec.line == 0 || as_taken)
-            return false;
-        layout.remarks.push_back(
-            fmt::format("taking the first two columns as RA and declination, though line {} seems "
-                        "to place them otherwise: if so, give --ra and --dec",
-                        ra.line));
-        return true;
+void check_mentioned_places(Lines before, const TextLayout &layout) {
+    const auto check = [&](const Mention &ra, const Mention &dec, bool as_taken) {
+        if (ra.line != 0 && dec.line != 0 && !as_taken)
+            fail("line {} seems to place RA and declination elsewhere than in the first two "
+                 "columns: give --ra and --dec",
+                 ra.line);
     };
     Mention listed_ra; // in a list with a line for each column
     Mention listed_dec;
     double run = 0; // of lines with one word
     for (const Line &line : before) {
-        if (!line.is_comment())
-            continue;
         std::vector<std::string> names = names_in(line);
         if (names.size() == 1)
             note_coordinate(names[0], {line.number, run + 1}, listed_ra, listed_dec);
@@ -157,12 +147,10 @@ void doubt_commented_places(Lines before, TextLayout &layout) {
         Mention dec;
         for (size_t i = 0; i < names.size(); ++i)
             note_coordinate(names[i], {line.number, static_cast<double>(i)}, ra, dec);
-        if (doubt(ra, dec,
-                  layout.columns.size() == 2 ? ra.place < dec.place
-                                             : ra.place == 0 && dec.place == 1))
-            return;
+        check(ra, dec,
+              layout.columns.size() == 2 ? ra.place < dec.place : ra.place == 0 && dec.place == 1);
     }
-    doubt(listed_ra, listed_dec,
+    check(listed_ra, listed_dec,
           listed_dec.place == listed_ra.place + 1 &&
               (listed_ra.place <= 1 || layout.columns.size() == 2));
 }

@@ -11,7 +11,7 @@ namespace softhfi::tpacf {
 // else to unnamed ones.
 void take_commented_header(Lines before, size_t width, const Reading &reading, TextLayout &layout);
 
-// Remarks on comments that name RA and declination, but not as the first two columns.
-void doubt_commented_places(Lines before, TextLayout &layout);
+// Throws if the lines above the rows name RA and declination, but not as the first two columns.
+void check_mentioned_places(Lines before, const TextLayout &layout);
 
 } // namespace softhfi::tpacf

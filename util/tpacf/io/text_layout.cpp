@@ -15,17 +15,19 @@ namespace softhfi::tpacf {
 namespace {
 
 // Without a header the first two columns are taken, unless they look like something else.
-void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {
+void check_first_columns(Lines lines, size_t width, char decimal_mark) {
     const auto all_rows = [&](auto holds) {
-        return std::ranges::all_of(rows, [&](const Line &line) {
-            return line.values < width || line.record.used() != width || holds(line.record);
-        });
+        const auto is_row = [&](const Line &line) {
+            return line.values >= 2 && line.record.fits(width);
+        };
+        return std::ranges::all_of(
+            lines, [&](const Line &line) { return !is_row(line) || holds(line.record); });
     };
-
     const auto whole = [&](const Record &row, size_t column) {
         return row.fields()[column].find_first_not_of("+-0123456789") == std::string_view::npos;
     };
-    if (std::ranges::none_of(rows, [&](const Line &line) { return line.values == width; }))
+    if (width < 3 ||
+        !all_rows([&](const Record &row) { return is_value(row.fields()[2], decimal_mark); }))
         return;
     if (width >= 6 && all_rows([&](const Record &row) {
             return whole(row, 0) && whole(row, 1) && whole(row, 3) && whole(row, 4) &&
@@ -33,15 +35,14 @@ void doubt_first_columns(Lines rows, size_t width, TextLayout &layout) {
         }))
         fail("the angles seem to be in three columns each: join their parts with colons, or give "
              "--ra and --dec");
-    if (width >= 4 && layout.delimiter == ',' && all_rows([&](const Record &row) {
-            return whole(row, 0) && whole(row, 1) && whole(row, 2) && whole(row, 3);
+    if (all_rows([&](const Record &row) { return whole(row, 0); }))
+        fail("there is no header, and column 1 has only whole numbers, so it may be an index or a "
+             "part of an angle: give --ra and --dec, after joining any parts with colons");
+    if (all_rows([&](const Record &row) {
+            return std::abs(std::hypot(row.number(0), row.number(1), row.number(2)) - 1) < 2e-3;
         }))
-        layout.remarks.emplace_back("taking commas as delimiters, not as decimal marks");
-    if (width >= 3 && all_rows([&](const Record &row) {
-            return std::abs(std::hypot(row.number(0), row.number(1), row.number(2)) - 1) < 1e-4;
-        }))
-        layout.remarks.emplace_back("taking the first two columns as RA and declination; if they "
-                                    "are x, y and z, add a header that says so");
+        fail("there is no header, and the first three columns are unit vectors: add the header "
+             "\"x y z\", or give --ra and --dec");
 }
 
 class Preamble {
@@ -72,13 +73,17 @@ public:
         for (const Line &line : preamble)
             if (line.is_comment())
                 take_units(line, reading_, layout_);
-        doubt_units(preamble, *start, reading_, layout_);
+        check_mentioned_units(preamble, *start, reading_, layout_);
         layout_.first_byte = start->offset;
         layout_.first_line = start->number;
         return layout_;
     }
 
 private:
+    static bool begins_with_number(const Line &line) {
+        return line.text.find_first_of("0123456789") == line.text.find_first_not_of("\"+-.,; \t");
+    }
+
     static bool is_count(const Line &line) {
         const std::string_view field = line.record.fields()[0];
         return line.record.fields().size() == 1 && field.size() < 16 &&
@@ -163,14 +168,9 @@ private:
             if (row == nullptr || !heads(line, columns, *row))
                 continue;
             take_header(line, std::move(columns));
-            for (const Line &above : Lines(&lines_[from], &line)) {
+            for (const Line &above : Lines(&lines_[from], &line))
                 if (is_like(above, *row))
                     return &above;
-                if (above.values >= 2)
-                    layout_.remarks.push_back(above.taken_as("a title"));
-            }
-            if (line.values >= 2)
-                layout_.remarks.push_back(line.taken_as("the header"));
             return row;
         }
         return nullptr;
@@ -189,16 +189,16 @@ private:
         return before;
     }
 
-    // With no header below it, a title cannot be told from a row that is past recognition.
+    // With no header below it, a title that begins with a number cannot be told from a damaged row.
     void read_other_header(Lines before, const Line *count) {
         for (const Line &line : choose_other_header(before))
             if (line.is_row() && !line.is_rule() && &line != count &&
-                !take_units(line, reading_, layout_))
-                layout_.remarks.push_back(line.taken_as("a title"));
+                !take_units(line, reading_, layout_) && begins_with_number(line))
+                layout_.bad_lines.push_back(line.number);
         if (layout_.columns.named() || !reading_.ra.empty())
             return;
-        doubt_first_columns(lines_, width_, layout_);
-        doubt_commented_places(before, layout_);
+        check_first_columns(lines_, width_, layout_.decimal_mark);
+        check_mentioned_places(before, layout_);
     }
 
     const Reading &reading_;

@@ -12,7 +12,7 @@ struct TextLayout {
     size_t first_byte = 0; // of the rows
     uint64_t first_line = 1;
     std::optional<uint64_t> stated_rows;
-    std::vector<std::string> remarks;
+    std::vector<uint64_t> bad_lines; // above the rows: each may be a title or a damaged row
 };
 
 // `head` is whole lines. Throws if it holds no table.

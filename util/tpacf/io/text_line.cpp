@@ -1,12 +1,6 @@
 #include "util/tpacf/io/text_line.hpp"
 
-#include <fmt/core.h>
-
 namespace softhfi::tpacf {
-
-std::string Line::taken_as(std::string_view what) const {
-    return fmt::format("taking line {} as {}: {}", number, what, excerpt(text));
-}
 
 // Blanks may part a name from its unit.
 Columns titles_in(const Line &line, char delimiter, size_t width) {

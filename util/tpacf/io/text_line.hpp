@@ -20,7 +20,6 @@ struct Line {
         return text.find_first_not_of("#-=+|,; \t") == std::string_view::npos &&
                (is_comment() || text.find("---") < text.size() || text.find("===") < text.size());
     }
-    [[nodiscard]] std::string taken_as(std::string_view what) const; // a remark for the user
 };
 using Lines = std::span<const Line>;
 

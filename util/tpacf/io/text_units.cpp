@@ -100,27 +100,15 @@ std::vector<UnitPair> possible_units(const std::vector<std::string> &cells, size
     return possible;
 }
 
-// A row of units overrules the header, and a comment does not.
-void give_unit(const Line &line, size_t column, const std::string &unit, TextLayout &layout) {
+void give_unit(size_t column, const std::string &unit, const Line &line, const Reading &reading,
+               TextLayout &layout) {
     const std::string stated = layout.columns[column].unit;
-    if (stated.empty() || !line.is_comment())
+    if (parse_unit(stated) && parse_unit(unit) && parse_unit(stated) != parse_unit(unit) &&
+        !reading.unit_overrides_file)
+        fail("{} is said to be in {} and in {}: give --{}-coord-unit",
+             layout.columns.describe(column), stated, unit, reading.role);
+    if (!unit.empty() && (stated.empty() || !line.is_comment()))
         layout.columns.set_unit(column, unit);
-    if (parse_unit(stated) && parse_unit(unit) && parse_unit(stated) != parse_unit(unit))
-        layout.remarks.push_back(fmt::format("{} is said to be in {} and in {}: taking {}",
-                                             layout.columns.describe(column), stated, unit,
-                                             layout.columns[column].unit));
-}
-
-void give_units(const Line &line, Selection::Places places, const UnitPair &units, bool guessed,
-                TextLayout &layout) {
-    if (!units[0].empty())
-        give_unit(line, places.ra, units[0], layout);
-    if (!units[1].empty())
-        give_unit(line, places.dec, units[1], layout);
-    if (guessed && !(parse_unit(units[0]) == degrees && parse_unit(units[1]) == degrees))
-        layout.remarks.push_back(fmt::format(
-            "from line {}, taking {} as RA's unit and {} as the declination's", line.number,
-            units[0].empty() ? "none" : units[0], units[1].empty() ? "none" : units[1]));
 }
 
 // The value of a key in a YAML mapping.
@@ -228,7 +216,8 @@ bool take_units(const Line &line, const Reading &reading, TextLayout &layout) {
     const bool known = in_place && !line.is_comment() && std::ranges::any_of(units, is_angle_unit);
     for (std::string &unit : units)
         unit = is_angle_unit(unit) || (known && has_letters(unit)) ? unit : "";
-    give_units(line, *places, units, !in_place || may_be_prose, layout);
+    give_unit(places->ra, units[0], line, reading, layout);
+    give_unit(places->dec, units[1], line, reading, layout);
     return true;
 }
 
@@ -245,7 +234,8 @@ void take_described_units(Lines before, Columns &columns) {
     }
 }
 
-void doubt_units(Lines before, const Line &first_row, const Reading &reading, TextLayout &layout) {
+void check_mentioned_units(Lines before, const Line &first_row, const Reading &reading,
+                           const TextLayout &layout) {
     const Columns &columns = layout.columns;
     const auto places = Selection::places_in(reading, columns);
     if (reading.unit || !places || !columns[places->ra].unit.empty() ||
@@ -260,12 +250,9 @@ void doubt_units(Lines before, const Line &first_row, const Reading &reading, Te
         for (size_t i = 0; i < words.size(); ++i) {
             const auto unit = words[i].size() > 2 ? parse_unit(words[i]) : std::nullopt;
             if ((unit == radians || unit == hours) && !of_columns.contains(words[i]) &&
-                (i == 0 || !parse_number(words[i - 1]))) {
-                layout.remarks.push_back(fmt::format(
-                    "taking RA as degrees, though line {} says {}: if it is not, give --coord-unit",
-                    line.number, excerpt(words[i])));
-                return;
-            }
+                (i == 0 || !parse_number(words[i - 1])))
+                fail("line {} says {}, which may be the unit of RA: give --{}-coord-unit",
+                     line.number, excerpt(words[i]), reading.role);
         }
     }
 }

@@ -20,7 +20,8 @@ bool take_units(const Line &line, const Reading &reading, TextLayout &layout);
 // From comments that describe a column each: a numbered list, or ECSV's.
 void take_described_units(Lines before, Columns &columns);
 
-// Remarks on a unit that the lines speak of, if the coordinates were given none.
-void doubt_units(Lines before, const Line &first_row, const Reading &reading, TextLayout &layout);
+// Throws if the lines speak of radians or hours, and the coordinates were given no unit.
+void check_mentioned_units(Lines before, const Line &first_row, const Reading &reading,
+                           const TextLayout &layout);
 
 } // namespace softhfi::tpacf

@@ -129,7 +129,7 @@ std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal
 
 std::optional<Unit> parse_unit(std::string_view text) {
     constexpr std::array<std::pair<std::string_view, Unit>, 5> spellings{{
-        {" deg degree degrees d \u00b0 ", degrees},
+        {" deg degree degrees d \u00b0 \xb0 ", degrees}, // the last is Latin-1's degree sign
         {" arcmin arcminute arcminutes ", arcminutes},
         {" arcsec arcsecond arcseconds ", arcseconds},
         {" rad radian radians ", radians},

@@ -79,8 +79,8 @@ std::string comments(const Result &result) {
 
     line("estimator", result.estimate->name);
     line("w", result.estimate->formula);
-    line("w_err",
-         settings.resamples() ? describe_jackknife(result) : "Poisson, |1 + w| / sqrt(dd)");
+    line("w_err", settings.resamples() ? describe_jackknife(result)
+                                       : "Poisson, of the data and the randoms");
     const std::vector<std::string> &names = result.survey.patch_names();
     for (size_t patch = 0; settings.jackknife == 0 && patch < names.size(); ++patch)
         line(fmt::format("region {}", patch + 1), fmt::format("{:?}", names[patch]));
@@ -118,7 +118,7 @@ std::vector<OutputColumn> output_columns(const Result &result) {
                                return decimal(sum.angle / static_cast<double>(sum.pairs) /
                                               result.bins.unit().radians());
                            }});
-    for (size_t patch = 0; patch < result.survey.patch_names().size(); ++patch)
+    for (size_t patch = 0; result.estimate && patch < result.estimate->w_without.size(); ++patch)
         list(fmt::format("w_without_{}", patch + 1), result.estimate->w_without[patch].data());
     return columns;
 }
@@ -144,8 +144,8 @@ std::vector<Flag> Result::flags() const {
     flag("flagged", "no random pairs, so w is nan", lacks_w);
     flag("flagged_errors",
          settings.resamples()
-             ? "no pairs left without one of the regions, so w_err and the covariance are nan"
-             : "no data pairs, so w_err is nan",
+             ? "too few pairs for the jackknife, so w_err and the covariance are nan"
+             : "too few pairs for an error, so w_err is nan",
          [&](size_t bin) { return !lacks_w(bin) && !std::isfinite(estimate->error[bin]); });
     return flags;
 }

@@ -4,9 +4,11 @@
 #include "util/tpacf/backend/cluster.hpp"
 #include "util/tpacf/backend/scheduler.hpp"
 #include "util/tpacf/failure.hpp"
+#include "util/tpacf/io/formats.hpp"
 #include "util/tpacf/report/plot.hpp"
 #include "util/tpacf/run/checkpoint.hpp"
 #include "util/tpacf/run/progress.hpp"
+#include "util/tpacf/stats/footprint.hpp"
 
 namespace softhfi::tpacf {
 namespace {
@@ -23,9 +25,13 @@ Bins bins_of(const Settings &settings) {
 }
 
 void check_outputs(const Settings &settings) {
+    check_output_name("--output", settings.output, "csv");
+    check_output_name("--covariance", settings.covariance, "csv");
+    check_output_name("--plot", settings.plot, "svg");
     std::vector<std::string> inputs{settings.edges_file};
     for (const std::vector<std::string> &files : settings.files)
-        inputs.insert(inputs.end(), files.begin(), files.end());
+        for (const std::string &path : files)
+            inputs.push_back(TablePath(path).file);
     std::vector<std::string> outputs;
     for (const std::string &path : {settings.output, settings.plot, settings.covariance}) {
         if (path.empty())
@@ -48,7 +54,7 @@ void check_cells(size_t bins, size_t patches) {
 Plan plan_of(const Settings &settings, const Bins &bins, const Survey &survey) {
     Plan plan{bins.squared_chords(), survey.patch_names().size()};
     check_cells(bins.size(), plan.patches);
-    if (plan.patches > 0 && plan.patches <= bins.size() + 2)
+    if (settings.estimates_w() && plan.patches > 0 && plan.patches <= bins.size() + 2)
         warn("{} regions are too few for {} bins: to invert the covariance takes at least {}, and "
              "better several times that",
              plan.patches, bins.size(), bins.size() + 3);
@@ -64,7 +70,7 @@ void check_norms(const std::vector<Term> &terms) {
     for (const Term &term : terms)
         totals[term.pairing].add(term, {});
     for (const Term &term : terms)
-        if (terms.size() > 1 && !(totals[term.pairing].norms[0] > 0))
+        if (!(totals[term.pairing].norms[0] > 0))
             fail("w cannot be normalised: the {} pairs of {} have no weight in all",
                  pairing_names[static_cast<size_t>(term.pairing)], term.a->path);
 }
@@ -73,7 +79,8 @@ void check_norms(const std::vector<Term> &terms) {
 class Counter {
 public:
     Counter(const Settings &settings, const Bins &bins, Survey &survey, Cluster &cluster)
-        : settings_(settings), survey_(survey), cluster_(cluster), scheduler_(cluster) {
+        : settings_(settings), survey_(survey), cluster_(cluster), scheduler_(cluster),
+          starts_at_zero_(bins.squared_chords()[0] == 0) {
         if (!settings.checkpoint.empty())
             checkpoint_.emplace(settings, bins, survey,
                                 cluster.workers()[0].is_reference ? row_slicing : tree_slicing);
@@ -86,8 +93,12 @@ public:
         Totals totals;
         {
             Progress progress(work);
-            for (const Term &term : terms)
-                totals[term.pairing].add(term, count(term, progress));
+            for (const Term &term : terms) {
+                Counts counts = count(term, progress);
+                if (starts_at_zero_)
+                    term.remove_self_pairs(counts);
+                totals[term.pairing].add(term, counts);
+            }
         }
         if (settings_.verbose)
             report();
@@ -110,7 +121,7 @@ private:
 
     void load(const Source &source) {
         if (std::exchange(loaded_[source.role], &source) != &source)
-            cluster_.load(source.role, survey_.take(source));
+            cluster_.load(source.role, *survey_.take(source));
     }
 
     Counts count(const Term &term, Progress &progress) {
@@ -151,6 +162,7 @@ private:
     Survey &survey_;
     Cluster &cluster_;
     Scheduler scheduler_;
+    bool starts_at_zero_;
     std::optional<Checkpoint> checkpoint_;
     ByRole<const Source *> loaded_{};
     size_t reused_ = 0;
@@ -170,6 +182,7 @@ void write_result(const Result &result) {
 } // namespace
 
 void measure(const Ranks &ranks, Settings settings) {
+    ranks.check_joined();
     if (ranks.own() != 0) {
         run_worker_rank(ranks, settings);
         return;
@@ -183,13 +196,19 @@ void measure(const Ranks &ranks, Settings settings) {
         reading.threads = settings.threads != 0 ? settings.threads : usable_cpus();
     Survey survey(settings);
     const std::vector<Term> terms = terms_of(survey);
-    check_norms(terms);
+    PoissonNoise noise;
+    if (settings.estimates_w()) {
+        check_norms(terms);
+        check_footprints(survey);
+        if (!settings.resamples())
+            noise = PoissonNoise(survey, terms, bins);
+    }
     cluster.open(settings, plan_of(settings, bins, survey));
 
     Result result{settings, bins, survey, Counter(settings, bins, survey, cluster).count(terms)};
-    if (settings.has_randoms())
+    if (settings.estimates_w())
         result.estimate =
-            estimate(result.totals, bins.size(), settings.cross_pairs, survey.weighted());
+            estimate(result.totals, bins.size(), settings.cross_pairs, survey.weighted(), noise);
     write_result(result);
 }
 

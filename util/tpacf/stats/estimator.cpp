@@ -5,9 +5,13 @@
 namespace softhfi::tpacf {
 namespace {
 
+Pairing divisor_of(const Totals &totals) {
+    return totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr;
+}
+
 // Applies the estimator. `share` gives a pairing's count divided by its norm.
 double correlation(const Totals &totals, auto &&share) {
-    const Pairing divisor = totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr;
+    const Pairing divisor = divisor_of(totals);
     const double expected = share(divisor);
     if (expected == 0 || !std::isfinite(expected))
         return NAN;
@@ -83,61 +87,9 @@ private:
 
 } // namespace
 
-std::vector<double> Term::norms() const {
-    const Source &other = b != nullptr ? *b : *a;
-    const auto among = [&](const Moments &one, const Moments &two) {
-        return b != nullptr ? one.weight * two.weight
-                            : (one.weight * one.weight - one.squared_weight) / 2;
-    };
-    std::vector<double> norms{among(a->moments, other.moments)};
-    for (size_t patch = 0; patch < a->by_patch.size(); ++patch) {
-        const Moments &one = a->by_patch[patch];
-        const Moments &two = other.by_patch[patch];
-        const double outward = one.weight * (other.moments.weight - two.weight);
-        const double inward = two.weight * (a->moments.weight - one.weight);
-        norms.insert(norms.end(), {among(one, two), b != nullptr ? outward + inward : outward});
-    }
-    return norms;
-}
-
-double Term::pairs() const noexcept {
-    const auto size = static_cast<double>(a->size);
-    return size * (b != nullptr ? static_cast<double>(b->size) : (size - 1) / 2);
-}
-
-std::vector<Term> terms_of(const Survey &survey) {
-    const Source *const one = survey.sources(data).data();
-    const Source *const two =
-        survey.sources(data2).empty() ? nullptr : survey.sources(data2).data();
-    const auto &sets = survey.sources(randoms);
-    const auto &sets2 = survey.sources(randoms2);
-    std::vector<Term> terms{{Pairing::dd, one, two}};
-    for (size_t i = 0; i < std::max(sets.size(), sets2.size()); ++i) {
-        if (two == nullptr) {
-            terms.push_back({Pairing::dr, one, &sets[i]});
-            terms.push_back({Pairing::rr, &sets[i], nullptr});
-            continue;
-        }
-        if (i < sets2.size())
-            terms.push_back({Pairing::dr, one, &sets2[i]});
-        if (i < sets.size())
-            terms.push_back({sets2.empty() ? Pairing::dr : Pairing::rd, &sets[i], two});
-        if (!sets.empty() && !sets2.empty()) // the shorter list's last set meets all the rest
-            terms.push_back({Pairing::rr, &sets[std::min(i, sets.size() - 1)],
-                             &sets2[std::min(i, sets2.size() - 1)]});
-    }
-    return terms;
-}
-
-void Total::add(const Term &term, const Counts &part) {
-    add_counts(counts, part);
-    const std::vector<double> more = term.norms();
-    norms.resize(more.size());
-    for (size_t row = 0; row < more.size(); ++row)
-        norms[row] += more[row];
-}
-
 double Estimate::covariance(size_t a, size_t b) const noexcept {
+    if (std::isnan(error[a]) || std::isnan(error[b]))
+        return NAN;
     const auto patches = static_cast<double>(w_without.size());
     double mean_a = 0;
     double mean_b = 0;
@@ -151,7 +103,8 @@ double Estimate::covariance(size_t a, size_t b) const noexcept {
     return sum * (patches - 1) / patches;
 }
 
-Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, bool weighted) {
+Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, bool weighted,
+                  const PoissonNoise &noise) {
     Estimate estimate;
     describe(totals, weighted, estimate);
     const Total &dd = totals.at(Pairing::dd);
@@ -165,14 +118,20 @@ Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, boo
                 return shares.without(pairing, bin, patch, crossing);
             }));
 
+    estimate.error.resize(bins);
     for (size_t bin = 0; bin < bins; ++bin) {
         const double w =
             correlation(totals, [&](Pairing pairing) { return shares.whole(pairing, bin); });
-        const auto pairs = static_cast<double>(dd.counts[bin].pairs);
         estimate.w.push_back(w);
-        estimate.error.push_back(patches > 0 ? std::sqrt(estimate.covariance(bin, bin))
-                                 : pairs > 0 ? std::abs(1 + w) / std::sqrt(pairs)
-                                             : NAN);
+        const double observed = shares.whole(Pairing::dd, bin);
+        // Without data pairs, the jackknife's samples would differ only by the randoms' noise.
+        const double variance =
+            patches == 0 ? noise.variance(bin, w, observed, shares.whole(divisor_of(totals), bin))
+            : observed != 0 ? estimate.covariance(bin, bin)
+                            : 0;
+        // Equal samples leave a variance of rounding errors.
+        const bool known = variance > 1e-28 * (1 + w * w);
+        estimate.error[bin] = known ? std::sqrt(variance) : NAN;
     }
     return estimate;
 }

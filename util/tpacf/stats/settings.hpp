@@ -12,6 +12,11 @@ constexpr std::array roles{data, randoms, data2, randoms2};
 constexpr std::array<const char *, 4> role_names{"data", "randoms", "data2", "randoms2"};
 template <class T> using ByRole = std::array<T, roles.size()>;
 
+// The random sets that belong with a catalogue.
+constexpr Role randoms_for(Role role) noexcept {
+    return role == data || role == randoms ? randoms : randoms2;
+}
+
 enum class CrossPairs : uint8_t { match, simple };
 
 struct AcceleratorChoice {
@@ -30,6 +35,7 @@ struct Settings {
     bool linear = false;
     std::string edges_file;
     bool mean_angle = false;
+    bool counts_only = false;
 
     unsigned jackknife = 0;
     CrossPairs cross_pairs = CrossPairs::match;
@@ -43,6 +49,7 @@ struct Settings {
 
     [[nodiscard]] bool has(Role role) const noexcept { return !files[role].empty(); }
     [[nodiscard]] bool has_randoms() const noexcept { return has(randoms) || has(randoms2); }
+    [[nodiscard]] bool estimates_w() const noexcept { return has_randoms() && !counts_only; }
     [[nodiscard]] bool resamples() const noexcept {
         return jackknife > 0 || !readings[data].patches.empty();
     }

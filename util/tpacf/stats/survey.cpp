@@ -22,16 +22,16 @@ std::string digest_of(const Catalogue &catalogue) {
 void sum_weights(const Catalogue &catalogue, size_t patches, Source &source) {
     const auto size = static_cast<double>(catalogue.points.size());
     source.moments = catalogue.weights.empty() ? Moments{size, size} : Moments{};
-    for (const double weight : catalogue.weights) {
-        source.moments.weight += weight;
-        source.moments.squared_weight += weight * weight;
-    }
+    for (const double weight : catalogue.weights)
+        source.moments.add(weight);
     source.by_patch.resize(patches);
-    for (size_t i = 0; i < catalogue.patches.size(); ++i) {
-        const double weight = catalogue.weights.empty() ? 1 : catalogue.weights[i];
-        source.by_patch[catalogue.patches[i]].weight += weight;
-        source.by_patch[catalogue.patches[i]].squared_weight += weight * weight;
-    }
+    for (size_t row = 0; row < catalogue.patches.size(); ++row)
+        source.by_patch[catalogue.patches[row]].add(catalogue.weight(row));
+}
+
+void renumber(Catalogue &catalogue, const std::vector<uint16_t> &numbers) {
+    for (uint16_t &patch : catalogue.patches)
+        patch = numbers[patch];
 }
 
 // Numeric labels sort by value, and come before the others.
@@ -61,20 +61,22 @@ bool Survey::weighted() const noexcept {
     });
 }
 
-Catalogue Survey::read(const Source &source) {
-    Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
-    if (settings_.jackknife > 0) {
-        if (!patches_)
-            patches_.emplace(catalogue.points, settings_.jackknife);
-        catalogue.patches.resize(catalogue.points.size());
-        std::ranges::transform(catalogue.points, catalogue.patches.begin(),
-                               [&](const Point &point) { return patches_->of(point); });
-    }
-    return catalogue;
+void Survey::assign_patches(Catalogue &catalogue) const {
+    if (!patches_)
+        return;
+    catalogue.patches.resize(catalogue.points.size());
+    std::ranges::transform(catalogue.points, catalogue.patches.begin(),
+                           [&](const Point &point) { return patches_->of(point); });
 }
 
 void Survey::scan(Source &source) {
-    Catalogue catalogue = read(source);
+    Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
+    if (settings_.jackknife > 0 && !patches_)
+        patches_.emplace(catalogue.points, settings_.jackknife);
+    assign_patches(catalogue);
+    const bool is_first = sources_[source.role].size() == 1;
+    if (settings_.estimates_w()) // There may be thousands of random sets, so later ones keep less.
+        source.sample = sample_of(catalogue, is_first ? 16'000 : 4'000);
     source.size = catalogue.points.size();
     source.labels = catalogue.labels.names();
     sum_weights(catalogue, std::max<size_t>(settings_.jackknife, source.labels.size()), source);
@@ -88,19 +90,17 @@ void Survey::scan(Source &source) {
         const std::string skipped = fmt::format("skipped {} bad row{}", catalogue.rows_skipped,
                                                 catalogue.rows_skipped == 1 ? "" : "s");
         source.summary += ", " + skipped;
-        catalogue.remarks.push_back(skipped);
+        warn("{}: {}, the first at {}", source.path, skipped, catalogue.first_bad_row);
     }
     source.summary += "; " + catalogue.columns;
-    for (const std::string &remark : catalogue.remarks)
-        warn("{}: {}", source.path, remark);
 
-    const bool hold = source.size <= budget_ || sources_[source.role].size() == 1 ||
-                      !regular_file_size(source.path);
+    const bool hold =
+        source.size <= budget_ || is_first || !regular_file_size(TablePath(source.path).file);
     budget_ -= std::min(budget_, source.size);
     if (!hold || !settings_.checkpoint.empty())
         source.digest = digest_of(catalogue);
     if (hold)
-        source.held = std::move(catalogue);
+        source.held = std::make_shared<Catalogue>(std::move(catalogue));
 }
 
 void Survey::unite_labels() {
@@ -119,33 +119,41 @@ void Survey::unite_labels() {
     for (auto &sources : sources_) {
         for (Source &source : sources) {
             const auto own = std::exchange(source.by_patch, std::vector<Moments>(names_.size()));
+            const std::vector<uint16_t> numbers = patch_numbers(source);
             for (size_t i = 0; i < own.size(); ++i)
-                source.by_patch[numbers_[source.labels[i]]] = own[i];
-            if (own.size() < names_.size())
-                warn("{}: it has points in only {} of the {} regions", source.path, own.size(),
-                     names_.size());
+                source.by_patch[numbers[i]] = own[i];
+            for (SampledPoint &point : source.sample)
+                point.patch = numbers[point.patch];
+            if (source.held)
+                renumber(*source.held, numbers);
         }
     }
 }
 
-Catalogue Survey::take(const Source &which) {
-    Source &source =
-        sources_[which.role][static_cast<size_t>(&which - sources_[which.role].data())];
-    Catalogue catalogue;
-    if (!source.held) {
-        catalogue = read(source);
-        if (digest_of(catalogue) != source.digest)
-            fail("{} has changed since the run began", source.path);
-    } else {
-        catalogue = *std::exchange(source.held, std::nullopt);
-    }
-    if (!source.labels.empty()) {
-        std::vector<uint16_t> numbers(source.labels.size());
-        std::ranges::transform(source.labels, numbers.begin(),
-                               [&](const std::string &label) { return numbers_.at(label); });
-        for (uint16_t &patch : catalogue.patches)
-            patch = numbers[patch];
-    }
+// The survey's number for each of a file's own labels.
+std::vector<uint16_t> Survey::patch_numbers(const Source &source) const {
+    std::vector<uint16_t> numbers(source.labels.size());
+    std::ranges::transform(source.labels, numbers.begin(),
+                           [&](const std::string &label) { return numbers_.at(label); });
+    return numbers;
+}
+
+std::shared_ptr<const Catalogue> Survey::peek(const Source &source) const {
+    if (source.held)
+        return source.held;
+    Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
+    assign_patches(catalogue);
+    if (digest_of(catalogue) != source.digest)
+        fail("{} has changed since the run began", source.path);
+    if (!source.labels.empty())
+        renumber(catalogue, patch_numbers(source));
+    return std::make_shared<Catalogue>(std::move(catalogue));
+}
+
+std::shared_ptr<const Catalogue> Survey::take(const Source &source) {
+    std::shared_ptr<const Catalogue> catalogue = peek(source);
+    std::vector<Source> &sources = sources_[source.role];
+    sources[static_cast<size_t>(&source - sources.data())].held.reset();
     return catalogue;
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
 #include "util/tpacf/stats/patches.hpp"
+#include "util/tpacf/stats/sample.hpp"
 #include "util/tpacf/stats/settings.hpp"
+
+#include <memory>
 
 namespace softhfi::tpacf {
 
@@ -9,6 +12,11 @@ namespace softhfi::tpacf {
 struct Moments {
     double weight = 0;
     double squared_weight = 0;
+
+    void add(double one) noexcept {
+        weight += one;
+        squared_weight += one * one;
+    }
 };
 
 // One input file, and what was learnt from reading it.
@@ -21,7 +29,8 @@ struct Source {
     Moments moments;
     std::vector<Moments> by_patch;
     std::vector<std::string> labels;
-    std::optional<Catalogue> held;
+    Sample sample; // empty unless w is to be estimated
+    std::shared_ptr<Catalogue> held;
 };
 
 // All the catalogues of a run. It reads every file at the start, so that a bad one stops the run
@@ -40,12 +49,14 @@ public:
     [[nodiscard]] const std::vector<std::string> &patch_names() const noexcept { return names_; }
     [[nodiscard]] bool weighted() const noexcept;
 
-    // Moves a catalogue out, which can be done only once, with its patches numbered as in
-    // patch_names().
-    Catalogue take(const Source &which);
+    // Both give a catalogue whose patches are numbered as in patch_names(). After take(), the
+    // survey no longer holds it, and it cannot be had again.
+    [[nodiscard]] std::shared_ptr<const Catalogue> peek(const Source &source) const;
+    std::shared_ptr<const Catalogue> take(const Source &source);
 
 private:
-    Catalogue read(const Source &source);
+    void assign_patches(Catalogue &catalogue) const;
+    [[nodiscard]] std::vector<uint16_t> patch_numbers(const Source &source) const;
     void scan(Source &source);
     void unite_labels();
 

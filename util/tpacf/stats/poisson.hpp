@@ -1,0 +1,36 @@
+#pragma once
+
+#include "util/tpacf/stats/bins.hpp"
+#include "util/tpacf/stats/terms.hpp"
+
+#include <array>
+
+namespace softhfi::tpacf {
+
+// The variance that w has because both the data and the randoms are finite sets of points. It
+// leaves out the sample variance of the clustering itself.
+class PoissonNoise {
+public:
+    PoissonNoise() = default; // for a jackknife, which does not use it
+
+    // Call this before the survey's catalogues are taken.
+    PoissonNoise(const Survey &survey, const std::vector<Term> &terms, const Bins &bins);
+
+    // `observed` is DD over its norm. `expected` is the same for the count that the estimator
+    // divides by.
+    [[nodiscard]] double variance(size_t bin, double w, double observed, double expected) const;
+
+private:
+    void measure_edge_effects(const Survey &survey, const Bins &bins);
+
+    // For each pairing, the variance of its count over its norm, per unit of that ratio.
+    std::array<double, pairing_names.size()> shot_{};
+    double mixed_shot_ = 0; // the same for Landy and Szalay's 2 DR, or DR + RD
+
+    // These are for Davis and Peebles's estimator only.
+    std::vector<double> edge_variance_; // for each bin
+    double data_noise_ = 0;             // one over the effective number of points
+    double randoms_noise_ = 0;
+};
+
+} // namespace softhfi::tpacf

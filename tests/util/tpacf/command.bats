@@ -33,7 +33,7 @@ setup() {
     cut -d , -f 1,2 r.csv >bare.csv
     refuses 1 'bare.csv: there is no column "w"' --data d.csv --randoms bare.csv --weight w
     tpacf --data d.csv --randoms bare.csv --weight w --randoms-weight none \
-        --data-where 'patch < 3' --min 5 --max 50 >table.csv
+        --data-where 'patch < 3' --min 5 --max 50 --counts-only >table.csv
     same "$(column rr <table.csv)" "$(column rr_weighted <table.csv)"
     grep "^# data: .* $(grep -c '[345]$' d.csv) rows cut.*where \"patch\" < 3" table.csv
 }

@@ -1,6 +1,6 @@
 // Benchmarks for any libfabric provider.
 //
-// usage: bench-fabric PROVIDER BENCHMARK
+// usage: fabric PROVIDER BENCHMARK
 
 #include "tests/bench/patterns.hpp"
 #include "tests/support/endpoint.hpp"
@@ -341,12 +341,12 @@ int main(int argc, char **argv) try {
             benchmark.measure(options);
             return 0;
         }
-    std::fputs("usage: bench-fabric PROVIDER BENCHMARK, which is one of:", stderr);
+    std::fputs("usage: fabric PROVIDER BENCHMARK, which is one of:", stderr);
     for (const Benchmark &benchmark : benchmarks)
         std::fprintf(stderr, " %s", benchmark.name);
     std::fputs("\n", stderr);
     return 2;
 } catch (const std::exception &error) {
-    std::fprintf(stderr, "bench-fabric: %s\n", error.what());
+    std::fprintf(stderr, "fabric: %s\n", error.what());
     return 1;
 }

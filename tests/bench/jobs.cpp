@@ -79,6 +79,6 @@ int main(int argc, char **argv) try {
         softhfi::test::time_softhfi_jobs();
     return 0;
 } catch (const std::exception &error) {
-    (void)std::fprintf(stderr, "bench-jobs: %s\n", error.what());
+    (void)std::fprintf(stderr, "jobs: %s\n", error.what());
     return 1;
 }

@@ -1,6 +1,6 @@
 // Benchmarks for any MPI.
 //
-// usage: bench-mpi pair|matching|crowd
+// usage: mpi pair|matching|crowd
 
 #include "tests/bench/patterns.hpp"
 
@@ -81,7 +81,7 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     const bool understood = argc == 2 && softhfi::bench::run_mpi(argv[1], rank, ranks);
     if (!understood && rank == 0)
-        std::fputs("usage: bench-mpi pair|matching (on 2 ranks), or bench-mpi crowd\n", stderr);
+        std::fputs("usage: mpi pair|matching (on 2 ranks), or bench-mpi crowd\n", stderr);
     MPI_Finalize();
     return understood ? 0 : 2;
 }

@@ -1,4 +1,4 @@
-// usage: bench-soak SECONDS
+// usage: soak SECONDS
 //
 // One process outlives many small jobs, over shm and over lossy udp. It swaps checked messages with
 // their ranks, kills one in every other job, and fails if it ends up holding more than it did.
@@ -131,11 +131,11 @@ void soak(double seconds) {
 int main(int argc, char **argv) try {
     const double seconds = argc == 2 ? std::strtod(argv[1], nullptr) : 0;
     if (!(seconds > 0)) {
-        std::fputs("usage: bench-soak SECONDS\n", stderr);
+        std::fputs("usage: soak SECONDS\n", stderr);
         return 2;
     }
     softhfi::test::soak(seconds);
 } catch (const std::exception &error) {
-    std::fprintf(stderr, "bench-soak: %s\n", error.what());
+    std::fprintf(stderr, "soak: %s\n", error.what());
     return 1;
 }

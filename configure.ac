@@ -159,10 +159,11 @@ AC_ARG_ENABLE([sanitizers],
     [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@],
         [build with the address and behaviour sanitizers, or with the thread sanitizer])])
 # Without -fno-sanitize-recover, undefined behaviour is printed and its test still passes.
+# The check of virtual tables opens a pipe, so it raises false alarms at the limit on descriptors.
 # GCC warns of each fence that ThreadSanitizer cannot see: ours order memory between processes.
 AS_CASE([${enable_sanitizers:-no}],
     [no], [sanitizers=],
-    [yes], [sanitizers="-fsanitize=address,undefined -fno-sanitize-recover=all"],
+    [yes], [sanitizers="-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all"],
     [thread], [sanitizers="-fsanitize=thread -Wno-tsan"],
     [AC_MSG_ERROR([--enable-sanitizers takes thread, or no value])])
 AS_IF([test -n "$sanitizers"], [

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-// Up to eight bytes to and from a register, touching no others and calling nothing.
+// These copy up to eight bytes to and from a register. They touch no other bytes and make no call.
 namespace softhfi {
 
 inline uint64_t load_small(const void *from, size_t size) noexcept {

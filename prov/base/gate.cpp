@@ -80,19 +80,28 @@ bool Gate::take_over() noexcept {
     return false;
 }
 
-bool Gate::lock_control() noexcept {
+bool Gate::lock_control(Time limit) noexcept {
     if (is_forked())
         return false;
+    const auto yield_within_limit = [limit, start = SteadyClock().now()] {
+        sched_yield();
+        return SteadyClock().now() - start < limit;
+    };
     while (locked_.exchange(true, std::memory_order_acquire)) {
         Presence seen = Presence::away;
         presence_.compare_exchange_strong(seen, Presence::nearby); // asks the service to go
-        sched_yield();
+        if (!yield_within_limit())
+            return false;
     }
     if (locking_ == Locking::none) {
         signals_.fetch_or(wanted);
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-        while (presence_.load() == Presence::inside)
-            sched_yield();
+        while (presence_.load() == Presence::inside) {
+            if (!yield_within_limit()) {
+                unlock();
+                return false;
+            }
+        }
     }
     return true;
 }
@@ -104,7 +113,7 @@ void Gate::unlock() noexcept {
 }
 
 bool Gate::progress_if_idle() noexcept {
-    if (!take_over()) { // the application is about, so it can do the chores
+    if (!take_over()) { // the application is active, so it can make the progress
         const bool unanswered = (signals_.fetch_or(progress_due) & progress_due) != 0;
         return unanswered || auto_progress();
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "prov/base/clock.hpp"
+
 #include <atomic>
 #include <cstdint>
 
@@ -20,13 +22,16 @@ enum class Locking : uint8_t {
 //                if (signals) step back                  if (presence != away) step back
 class Gate {
 public:
-    // What stands behind the gate.
+    // The state that the gate guards.
     class Client {
     public:
         // Looks at sockets and timers, and makes progress. True if anything moved.
         virtual bool full_progress() noexcept = 0;
-        // Nobody will poll for a while: arranges that news wakes the service thread.
+        // Arranges that new events wake the service thread, since nobody will poll for a while.
         virtual void arm_wakeups() noexcept = 0;
+        // Is called over and over as the process exits, until it returns true to say that it has
+        // nothing more to deliver.
+        virtual bool progress_exit() noexcept { return true; }
 
     protected:
         ~Client() = default;
@@ -35,6 +40,7 @@ public:
     Gate(Client &client, Locking wanted) noexcept;
 
     [[nodiscard]] Locking locking() const noexcept { return locking_; }
+    [[nodiscard]] Client &client() const noexcept { return client_; }
 
     // The application's side. Entering fails only in a child of fork().
     template <Locking Mode> [[nodiscard]] bool try_enter() noexcept {
@@ -60,7 +66,7 @@ public:
             locked_.store(false, std::memory_order_release);
     }
 
-    [[nodiscard]] bool enter() noexcept; // waits its turn, and answers a summons
+    [[nodiscard]] bool enter() noexcept; // waits its turn, and makes any progress that is due
     void leave() noexcept {
         locking_ == Locking::spin ? leave<Locking::spin>() : leave<Locking::none>();
     }
@@ -69,28 +75,29 @@ public:
 
     // For control calls, which any thread may make at any time. They enter as the service thread
     // does, but wait for their turn.
-    [[nodiscard]] bool lock_control() noexcept;
+    // Locking fails in a child of fork(), or if `limit` passes first.
+    [[nodiscard]] bool lock_control(Time limit = Time::max()) noexcept;
     void unlock() noexcept;
 
-    // Whether the service thread keeps close watch, so that progress needs no call.
+    // With automatic progress, peers wake the service thread at once, so the application need not
+    // poll.
     void enable_auto_progress() noexcept { auto_progress_.store(true, std::memory_order_relaxed); }
     [[nodiscard]] bool auto_progress() const noexcept {
         return auto_progress_.load(std::memory_order_relaxed);
     }
 
-    // Whether somebody has asked for a report since the last call. It is for
-    // Client::full_progress().
+    // True if a monitor has asked for a report since the last call. Client::full_progress() asks
+    // this.
     bool take_report_request() noexcept {
         return report_due_.load(std::memory_order_relaxed) && report_due_.exchange(false);
     }
 
-    // The service thread's side.
-    void request_report() noexcept { report_due_.store(true); } // a summons must follow
-    void request_progress() noexcept {
-        signals_.fetch_or(progress_due);
-    } // whoever enters next must tend
-    // Tends for a while if the application has not called since the last try, and otherwise
-    // progress_due it. True if another try should follow soon.
+    // The service thread's side. After request_progress(), whoever enters next calls
+    // Client::full_progress(). A request for a report must be followed by one for progress.
+    void request_report() noexcept { report_due_.store(true); }
+    void request_progress() noexcept { signals_.fetch_or(progress_due); }
+    // Makes progress for a while if the application has not called since the last try, and
+    // otherwise asks the application to. True if another try should follow soon.
     bool progress_if_idle() noexcept;
 
     // For a child of fork(), where the state is not ours and its shared memory is gone.
@@ -131,7 +138,7 @@ private:
     Gate &gate_;
 };
 
-// The same in a control call.
+// Holds the gate for a scope, in a control call.
 class ControlLock {
 public:
     explicit ControlLock(Gate &gate); // throws in a child of fork()

@@ -20,7 +20,7 @@ uint16_t jkey_of_user(uid_t user) noexcept {
 
 } // namespace
 
-JobKey::JobKey(std::string_view secret) {
+JobKey::JobKey(std::string_view secret) : empty_(secret.empty()) {
     if (sodium_init() < 0)
         throw Error(EIO, "libsodium cannot start");
     crypto_generichash(key_.data(), key_.size(), raw(secret.data()), secret.size(), nullptr, 0);

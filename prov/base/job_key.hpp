@@ -7,7 +7,7 @@
 namespace softhfi {
 
 // The secret that the endpoints of one job share. Only proofs made from it leave the process.
-// The empty key is a key like any other, which everybody knows.
+// Everybody knows the empty key, so its proofs do not show who a peer is.
 class JobKey {
 public:
     using Proof = std::array<unsigned char, 32>;
@@ -15,16 +15,18 @@ public:
     explicit JobKey(std::string_view secret);
     bool operator==(const JobKey &) const = default;
 
+    [[nodiscard]] bool empty() const noexcept { return empty_; }
     [[nodiscard]] Proof prove(Bytes statement) const noexcept;
     [[nodiscard]] bool verify(Bytes statement, const Proof &proof) const noexcept;
 
-    // What the adapter stamps on packets and checks. As on the hardware it comes from the user
-    // id, unless there is a secret.
+    // The J_KEY, which the adapter stamps on each packet and checks on arrival. It comes from the
+    // secret or, if there is none, from the user id, as on the hardware.
     [[nodiscard]] uint16_t jkey() const noexcept { return jkey_; }
 
 private:
     std::array<unsigned char, 32> key_{};
     uint16_t jkey_ = 0;
+    bool empty_;
 };
 
 // Numbers that nobody can guess without the seed, and that a simulation can replay from it.

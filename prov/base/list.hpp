@@ -2,7 +2,7 @@
 
 namespace softhfi {
 
-// Base of whatever goes in a List. An item in several lists has a hook for each, told by Tag.
+// Base of whatever goes in a List. An item in several lists has a hook for each, with its own Tag.
 template <class Tag = void> struct Hook {
     Hook *previous;
     Hook *next;
@@ -67,7 +67,8 @@ public:
         return item;
     }
 
-    // Takes out all before `first`, whose items need not be there any more.
+    // Drops all the items before `first` without touching them, so they may already have been
+    // destroyed.
     void start_at(Iterator first) noexcept {
         ends_.next = first.at_;
         first.at_->previous = &ends_;

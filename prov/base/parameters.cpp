@@ -116,7 +116,8 @@ constexpr std::array table{
     Definition{"ports", "The UDP ports that endpoints may take, such as 7000-7099 (default: any)",
                parse_ports},
     Definition{"job_key",
-               "A secret of up to 256 bytes that peers must prove they share (default: none)",
+               "A secret of up to 256 bytes that peers must prove they share (default: none, which "
+               "admits only the same user on this host)",
                parse_job_key, true},
     Definition{"peer_timeout",
                "Seconds of silence after which a peer on another host has failed (default: 30)",

@@ -29,7 +29,7 @@ struct PortRange {
     uint16_t last = 0;
 };
 
-// What is left unset is ours to choose.
+// The provider chooses whatever is left unset.
 struct VerbsChoice {
     std::string device;
     std::optional<uint8_t> port;

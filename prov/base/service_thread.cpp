@@ -10,31 +10,32 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <thread>
 #include <vector>
 
 namespace softhfi {
 namespace {
 
-// The thread naps briefly after any work, and twice as long each time that it finds none.
+// The thread sleeps briefly after any work, and twice as long each time that it finds none.
 constexpr int shortest_sleep_ms = 1;
 constexpr int longest_sleep_ms = 64;
 
 struct State {
     std::mutex lifetime; // held to start or stop the thread; taken before `mutex`
-    std::mutex mutex;    // guards `gates`, and is held by the thread while it tends
+    std::mutex mutex;    // guards `gates`, and is held by the thread while it makes progress
     std::vector<Gate *> gates;
     Descriptor events;
-    Descriptor bell; // cuts a nap short
+    Descriptor bell; // wakes the thread early
     std::atomic<bool> quitting{false};
     std::atomic<bool> wake_requested{false}; // since the thread last woke
-    std::atomic<bool> in_long_sleep{false};  // its nap is longer than the shortest
+    std::atomic<bool> in_long_sleep{false};  // it sleeps for longer than shortest_sleep_ms
     pthread_t thread{};
     bool running = false;
 };
 
 State &state();
 
-// An event names its gate, and in the lowest bit whether it is an enquiry.
+// An event names its gate, and in the lowest bit whether it is a request for a report.
 constexpr uintptr_t report_bit = 1;
 
 void add_to_set(int set, int fd, Gate *gate, uintptr_t mark = 0) {
@@ -64,7 +65,7 @@ void *serve(void * /*unused*/) {
         bool busy = count > 0;
         for (Gate *gate : shared.gates)
             busy |= gate->progress_if_idle();
-        // Either we see `wake_requested`, or wake_soon() sees `in_long_sleep` and rings.
+        // Either we see `wake_requested`, or wake_soon() sees `in_long_sleep` and wakes us.
         shared.in_long_sleep = !busy;
         if (shared.wake_requested.exchange(false))
             busy = true;
@@ -165,7 +166,8 @@ void Service::watch_report_requests(int fd) {
 
 void Service::watch_once(int fd) noexcept {
     epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.ptr = &gate_}};
-    epoll_ctl(events_, EPOLL_CTL_ADD, fd, &event); // if this fails, the end of a nap will do
+    epoll_ctl(events_, EPOLL_CTL_ADD, fd,
+              &event); // if this fails, the periodic wake-up finds the event
 }
 
 void Service::wake_soon() noexcept {
@@ -184,6 +186,17 @@ void Service::forget(int fd) noexcept {
 void Service::stop() noexcept {
     const std::lock_guard lifetime(state().lifetime);
     join(state());
+    // Exit may have interrupted a call of this very thread, whose gate then never comes free.
+    std::vector<Gate *> gates = state().gates;
+    std::erase_if(gates, [](Gate *gate) { return !gate->lock_control(std::chrono::seconds(1)); });
+    // The clients take turns, since they may be each other's peers.
+    for (bool done = false; !done; std::this_thread::sleep_for(std::chrono::microseconds(50))) {
+        done = true;
+        for (Gate *gate : gates)
+            done &= gate->client().progress_exit();
+    }
+    for (Gate *gate : gates)
+        gate->unlock();
 }
 
 } // namespace softhfi

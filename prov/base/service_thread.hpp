@@ -5,9 +5,9 @@
 
 namespace softhfi {
 
-// Puts a gate in the care of the process's service thread, which runs while there is any such
-// gate. It sleeps with all signals blocked, and tends a gate's client when one of its descriptors
-// has news or the application has left it alone for a while.
+// Registers a gate with the process's service thread, which runs while any gate is registered. The
+// thread sleeps with all signals blocked. It makes progress for a gate's client when one of its
+// descriptors becomes readable, or when the application has not called for a while.
 //
 // Do not hold the gate while making or destroying this.
 class Service final : public Waker {
@@ -19,11 +19,13 @@ public:
 
     void watch(int fd) override;
     void watch_once(int fd) noexcept override;
-    void watch_report_requests(int fd); // as watch(), and the gate is told that it was this one
+    // Like watch(), but an event also calls Gate::request_report().
+    void watch_report_requests(int fd);
     void forget(int fd) noexcept override;
     void wake_soon() noexcept override;
 
-    // Ends the thread although gates remain, because the process is exiting.
+    // For a process that exits with gates still registered. Ends the thread, and then lets the
+    // clients deliver what they still owe.
     static void stop() noexcept;
 
 private:

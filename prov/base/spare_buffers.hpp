@@ -7,8 +7,8 @@
 
 namespace softhfi {
 
-// Keeps a few large buffers for the next of their size. Freeing several in a row would make malloc
-// shrink the heap, and the next would then fault all their pages in again.
+// Keeps a few large buffers for the next request of the same size. Freeing several in a row would
+// make malloc shrink the heap, and the next would then fault all their pages in again.
 class SpareBuffers {
 public:
     using Buffer = std::unique_ptr<std::byte[]>;

@@ -28,8 +28,8 @@ public:
     // Asks that pages not yet touched come from memory near the bound CPUs. Best effort.
     void place_near(MutableBytes pages) const noexcept;
 
-    // Whether spinning takes time from other ranks, as far as is known before meeting any: there
-    // is a CPU quota, or the launcher says that it started more ranks here than there are CPUs.
+    // True if spinning is known to take time from other ranks: either there is a CPU quota, or the
+    // launcher says that it started more ranks here than there are CPUs.
     [[nodiscard]] bool scarce() const noexcept { return scarce_; }
 
 private:

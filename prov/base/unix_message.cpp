@@ -40,7 +40,8 @@ Received receive_unix_message(int socket, MutableBytes buffer, std::span<Descrip
                        attached.empty() ? 0 : CMSG_LEN(attached.size() * sizeof(int))};
     flags |= MSG_CMSG_CLOEXEC;
     ssize_t size = recvmsg(socket, &message, flags);
-    // A peer that closes with our words unread causes one ECONNRESET, ahead of its own last words.
+    // A peer that closes with our messages unread causes one ECONNRESET, ahead of its own last
+    // messages.
     if (size < 0 && errno == ECONNRESET)
         size = recvmsg(socket, &message, flags);
     if (size < 0)

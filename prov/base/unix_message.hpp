@@ -8,7 +8,7 @@
 // A message on a Unix socket, with up to two descriptors attached.
 namespace softhfi {
 
-// Sends it in two parts, and never waits. Returns 0 or an errno value.
+// Sends `head` and `rest` as one message, and never waits. Returns 0 or an errno value.
 int send_unix_message(int socket, Bytes head, Bytes rest, std::span<const int> attached) noexcept;
 
 struct Received {

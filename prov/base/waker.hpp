@@ -2,16 +2,19 @@
 
 namespace softhfi {
 
-// Whoever makes progress for an endpoint while its application does not. This one does nothing,
-// which suits a simulation, whose owner polls every endpoint.
+// Makes progress for an endpoint while its application does not. This base class does nothing,
+// which suits a simulation, since that polls every endpoint itself.
 class Waker {
 public:
     virtual ~Waker() = default;
 
-    virtual void watch(int /*fd*/) {}               // tend whenever it has news
-    virtual void watch_once(int /*fd*/) noexcept {} // tend when it is next readable; then forget it
+    // Asks for progress whenever the descriptor becomes readable.
+    virtual void watch(int /*fd*/) {}
+    // Asks for progress only the next time that it is readable.
+    virtual void watch_once(int /*fd*/) noexcept {}
     virtual void forget(int /*fd*/) noexcept {}
-    virtual void wake_soon() noexcept {} // a timer is running: tend within milliseconds
+    // Asks for progress within milliseconds, because a timer is running.
+    virtual void wake_soon() noexcept {}
 };
 
 } // namespace softhfi

@@ -87,7 +87,7 @@ bool Adapter::poll_wires() noexcept {
         tapped_wire_->receive(ingress_); // lets delayed packets go
     if (!wire_ || !wire_->receive(ingress_))
         return false;
-    if (std::exchange(wire_watched_, false)) // even a spent watch slows each datagram
+    if (std::exchange(wire_watched_, false)) // a watch slows each datagram, even after it has fired
         waker_.forget(wire_->fd());
     return true;
 }

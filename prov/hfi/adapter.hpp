@@ -7,7 +7,7 @@
 
 namespace softhfi::hfi {
 
-// What an adapter is plugged into. All of it must outlive the adapter.
+// What an adapter is made from. All that this refers to must outlive the adapter.
 struct AdapterSetup {
     Address address;
     const Parameters &parameters;
@@ -25,7 +25,7 @@ struct AdapterSetup {
 // Every packet passes through it, whatever the wire.
 class Adapter {
 public:
-    Adapter(AdapterSetup &hardware, Client &client); // takes the wires out of the hardware
+    Adapter(AdapterSetup &hardware, Client &client); // takes the wires out of `hardware`
     Adapter(const Adapter &) = delete;
     Adapter &operator=(const Adapter &) = delete;
     ~Adapter();
@@ -86,7 +86,7 @@ public:
     }
 
     bool poll_wires() noexcept;
-    // Has the waker called when the next datagram comes.
+    // Asks the waker for progress when the next datagram comes.
     void watch_wire() noexcept;
 
 private:

@@ -22,7 +22,7 @@ constexpr unsigned chunk_entries = 4; // the most that one chunk takes
 
 constexpr unsigned fewest_pio_blocks = 8;
 
-// What tests starve, and what a fabric's manager would set.
+// Resources that tests make scarce, and settings that a fabric's manager would choose.
 struct Config {
     unsigned tid_entries = tid_flows * chunk_entries;
     unsigned pio_blocks = 1024; // in the send context that the packet wires share

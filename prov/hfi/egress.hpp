@@ -7,7 +7,7 @@
 
 namespace softhfi::hfi {
 
-// The way out to the packet wires, and the one PIO send context that their peers share.
+// Sends on the packet wires, through the one PIO send context that all their peers share.
 //
 // A packet waits in the context's blocks until launch(), which lets several leave in one datagram.
 // Its credits come back when the wire has taken it.

@@ -8,9 +8,9 @@ namespace softhfi::hfi {
 // The adapter's side of the shm wire: it gives channels their fastboxes, and reads the header
 // queues.
 //
-// A few recently active queues are polled directly. The other senders ring a doorbell, so idle
-// peers cost nothing. A sender that looks just as its queue cools may fail to ring, and the slow
-// sweep finds what it wrote.
+// A few recently active ("hot") queues are polled directly. The other senders ring a doorbell, so
+// idle peers cost nothing. A sender that looks just as its queue stops being hot may fail to ring,
+// and the slow sweep finds what it wrote.
 class Fastboxes final : wire::ShmWire::Listener {
 public:
     Fastboxes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
@@ -58,10 +58,11 @@ public:
         return count > 0;
     }
 
-    bool full_progress() noexcept; // sockets: arrivals and departures
+    bool full_progress() noexcept; // handles the peers that connect and disconnect
     // Cools the queues that have been idle since the last sweep, and looks at some of the others.
     bool sweep(size_t queues) noexcept;
-    // From now on any sender makes the wire's descriptor readable. False if one already has news.
+    // From now on any sender makes the wire's descriptor readable. False if a packet has come
+    // already.
     bool prepare_to_sleep() noexcept;
 
 private:

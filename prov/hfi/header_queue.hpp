@@ -47,7 +47,7 @@ public:
                find_payload(into, scratch);
     }
 
-    // Ask when done with the packet.
+    // Call this only once the packet has been handled, since credits free its buffer.
     [[nodiscard]] bool credits_due(uint64_t rhf) const noexcept {
         return head_ - returned_ >= wire::fastbox_blocks / 3 ||
                packet::rhf::ReturnCredit::in(rhf) != 0;

@@ -19,7 +19,7 @@ public:
     // A sound packet from a wire that belongs to no connection. `keyed` if it has our keys.
     virtual void receive_stray(Address from, const Packet &packet, bool keyed) noexcept = 0;
 
-    // A peer on this host has called anew: whatever the channel had with it is over.
+    // A peer on this host has made a new link, so the channel's old connection is over.
     virtual void link_replaced(Channel &channel) noexcept = 0;
     virtual void link_up(Channel &channel) noexcept = 0;
     virtual void link_accepted(Channel &channel) noexcept = 0; // the peer has answered
@@ -29,6 +29,7 @@ public:
     virtual void garbled(Channel &channel) noexcept = 0;
 
     virtual void unreachable(Address peer, Bytes quote) noexcept = 0;
+    virtual void gone(Address peer) noexcept = 0;
     virtual void wire_failed() noexcept = 0;
 
 protected:
@@ -58,6 +59,7 @@ public:
 
     void datagram(Address from, Bytes bytes) noexcept override { unpack(from, nullptr, bytes); }
     void unreachable(Address to, Bytes quote) noexcept override { client_.unreachable(to, quote); }
+    void gone(Address to) noexcept override { client_.gone(to); }
     void wire_failed() noexcept override { client_.wire_failed(); }
 
     TidArray tids;
@@ -70,7 +72,7 @@ private:
     void unpack(Address from, Channel *known, Bytes datagram) noexcept;
 
     packet::Header blank_;
-    packet::Header full_member_; // of our partition: whoever has its keys may talk to us
+    packet::Header full_member_; // a header with the keys of a full member of our partition
     Client &client_;
     Egress &egress_;
     Counters &counters_;

@@ -54,7 +54,8 @@ void SdmaEngine::complete(SdmaRequest &request, Status status) noexcept {
     completions.push({&request, status});
 }
 
-// Nobody says when the other side has moved a spare, and a busy engine would let them pile up.
+// The other side does not tell us when it has moved one of our spares, so they would pile up in a
+// busy engine.
 void SdmaEngine::drop_taken_spares() noexcept {
     while (!spares_.empty() && completions.room() > 0) {
         SdmaRequest &request = spares_.front();

@@ -10,9 +10,9 @@ namespace softhfi::hfi {
 struct SdmaRequest : Hook<> {
     enum class Kind : uint8_t {
         stream,   // as expected packets
-        push,     // by one copy into the receiver, if we win the chunk's claim
+        push,     // by one copy into the receiver, if we take the chunk first
         announce, // a push that has only its last, empty packet to go
-        pull,     // by one copy from the sender, if we win the claim
+        pull,     // by one copy from the sender, if we take the chunk first
     };
 
     Channel *channel = nullptr;
@@ -29,7 +29,7 @@ struct SdmaRequest : Hook<> {
 struct SdmaCompletion {
     enum class Status : uint8_t {
         moved,
-        taken,  // the other side claimed the chunk
+        taken,  // the other side took the chunk first
         failed, // a pull that the kernel refused, or whose sender has left
     };
 
@@ -45,8 +45,9 @@ public:
         : descriptors_(counters), ahg_(config.ahg), egress_(egress), clock_(clock),
           counters_(counters) {}
 
-    // Both sides hold each direct chunk. One holds it as a spare, to move only when idle, so that
-    // a busy peer costs nothing and each part of a buffer tends to stay in one core's cache.
+    // Within a host, both sides submit each chunk. One submits it as a spare, which it moves only
+    // when idle, so that a busy peer costs nothing and each part of a buffer tends to stay in one
+    // core's cache.
     void submit(SdmaRequest &request, bool spare) noexcept;
     static void cancel(SdmaRequest &request) noexcept;
 

@@ -37,6 +37,8 @@ public:
 
     // As last read from the peer: there may be more.
     [[nodiscard]] unsigned credits() const noexcept { return credits_; }
+    // Whether anything has been sent since attach().
+    [[nodiscard]] bool used() const noexcept { return fill_ != 0; }
     // Whether the peer's credit word has ever made no sense.
     [[nodiscard]] bool halted() const noexcept { return halted_; }
     [[nodiscard]] bool watched() const noexcept {

@@ -13,7 +13,7 @@ struct TidChunk {
     std::array<uint16_t, chunk_entries> entries; // each but the last covers tid_entry_bytes
     uint16_t unused;
 
-    // Whether the fields agree, in one that a peer sent.
+    // Checks the fields of a chunk that a peer sent.
     [[nodiscard]] bool plausible() const noexcept {
         return flow < tid_flows && size > 0 && size <= chunk_entries * tid_entry_bytes &&
                generation <= packet::bth::Generation::max;
@@ -27,7 +27,7 @@ class TidArray {
 public:
     enum class Outcome : uint8_t {
         dropped,
-        suppressed,      // placed; software hears nothing
+        suppressed,      // placed, and software does not get the header
         delivered,       // placed, and software gets the header
         out_of_sequence, // placed too; software must call resume()
     };

@@ -183,6 +183,13 @@ bool Domain::full_progress() noexcept {
     return (has_pending_work_ && run_pending_work()) || moved;
 }
 
+bool Domain::progress_exit() noexcept {
+    bool done = true;
+    for (psm::Engine *engine : engines_)
+        done &= engine->progress_exit();
+    return done;
+}
+
 void Domain::arm_wakeups() noexcept {
     for (psm::Engine *engine : engines_)
         engine->arm_wakeups(gate.auto_progress());

@@ -65,6 +65,7 @@ private:
     void open_ops(const char *name, uint64_t flags, void **ops) override;
     bool full_progress() noexcept override;
     void arm_wakeups() noexcept override;
+    bool progress_exit() noexcept override;
     bool progress_all() noexcept;
     bool progress_when_crowded(const psm::CompletionQueue &awaited) noexcept;
     void choose_only_engine() noexcept;

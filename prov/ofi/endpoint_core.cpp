@@ -166,7 +166,15 @@ void EndpointCore::drain_and_disconnect() {
         throw Error(FI_EBUSY, "a peer has stopped while writing to a receive buffer");
     }
     if (!domain_.progress_until(drain_timeout, [&] { return engine_->drained(); }))
-        warn("closing %s with messages that a peer has not taken", address().text().c_str());
+        domain_.progress_until(domain_.fabric->parameters.peer_timeout,
+                               [&] { return !engine_->owes(); });
+    {
+        const ControlLock lock(domain_.gate);
+        if (const int error = engine_->take_loss()) {
+            engine_->resume_receiving();
+            throw Error(error, "a peer has not acknowledged sends that had completed");
+        }
+    }
     with_gate(&psm::Engine::say_farewell);
     domain_.progress_until(disconnect_timeout, [&] { return engine_->parted(); });
 }

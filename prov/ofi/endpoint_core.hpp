@@ -47,7 +47,8 @@ public:
     bool full_progress() noexcept;
 
     // Delivers the outstanding sends, for a bounded time, and disconnects from the peers. Throws,
-    // and stays open, if a stopped peer may still write to a receive buffer.
+    // and stays open, if a stopped peer may still write to a receive buffer, or to report that
+    // completed sends were lost.
     void drain_and_disconnect();
     void stop() noexcept; // drops what is left
 

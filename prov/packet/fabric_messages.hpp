@@ -61,8 +61,8 @@ static_assert(sizeof(Attach) == 20);
 
 struct Answer {
     uint32_t error = 0; // an errno value
-    uint32_t value =
-        0; // for an endpoint, its largest datagram; for an operator, the size of the text
+    // For an endpoint, this is its largest datagram. For an operator, it is the size of the text.
+    uint32_t value = 0;
 };
 
 struct Envelope {

@@ -26,8 +26,8 @@ size_t seal(Header &header, Bytes payload, std::byte *trailer) noexcept;
 
 enum class Damage : uint8_t { none, cut_short, icrc, hcrc };
 
-// Takes the first packet off a datagram and checks it. If its length cannot be believed, that
-// takes the rest of the datagram too.
+// Takes the first packet off a datagram and checks it. If its length is implausible, the rest of
+// the datagram is dropped with it.
 Damage unseal(Bytes &datagram, Header &header, Bytes &payload) noexcept;
 
 } // namespace softhfi::packet

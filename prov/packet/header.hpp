@@ -109,6 +109,7 @@ enum class Opcode : uint8_t {
     notice = 0xD8,
     am_request = 0xD9,
     am_reply = 0xDA,
+    fragment = 0xDC, // the dissector does not know this one
 };
 
 struct Header {

@@ -12,9 +12,9 @@ using packet::software::Connection;
 constexpr Time first_retry = 4ms;
 constexpr Time longest_retry = 250ms;
 
-// What UDP leaves of Ethernet's frame, and of the least that IPv6 asks of a tunnel.
-constexpr std::array<uint32_t, 2> common_mtus{1472, 1252};
-constexpr uint32_t least_mtu = 512;
+// A firewall that reloads rejects packets just as a dead peer's host does, but not for this long.
+constexpr Time longest_rejection = 1s;
+
 // Routes this wide have no routers, so they need no probe.
 constexpr uint32_t trusted_route_mtu = 16384;
 
@@ -47,6 +47,7 @@ struct Connector::Greeting {
     uint64_t to;
     uint64_t nonce;
     uint64_t echo;
+    uint64_t incarnation;
     uint32_t size; // of the packets that this exchange tries
     uint32_t route_mtu;
     uint32_t window;
@@ -95,7 +96,8 @@ void Connector::call(Peer &peer) noexcept {
 
     if (peer.state == Peer::State::leaving) {
         Header farewell =
-            Engine::header(peer, Opcode::disconnect, static_cast<uint64_t>(Farewell::closing));
+            Engine::header(peer, Opcode::disconnect, static_cast<uint64_t>(Farewell::closing),
+                           engine_.exiting() ? 1 : 0);
         farewell.set<field::AckPsn>(peer.reliability->received.next_psn());
         engine_.adapter.egress().send(*peer.wire, peer.path, farewell, {});
         if (handshake.tries > 1)
@@ -169,6 +171,7 @@ void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t 
                             .to = peer.key,
                             .nonce = nonce,
                             .echo = echo,
+                            .incarnation = incarnation_,
                             .size = size,
                             .route_mtu = peer.handshake.route_mtu,
                             .window = engine_.recovery.first_window(wire),
@@ -205,6 +208,29 @@ bool Connector::read_greeting(Bytes payload, Greeting &greeting, Bytes &locator)
            greeting.version == protocol_version;
 }
 
+bool Connector::admits(Address from, const Header &header, uint64_t nonce) {
+    const Peer *known = engine_.find(from);
+    // A closing endpoint finishes the connections that it has begun, since data may wait for them.
+    if (engine_.closing() && (known == nullptr || known->state == Peer::State::idle ||
+                              known->state == Peer::State::leaving)) {
+        ++engine_.counters.stray_packets;
+        return false;
+    }
+    if (has_key() || (known != nullptr &&
+                      (nonce == known->handshake.vetted || nonce == known->handshake.theirs)))
+        return true;
+    try {
+        if (engine_.adapter.wire()->is_own_user(from)) {
+            engine_.peer(from).handshake.vetted = nonce;
+            return true;
+        }
+        refuse(from, header, Farewell::wrong_key);
+    } catch (const Error &error) { // the greeting will be repeated
+        warn("cannot tell whose endpoint %s is: %s", from.text().c_str(), error.what());
+    }
+    return false;
+}
+
 void Connector::on_greeting(Address from, const hfi::Packet &packet) {
     Greeting greeting{};
     Bytes locator;
@@ -212,10 +238,12 @@ void Connector::on_greeting(Address from, const hfi::Packet &packet) {
         return refuse(from, packet.header, Farewell::wrong_key);
     if (greeting.from != from.key() || greeting.to != engine_.adapter.address().key() ||
         greeting.nonce == 0 || greeting.size < least_mtu ||
-        greeting.size > packet::max_packet_bytes || engine_.closing()) {
+        greeting.size > packet::max_packet_bytes) {
         ++engine_.counters.stray_packets;
         return;
     }
+    if (!admits(from, packet.header, greeting.nonce))
+        return;
 
     Peer &peer = engine_.peer(from);
     Peer::Handshake &handshake = peer.handshake;
@@ -256,8 +284,13 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
         return;
     }
     const Peer::Handshake before = peer.handshake;
+    const bool successor = greeting.incarnation != peer.incarnation;
     if (peer.state == Peer::State::live)
-        engine_.lose(peer, 0, "has been replaced by a new endpoint");
+        engine_.lose(peer, ECONNRESET,
+                     successor ? "has died, and a new endpoint has its address"
+                               : "has given up the connection");
+    peer.incarnation = greeting.incarnation;
+    peer.failure.reported &= !successor;
     std::erase(calling_, &peer);
     peer.handshake = {
         .ours = before.offered, .theirs = greeting.nonce, .route_mtu = before.route_mtu};
@@ -271,6 +304,10 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
                            greeting.window);
     engine_.open(peer);
     peer.blank.set<Connection>(connection_of(greeting.nonce));
+    if (std::exchange(peer.failure.interrupted, 0) == greeting.incarnation &&
+        greeting.incarnation != 0)
+        engine_.sender.post(
+            peer, Engine::header(peer, Opcode::notice, static_cast<uint64_t>(Notice::gap)));
     ++engine_.counters.peers_connected;
     probe(peer);
 }
@@ -322,7 +359,9 @@ void Connector::on_stray(Address from, const hfi::Packet &packet, bool keyed) {
 // The answer is no larger than what it answers, and has its keys and connection number.
 void Connector::refuse(Address to, const Header &about, Farewell why) noexcept {
     if (why == Farewell::wrong_key && engine_.counters.peers_refused++ == 0)
-        warn("refused %s: it has another job key, partition or version", to.text().c_str());
+        warn("refused %s: it has another job key, partition or version, or is another user or host "
+             "and has no key",
+             to.text().c_str());
     Header header = engine_.adapter.blank_for(to);
     header.set_opcode(Opcode::disconnect);
     header.set<packet::bth::PKey>(about.get<packet::bth::PKey>());
@@ -353,7 +392,8 @@ void Connector::on_farewell(Peer &peer, const hfi::Packet &packet) noexcept {
         return;
     engine_.recovery.on_ack(peer, packet);
     refuse(peer.address(), packet.header, Farewell::no_such_connection);
-    engine_.condemn(peer, 0, "has closed");
+    engine_.condemn(peer, packet.header.words[field::argument] != 0 ? ECONNRESET : 0,
+                    "has exited without closing");
 }
 
 void Connector::on_unreachable(Address to, Bytes quote) noexcept {
@@ -367,7 +407,21 @@ void Connector::on_unreachable(Address to, Bytes quote) noexcept {
         header.get<Connection>() !=
             connection_of(connecting ? peer->handshake.offered : peer->handshake.theirs))
         return;
-    engine_.condemn(*peer, connecting ? EHOSTUNREACH : ECONNRESET, "has no endpoint");
+    Peer::Handshake &handshake = peer->handshake;
+    const Time now = engine_.clock.now();
+    if (!std::exchange(handshake.rejected, true))
+        handshake.rejected_at = now;
+    // An address whose endpoint is known to have gone gets no second chance.
+    const bool patient = connecting ? peer->connections == 0 : peer->state == Peer::State::live;
+    if (!patient || now - handshake.rejected_at >= longest_rejection)
+        on_gone(to);
+}
+
+void Connector::on_gone(Address to) noexcept {
+    Peer *peer = engine_.find(to);
+    if (peer != nullptr && !peer->link && peer->state != Peer::State::idle)
+        engine_.condemn(*peer, peer->state == Peer::State::connecting ? EHOSTUNREACH : ECONNRESET,
+                        "has no endpoint");
 }
 
 } // namespace softhfi::psm

@@ -15,7 +15,10 @@ namespace softhfi::psm {
 // A side connects only when its own fresh nonce comes back, so an old or replayed greeting changes
 // nothing, and crossed calls meet in one connection. The nonces give the first PSNs and the
 // connection numbers that each later packet carries; that is how a new endpoint on an old address
-// is told from the old one. Greetings are repeated until answered.
+// is told from the old one. Greetings are repeated until answered. Each also carries its endpoint's
+// incarnation, a random number that tells a peer that has lost its connection from a successor.
+//
+// With no job key, a greeting is accepted only from a port that this user holds on this host.
 //
 // The first two are padded and sent in several sizes. The largest that makes the round trip is the
 // path's MTU, even where a router drops larger ones in silence.
@@ -27,7 +30,9 @@ namespace softhfi::psm {
 class Connector {
 public:
     Connector(Engine &engine, const JobKey &key, uint64_t seed) noexcept
-        : engine_(engine), key_(key), nonces_(seed) {}
+        : engine_(engine), key_(key), nonces_(seed), incarnation_(nonces_.next()) {}
+
+    [[nodiscard]] bool has_key() const noexcept { return !key_.empty(); }
 
     [[nodiscard]] bool busy() const noexcept { return !calling_.empty(); }
 
@@ -43,6 +48,7 @@ public:
     void on_stray(Address from, const hfi::Packet &packet, bool keyed);
     void on_farewell(Peer &peer, const hfi::Packet &packet) noexcept;
     void on_unreachable(Address to, Bytes quote) noexcept;
+    void on_gone(Address to) noexcept;
     void run_timers(Time now) noexcept;
 
 private:
@@ -55,6 +61,7 @@ private:
     [[nodiscard]] bool read_greeting(Bytes payload, Greeting &greeting,
                                      Bytes &locator) const noexcept;
     void on_greeting(Address from, const hfi::Packet &packet);
+    bool admits(Address from, const Header &header, uint64_t nonce);
     void establish(Peer &peer, const Greeting &greeting, Bytes locator);
     void on_probe(Peer &peer, const Greeting &greeting) noexcept;
     static void widen(Peer &peer, const Greeting &greeting) noexcept;
@@ -64,6 +71,7 @@ private:
     Engine &engine_;
     const JobKey &key_;
     Nonces nonces_;
+    uint64_t incarnation_;
     std::vector<Peer *> calling_; // connecting or leaving
 };
 

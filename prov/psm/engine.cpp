@@ -1,4 +1,4 @@
-// The engine's life: progress, rest and closing.
+// The engine's life: progress and rest.
 #include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
@@ -192,35 +192,9 @@ void Engine::conclude(Peer &peer, Request &request, int error) noexcept {
         request.entry.size = request.excess = 0;
         if (closing_)
             return withdrawn_.push_back(request);
+        errors_reported_ += request.has(option::mute) ? 0 : 1;
     }
     stock.finish(request);
-}
-
-void Engine::stop_receiving() noexcept {
-    closing_ = true;
-    for (auto &[key, peer] : peers_)
-        if (peer.transfers > 0)
-            importer.fail_all(peer, ECANCELED);
-    launch();
-}
-
-void Engine::resume_receiving() noexcept {
-    closing_ = false;
-    std::vector<uint64_t> sources; // those that died meanwhile have failed no receive
-    receiver.for_each_source([&](uint64_t source) { sources.push_back(source); });
-    for (const uint64_t source : sources)
-        expect(peer(Address::of_key(source)));
-    while (!withdrawn_.empty())
-        stock.finish(withdrawn_.pop_front());
-}
-
-bool Engine::drained() noexcept {
-    return !sender.busy() && !adapter.egress().holding() &&
-           (adapter.fastboxes() == nullptr || !adapter.fastboxes()->wire().owes_hello()) &&
-           std::ranges::all_of(peers_, [](const auto &entry) {
-               const Peer &peer = entry.second;
-               return !peer.reliability || peer.reliability->sent.empty();
-           });
 }
 
 bool Engine::works_for(const Sink *sink) noexcept {
@@ -235,18 +209,6 @@ bool Engine::works_for(const Sink *sink) noexcept {
             (peer.assembly.request != nullptr && peer.assembly.request->sink == sink))
             return true;
     return importer.works_for(sink) || exporter.works_for(sink);
-}
-
-void Engine::say_farewell() {
-    for (auto &[key, peer] : peers_) {
-        recovery.acknowledge_early(peer);
-        if (peer.state == Peer::State::connecting)
-            lose(peer, 0, "is no longer wanted");
-        else if (peer.state == Peer::State::live && !peer.link)
-            connector.leave(peer);
-    }
-    launch();
-    busy_ = true;
 }
 
 } // namespace softhfi::psm

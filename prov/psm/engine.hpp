@@ -81,15 +81,23 @@ public:
     // Arranges that news wakes the waker: from other hosts, and if `wholly`, from this one.
     void arm_wakeups(bool wholly) noexcept;
 
-    // Closing: stop_receiving(), and progress until not pinned(); then until drained(); then
-    // say_farewell(), and progress until parted(). The caller bounds each wait.
+    // Closing: stop_receiving(), and progress until not pinned(); then until drained(), and for
+    // longer while it owes(); then take_loss(); then say_farewell(), and progress until parted().
+    // The caller bounds each wait.
     void stop_receiving() noexcept;
     void resume_receiving() noexcept; // the close has failed, so report what was cancelled
     [[nodiscard]] bool pinned() const noexcept { return importer.busy(); }
     [[nodiscard]] bool drained() noexcept;
+    [[nodiscard]] bool owes() noexcept; // Sender::owes(), for any peer
+    // Gives up the peers that are still owed something. Returns the error of any loss that the
+    // application has not been told of, or 0.
+    int take_loss() noexcept;
     void say_farewell();
     [[nodiscard]] bool parted() const noexcept { return !connector.busy(); }
     [[nodiscard]] bool closing() const noexcept { return closing_; }
+    // The same steps for a process that exits without closing. Call it until it returns true.
+    bool progress_exit() noexcept;
+    [[nodiscard]] bool exiting() const noexcept { return exiting_; }
 
     // Whether an operation that reports to this sink has started and not ended.
     bool works_for(const Sink *sink) noexcept;
@@ -156,6 +164,9 @@ private:
     bool keep_house(bool thoroughly) noexcept;
     void reap_failed_peers() noexcept;
     void sweep_peers(const std::function<bool(Address)> &named) noexcept;
+    void begin_exit() noexcept;
+    void explain_refusal(const Peer &peer) noexcept;
+    void tear_down(Peer &peer, int error) noexcept;
     void launch_held() noexcept;
     void launch_or_hold(Peer &peer) noexcept;
     void route_protocol_packets();
@@ -176,11 +187,13 @@ private:
     void unreachable(Address to, Bytes quote) noexcept override {
         connector.on_unreachable(to, quote);
     }
+    void gone(Address to) noexcept override { connector.on_gone(to); }
     void wire_failed() noexcept override;
 
     unsigned countdown_ = 1; // polls until the next housekeeping
     bool busy_ = false;      // a peer is condemned or being called, or there is only a packet wire
     bool closing_ = false;
+    bool exiting_ = false;
     bool wire_failed_ = false;
     bool skip_wire_ = false;
     unsigned quiet_polls_ = 0; // of the packet wire
@@ -195,7 +208,11 @@ private:
         Time at{};
     } burst_; // the application's latest sends in a row
     std::vector<std::pair<Peer *, const char *>> condemned_;
-    List<Request> withdrawn_; // what failed while closing
+    List<Request> withdrawn_;      // what failed while closing
+    uint64_t errors_reported_ = 0; // operations that failed where the application sees it
+    bool refusal_explained_ = false;
+    bool said_farewell_ = false;
+    Time exit_step_began_{};
 
 public:
     hfi::Adapter adapter;

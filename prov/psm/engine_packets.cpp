@@ -2,6 +2,16 @@
 #include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
+namespace {
+
+// An exiting process handles only these packets, since the rest would touch buffers that its
+// application may have freed.
+bool serves_delivery(Opcode opcode) noexcept {
+    return opcode == Opcode::ack || opcode == Opcode::error_check || opcode == Opcode::disconnect ||
+           opcode == Opcode::am_reply || opcode == Opcode::fragment;
+}
+
+} // namespace
 
 // Every packet names the context of the messages that it concerns. RSM turns those of the
 // protocols aside, by their opcodes, to the context that owns the TID array.
@@ -20,6 +30,7 @@ hfi::Channel *Engine::sender_of(Address from, const Header &header) noexcept {
     if (peer == nullptr || !Connector::belongs(*peer, header))
         return nullptr;
     peer->handshake.confirmed = true;
+    peer->handshake.rejected = false;
     peer->reliability->heard = true;
     return peer;
 }
@@ -59,6 +70,8 @@ void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &pa
 }
 
 void Engine::handle(Peer &peer, unsigned context, const hfi::Packet &packet) {
+    if (exiting_ && !serves_delivery(packet.header.opcode())) [[unlikely]]
+        return;
     if (context < hfi::message_contexts) [[likely]]
         receiver.receive(peer, context, packet);
     else if (context == hfi::protocol_context)
@@ -82,6 +95,8 @@ void Engine::handle_protocol(Peer &peer, const hfi::Packet &packet) {
         return recovery.on_ack(peer, packet);
     case Opcode::error_check:
         return recovery.on_error_check(peer, packet.header);
+    case Opcode::fragment:
+        return recovery.on_fragment(peer, packet);
     case Opcode::disconnect:
         return connector.on_farewell(peer, packet);
     case Opcode::notice:
@@ -99,6 +114,10 @@ void Engine::handle_notice(Peer &peer, const Header &header) {
     const uint64_t argument = header.words[field::argument];
     if (subject == static_cast<uint64_t>(Notice::flows_checked))
         return importer.on_flows_checked(peer, argument);
+    if (subject == static_cast<uint64_t>(Notice::gap))
+        return receiver.report_gap(peer);
+    if (subject == static_cast<uint64_t>(Notice::narrow))
+        return Recovery::narrow(peer);
     if (subject != static_cast<uint64_t>(Notice::pressure) ||
         argument > static_cast<uint64_t>(Pressure::envelopes))
         return garbled(peer);

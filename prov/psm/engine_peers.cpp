@@ -1,4 +1,12 @@
 // The engine's peers: how their connections begin and end.
+//
+// A connection that fails may take messages with it. No later message passes until each side has
+// had an error:
+// - The sender's unfinished operations fail. If there are none, and completed sends were lost, its
+// next send to that peer fails, or else its close (Failure::unreported).
+// - The next connection to the same incarnation starts with a notice of the gap. Unless the
+// receiver has had an error already, one of its receives fails ahead of any later message
+// (Peer::gap). Within a host the receiver sees the broken link for itself.
 #include "prov/base/error.hpp"
 #include "prov/base/log.hpp"
 #include "prov/psm/engine.hpp"
@@ -34,6 +42,7 @@ void Engine::sweep_peers(const std::function<bool(Address)> &named) noexcept {
         const Peer &peer = entry.second;
         return peer.state == Peer::State::idle && !peer.ignored && !peer.bound &&
                peer.handshake.offered == 0 && peer.held_messages == 0 && peer.transfers == 0 &&
+               !peer.gap && peer.failure.unreported == 0 && peer.failure.interrupted == 0 &&
                &peer != last_sent_ && !named(peer.address());
     });
     forget_at_ = 2 * peers_.size() + slack;
@@ -50,6 +59,8 @@ int Engine::connect(Peer &peer) {
                 return 0;
         } catch (const Error &error) {
             warn("cannot reach %s: %s", peer.address().text().c_str(), error.what());
+            if (error.code() == EACCES)
+                explain_refusal(peer);
             return error.code();
         }
         fastboxes->full_progress();
@@ -70,8 +81,9 @@ int Engine::connect(Peer &peer) {
 void Engine::expect(Peer &peer) {
     if (peer.state != Peer::State::idle || peer.departed)
         return;
-    if (const int error = connect(peer); error != 0 && !peer.departed)
-        receiver.fail_all(peer, error);
+    if (const int error = connect(peer);
+        error != 0 && !peer.departed && receiver.fail_all(peer, error))
+        peer.mark_reported();
 }
 
 void Engine::open(Peer &peer) noexcept {
@@ -101,7 +113,8 @@ void Engine::link_up(hfi::Channel &channel) noexcept {
 void Engine::link_down(hfi::Channel &channel, int error) noexcept {
     auto &peer = static_cast<Peer &>(channel);
     lose(peer, peer.ignored ? peer.verdict : error,
-         error == EACCES         ? "has another job key or version"
+         error == EACCES   ? "has another job key or version"
+         : error == EMFILE ? "cannot be connected, since one side is out of descriptors (ulimit -n)"
          : error == EHOSTUNREACH ? "went without answering"
                                  : "has gone");
 }
@@ -133,6 +146,14 @@ void Engine::reap_failed_peers() noexcept {
     }
 }
 
+void Engine::explain_refusal(const Peer &peer) noexcept {
+    if (!connector.has_key() && !std::exchange(refusal_explained_, true))
+        complain("%s refused this endpoint. With no job key, only one user on one host can "
+                 "connect: give all processes the same FI_SOFTHFI_JOB_KEY, as softhfi run does. "
+                 "Two users on one host also need FI_SOFTHFI_WIRE=udp.",
+                 peer.address().text().c_str());
+}
+
 void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     if (peer.state == Peer::State::leaving)
         error = 0;
@@ -140,6 +161,38 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
         warn("%s %s", peer.address().text().c_str(), why);
         ++counters.peers_failed;
     }
+    if (error == EACCES)
+        explain_refusal(peer);
+
+    // What was written to a fastbox is lost if the peer never accepted the link, or if either side
+    // gave the link up while both lived.
+    const bool failed = error != 0 && peer.state == Peer::State::live;
+    const bool accepted = peer.link && peer.link->greeted();
+    const bool link_broken =
+        failed && accepted &&
+        (peer.ignored || peer.link->incoming().close_state.load() == wire::CloseState::broken);
+    const bool fastbox_lost = peer.link && peer.pio.used() && (link_broken || !accepted);
+    const bool sends_lost = error != 0 && (fastbox_lost || Sender::owes(peer));
+    const bool receives_lost = failed && peer.reliability && peer.reliability->received.has_gap();
+    if (failed && !peer.link && Sender::has_undelivered(peer))
+        peer.failure.interrupted = peer.incarnation;
+    if (peer.state == Peer::State::live)
+        peer.failure.reported = false;
+    if (sends_lost)
+        peer.failure.unreported = error;
+    peer.gap |= link_broken;
+
+    const uint64_t reported_before = errors_reported_;
+    tear_down(peer, error);
+    if (errors_reported_ != reported_before)
+        peer.mark_reported();
+    if (receives_lost && !closing_)
+        receiver.report_gap(peer);
+    if (observer != nullptr)
+        observer->on_loss(peer, error);
+}
+
+void Engine::tear_down(Peer &peer, int error) noexcept {
     std::erase_if(condemned_, [&](const auto &entry) { return entry.first == &peer; });
     const int failure = error != 0 ? error : ECONNRESET;
     connector.forget(peer);
@@ -150,7 +203,7 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     exporter.fail_all(peer, failure);
     importer.fail_all(peer, failure);
     recovery.stop(peer, failure);
-    receiver.fail_all(peer, closing_ ? 0 : error);
+    errors_reported_ += receiver.fail_all(peer, closing_ ? 0 : error) ? 1 : 0;
 
     peer.active_message = {};
     peer.blank = adapter.blank_for(peer.address());
@@ -159,8 +212,6 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     peer.ignored = peer.express = false;
     peer.departed = error == 0;
     ++peer.connections;
-    if (observer != nullptr)
-        observer->on_loss(peer, error);
 }
 
 } // namespace softhfi::psm

@@ -216,11 +216,15 @@ void Importer::back_off(Peer &peer, uint64_t serial) const noexcept {
 
 // The sender has sent all that it will of the windows up to this one.
 void Importer::repair_through(Peer &peer, uint64_t serial) {
+    bool any_closed = false;
+    bool any_data = false;
     for (Window &window : windows_) {
         if (window.transfer == nullptr || window.channel != &peer || window.serial > serial ||
             window.link)
             continue;
         const uint32_t size = window.chunk.size;
+        any_closed = true;
+        any_data |= engine_.adapter.tids().reached(window.chunk.flow) > 0;
         if (window.gaps.empty() && engine_.adapter.tids().reached(window.chunk.flow) == size) {
             peer.grants.limit = std::min(most_grant_limit, peer.grants.limit + size / 4);
         } else {
@@ -229,6 +233,13 @@ void Importer::repair_through(Peer &peer, uint64_t serial) {
         }
         repair(window);
     }
+    if (!any_closed || !lossy(peer))
+        return;
+    if (any_data)
+        peer.reliability->repairs.end();
+    else if (engine_.recovery.suspect_path(peer, peer.reliability->repairs))
+        engine_.sender.post(
+            peer, Engine::header(peer, Opcode::notice, static_cast<uint64_t>(Notice::narrow)));
 }
 
 void Importer::on_expected(Peer &peer, const hfi::Packet &packet) {

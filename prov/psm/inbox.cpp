@@ -9,6 +9,10 @@ Receiver &receiver_of(const Message &message) noexcept {
     return message.peer->engine.receiver;
 }
 
+bool lies_beyond_gap(const Message &message) noexcept {
+    return message.after_gap && message.peer->gap;
+}
+
 } // namespace
 
 Inbox::~Inbox() {
@@ -32,10 +36,16 @@ void Inbox::post_after_search(Queues &queues, Request &request) {
         const bool multi = request.has(option::multi);
         if (multi && too_full_for(request, message->envelope.size))
             return withdraw(request, 0);
-        queues.unexpected.remove(*message);
-        Request &receive = multi ? carve(request, message->envelope.size) : request;
+        const bool fails = lies_beyond_gap(*message); // the message then stays for the next receive
+        const size_t size = fails ? 0 : message->envelope.size;
+        Request &receive = multi ? carve(request, size) : request;
         const bool last = !multi || request.has(option::retired);
-        receiver_of(*message).accept(*message, receive);
+        if (fails) {
+            receiver_of(*message).fail_at_gap(*message->peer, message->context, receive);
+        } else {
+            queues.unexpected.remove(*message);
+            receiver_of(*message).accept(*message, receive);
+        }
         if (last)
             return;
     }
@@ -99,6 +109,8 @@ void Inbox::peek(Request &request, Peek how) {
     request.entry.buffer = nullptr;
     if (message == nullptr)
         return withdraw(request, no_match);
+    if (lies_beyond_gap(*message))
+        return receiver_of(*message).fail_at_gap(*message->peer, message->context, request);
     if (how.claim && !how.discard)
         claimed_.emplace(request.entry.context, message);
     describe(request, message->envelope);
@@ -147,15 +159,32 @@ void Inbox::for_each_source(const std::function<void(uint64_t)> &visit) {
                 visit(last = request.peer);
 }
 
-void Inbox::fail_from(uint64_t source, int error) noexcept {
+bool Inbox::fail_from(uint64_t source, int error) noexcept {
+    bool any = false;
     for (Queues &queues : queues_) {
         for (Request &request : queues.posted.all()) {
             if (request.peer != source)
                 continue;
             queues.posted.remove(request);
             withdraw(request, error);
+            any = true;
         }
     }
+    return any;
+}
+
+bool Inbox::fail_one_wildcard(uint64_t source, int error) noexcept {
+    for (Queues &queues : queues_) {
+        for (Request &request : queues.posted.all()) {
+            if (request.peer != 0 || request.has(option::multi))
+                continue;
+            queues.posted.remove(request);
+            request.peer = source;
+            withdraw(request, error);
+            return true;
+        }
+    }
+    return false;
 }
 
 void Inbox::purge(const std::function<bool(const Message &)> &mine,

@@ -58,8 +58,11 @@ public:
     void keep(bool tagged, Message &message) noexcept { unexpected(tagged).push(message); }
 
     void for_each_source(const std::function<void(uint64_t source)> &visit);
-    // Ends the receives that name this source, or for 0, those that name none.
-    void fail_from(uint64_t source, int error) noexcept;
+    // Ends the receives that name this source, or for 0, those that name none. True if there were
+    // any.
+    bool fail_from(uint64_t source, int error) noexcept;
+    // Ends the oldest plain receive that names no source, with an error that names this one.
+    bool fail_one_wildcard(uint64_t source, int error) noexcept;
     // Takes out the messages for which `mine` holds, and hands each to `drop`.
     void purge(const std::function<bool(const Message &)> &mine,
                const std::function<void(Message &)> &drop);

@@ -116,7 +116,7 @@ void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
     --peer.awaiting_size;
     if (offer && error == 0)
         return engine_.importer.start(peer, *offer, request);
-    if (error == 0)
+    if (error == 0 && !engine_.exiting())
         request.pieces().scatter(0, payload);
     engine_.counters.eager_bytes += payload.size();
     engine_.conclude(peer, request, static_cast<int>(error));

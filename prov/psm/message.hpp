@@ -49,6 +49,7 @@ struct Message : Hook<> {
     Peer *peer;
     uint8_t context;
     bool offered = false;
+    bool after_gap = false; // Peer::gap was set when it came
     uint32_t held = 0;
     uint32_t connection = 0; // the peer's count of them, when it came
     int error = 0;           // its sender went before all of it had come

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prov/psm/loss_streak.hpp"
 #include "prov/psm/message.hpp"
 #include "prov/psm/receive_window.hpp"
 
@@ -38,6 +39,11 @@ struct Reliability {
     bool heard = true;      // since the last roll call
     bool needed = false;
     Time silence{};
+
+    LossStreak resends;               // of the oldest packet that we sent
+    LossStreak repairs;               // of the chunks that we granted
+    std::vector<std::byte> fragments; // what has come of a packet that is sent in fragments
+    uint64_t fragmented_psn = 0;
 };
 
 // One other endpoint. It lasts through any number of connections, until nothing refers to it.
@@ -69,6 +75,9 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
         uint32_t located_mtu = 0; // the most that a located route may take
         unsigned probes = 0;
         bool confirmed = false; // we know that it is connected too
+        bool rejected = false;  // the network has rejected a packet, and nothing has come since
+        Time rejected_at{};
+        uint64_t vetted = 0; // with no job key: the nonce whose sender was found to be our own user
         unsigned tries = 0;
         Time retry_at{};
         Time waited{};
@@ -94,6 +103,13 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
         uint64_t check_after = 0;
     };
 
+    // What the application has yet to learn of a failed connection. See engine_peers.cpp.
+    struct Failure {
+        bool reported = false;    // an operation has failed for it since the last connection ended
+        int unreported = 0;       // the error by which completed sends were lost
+        uint64_t interrupted = 0; // the incarnation that is to be told that it has missed messages
+    };
+
     Peer(Engine &owner, Address at) noexcept
         : Hook<HasOutput>{}, Hook<HasTimer>{}, Hook<WantsWindow>{}, key(at.key()), engine(owner) {
         path.to = at;
@@ -104,14 +120,20 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
         return state == State::live && !has_output && barrier == nullptr;
     }
     void update_express() noexcept {
-        express =
-            clear() && lossless() && link->greeted() && !ignored && pressure != Pressure::envelopes;
+        express = clear() && lossless() && link->greeted() && !ignored &&
+                  pressure != Pressure::envelopes && failure.unreported == 0;
+    }
+    void mark_reported() noexcept {
+        failure.reported = true;
+        failure.unreported = 0;
+        gap = false;
     }
 
     bool express = false; // a tiny message needs only a credit
     State state = State::idle;
     uint16_t send_sequence = 0;
     uint16_t receive_sequence = 0;
+    bool gap = false; // messages from it were lost, and no operation has reported that
     uint64_t key;
     Engine &engine;
 
@@ -143,6 +165,8 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
     uint32_t connections = 0; // that have ended
     int verdict = 0;          // why it is to be given up, once `ignored`
     bool bound = false;       // a connected endpoint depends on it
+    uint64_t incarnation = 0; // of the endpoint that we last connected to, on a packet wire
+    Failure failure;
     Handshake handshake;
     std::unique_ptr<Reliability> reliability;
 };

@@ -67,13 +67,23 @@ enum class Pressure : uint8_t {
     envelopes, // send none
 };
 
+constexpr uint32_t least_mtu = 512;
+// What UDP leaves of Ethernet's frame, and of the least that IPv6 asks of a tunnel.
+constexpr std::array<uint32_t, 2> common_mtus{1472, 1252};
+
 // The subject of a notice.
-enum class Notice : uint8_t { pressure, flows_checked };
+enum class Notice : uint8_t {
+    pressure,
+    flows_checked,
+    gap,    // messages for this endpoint were lost with the last connection
+    narrow, // expected packets do not arrive, so send smaller ones
+};
 
 // The subject of an error check.
 enum class Check : uint8_t { acknowledge, port_probe };
 
-// The subject of a disconnect.
+// The subject of a disconnect. The argument of `closing` is 1 if the process is exiting without
+// having closed its endpoint.
 enum class Farewell : uint8_t { closing, no_such_connection, wrong_key };
 
 } // namespace softhfi::psm

@@ -83,6 +83,9 @@ void Receiver::receive_first(Peer &peer, unsigned context, const Header &header,
     const bool tagged = header.get<field::Tagged>() != 0;
     Envelope envelope =
         envelope_of(peer, header, header.get<field::Length>(), header.get<field::DataHigh>());
+    if (peer.gap) [[unlikely]]
+        if (Request *request = inbox(context).match(tagged, envelope.tag, peer.key, 0))
+            fail_at_gap(peer, context, *request);
     if (header.opcode() == Opcode::rts) {
         const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(payload);
         if (!offer)
@@ -148,6 +151,7 @@ Message &Receiver::keep(Peer &peer, unsigned context, bool tagged, const Envelop
                         size_t room, Bytes start) {
     Message &message = engine_.stock.messages.make(envelope, peer, static_cast<uint8_t>(context));
     message.connection = peer.connections;
+    message.after_gap = peer.gap;
     message.held = static_cast<uint32_t>(room);
     if (room > message.small.size())
         message.large = engine_.stock.payloads.take(room);
@@ -250,7 +254,35 @@ void Receiver::press(Peer &peer) {
                                              static_cast<uint64_t>(pressure)));
 }
 
-void Receiver::fail_all(Peer &peer, int error) noexcept {
+void Receiver::report_gap(Peer &peer) noexcept {
+    if (peer.failure.reported)
+        return;
+    bool failed = false;
+    for (const Context &context : contexts_)
+        failed |= context.inbox != nullptr && context.inbox->fail_from(peer.key, ECONNRESET);
+    for (const Context &context : contexts_)
+        failed = failed || (context.inbox != nullptr &&
+                            context.inbox->fail_one_wildcard(peer.key, ECONNRESET));
+    peer.gap = true;
+    if (failed)
+        peer.mark_reported();
+}
+
+void Receiver::fail_at_gap(Peer &peer, unsigned context, Request &request) noexcept {
+    if (request.has(option::shared))
+        request.sink = &contexts_[context].sink;
+    peer.mark_reported();
+    engine_.conclude(peer, request, ECONNRESET);
+}
+
+void Receiver::discard_posted() noexcept {
+    for (const Context &context : contexts_)
+        if (context.inbox != nullptr)
+            context.inbox->discard_posted();
+}
+
+bool Receiver::fail_all(Peer &peer, int error) noexcept {
+    bool failed = false;
     const Peer::Assembly assembly = std::exchange(peer.assembly, {});
     if (assembly.request != nullptr)
         engine_.conclude(peer, *assembly.request, error != 0 ? error : ECONNRESET);
@@ -258,12 +290,13 @@ void Receiver::fail_all(Peer &peer, int error) noexcept {
         assembly.message->error = error != 0 ? error : ECONNRESET;
     for (const Context &context : contexts_)
         if (context.inbox != nullptr && error != 0)
-            context.inbox->fail_from(peer.key, error);
+            failed |= context.inbox->fail_from(peer.key, error);
     if (Inbox *inbox = contexts_[collective_context].inbox; inbox != nullptr && !engine_.closing())
-        inbox->fail_from(peer.key, ECONNRESET);
+        failed |= inbox->fail_from(peer.key, ECONNRESET);
     std::erase(pressed_, &peer);
     peer.told = Pressure::none;
     peer.receive_sequence = 0;
+    return failed;
 }
 
 void Receiver::cut_off(int error) noexcept {

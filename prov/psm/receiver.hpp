@@ -50,7 +50,7 @@ public:
                                                       Counters &counters) noexcept {
         Inbox *inbox = contexts_[context].inbox;
         if (inbox == nullptr || header.get<field::MessageSequence>() != peer.receive_sequence ||
-            peer.assembly.size != 0)
+            (peer.assembly.size | size_t{peer.gap}) != 0)
             return false;
         PostedQueue &posted = inbox->posted(header.get<field::Tagged>() != 0);
         const Envelope envelope{header.words[field::tag], peer.key, header.get<field::TinyLength>(),
@@ -75,7 +75,14 @@ public:
     void discard(Message &message);
 
     // An orderly close, `error` 0, leaves directed receives posted, but for those of collectives.
-    void fail_all(Peer &peer, int error) noexcept;
+    // True if a posted receive failed.
+    bool fail_all(Peer &peer, int error) noexcept;
+    // Messages from the peer have been lost. Unless the application knows of a failure, this fails
+    // the receives that name the peer, or else one that names nobody, or else sets Peer::gap.
+    void report_gap(Peer &peer) noexcept;
+    // Fails a receive that would have taken a message from beyond a gap.
+    void fail_at_gap(Peer &peer, unsigned context, Request &request) noexcept;
+    void discard_posted() noexcept;
     void cut_off(int error) noexcept; // nothing can arrive any more, from anybody
     void for_each_source(const std::function<void(uint64_t source)> &visit);
 

@@ -76,6 +76,12 @@ void Recovery::set_timer(Peer &peer, Time &timer, Time at) noexcept {
     engine_.waker.wake_soon();
 }
 
+inline bool Recovery::transmit(Peer &peer, const Header &header, Bytes payload) noexcept {
+    if (payload.size() > peer.max_payload()) [[unlikely]]
+        return send_fragments(peer, header, payload);
+    return engine_.adapter.send(peer, header, payload);
+}
+
 bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave) {
     Reliability &state = *peer.reliability;
     if (!state.sent.has_room(payload.size(), read_clock())) {
@@ -85,7 +91,7 @@ bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, 
     header.set<field::Sequenced>(1);
     header.set<bth::Psn>(state.sent.next_psn());
     header.set<bth::AckRequest>(request != nullptr || state.sent.filling(payload.size()));
-    if (!engine_.adapter.send(peer, header, payload))
+    if (!transmit(peer, header, payload))
         return false;
     if (leave == Leave::now) // the copy for resending is made while the packet travels
         engine_.launch_after_send(peer);
@@ -181,7 +187,10 @@ void Recovery::on_ack(Peer &peer, const hfi::Packet &packet) noexcept {
                               : std::max<Time>(0ns, peer.pace - peer.pace / 8 - pace_step / 8);
 
     List<Request> ended;
+    const size_t unacknowledged = state.sent.records().size();
     state.sent.acknowledge(ack, now_, ended);
+    if (state.sent.records().size() < unacknowledged)
+        state.resends.end();
     while (!ended.empty())
         engine_.conclude(peer, ended.pop_front(), 0);
     resend(peer);
@@ -196,8 +205,10 @@ void Recovery::resend(Peer &peer) noexcept {
     SendWindow &sent = peer.reliability->sent;
     while (SendWindow::Record *record = sent.to_resend()) {
         record->header.set<bth::AckRequest>(1);
-        if (!engine_.adapter.send(peer, record->header, record->payload))
+        if (!transmit(peer, record->header, record->payload))
             return;
+        if (record == &sent.records().front() && suspect_path(peer, peer.reliability->resends))
+            narrow(peer);
         sent.resent(*record, now_);
         ++engine_.counters.retransmits;
     }
@@ -266,7 +277,8 @@ void Recovery::call_roll() noexcept {
         const bool needed = std::exchange(state.needed, false) || !state.sent.empty() ||
                             peer.transfers > 0 || peer.awaiting_size > 0 ||
                             peer.assembly.size > 0 || peer.bound ||
-                            peer.pressure == Pressure::envelopes;
+                            peer.pressure == Pressure::envelopes || peer.handshake.rejected ||
+                            state.received.has_gap();
         state.silence =
             std::exchange(state.heard, false) || !needed ? 0ns : state.silence + interval;
         if (state.silence > engine_.peer_timeout)

@@ -17,7 +17,7 @@ namespace softhfi::psm {
 //
 // A repeated packet is dropped and earns an ACK. The receiver shares its wire's capacity among
 // those who are sending. A peer that something depends on is checked when it falls silent, and
-// has failed when its port is found closed or the peer timeout passes.
+// has failed when its port stays closed or the peer timeout passes.
 class Recovery {
 public:
     explicit Recovery(Engine &engine) noexcept : engine_(engine) {}
@@ -41,6 +41,11 @@ public:
     void on_ack(Peer &peer, const hfi::Packet &packet) noexcept;
     void on_error_check(Peer &peer, const Header &header);
     void on_congestion(Peer &peer) noexcept;
+    void on_fragment(Peer &peer, const hfi::Packet &packet);
+    // Counts a round trip in which no data got through. True if the sender should now narrow() the
+    // path.
+    bool suspect_path(Peer &peer, LossStreak &streak) noexcept;
+    static void narrow(Peer &peer) noexcept;
     void acknowledge_early(Peer &peer) noexcept; // sends the ACK that is owed, if any
     // The same, since a datagram is going that way, unless it can wait and one has just gone.
     void acknowledge_in_passing(Peer &peer) noexcept;
@@ -64,6 +69,8 @@ private:
     void send_ack(Peer &peer) noexcept;
     void send_check(Peer &peer) noexcept;
     void resend(Peer &peer) noexcept;
+    bool transmit(Peer &peer, const Header &header, Bytes payload) noexcept;
+    bool send_fragments(Peer &peer, const Header &header, Bytes payload) noexcept;
     void count_sender(Reliability &state) noexcept;
     void expire() noexcept;
     void call_roll() noexcept;

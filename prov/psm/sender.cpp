@@ -26,6 +26,17 @@ void set_lengths(Header &header, const Operation &operation, size_t message,
     header.set<field::DataHigh>(operation.entry.data >> 32);
 }
 
+bool any_without_completion(List<Request> &requests) noexcept {
+    for (const Request &request : requests)
+        if (!request.has(option::report) && request.has(option::inject | option::mute))
+            return true;
+    return false;
+}
+
+bool any_unacknowledged(const Peer &peer, auto &&wanted) noexcept {
+    return peer.reliability && std::ranges::any_of(peer.reliability->sent.records(), wanted);
+}
+
 } // namespace
 
 int Sender::admit(Peer &peer, uint32_t options) {
@@ -34,6 +45,11 @@ int Sender::admit(Peer &peer, uint32_t options) {
         (peer.lossless() && peer.pio.credits() < 4))
         engine_.poll_while_sending();
     const bool silent = (options & option::mute) != 0;
+    if (const int error = peer.failure.unreported) [[unlikely]] {
+        peer.mark_reported();
+        peer.update_express();
+        return silent ? -error : error;
+    }
     if (peer.state == Peer::State::idle) {
         if (silent && peer.inject_error != 0)
             return -std::exchange(peer.inject_error, 0);
@@ -327,6 +343,40 @@ bool Sender::flush() noexcept {
     for (Peer &peer : waiting_)
         moved |= flush(peer);
     return moved;
+}
+
+bool Sender::owes(Peer &peer) noexcept {
+    const bool in_flight =
+        !peer.outbox.empty() || (peer.reliability && !peer.reliability->sent.empty());
+    return any_without_completion(peer.backlog) ||
+           (in_flight && any_without_completion(peer.awaiting)) ||
+           any_unacknowledged(peer, [](const SendWindow::Record &record) {
+               return record.header.opcode() <= Opcode::eager_data && record.request == nullptr;
+           });
+}
+
+bool Sender::has_undelivered(Peer &peer) noexcept {
+    for (const Request &request : peer.backlog)
+        if (!request.has(option::active))
+            return true;
+    return any_unacknowledged(peer, [](const SendWindow::Record &record) {
+        return record.header.opcode() <= Opcode::rts ||
+               (record.header.opcode() == Opcode::notice &&
+                record.header.words[field::subject] == static_cast<uint64_t>(Notice::gap));
+    });
+}
+
+void Sender::cancel_borrowing(Peer &peer) noexcept {
+    bool message_cancelled = false;
+    for (Request &request : peer.backlog) {
+        const bool message = !request.has(option::active);
+        if (request.has(option::inject) && !(message && message_cancelled))
+            continue;
+        message_cancelled |= message;
+        List<Request>::remove(request);
+        --peer.backlog_size;
+        engine_.conclude(peer, request, ECANCELED);
+    }
 }
 
 void Sender::fail_all(Peer &peer, int error) noexcept {

@@ -59,6 +59,15 @@ public:
     void wake(Peer &peer) noexcept; // its backlog may be able to move
     void fail_all(Peer &peer, int error) noexcept;
 
+    // True if the peer may lack something that the application takes for sent: a send that has
+    // completed, or an operation that has no completion.
+    [[nodiscard]] static bool owes(Peer &peer) noexcept;
+    // True if the peer may lack any message that was accepted for it.
+    [[nodiscard]] static bool has_undelivered(Peer &peer) noexcept;
+    // Cancels the queued operations that would read the application's buffers, and the messages
+    // behind them.
+    void cancel_borrowing(Peer &peer) noexcept;
+
     static Header envelope(Peer &peer, Opcode opcode, const Operation &operation) noexcept {
         Header header = peer.blank;
         header.set_opcode(opcode);

@@ -11,6 +11,10 @@ namespace softhfi::wire {
 int udp_socket() noexcept;
 int with_address(decltype(::connect) call, int fd, Address address) noexcept; // or ::bind
 
+// Whether a UDP socket of this user, in this network namespace, is bound to exactly this address.
+// Throws if the kernel cannot be asked.
+bool is_own_port(Address address);
+
 // The UDP port that is an endpoint's name, whichever wires it uses.
 struct BoundPort {
     // Takes `wanted.port`, or if that is 0, a free port of the range. Throws if there is none.

@@ -7,7 +7,7 @@
 namespace softhfi::wire {
 
 Descriptor listen_as_fabric(const std::string &name);
-Descriptor accept_from_own_user(const Descriptor &listener); // empty if nobody waits, or a stranger
+Descriptor accept_from_own_user(const Descriptor &listener); // empty if no such caller waits
 Descriptor connect_to_fabric(const std::string &name);
 
 // The value of the model's Answer. If that is a refusal, this throws with its text.

@@ -57,7 +57,7 @@ bool FabricWire::receive(Listener &listener) noexcept {
             died_ = SteadyClock().now();
             listener.wire_failed();
         } else if (envelope.kind == packet::Envelope::Kind::gone) {
-            listener.unreachable(envelope.peer(), {});
+            listener.gone(envelope.peer());
         } else {
             listener.datagram(envelope.peer(), message);
         }

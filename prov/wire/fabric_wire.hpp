@@ -26,7 +26,8 @@ public:
 
     // The model's time. If the model dies it goes on at the wall's pace, so that timers still end.
     [[nodiscard]] Time now() const noexcept override;
-    // A timeout by the wall as one by that clock, but never so short that rerouting outlasts it.
+    // Converts a timeout from wall time to the model's time. The result is always long enough for
+    // the model to reroute.
     [[nodiscard]] Time scale_timeout(Time wall) const noexcept;
 
 private:

@@ -23,8 +23,8 @@ struct alignas(block_bytes) Block {
 };
 static_assert(sizeof(Block) == block_bytes && std::atomic<uint64_t>::is_always_lock_free);
 
-// Settles which side moves a chunk. The receiver offers it; whoever swaps `offered` for
-// something else has it.
+// Settles which side moves a chunk. The receiver offers it, and whichever side first replaces
+// `offered` moves it.
 class alignas(block_bytes) ChunkOwner {
 public:
     enum class State : uint8_t { idle, offered, pulling, pushing, pushed, streaming };
@@ -55,7 +55,8 @@ private:
     std::atomic<uint32_t> word_;
 };
 
-enum class CloseState : uint8_t { none, closed, broken };
+// How a sender has ended: it closed its endpoint, gave up the link, or is exiting without a close.
+enum class CloseState : uint8_t { none, closed, broken, exiting };
 
 // One direction of a pair: the sender's PIO ring, which is also the receiver's header queue.
 // The words that change are two lines apart, since processors fetch lines in pairs.

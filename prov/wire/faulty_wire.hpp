@@ -14,7 +14,7 @@ namespace softhfi::wire {
 // Drops, repeats, delays and damages the packets sent on another wire, each by a seeded chance.
 class FaultyWire final : public PacketWire {
 public:
-    // `salt` gives endpoints with one seed different luck.
+    // `salt` makes endpoints that share a seed draw different faults.
     FaultyWire(std::unique_ptr<PacketWire> inner, const FaultRates &rates, uint64_t salt,
                Counters &counters);
 
@@ -24,6 +24,9 @@ public:
     [[nodiscard]] uint32_t mtu(Address to) const noexcept override { return inner_->mtu(to); }
     [[nodiscard]] size_t capacity() const noexcept override { return inner_->capacity(); }
     [[nodiscard]] int fd() const noexcept override { return inner_->fd(); }
+    [[nodiscard]] bool is_own_user(Address peer) const override {
+        return inner_->is_own_user(peer);
+    }
     bool arm() noexcept override { return inner_->arm(); }
     [[nodiscard]] Bytes locator() const noexcept override { return inner_->locator(); }
     Path locate(Address peer, Bytes locator) override { return inner_->locate(peer, locator); }
@@ -32,7 +35,7 @@ private:
     struct Delayed {
         Path path;
         std::vector<std::byte> bytes;
-        uint64_t turns; // calls of send() or receive() that it sits out
+        uint64_t turns; // calls of send() or receive() that it still waits for
     };
 
     bool happens(double chance) noexcept;

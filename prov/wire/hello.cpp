@@ -31,12 +31,14 @@ ShmMessage read_shm_message(const Descriptor &socket) {
     message.port = std::move(memfds[0]);
     message.fastbox = std::move(memfds[1]);
     if (!message.fastbox && shortage)
-        return {};
+        return {.kind = Kind::held_back};
 
     Signal first{};
     receive_locally(socket, std::as_writable_bytes(std::span(&first, 1)));
     if (size == sizeof first)
-        message.kind = first == Signal::refused ? Kind::refusal : Kind::wake;
+        message.kind = first == Signal::refused          ? Kind::refusal
+                       : first == Signal::no_descriptors ? Kind::no_descriptors
+                                                         : Kind::wake;
     else
         message.kind = size == sizeof(Hello) && message.fastbox ? Kind::hello : Kind::nonsense;
     return message;

@@ -6,7 +6,7 @@
 #include "prov/wire/cross_memory.hpp"
 #include "prov/wire/local_socket.hpp"
 
-// What two endpoints on one host say to each other, over an abstract Unix socket.
+// The handshake between two endpoints on one host, over an abstract Unix socket.
 namespace softhfi::wire {
 
 constexpr uint32_t shm_version = 3; // of this, of fastbox.hpp and of the packets in a fastbox
@@ -15,7 +15,7 @@ constexpr uint32_t shm_version = 3; // of this, of fastbox.hpp and of the packet
 struct Hello {
     struct Statement {
         uint32_t version = shm_version;
-        uint32_t bell = 0; // the one that the reader is to ring
+        uint32_t bell = 0; // the doorbell that the reader is to ring
         uint64_t from = 0; // Address::key()
         uint64_t to = 0;
         uint64_t process = 0; // the same for all endpoints of a process
@@ -28,14 +28,16 @@ struct Hello {
 static_assert(sizeof(Hello) == 344);
 
 // After the Hello, only single bytes follow.
-enum class Signal : char { wake = 'w', refused = 'r' };
+enum class Signal : char { wake = 'w', refused = 'r', no_descriptors = 'd' };
 
 struct ShmMessage {
     enum class Kind : uint8_t {
-        nothing, // for now
+        nothing,   // for now
+        held_back, // a Hello waits, but this process has no descriptors for it
         end,
         wake,
         refusal,
+        no_descriptors, // the peer has refused us for want of them
         hello,
         nonsense,
     } kind = Kind::nothing;

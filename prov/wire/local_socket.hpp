@@ -14,7 +14,8 @@ namespace softhfi::wire {
 Descriptor listen_locally(const std::string &name);
 // Empty, with errno set, on failure: ECONNREFUSED if nobody listens, EAGAIN if it is busy.
 Descriptor connect_locally(const std::string &name);
-// The names that start so, of anybody's sockets. They must have no white space.
+// The names of all users' listening sockets that start with `prefix`. They must have no white
+// space.
 std::vector<std::string> find_listeners(const std::string &prefix);
 
 // The pid at the other end, 0 if it is in another PID namespace, or nothing for another user's.

@@ -32,7 +32,7 @@ Descriptor listen_for_report_requests() {
 void answer_report_requests(const Descriptor &listener,
                             const std::function<std::string()> &report) {
     Descriptor memory;
-    for (int left = SOMAXCONN; left >= 0; --left) { // any more came later, and rang for themselves
+    for (int left = SOMAXCONN; left >= 0; --left) { // later callers raise their own event
         const Descriptor caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
         if (!caller)
             return;

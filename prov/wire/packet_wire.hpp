@@ -14,7 +14,7 @@ constexpr uint32_t least_route_mtu = 1024; // every link of a located route take
 struct Path {
     Address to;
     uint32_t mtu = 0;   // the largest datagram that gets there whole
-    uint32_t route = 0; // from PacketWire::locate(); 0 goes by the address, as for a stranger
+    uint32_t route = 0; // from PacketWire::locate(); 0 sends by the address alone
 
     bool operator==(const Path &) const = default;
 };
@@ -25,10 +25,11 @@ public:
     class Listener {
     public:
         virtual void datagram(Address from, Bytes bytes) noexcept = 0;
-        // The network says that nobody is at `to`. It quotes the start of what we sent there,
-        // so that old news can be told from new; no quote means that it is certain.
+        // The network has rejected a datagram to `to`, because the port is closed or a firewall
+        // says so. `quote` is the start of that datagram, and may be empty.
         virtual void unreachable(Address to, Bytes quote) noexcept = 0;
-        virtual void wire_failed() noexcept = 0; // nobody can be reached any more
+        virtual void gone(Address to) noexcept = 0; // it is certain that no endpoint is there
+        virtual void wire_failed() noexcept = 0;    // nobody can be reached any more
 
     protected:
         ~Listener() = default;
@@ -49,8 +50,12 @@ public:
     [[nodiscard]] virtual size_t capacity() const noexcept = 0;
     // Readable when receive() is due; negative if there is no such descriptor.
     [[nodiscard]] virtual int fd() const noexcept { return -1; }
-    // Comes before each wait on fd(). False if receive() is due already.
+    // Call this before each wait on fd(). False if receive() is due already.
     virtual bool arm() noexcept { return true; }
+
+    // Whether an endpoint is on this host and belongs to this user. Throws if that cannot be found
+    // out now. The default suits a wire that nobody else can join.
+    [[nodiscard]] virtual bool is_own_user(Address /*peer*/) const { return true; }
 
     // A wire may need more than an address to reach a peer. Greetings then carry this.
     [[nodiscard]] virtual Bytes locator() const noexcept { return {}; }

@@ -20,12 +20,12 @@ public:
     [[nodiscard]] const Port &port() const noexcept { return *port_; }
     CrossMemory &memory() noexcept { return memory_; }
 
-    // Whether it has said that it is leaving, which the socket may not yet have told us.
+    // True if the peer has marked its fastbox as ended, which may happen before its socket closes.
     [[nodiscard]] bool has_closed() const noexcept {
         return incoming_->close_state.load() != CloseState::none;
     }
 
-    // Whether the peer has let go of everything: it writes to no chunk and reads no buffer.
+    // True once the peer can no longer write to a chunk of ours or read one of our eager buffers.
     [[nodiscard]] bool released() const noexcept { return released_; }
 
     // Tells the peer to look at our fastbox. True if that meant waking it.

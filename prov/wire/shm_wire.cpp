@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <set>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +20,8 @@ using Kind = ShmMessage::Kind;
 
 constexpr int still_there = -1;                      // from read_socket()
 constexpr uint32_t listener_event = max_local_peers; // in an event, where others have a link's bell
+
+constexpr Time longest_shortage = std::chrono::seconds(2);
 
 // Pids repeat across PID namespaces, and a child of fork() inherits the token.
 uint64_t process_token() {
@@ -42,7 +45,7 @@ ShmWire::ShmWire(Address name, Descriptor listener, const JobKey &key, const Top
       port_memory_(create_shared_memory("softhfi-port", sizeof(Port))),
       port_pages_(port_memory_, sizeof(Port)), cookie_page_(sizeof(uint64_t)),
       events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
-      listener_(std::move(listener)) {
+      listener_(std::move(listener)), reserve_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")) {
     topology_.place_near(port_pages_.bytes());
     *reinterpret_cast<uint64_t *>(cookie_page_.data()) = random_token();
     watch(listener_.get(), nullptr);
@@ -56,9 +59,26 @@ ShmWire::~ShmWire() {
     }
 }
 
-bool ShmWire::owes_hello() const noexcept {
-    return retry_due_ &&
-           std::ranges::any_of(live_, [](const auto &entry) { return !entry.second->hello_sent_; });
+bool ShmWire::handshaking() const noexcept {
+    return std::ranges::any_of(live_, [](const auto &entry) {
+        return !entry.second->hello_sent_ || !entry.second->greeted();
+    });
+}
+
+// Notes that descriptors are lacking. True if they have been for too long to go on waiting.
+bool ShmWire::shortage_has_lasted() noexcept {
+    const Time now = SteadyClock().now();
+    retry_due_ = true;
+    short_since_ = short_since_.value_or(now);
+    return now - *short_since_ > longest_shortage;
+}
+
+void ShmWire::refuse_backlog() {
+    reserve_ = {};
+    while (const Descriptor socket{
+        accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)})
+        send_signal(socket, Signal::no_descriptors);
+    reserve_ = Descriptor(eventfd(0, EFD_CLOEXEC));
 }
 
 void ShmWire::prepare_to_sleep() const noexcept {
@@ -71,7 +91,8 @@ ShmWire::Link ShmWire::find(Address peer) const {
     return found == live_.end() ? nullptr : found->second;
 }
 
-// Edge-triggered, so that news which we cannot yet take does not keep anybody awake.
+// Edge-triggered, so that an event which we cannot handle yet does not keep the service thread
+// awake.
 void ShmWire::watch(int fd, ShmLink *link) {
     epoll_event event{.events = EPOLLIN | EPOLLET,
                       .data = {.u32 = link != nullptr ? link->bell_ : listener_event}};
@@ -190,14 +211,21 @@ void ShmWire::admit_all(Listener &listener) {
         watch(socket.get(), nullptr);
         pending_.push_back(std::move(socket));
     }
-    retry_due_ |= errno != EAGAIN;
+    if (const int error = errno; error == EMFILE || error == ENFILE) {
+        if (shortage_has_lasted())
+            refuse_backlog();
+    } else {
+        retry_due_ |= error != EAGAIN;
+    }
 
     for (Descriptor &socket : std::exchange(pending_, {})) {
         // A Hello is taken only if a descriptor will be left for the fastbox with which we answer.
         Descriptor spare(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
-        const ShmMessage message = spare ? read_shm_message(socket) : ShmMessage{};
+        const ShmMessage message =
+            spare ? read_shm_message(socket) : ShmMessage{.kind = Kind::held_back};
         spare = {};
-        if (message.kind == Kind::nothing) {
+        if (message.kind == Kind::nothing ||
+            (message.kind == Kind::held_back && !shortage_has_lasted())) {
             pending_.push_back(std::move(socket));
             retry_due_ = true;
             continue;
@@ -205,6 +233,9 @@ void ShmWire::admit_all(Listener &listener) {
         epoll_ctl(events_.get(), EPOLL_CTL_DEL, socket.get(), nullptr);
         if (message.kind == Kind::hello && acceptable(message.hello)) {
             admit(std::move(socket), message, listener);
+        } else if (message.kind == Kind::held_back) {
+            warn("refused an endpoint on this host: this process is out of descriptors");
+            send_signal(socket, Signal::no_descriptors);
         } else if (message.kind != Kind::end) {
             warn("refused an endpoint on this host: it has another job key or version");
             send_signal(socket, Signal::refused);
@@ -233,7 +264,7 @@ void ShmWire::admit(Descriptor socket, const ShmMessage &message, Listener &list
             send_own_hello(*link);
         }
         accept_hello(link, message, listener);
-        service(link, listener); // the end of the kept socket may be old news
+        service(link, listener); // the socket that we kept may have closed already
     } catch (const Error &error) {
         warn("cannot accept %s: %s", peer.text().c_str(), error.what());
         if (link)
@@ -241,11 +272,15 @@ void ShmWire::admit(Descriptor socket, const ShmMessage &message, Listener &list
     }
 }
 
-// Reads what a link's socket has to say. Returns why the link is over, or `still_there`.
+// Reads the messages on a link's socket. Returns why the link is over, or `still_there`.
 int ShmWire::read_socket(const Link &link, Listener &listener) {
     const bool exited = has_exited(link->pidfd_);
     while (link->socket_) {
         const ShmMessage message = read_shm_message(link->socket_);
+        if (message.kind == Kind::held_back)
+            return shortage_has_lasted() ? EMFILE : still_there;
+        if (message.kind == Kind::no_descriptors)
+            return EMFILE;
         if (message.kind == Kind::nothing && !exited)
             break;
         if (message.kind == Kind::nothing || message.kind == Kind::end) {
@@ -261,10 +296,7 @@ int ShmWire::read_socket(const Link &link, Listener &listener) {
             return message.kind == Kind::refusal ? EACCES : EIO;
         accept_hello(link, message, listener);
     }
-    if (link->socket_ && !link->greeted() && !link->ended_) {
-        pollfd unread{link->socket_.get(), POLLIN, 0};
-        retry_due_ |= poll(&unread, 1, 0) > 0; // a Hello waits for free descriptors
-    }
+
     return still_there;
 }
 
@@ -348,6 +380,8 @@ bool ShmWire::full_progress(Listener &listener) noexcept {
         warn("%s", error.what());
         retry_due_ = true;
     }
+    if (!retry_due_)
+        short_since_.reset();
     return moved;
 }
 

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace softhfi::wire {
@@ -17,6 +18,9 @@ namespace softhfi::wire {
 //
 // If both connect at once, each takes the other's Hello, and the socket that the lower address
 // made is the one kept. A link ends when its socket or its pidfd says that the peer is gone.
+//
+// A process that has no descriptors for a new link waits a little for some to come free, and then
+// refuses the link, so that its peer gets an error.
 class ShmWire {
 public:
     using Link = std::shared_ptr<ShmLink>;
@@ -43,15 +47,17 @@ public:
     [[nodiscard]] int fd() const noexcept {
         return events_.get();
     } // readable when full_progress() is due
-    [[nodiscard]] bool retry_due() const noexcept { return retry_due_; } // which no event announces
-    [[nodiscard]] bool owes_hello() const noexcept;
+    // True if a step has failed for now, and no event will say when to try it again.
+    [[nodiscard]] bool retry_due() const noexcept { return retry_due_; }
+    // True if some peer has not yet had our Hello, or not yet answered it.
+    [[nodiscard]] bool handshaking() const noexcept;
     // Whether more processes than CPUs share the CPUs that we run on.
     [[nodiscard]] bool crowded() const noexcept { return crowded_; }
 
     [[nodiscard]] Link find(Address peer) const;
     // Null if no endpoint of that name is on this host. Throws on other failures.
     Link connect(Address peer);
-    // Ends a link from our side. It turns quiet when the peer has noticed.
+    // Ends a link from our side. The link is released() once the peer has noticed.
     void abandon(ShmLink &link) noexcept;
     bool full_progress(Listener &listener) noexcept;
 
@@ -73,6 +79,8 @@ private:
     void service(const Link &link, Listener &listener) noexcept;
     void end(const Link &link, int error, Listener &listener);
     void update_crowded();
+    bool shortage_has_lasted() noexcept;
+    void refuse_backlog();
 
     Address name_;
     const JobKey &key_;
@@ -82,8 +90,10 @@ private:
     Mapping cookie_page_;
     Descriptor events_;
     Descriptor listener_;
+    Descriptor reserve_; // closed to make room for accepting a caller that must be refused
+    std::optional<Time> short_since_; // when we began to lack descriptors
     std::vector<Descriptor> pending_; // accepted, and yet to say Hello
-    std::vector<Link> links_;         // by bell; those not yet quiet
+    std::vector<Link> links_;         // by bell; those not yet released
     std::map<Address, Link> live_;
     bool retry_due_ = false;
     bool crowded_ = false;

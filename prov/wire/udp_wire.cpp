@@ -146,7 +146,7 @@ size_t UdpWire::send(const Path &path, Frames frames) noexcept {
     while (taken < frames.size()) {
         Burst burst(frames.subspan(taken), path.mtu, segmenting_);
         int error = transmit(path, burst);
-        if (error != 0 && error != EAGAIN) { // perhaps only news of an earlier datagram
+        if (error != 0 && error != EAGAIN) { // the error may be an earlier datagram's
             errors_queued_ = true;
             error = transmit(path, burst);
         }
@@ -217,7 +217,8 @@ void UdpWire::read_errors(Listener &listener) noexcept {
                 continue;
             sock_extended_err error{};
             std::memcpy(&error, CMSG_DATA(item), sizeof error);
-            // An unreachable host or network may come back; a closed port has spoken for itself.
+            // An unreachable host or network is left to the timeout. Only a closed port suggests
+            // that the peer has died.
             if (error.ee_origin == SO_EE_ORIGIN_ICMP && error.ee_type == ICMP_DEST_UNREACH &&
                 error.ee_code == ICMP_PORT_UNREACH)
                 listener.unreachable(Address::of(to), {buffers_.data(), static_cast<size_t>(size)});

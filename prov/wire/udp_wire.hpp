@@ -23,6 +23,7 @@ public:
     [[nodiscard]] uint32_t mtu(Address to) const noexcept override;
     [[nodiscard]] size_t capacity() const noexcept override { return capacity_; }
     [[nodiscard]] int fd() const noexcept override { return fd_; }
+    [[nodiscard]] bool is_own_user(Address peer) const override { return is_own_port(peer); }
 
 private:
     static constexpr size_t batch = 4;

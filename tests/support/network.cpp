@@ -40,6 +40,7 @@ void need_own_network() {
 void become_host(const Link &parent) {
     need_own_network();
     unsetenv("FI_SOFTHFI_IFACE");
+    set_variable("FI_SOFTHFI_JOB_KEY", "two hosts");
     parent.notify();
     configure_wire(2, parent.get<int>());
     await_carrier();
@@ -49,6 +50,7 @@ void become_host(const Link &parent) {
 void connect_hosts(const Process &other, int mtu) {
     other.await();
     unsetenv("FI_SOFTHFI_IFACE");
+    set_variable("FI_SOFTHFI_JOB_KEY", "two hosts");
     shell("ip link add wire0 type veth peer name wire0 netns " + std::to_string(other.pid()));
     configure_wire(1, mtu);
     other.put(mtu);

@@ -11,8 +11,8 @@ namespace softhfi::test {
 // Skips the test unless it may set up networks, and has `ip` to do it with.
 void need_own_network();
 
-// A process's first step towards being a host: a network with only loopback, and no
-// FI_SOFTHFI_IFACE.
+// A process's first step towards being a host: a network with only loopback, no FI_SOFTHFI_IFACE,
+// and the job key that connect_hosts() also sets.
 void become_host(const Link &parent);
 
 // Joins this process's network and that of `other`, which has called become_host(). The interface

@@ -9,7 +9,7 @@ namespace softhfi::wire {
 
 // A port of an RDMA device, with one of its GIDs.
 struct RdmaPort {
-    // Only those of a kind can reach each other. The better come later.
+    // Only ports of the same kind can reach each other. The kinds are listed from worst to best.
     enum class Kind : uint8_t { roce_v1, roce_v2_ipv6, roce_v2_ipv4, infiniband };
     static const char *name_of(Kind kind) noexcept;
 

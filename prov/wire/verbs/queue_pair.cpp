@@ -49,7 +49,7 @@ QueuePair::QueuePair(const RdmaDevice &device, Counters &counters)
         throw Error(EIO, failure_);
 }
 
-// Verbs has no way to ask how much a device takes inline, but to try.
+// The only way to learn how much a device takes inline is to try.
 void QueuePair::create_pair() {
     for (uint32_t wanted = wanted_inline_bytes;; wanted = wanted > 32 ? wanted - 32 : 0) {
         ibv_qp_init_attr attributes{.send_cq = sent_.get(),

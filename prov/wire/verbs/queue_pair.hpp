@@ -11,7 +11,7 @@ namespace softhfi::wire {
 // An unreliable-datagram queue pair, with a registered pool of buffers for each direction.
 //
 // Send buffers form a ring. Only every so many sends ask for a completion, which frees all the
-// buffers before it; so few are left unaccounted for that the ring cannot fill with them.
+// buffers before it. That interval is shorter than the ring, so unsignalled sends cannot fill it.
 class QueuePair {
 public:
     struct Destination {
@@ -37,7 +37,7 @@ public:
     void stage(Destination to, size_t size, uint32_t immediate) noexcept;
     void post() noexcept; // all that has been staged, in one call
 
-    // What it returns is good until the next call, and the buffers go back to the device then.
+    // The arrivals are valid until the next call, and the buffers go back to the device then.
     std::span<const Arrival> poll() noexcept;
 
     // The first becomes readable as arm() says, and the second when the device has trouble.

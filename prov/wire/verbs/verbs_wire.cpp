@@ -30,8 +30,8 @@ static_assert(sizeof(Locator) == 28 && sizeof(Locator) <= max_locator_bytes);
 // what whole blocks of payload leave of any MTU.
 using Prefix = uint32_t;
 
-// Packets in UD sends, to peers whose greetings have brought their locators. Strangers are reached
-// by the endpoint's UDP port, whose socket is therefore read too, but seldom.
+// Packets in UD sends, to peers whose greetings have brought their locators. Other peers are
+// reached through the endpoint's UDP port, whose socket is therefore read too, but seldom.
 class VerbsWire final : public PacketWire {
 public:
     VerbsWire(const BoundPort &port, const VerbsChoice &choice, Counters &counters)
@@ -57,6 +57,9 @@ public:
     [[nodiscard]] uint32_t mtu(Address to) const noexcept override { return socket_.mtu(to); }
     [[nodiscard]] size_t capacity() const noexcept override { return pair_.receive_bytes(); }
     [[nodiscard]] int fd() const noexcept override { return events_.get(); }
+    [[nodiscard]] bool is_own_user(Address peer) const override {
+        return socket_.is_own_user(peer);
+    }
     bool arm() noexcept override { return pair_.arm(); }
     [[nodiscard]] Bytes locator() const noexcept override { return bytes_of(locator_); }
     Path locate(Address peer, Bytes locator) override;

@@ -189,7 +189,7 @@ Test(connector, peers_that_have_gone_are_forgotten_unless_something_refers_to_th
     cr_expect(rig.finish({&server.receive(room, 1)}) && room == message);
 }
 
-Test(connector, a_knock_finds_a_death_but_does_not_hide_a_failed_path) {
+Test(connector, a_port_probe_finds_a_death_but_does_not_hide_a_failed_path) {
     for (const bool killed : {true, false}) {
         Rig rig;
         rig.network.locating = true;
@@ -207,7 +207,7 @@ Test(connector, a_knock_finds_a_death_but_does_not_hide_a_failed_path) {
             rig.kill(b);
         else
             rig.network.route_mtu = 0;
-        cr_assert(rig.run_until([&] { return waiting.done; }, killed ? 1s : 6s));
+        cr_assert(rig.run_until([&] { return waiting.done; }, killed ? 2s : 6s));
         cr_expect(waiting.error == ECONNRESET || (!killed && waiting.error == ETIMEDOUT));
     }
 }

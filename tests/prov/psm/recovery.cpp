@@ -235,13 +235,13 @@ Test(recovery, a_peer_that_nothing_depends_on_is_left_alone) {
     cr_expect(two.passes(10));
 }
 
-Test(recovery, a_killed_peer_is_reported_within_a_second) {
+Test(recovery, a_killed_peer_is_reported_within_two_seconds) {
     Two two;
     Buffer room(1);
     const Outcome &received = two.b.receive(room, 0, &two.a);
     two.rig.run_for(1s);
     two.rig.kill(two.a);
-    two.rig.run_for(1s);
+    two.rig.run_for(2s);
     cr_expect_eq(received.error, ECONNRESET);
 }
 

@@ -83,7 +83,7 @@ std::unique_ptr<PacketWire> SimNetwork::attach(Address address) {
 }
 
 void SimNetwork::inject(Address from, Address to, std::vector<std::byte> datagram, Time delay) {
-    if (const auto target = wires_.find(to); target != wires_.end())
+    if (const auto target = wires_.find(to); target != wires_.end() && !rejecting)
         target->second->expect({from, std::move(datagram), false}, latency + delay);
     else if (const auto source = wires_.find(from); source != wires_.end())
         source->second->expect({to, std::move(datagram), true}, 2 * latency + delay);

@@ -24,6 +24,7 @@ public:
     uint64_t overflows = 0;
     uint64_t sends = 0;            // calls, each of any number of packets
     size_t most_a_send = SIZE_MAX; // packets; the rest are refused, as by a full socket
+    bool rejecting = false;        // every packet bounces, as from a firewall that rejects
     // As on the verbs wire, peers have routes, on which nothing bounces.
     bool locating = false;
     uint32_t route_mtu = 4092; // of the narrowest link between the ports, which take 4092

@@ -19,6 +19,7 @@ struct Socket final : PacketWire::Listener {
         received.insert(received.end(), bytes.begin(), bytes.end());
         largest = std::max(largest, bytes.size());
     }
+    void gone(Address) noexcept override {}
     void unreachable(Address to, Bytes quote) noexcept override {
         closed = to;
         received.assign(quote.begin(), quote.end());

@@ -29,7 +29,7 @@ SCENARIO(confinement, an_ordinary_user_needs_no_more, plain_wires) {
 bool domain_reports() {
     const std::string table = read_file("/proc/net/unix");
     const size_t start = table.find("@softhfi-monitor/") + 1;
-    require(start > 0, "a domain listens for enquiries");
+    require(start > 0, "a domain listens for monitors");
     sockaddr_un name{.sun_family = AF_UNIX};
     const size_t size = table.copy(name.sun_path + 1, table.find('\n', start) - start, start);
     const int fd = sys(socket(AF_UNIX, SOCK_SEQPACKET, 0));
@@ -63,6 +63,29 @@ SCENARIO(confinement, another_user_is_kept_out, shm_wire) {
     stranger.await();
     require(self.send(name, {}).wait().err != 0, "a send to the stranger fails");
     require(!received.done(), "nothing came from the stranger");
+}
+
+// This user has root's J_KEY, which comes from the low 16 bits of the user id.
+SCENARIO(confinement, another_user_needs_a_job_key, udp_wire) {
+    const auto meet = [](bool admitted) {
+        Process stranger([&](Link &parent) {
+            become_user(65536);
+            const Endpoint self;
+            const Name peer = parent.exchange(self);
+            if (admitted)
+                self.deliver(peer, {.flags = FI_TRANSMIT_COMPLETE});
+            else
+                require_contains(stderr_of([&] { self.send(peer, {}).fails_with(FI_EACCES); }),
+                                 "FI_SOFTHFI_JOB_KEY");
+        });
+        Endpoint self;
+        static_cast<void>(stranger.exchange(self));
+        stranger.join();
+        require_eq(self.close()["messages_received"], admitted ? 1 : 0);
+    };
+    meet(false);
+    set_variable("FI_SOFTHFI_JOB_KEY", "shared");
+    meet(true);
 }
 
 SCENARIO(confinement, windows_are_streamed_where_copies_are_denied, streamed_wire) {
@@ -206,6 +229,36 @@ SCENARIO(confinement, running_out_of_descriptors_spares_existing_peers, shm_wire
     for (const int file : hoard)
         close(file);
     transfer(self, Endpoint(), {.size = rendezvous_size});
+}
+
+SCENARIO(confinement, a_process_that_is_out_of_descriptors_refuses_callers, shm_wire) {
+    for (const int spare : {0, 1, 2}) {
+        const Trace trace("spare descriptors", spare);
+        Process full([&](Link &parent) {
+            const Endpoint self;
+            limit_resource(RLIMIT_NOFILE, 256);
+            std::vector<int> hoard;
+            while (hoard.emplace_back(dup(STDERR_FILENO)) >= 0) {
+            }
+            for (const int file : std::span(hoard).first(static_cast<size_t>(spare)))
+                close(file);
+            parent.put(self.name());
+            parent.await();
+            for (const int file : std::span(hoard).subspan(static_cast<size_t>(spare)))
+                close(file);
+            parent.notify();
+            self.expect({.tag = 2});
+        });
+        const Endpoint self, hasty;
+        const auto name = full.get<Name>();
+        hasty.deliver(name, {});
+        self.send(name, {.flags = FI_TRANSMIT_COMPLETE}).fails_with(FI_EMFILE);
+        hasty.receive({.from = name}).fails_with(FI_EMFILE);
+        full.notify();
+        full.await();
+        self.deliver(name, {.tag = 2});
+        full.join();
+    }
 }
 
 SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {

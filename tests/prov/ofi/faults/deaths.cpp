@@ -2,6 +2,8 @@
 
 #include "tests/prov/ofi/faults/exercise.hpp"
 
+#include <atomic>
+#include <rdma/fi_rma.h>
 #include <unistd.h>
 
 namespace softhfi::test {
@@ -207,6 +209,26 @@ void require_delivery_after(void (*leave)(Endpoint &self)) {
 
 SCENARIO(departures, completed_sends_outlive_a_sender_that_closes, every_wire) {
     require_delivery_after([](Endpoint &self) { self.close(); });
+}
+
+SCENARIO(departures, completed_sends_outlive_a_sender_that_exits, every_wire) {
+    require_delivery_after([](Endpoint &) { exit_normally(); });
+}
+
+SCENARIO(departures, a_first_injected_write_outlives_a_close, every_wire) {
+    uint64_t word = 0;
+    const uint64_t value = 7;
+    const Endpoint target({.caps = FI_RMA});
+    Endpoint writer({.caps = FI_RMA});
+    Owned<fid_mr> mr;
+    ok(fi_mr_reg(target.domain().domain, &word, sizeof word, FI_REMOTE_WRITE, 0, 1, 0, mr.out(),
+                 nullptr));
+    post([&] {
+        return fi_inject_write(writer.ep(), &value, sizeof value, writer.address_of(target), 0,
+                               fi_mr_key(mr));
+    });
+    writer.close();
+    wait_until([&] { return std::atomic_ref(word).load() == value; }, "the write");
 }
 
 SCENARIO(departures, completed_sends_outlive_a_sender_that_does_not_close, shm_wires) {

@@ -142,7 +142,10 @@ SCENARIO(garbage, in_real_packets_never_leaves_a_buffer_or_reaches_others, shm_w
         }
         victim.resume();
         linger(1);
-        self.close();
+        if (const int result = self.try_close()) { // the victim has broken the link
+            require_error(result, FI_ECONNRESET);
+            self.close();
+        }
         victim.notify();
     }
     victim.join();

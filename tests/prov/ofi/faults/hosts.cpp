@@ -4,6 +4,7 @@
 #include "tests/support/network.hpp"
 
 #include <cerrno>
+#include <cstdlib>
 #include <netinet/udp.h>
 
 namespace softhfi::test {
@@ -142,6 +143,43 @@ SCENARIO(hosts, a_cut_shorter_than_the_timeout_fails_nothing, auto_wire) {
     });
 }
 
+SCENARIO(hosts, a_path_that_begins_to_drop_large_packets_is_followed, auto_wire) {
+    on_two_hosts(1500, nothing, [](const Link &other, bool) {
+        const Endpoint self;
+        const Name peer = other.exchange(self);
+        exercise(self, peer);
+        shell("ip link set wire0 gso_max_segs 1");
+        drop_arrivals("meta length gt 1400");
+        other.notify();
+        other.await();
+        exercise(self, peer);
+    });
+}
+
+SCENARIO(hosts, without_a_job_key_are_refused_and_told_to_set_one, auto_wire) {
+    const auto forget_key = [] { unsetenv("FI_SOFTHFI_JOB_KEY"); };
+    on_two_hosts(1500, forget_key, [](const Link &other, bool) {
+        const Endpoint self;
+        const Name peer = other.exchange(self);
+        require_contains(stderr_of([&] { self.send(peer, {}).fails_with(FI_EACCES); }),
+                         "FI_SOFTHFI_JOB_KEY");
+        other.notify();
+        other.await();
+    });
+}
+
+SCENARIO(rejections, one_loses_nothing, udp_wire) {
+    need_own_network();
+    need_program("nft");
+    Endpoint alice, bob;
+    require_both_ways(alice, bob);
+    shell("nft 'add table ip test; add chain ip test in { type filter hook input priority 0; }; "
+          "add rule ip test in meta l4proto udp limit rate 1/hour burst 1 packets reject'");
+    transfer(alice, bob);
+    require_eq(network_counter("Icmp", "InDestUnreachs"), 1);
+    require_eq(alice.close()["peers_failed"], 0);
+}
+
 // Where the timeout is short, both ends are in one process, so that neither is held up alone.
 SCENARIO(silence, fails_a_peer_after_the_timeout_and_not_before, udp_wire) {
     need_own_network();
@@ -182,8 +220,8 @@ SCENARIO(silence, is_not_what_a_busy_peer_gives, udp_wire) {
     sent.succeeds();
 }
 
-SCENARIO(silence, holds_up_a_close_only_for_a_while, udp_wire) {
-    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "1000");
+SCENARIO(silence, makes_a_close_report_unacknowledged_sends, udp_wire) {
+    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "3");
     Process peer([](Link &parent) {
         const Endpoint self;
         exercise(self, parent.exchange(self));
@@ -193,8 +231,10 @@ SCENARIO(silence, holds_up_a_close_only_for_a_while, udp_wire) {
     const Name name = peer.exchange(self);
     exercise(self, name);
     peer.stop();
-    self.send(name, {.size = eager_size});
+    self.deliver(name, {});
 
+    require_contains(stderr_of([&] { require_error(self.try_close(), FI_ETIMEDOUT); }),
+                     name.text());
     self.close();
 }
 

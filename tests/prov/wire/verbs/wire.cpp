@@ -21,7 +21,7 @@ SCENARIO(verbs, carries_all_but_first_contact, verbs_wire) {
     transfer(alice, bob, {.size = 3 * mib});
     const Statistics counted = alice.close();
     require_ge(counted["verbs_sends"], 3 * mib / 4096);
-    // A wait for a slow peer brings a knock with each error check.
+    // A wait for a slow peer brings a port probe with each error check.
     require_le(network_counter("Udp", "OutDatagrams") - by_udp,
                counted["error_checks"] + counted["verbs_sends"] / 10);
 }

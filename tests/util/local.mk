@@ -56,7 +56,7 @@ bats_tests += \
 	tests/util/tpacf/answers.bats \
 	tests/util/tpacf/command.bats \
 	tests/util/tpacf/running.bats
-EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 demo treecorr.txt)
+EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 checkpoint-1-masked demo treecorr.txt)
 if !HAVE_CFITSIO
 separate += tests/util/tpacf/fits_reader.cpp
 endif

@@ -135,20 +135,24 @@ Test(poisson_error, matches_the_scatter_of_davis_and_peebles) {
     });
 }
 
-Test(poisson_error, a_weight_of_0_equals_deleting_the_row) {
+Test(estimator, a_weight_of_0_equals_deleting_the_row) {
     Rng rng(1);
     const Galaxies galaxies = unevenly_weighted(rng, 200);
     const Galaxies field = square_field(rng, 400);
     Galaxies weightless = square_field(rng, 300);
     for (Galaxy &galaxy : weightless)
         galaxy.weight = 0;
-    const Estimate deleted = estimate_for(MockRun().with(data, galaxies).with(randoms, field));
-    const Estimate zeroed = estimate_for(MockRun()
-                                             .with(data, joined(weightless, galaxies))
-                                             .with(randoms, joined(field, weightless)));
-    for (const size_t bin : {0, 1}) {
-        cr_expect_float_eq(zeroed.w[bin], deleted.w[bin], 1e-12);
-        cr_expect_float_eq(zeroed.error[bin], deleted.error[bin], 1e-12);
+    for (const unsigned jackknife : {0U, 6U}) {
+        MockRun shorter;
+        MockRun longer;
+        shorter.settings.jackknife = longer.settings.jackknife = jackknife;
+        const Estimate deleted = estimate_for(shorter.with(data, galaxies).with(randoms, field));
+        const Estimate zeroed = estimate_for(longer.with(data, joined(weightless, galaxies))
+                                                 .with(randoms, joined(field, weightless)));
+        for (const size_t bin : {0, 1}) {
+            cr_expect_float_eq(zeroed.w[bin], deleted.w[bin], 1e-12);
+            cr_expect_float_eq(zeroed.error[bin], deleted.error[bin], 1e-12);
+        }
     }
 }
 

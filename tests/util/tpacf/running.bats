@@ -261,6 +261,17 @@ resumes_stored() {
     same "$reused" $((4096 + 1399))
 }
 
+# tpacf 0.1.0 made that checkpoint, with regions that the randoms of weight 0 helped to shape.
+@test "a released checkpoint keeps its jackknife regions" {
+    lattice 1200 77 | awk -F , -v OFS=, 'NR > 1 && $1 < 30 { $3 = 0 } 1' >d.csv
+    lattice 6000 1 | awk -F , -v OFS=, 'NR > 1 && $1 < 30 { $3 = 0 } 1' >r.csv
+    cp -r --no-preserve=mode "$SOURCE_DIR/tests/util/tpacf/checkpoint-1-masked" state
+    tpacf --data d.csv --randoms r.csv --min 1.5 --max 9.5 --bins 1 --unit deg --weight w \
+        --jackknife 4 --checkpoint state --verbose >table.csv 2>errors
+    same "$(slices_by 'from the checkpoint' errors)" 12288
+    agree 1e-9 <(column w w_err <table.csv) <(echo -0.08910860047812474 0.0009810131367119625)
+}
+
 @test "unfinished counts that were sliced otherwise are counted again, with a warning" {
     resumes_stored reference
     same "$reused" 4096

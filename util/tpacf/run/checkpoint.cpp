@@ -24,6 +24,10 @@ std::optional<std::string> stored_text(const std::string &path) {
     return (std::ostringstream() << file.rdbuf()).str();
 }
 
+std::string input_line(const std::string &digest) {
+    return fmt::format("input {}\n", digest);
+}
+
 std::string checksum_of(std::string_view text) {
     return Digest().add(text).text() + "\n";
 }
@@ -56,6 +60,11 @@ Checkpoint::~Checkpoint() {
     close(lock_);
 }
 
+bool Checkpoint::has_input(const std::string &directory, const std::string &digest) {
+    return stored_text(directory + "/manifest").value_or("").find(input_line(digest)) !=
+           std::string::npos;
+}
+
 // A directory is tied to its random sets, so that their RR can be reused with new data. If the run
 // has no randoms, the directory is tied to the data.
 void Checkpoint::update_manifest(const Settings &settings, const Survey &survey) const {
@@ -73,7 +82,7 @@ void Checkpoint::update_manifest(const Settings &settings, const Survey &survey)
     const Source *new_data = nullptr;
     for (const Role role : roles) {
         for (const Source &source : survey.sources(role)) {
-            const std::string line = fmt::format("input {}\n", source.digest);
+            const std::string line = input_line(source.digest);
             const bool known = old && old->find(line) != std::string::npos;
             const bool is_random = role == randoms || role == randoms2;
             shares_randoms = shares_randoms || (known && is_random);

@@ -30,6 +30,9 @@ public:
     Checkpoint &operator=(const Checkpoint &) = delete;
     ~Checkpoint();
 
+    // True if the directory was made from a catalogue with this digest.
+    static bool has_input(const std::string &directory, const std::string &digest);
+
     [[nodiscard]] PartialCounts load(const Term &term, bool angles) const; // empty if there is none
     void save(const Term &term, bool angles, const PartialCounts &partial) const;
 

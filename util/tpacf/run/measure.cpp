@@ -194,7 +194,10 @@ void measure(const Ranks &ranks, Settings settings) {
 
     for (Reading &reading : settings.readings)
         reading.threads = settings.threads != 0 ? settings.threads : usable_cpus();
-    Survey survey(settings);
+    Survey::IsStored is_stored;
+    if (!settings.checkpoint.empty())
+        is_stored = std::bind_front(Checkpoint::has_input, settings.checkpoint);
+    Survey survey(settings, Survey::usual_budget, is_stored);
     const std::vector<Term> terms = terms_of(survey);
     PoissonNoise noise;
     if (settings.estimates_w()) {

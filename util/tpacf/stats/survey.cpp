@@ -42,7 +42,8 @@ auto label_order(const std::string &label) {
 
 } // namespace
 
-Survey::Survey(const Settings &settings, size_t budget) : settings_(settings), budget_(budget) {
+Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
+    : settings_(settings), budget_(budget), is_stored_(std::move(is_stored)) {
     // The jackknife's patches come from the first random set, so that is read first.
     const std::array order = settings.jackknife > 0 ? std::array{randoms, randoms2, data, data2}
                                                     : std::array{data, data2, randoms, randoms2};
@@ -61,6 +62,24 @@ bool Survey::weighted() const noexcept {
     });
 }
 
+// Randoms of weight 0 do not shape the patches. They did in tpacf 0.1.0, so a checkpoint that was
+// made with those patches keeps them.
+void Survey::make_patches(Catalogue &first_set) {
+    patches_.emplace(first_set.points, settings_.jackknife);
+    if (std::ranges::count(first_set.weights, 0.0) == 0)
+        return;
+    if (is_stored_) {
+        assign_patches(first_set);
+        if (is_stored_(digest_of(first_set)))
+            return;
+    }
+    std::vector<Point> points;
+    for (size_t row = 0; row < first_set.points.size(); ++row)
+        if (first_set.weights[row] != 0)
+            points.push_back(first_set.points[row]);
+    patches_.emplace(points, settings_.jackknife);
+}
+
 void Survey::assign_patches(Catalogue &catalogue) const {
     if (!patches_)
         return;
@@ -72,7 +91,7 @@ void Survey::assign_patches(Catalogue &catalogue) const {
 void Survey::scan(Source &source) {
     Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
     if (settings_.jackknife > 0 && !patches_)
-        patches_.emplace(catalogue.points, settings_.jackknife);
+        make_patches(catalogue);
     assign_patches(catalogue);
     const bool is_first = sources_[source.role].size() == 1;
     if (settings_.estimates_w()) // There may be thousands of random sets, so later ones keep less.

@@ -4,6 +4,7 @@
 #include "util/tpacf/stats/sample.hpp"
 #include "util/tpacf/stats/settings.hpp"
 
+#include <functional>
 #include <memory>
 
 namespace softhfi::tpacf {
@@ -40,7 +41,11 @@ class Survey {
 public:
     static constexpr size_t usual_budget = size_t{1} << 23; // points
 
-    explicit Survey(const Settings &settings, size_t budget = usual_budget);
+    // Says whether the run's checkpoint was made from a catalogue with this digest.
+    using IsStored = std::function<bool(const std::string &digest)>;
+
+    explicit Survey(const Settings &settings, size_t budget = usual_budget,
+                    IsStored is_stored = {});
 
     [[nodiscard]] const std::vector<Source> &sources(Role role) const noexcept {
         return sources_[role];
@@ -55,6 +60,7 @@ public:
     std::shared_ptr<const Catalogue> take(const Source &source);
 
 private:
+    void make_patches(Catalogue &first_set);
     void assign_patches(Catalogue &catalogue) const;
     [[nodiscard]] std::vector<uint16_t> patch_numbers(const Source &source) const;
     void scan(Source &source);
@@ -62,6 +68,7 @@ private:
 
     const Settings &settings_;
     size_t budget_;
+    IsStored is_stored_;
     ByRole<std::vector<Source>> sources_;
     std::optional<Patches> patches_;
     std::vector<std::string> names_;

@@ -18,6 +18,7 @@ namespace softhfi::test {
 namespace {
 
 constexpr size_t half = 512 * kib;
+constexpr uid_t nobody = 65534;
 
 // An endpoint, and a region in its domain.
 struct Host {
@@ -26,7 +27,14 @@ struct Host {
         ok(fi_open_ops(endpoint.domain().domain.id(), FI_SOFTHFI_CXL_OPS, 0,
                        reinterpret_cast<void **>(&cxl), nullptr));
         const softhfi_region_attr attr{sizeof attr, 2 * half, flags};
+        // Without privilege, system calls fail on protected pages, which is the harder case.
+        const bool was_root = flags == 0 && geteuid() == 0 && seteuid(nobody) == 0;
         const int result = cxl->region_open(endpoint.domain().domain, &attr, region.out());
+        if (was_root) {
+            sys(seteuid(0));
+            sys(prctl(PR_SET_DUMPABLE, 1));
+            die_with_parent();
+        }
         if (result == -FI_EPERM && flags == 0)
             skip(cxl->last_error());
         ok(result);
@@ -262,23 +270,7 @@ SCENARIO(accel, a_death_that_loses_a_completed_jobs_result_reaches_the_queue, au
 }
 
 SCENARIO(accel, system_calls_work_without_privilege_once_a_job_has_completed, auto_wire) {
-    constexpr uid_t nobody = 65534;
-    Host host;
-    const softhfi_region_attr attr{sizeof attr, 2 * half};
-    ok(host.region.close());
-    const bool was_root = geteuid() == 0 && seteuid(nobody) == 0;
-    const int opened =
-        host.cxl->region_open(host.endpoint.domain().domain, &attr, host.region.out());
-    if (was_root) {
-        sys(seteuid(0));
-        sys(prctl(PR_SET_DUMPABLE, 1));
-        die_with_parent();
-    }
-    if (opened == -FI_EPERM)
-        skip(host.cxl->last_error());
-    ok(opened);
-    host.base = static_cast<uint8_t *>(static_cast<softhfi_region *>(host.region)->base);
-
+    const Host host(0);
     const auto accel = host.open();
     const int file = sys(memfd_create("test", 0));
     for (const unsigned serial : {1U, 2U}) {
@@ -377,7 +369,7 @@ SCENARIO(regions, a_forked_device_is_reached_through_its_port_until_it_dies, aut
     ok(host.cxl->port_close(host.region, port));
 }
 
-// Each time, a job has just left the first half write-protected and the second half unmapped.
+// Each time, the device has just left the first half write-protected and the second half unmapped.
 SCENARIO(regions, serve_as_send_receive_and_rma_buffers, every_wire) {
     const Options options{.caps = one_sided_caps};
     Process peer([&](Link &parent) {
@@ -400,26 +392,36 @@ SCENARIO(regions, serve_as_send_receive_and_rma_buffers, every_wire) {
     const Host host(0, options);
     const Endpoint &alice = host.endpoint;
     const fi_addr_t bob = alice.address_of(peer.exchange(alice));
-    const auto accel = host.open();
+    int port = -1;
+    int fd = -1;
+    softhfi_device *device = nullptr;
+    ok(host.cxl->port_open(host.region, nullptr, &port, &fd));
+    ok(softhfi_device_open(fd, nullptr, &device));
+    const auto copy = [&] { // A job would not do, since its end lifts the protection.
+        Bytes bytes(half);
+        ok(softhfi_device_load(device, SOFTHFI_TARGET_STREAMED, 0, bytes.data(), half));
+        ok(softhfi_device_store(device, SOFTHFI_TARGET_STREAMED, half, bytes.data(), half));
+    };
     const Owned<fid_mr> window = expose(alice, host.base, 2 * half);
     for (const size_t size : protocol_sizes) {
         const Trace trace("size", size);
-        host.copy(accel).succeeds();
+        copy();
         Operation &received = alice.queue().new_operation();
         ok(fi_trecv(alice.ep(), host.base, size, nullptr, bob, 0, 0, &received));
         received.succeeds();
-        host.copy(accel).succeeds();
+        copy();
         Operation &sent = alice.queue().new_operation();
         post([&] { return fi_tsend(alice.ep(), host.base + half, size, nullptr, bob, 0, &sent); });
         sent.succeeds();
 
         peer.put(fi_mr_key(window));
         peer.await();
-        host.copy(accel).succeeds();
+        copy();
         peer.notify();
         peer.await();
     }
     peer.join();
+    ok(softhfi_device_close(device));
 }
 
 SCENARIO(regions, the_manual_names_every_counter, auto_wire) {

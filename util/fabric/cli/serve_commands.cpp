@@ -1,5 +1,6 @@
 // softhfi fabric and softhfi run, which serve a model in the foreground and in the background.
 
+#include "prov/base/error.hpp"
 #include "prov/base/random.hpp"
 #include "prov/wire/fabric_socket.hpp"
 #include "util/common/process.hpp"

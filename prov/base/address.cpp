@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <arpa/inet.h>
 #include <array>
+#include <cstdio>
 #include <fstream>
 #include <ifaddrs.h>
 #include <memory>
@@ -47,11 +48,15 @@ int merit(const ifaddrs &interface, const std::string &routed) {
 
 } // namespace
 
+std::array<char, 24> Address::chars() const noexcept {
+    std::array<char, 24> result{};
+    (void)std::snprintf(result.data(), result.size(), "%u.%u.%u.%u:%u", host >> 24,
+                        host >> 16 & 0xFF, host >> 8 & 0xFF, host & 0xFF, unsigned{port});
+    return result;
+}
+
 std::string Address::text() const {
-    std::array<char, INET_ADDRSTRLEN> dotted{};
-    const in_addr raw{htonl(host)};
-    inet_ntop(AF_INET, &raw, dotted.data(), dotted.size());
-    return std::string(dotted.data()) + ':' + std::to_string(port);
+    return chars().data();
 }
 
 uint32_t source_address_for(uint32_t host) noexcept {

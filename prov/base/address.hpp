@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <netinet/in.h>
@@ -27,6 +28,8 @@ struct Address {
     }
 
     [[nodiscard]] std::string text() const; // as in 127.0.0.1:9228
+    // The same as a C string, for logging when there may be no memory.
+    [[nodiscard]] std::array<char, 24> chars() const noexcept;
 
     auto operator<=>(const Address &) const = default;
 };

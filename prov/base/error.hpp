@@ -23,6 +23,12 @@ inline std::string describe_errno(int code) {
     return std::generic_category().message(code);
 }
 
+// The errno value for an Error or a std::bad_alloc.
+inline int code_of(const std::exception &failure) noexcept {
+    const auto *error = dynamic_cast<const Error *>(&failure);
+    return error != nullptr ? error->code() : ENOMEM;
+}
+
 // Passes a system call's result through, or throws its errno.
 template <class Result> Result checked(Result result, const char *what) {
     if (result < 0) {

@@ -25,10 +25,19 @@ public:
             grow();
     }
 
+    bool try_restock() noexcept {
+        try {
+            restock();
+        } catch (const std::bad_alloc &) {
+            return false;
+        }
+        return true;
+    }
+
     template <class... Arguments> [[gnu::always_inline]] T &make(Arguments &&...arguments) {
 #ifdef __SANITIZE_ADDRESS__ // recycling would hide leaks and late uses from the sanitizer
         restock();
-        return *new T(std::forward<Arguments>(arguments)...);
+        return *new (std::nothrow) T(std::forward<Arguments>(arguments)...);
 #else
         restock();
         Slot *slot = std::exchange(free_, free_->next);

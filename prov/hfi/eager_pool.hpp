@@ -3,11 +3,14 @@
 #include "prov/base/list.hpp"
 #include "prov/wire/fastbox.hpp"
 
+#include <bitset>
 #include <vector>
 
 namespace softhfi::hfi {
 
 class SendContext;
+
+using BufferSet = std::bitset<wire::eager_buffer_count>;
 
 // The eager buffers of one port, lent to its send contexts. Since they are pooled on the sending
 // side, payload memory does not grow with the number of pairs.

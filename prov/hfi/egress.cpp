@@ -6,6 +6,7 @@ using namespace packet;
 
 Egress::Egress(unsigned blocks, Counters &counters) : blocks_(blocks), counters_(counters) {
     waiting_.reserve(blocks);
+    runs_.reserve(blocks);
 }
 
 unsigned Egress::put(const Channel &channel, const Header &header, Bytes payload) noexcept {

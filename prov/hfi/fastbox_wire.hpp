@@ -14,7 +14,9 @@ public:
     using Directory = std::function<Channel *(Address)>;
 
     FastboxWire(Directory directory, Counters &counters)
-        : directory_(std::move(directory)), counters_(counters) {}
+        : directory_(std::move(directory)), counters_(counters) {
+        bytes_.reserve(packet::max_payload_bytes);
+    }
 
     [[nodiscard]] const char *name() const noexcept override { return "shm"; }
 

@@ -7,7 +7,13 @@ namespace softhfi::hfi {
 Fastboxes::Fastboxes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
                      Client &client, Ingress &ingress, Counters &counters)
     : wire_(name, std::move(listener), key, topology), port_(wire_.port()), client_(client),
-      ingress_(ingress), counters_(counters), pool_(port_) {}
+      ingress_(ingress), counters_(counters), pool_(port_) {
+    // Connecting and disconnecting must not fail half way for want of memory. Each entry of `held_`
+    // has at least one buffer.
+    channels_.reserve(wire::max_local_peers);
+    held_.reserve(wire::eager_buffer_count);
+    just_cooled_.reserve(size_t{2} * most_hot);
+}
 
 Channel *Fastboxes::find(Address peer) const noexcept {
     const wire::ShmWire::Link link = wire_.find(peer);
@@ -61,7 +67,9 @@ void Fastboxes::disconnect(Channel &channel) noexcept {
     channels_[channel.link->bell()] = nullptr;
     wire_.abandon(*channel.link);
     channel.queue.detach();
-    held_.push_back({std::move(channel.link), channel.pio.detach()});
+    if (const BufferSet buffers = channel.pio.detach(); buffers.any())
+        held_.push_back({channel.link, buffers});
+    channel.link = nullptr;
 }
 
 void Fastboxes::reject(Channel &channel) noexcept {
@@ -144,8 +152,9 @@ bool Fastboxes::full_progress() noexcept {
     const bool moved = wire_.full_progress(*this);
     std::erase_if(held_, [&](const HeldBuffers &held) {
         if (held.link->released())
-            for (const uint8_t buffer : held.buffers)
-                pool_.give_back(buffer);
+            for (uint8_t buffer = 0; buffer < wire::eager_buffer_count; ++buffer)
+                if (held.buffers[buffer])
+                    pool_.give_back(buffer);
         return held.link->released();
     });
     return moved;

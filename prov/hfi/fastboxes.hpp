@@ -77,7 +77,7 @@ private:
     // Eager buffers that a peer we gave up may still be reading.
     struct HeldBuffers {
         wire::ShmWire::Link link;
-        std::vector<uint8_t> buffers;
+        BufferSet buffers;
     };
 
     void greeted(const wire::ShmWire::Link &link) override;

@@ -25,12 +25,12 @@ void SendContext::attach(wire::Fastbox &fastbox, EagerPool &pool, Counters &coun
     halted_ = false;
 }
 
-std::vector<uint8_t> SendContext::detach() {
-    std::vector<uint8_t> held;
+BufferSet SendContext::detach() noexcept {
+    BufferSet held;
     if (!loans_.empty())
         List<SendContext>::remove(*this);
     while (!loans_.empty())
-        held.push_back(loans_.pop().buffer);
+        held[loans_.pop().buffer] = true;
     fastbox_ = nullptr;
     credits_ = 0;
     return held;

@@ -33,7 +33,7 @@ public:
 
     void attach(wire::Fastbox &fastbox, EagerPool &pool, Counters &counters) noexcept;
     // Returns the eager buffers that the peer may still be reading.
-    std::vector<uint8_t> detach();
+    BufferSet detach() noexcept;
 
     // As last read from the peer: there may be more.
     [[nodiscard]] unsigned credits() const noexcept { return credits_; }

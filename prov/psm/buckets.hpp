@@ -29,11 +29,12 @@ template <class T, class Tag = void> class Buckets {
 public:
     [[nodiscard]] size_t size() const noexcept { return size_; }
 
-    // Forgets all items, and makes room for this many.
+    // Forgets all items, and makes room for this many. If it throws, nothing has changed.
     void reset(size_t items) {
-        size_ = std::bit_ceil(std::max<size_t>(items, 64));
-        shift_ = 64 - std::countr_zero(size_);
-        chains_ = std::make_unique<List<T, Tag>[]>(size_);
+        const size_t size = std::bit_ceil(std::max<size_t>(items, 64));
+        chains_ = std::make_unique<List<T, Tag>[]>(size);
+        size_ = size;
+        shift_ = 64 - std::countr_zero(size);
     }
 
     List<T, Tag> &operator[](uint64_t hash) noexcept { return chains_[hash >> shift_]; }

@@ -65,18 +65,22 @@ uint64_t Connector::offered(Peer &peer) noexcept {
 }
 
 void Connector::connect(Peer &peer) {
+    calling_.push_back(&peer);
     peer.state = Peer::State::connecting;
     peer.handshake.tries = 0;
     peer.handshake.waited = {};
-    calling_.push_back(&peer);
     call(peer);
 }
 
-void Connector::leave(Peer &peer) {
+void Connector::leave(Peer &peer) noexcept {
     peer.state = Peer::State::leaving;
     peer.handshake.tries = 0;
-    calling_.push_back(&peer);
     call(peer);
+    try {
+        calling_.push_back(&peer);
+    } catch (const std::bad_alloc &) {
+        engine_.lose(peer, 0, "is told only once of the close");
+    }
 }
 
 void Connector::forget(Peer &peer) noexcept {
@@ -163,7 +167,7 @@ void Connector::on_probe(Peer &peer, const Greeting &greeting) noexcept {
 }
 
 void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t size,
-                      Step step) noexcept {
+                      Step step) noexcept try {
     wire::PacketWire &wire = *engine_.adapter.wire();
     const Greeting greeting{.version = protocol_version,
                             .step = step,
@@ -193,6 +197,8 @@ void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t 
         located ? wire::Path{peer.address(), peer.handshake.located_mtu, peer.path.route}
                 : wire::Path{peer.address(), size},
         header, payload);
+} catch (const std::bad_alloc &) {
+    return; // it counts as lost, and will be repeated
 }
 
 bool Connector::read_greeting(Bytes payload, Greeting &greeting, Bytes &locator) const noexcept {
@@ -226,7 +232,7 @@ bool Connector::admits(Address from, const Header &header, uint64_t nonce) {
         }
         refuse(from, header, Farewell::wrong_key);
     } catch (const Error &error) { // the greeting will be repeated
-        warn("cannot tell whose endpoint %s is: %s", from.text().c_str(), error.what());
+        warn("cannot tell whose endpoint %s is: %s", from.chars().data(), error.what());
     }
     return false;
 }
@@ -277,13 +283,15 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
     } catch (const Error &error) {
         // The next greeting tries again what has only timed out, such as finding a neighbour.
         const bool ours = peer.state == Peer::State::connecting && error.code() != ETIMEDOUT;
-        (ours ? complain : warn)("cannot reach %s: %s", peer.address().text().c_str(),
+        (ours ? complain : warn)("cannot reach %s: %s", peer.address().chars().data(),
                                  error.what());
         if (ours)
             engine_.condemn(peer, EHOSTUNREACH, "has no path on this wire");
         return;
     }
     const Peer::Handshake before = peer.handshake;
+    auto reliability = std::make_unique<Reliability>(first_psn_of(before.offered),
+                                                     first_psn_of(greeting.nonce), greeting.window);
     const bool successor = greeting.incarnation != peer.incarnation;
     if (peer.state == Peer::State::live)
         engine_.lose(peer, ECONNRESET,
@@ -300,8 +308,7 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
     while (peer.path.mtu > wire::least_route_mtu)
         peer.path.mtu = narrower(peer.path.mtu);
     widen(peer, greeting);
-    engine_.recovery.start(peer, first_psn_of(peer.handshake.ours), first_psn_of(greeting.nonce),
-                           greeting.window);
+    engine_.recovery.start(peer, std::move(reliability));
     engine_.open(peer);
     peer.blank.set<Connection>(connection_of(greeting.nonce));
     if (std::exchange(peer.failure.interrupted, 0) == greeting.incarnation &&
@@ -361,7 +368,7 @@ void Connector::refuse(Address to, const Header &about, Farewell why) noexcept {
     if (why == Farewell::wrong_key && engine_.counters.peers_refused++ == 0)
         warn("refused %s: it has another job key, partition or version, or is another user or host "
              "and has no key",
-             to.text().c_str());
+             to.chars().data());
     Header header = engine_.adapter.blank_for(to);
     header.set_opcode(Opcode::disconnect);
     header.set<packet::bth::PKey>(about.get<packet::bth::PKey>());

@@ -41,7 +41,7 @@ public:
     void probe_port(const Peer &peer) noexcept;
     void probe(Peer &peer) noexcept; // tries the wider sizes of a route, a few times in all
     // Tells a peer that we are closing, until it answers.
-    void leave(Peer &peer);
+    void leave(Peer &peer) noexcept;
     void forget(Peer &peer) noexcept;
 
     [[nodiscard]] static bool belongs(const Peer &peer, const Header &header) noexcept;

@@ -92,7 +92,7 @@ public:
     // Gives up the peers that are still owed something. Returns the error of any loss that the
     // application has not been told of, or 0.
     int take_loss() noexcept;
-    void say_farewell();
+    void say_farewell() noexcept;
     [[nodiscard]] bool parted() const noexcept { return !connector.busy(); }
     [[nodiscard]] bool closing() const noexcept { return closing_; }
     // The same steps for a process that exits without closing. Call it until it returns true.
@@ -117,12 +117,14 @@ public:
         return result;
     }
 
-    int connect(Peer &peer); // returns 0 or an errno value
+    int connect(Peer &peer) noexcept; // returns 0 or an errno value
     void open(Peer &peer) noexcept;
     // Gives a connection up: now, or once the packet in hand is done with. 0 is an orderly close.
     void lose(Peer &peer, int error, const char *why) noexcept;
     void condemn(Peer &peer, int error, const char *why) noexcept;
     void garbled(hfi::Channel &channel) noexcept override;
+    // For a step that cannot be refused or put off, such as keeping a message that has come.
+    [[gnu::cold]] void out_of_memory(Peer &peer) noexcept;
 
     void handle(Peer &peer, unsigned context, const hfi::Packet &packet); // in its turn
     void conclude(Peer &peer, Request &request, int error) noexcept;
@@ -207,7 +209,7 @@ private:
         unsigned length = 0;
         Time at{};
     } burst_; // the application's latest sends in a row
-    std::vector<std::pair<Peer *, const char *>> condemned_;
+    List<Peer, Condemned> condemned_;
     List<Request> withdrawn_;      // what failed while closing
     uint64_t errors_reported_ = 0; // operations that failed where the application sees it
     bool refusal_explained_ = false;

@@ -2,6 +2,8 @@
 #include "prov/base/log.hpp"
 #include "prov/psm/engine.hpp"
 
+#include <cstring>
+
 namespace softhfi::psm {
 
 void Engine::stop_receiving() noexcept {
@@ -14,10 +16,14 @@ void Engine::stop_receiving() noexcept {
 
 void Engine::resume_receiving() noexcept {
     closing_ = false;
-    std::vector<uint64_t> sources; // those that died meanwhile have failed no receive
-    receiver.for_each_source([&](uint64_t source) { sources.push_back(source); });
-    for (const uint64_t source : sources)
-        expect(peer(Address::of_key(source)));
+    try {
+        std::vector<uint64_t> sources; // those that died meanwhile have failed no receive
+        receiver.for_each_source([&](uint64_t source) { sources.push_back(source); });
+        for (const uint64_t source : sources)
+            expect(peer(Address::of_key(source)));
+    } catch (const std::bad_alloc &) {
+        warn("out of memory: receives from peers that died during the close stay posted");
+    }
     while (!withdrawn_.empty())
         stock.finish(withdrawn_.pop_front());
 }
@@ -31,7 +37,7 @@ bool Engine::drained() noexcept {
            });
 }
 
-void Engine::say_farewell() {
+void Engine::say_farewell() noexcept {
     for (auto &[key, peer] : peers_) {
         recovery.acknowledge_early(peer);
         if (peer.state == Peer::State::connecting)
@@ -55,8 +61,8 @@ int Engine::take_loss() noexcept {
         if (peer.failure.unreported == 0)
             continue;
         error = peer.failure.unreported;
-        complain("messages to %s may have been lost: %s", peer.address().text().c_str(),
-                 describe_errno(error).c_str());
+        complain("messages to %s may have been lost: %s", peer.address().chars().data(),
+                 strerrordesc_np(error));
         peer.mark_reported();
     }
     return error;

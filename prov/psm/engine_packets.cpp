@@ -35,8 +35,10 @@ hfi::Channel *Engine::sender_of(Address from, const Header &header) noexcept {
     return peer;
 }
 
-void Engine::receive_stray(Address from, const hfi::Packet &packet, bool keyed) noexcept {
+void Engine::receive_stray(Address from, const hfi::Packet &packet, bool keyed) noexcept try {
     connector.on_stray(from, packet, keyed);
+} catch (const std::bad_alloc &) {
+    ++counters.stray_packets; // a greeting will be repeated
 }
 
 void Engine::drain(hfi::Channel &channel, unsigned budget) noexcept {
@@ -58,7 +60,7 @@ void Engine::drain(hfi::Channel &channel, unsigned budget) noexcept {
     adapter.fastboxes()->drain(channel, budget, client);
 }
 
-void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &packet) noexcept {
+void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &packet) noexcept try {
     auto &peer = static_cast<Peer &>(from);
     const Header &header = packet.header;
     if (header.get<packet::bth::Fecn>() != 0) [[unlikely]]
@@ -67,6 +69,8 @@ void Engine::receive(hfi::Channel &from, unsigned context, const hfi::Packet &pa
         handle(peer, context, packet);
     else if (peer.state == Peer::State::live)
         recovery.receive(peer, context, packet);
+} catch (const std::bad_alloc &) {
+    out_of_memory(static_cast<Peer &>(from));
 }
 
 void Engine::handle(Peer &peer, unsigned context, const hfi::Packet &packet) {

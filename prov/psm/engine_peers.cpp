@@ -48,7 +48,7 @@ void Engine::sweep_peers(const std::function<bool(Address)> &named) noexcept {
     forget_at_ = 2 * peers_.size() + slack;
 }
 
-int Engine::connect(Peer &peer) {
+int Engine::connect(Peer &peer) noexcept try {
     if (hfi::Fastboxes *fastboxes = adapter.fastboxes()) {
         // Its own call comes first, whether from before ours or from while ours was refused: it may
         // have written and gone, and what it wrote must come before the news of that.
@@ -58,7 +58,7 @@ int Engine::connect(Peer &peer) {
             if (peer.state != Peer::State::idle || fastboxes->connect(peer))
                 return 0;
         } catch (const Error &error) {
-            warn("cannot reach %s: %s", peer.address().text().c_str(), error.what());
+            warn("cannot reach %s: %s", peer.address().chars().data(), error.what());
             if (error.code() == EACCES)
                 explain_refusal(peer);
             return error.code();
@@ -70,12 +70,14 @@ int Engine::connect(Peer &peer) {
             return ECONNRESET;
     }
     if (adapter.wire() == nullptr || wire_failed_) {
-        warn("cannot reach %s: no wire leads to such an endpoint", peer.address().text().c_str());
+        warn("cannot reach %s: no wire leads to such an endpoint", peer.address().chars().data());
         return EHOSTUNREACH;
     }
     connector.connect(peer);
     busy_ = true;
     return 0;
+} catch (const std::bad_alloc &) {
+    return ENOMEM;
 }
 
 void Engine::expect(Peer &peer) {
@@ -105,7 +107,11 @@ void Engine::link_up(hfi::Channel &channel) noexcept {
     auto &peer = static_cast<Peer &>(channel);
     if ((peer.wire = adapter.tapped_wire()) != nullptr) {
         peer.path.mtu = peer.wire->mtu(peer.address());
-        recovery.start_on_fastbox(peer);
+        try {
+            recovery.start_on_fastbox(peer);
+        } catch (const std::bad_alloc &) {
+            out_of_memory(peer);
+        }
     }
     open(peer);
 }
@@ -123,6 +129,10 @@ void Engine::garbled(hfi::Channel &channel) noexcept {
     condemn(static_cast<Peer &>(channel), EIO, "sent what makes no sense");
 }
 
+void Engine::out_of_memory(Peer &peer) noexcept {
+    condemn(peer, ENOMEM, "is given up, since this process is out of memory");
+}
+
 void Engine::wire_failed() noexcept {
     wire_failed_ = true;
     for (auto &[key, peer] : peers_)
@@ -135,14 +145,15 @@ void Engine::condemn(Peer &peer, int error, const char *why) noexcept {
         return;
     peer.verdict = error;
     peer.express = false;
-    condemned_.emplace_back(&peer, why);
+    peer.reason = why;
+    condemned_.push_back(peer);
     busy_ = true;
 }
 
 void Engine::reap_failed_peers() noexcept {
     while (!condemned_.empty()) {
-        const auto [peer, why] = condemned_.back();
-        lose(*peer, peer->verdict, why);
+        Peer &peer = condemned_.back();
+        lose(peer, peer.verdict, peer.reason);
     }
 }
 
@@ -151,14 +162,14 @@ void Engine::explain_refusal(const Peer &peer) noexcept {
         complain("%s refused this endpoint. With no job key, only one user on one host can "
                  "connect: give all processes the same FI_SOFTHFI_JOB_KEY, as softhfi run does. "
                  "Two users on one host also need FI_SOFTHFI_WIRE=udp.",
-                 peer.address().text().c_str());
+                 peer.address().chars().data());
 }
 
 void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     if (peer.state == Peer::State::leaving)
         error = 0;
     if (error != 0) {
-        warn("%s %s", peer.address().text().c_str(), why);
+        warn("%s %s", peer.address().chars().data(), why);
         ++counters.peers_failed;
     }
     if (error == EACCES)
@@ -173,7 +184,8 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
         (peer.ignored || peer.link->incoming().close_state.load() == wire::CloseState::broken);
     const bool fastbox_lost = peer.link && peer.pio.used() && (link_broken || !accepted);
     const bool sends_lost = error != 0 && (fastbox_lost || Sender::owes(peer));
-    const bool receives_lost = failed && peer.reliability && peer.reliability->received.has_gap();
+    const bool receives_lost =
+        failed && (error == ENOMEM || (peer.reliability && peer.reliability->received.has_gap()));
     if (failed && !peer.link && Sender::has_undelivered(peer))
         peer.failure.interrupted = peer.incarnation;
     if (peer.state == Peer::State::live)
@@ -193,7 +205,7 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
 }
 
 void Engine::tear_down(Peer &peer, int error) noexcept {
-    std::erase_if(condemned_, [&](const auto &entry) { return entry.first == &peer; });
+
     const int failure = error != 0 ? error : ECONNRESET;
     connector.forget(peer);
     sender.fail_all(peer, failure);
@@ -209,6 +221,8 @@ void Engine::tear_down(Peer &peer, int error) noexcept {
     peer.blank = adapter.blank_for(peer.address());
     peer.wire = nullptr;
     peer.path.route = 0;
+    if (std::exchange(peer.reason, nullptr) != nullptr)
+        List<Peer, Condemned>::remove(peer);
     peer.ignored = peer.express = false;
     peer.departed = error == 0;
     ++peer.connections;

@@ -16,9 +16,13 @@ Bytes Exporter::describe(const Peer &peer, uint64_t id, const IoList &data,
     return room.first(sizeof offer + pieces.size());
 }
 
-void Exporter::offer(Peer &peer, uint64_t id, Request &request) {
+bool Exporter::offer(Peer &peer, uint64_t id, Request &request) noexcept try {
     transfers_.try_emplace(id, peer, request);
     ++peer.transfers;
+    return true;
+} catch (const std::bad_alloc &) {
+    engine_.out_of_memory(peer);
+    return false;
 }
 
 void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {

@@ -19,8 +19,9 @@ public:
     // Writes the offer of a buffer in `room`, which holds max_offer_bytes.
     static Bytes describe(const Peer &peer, uint64_t id, const IoList &data,
                           MutableBytes room) noexcept;
-    // Keeps the request's buffer on offer. The request ends when the peer releases it.
-    void offer(Peer &peer, uint64_t id, Request &request);
+    // Keeps the request's buffer on offer. The request ends when the peer releases it. If there is
+    // no memory, this gives the peer up and returns false, and the request stays the caller's.
+    [[nodiscard]] bool offer(Peer &peer, uint64_t id, Request &request) noexcept;
 
     [[nodiscard]] bool works_for(const Sink *sink) const noexcept {
         return std::ranges::any_of(

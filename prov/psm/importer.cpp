@@ -42,7 +42,13 @@ std::optional<RemoteBuffer> RemoteBuffer::parse(Bytes offer) noexcept {
 }
 
 void Importer::start(Peer &peer, const RemoteBuffer &offer, Request &request) {
-    Inbound &transfer = transfers_.emplace_back(peer, offer, request);
+    try {
+        transfers_.emplace_back(peer, offer, request);
+    } catch (const std::bad_alloc &) {
+        engine_.out_of_memory(peer);
+        return engine_.conclude(peer, request, ENOMEM);
+    }
+    Inbound &transfer = transfers_.back();
     transfer.self = std::prev(transfers_.end());
     ++peer.transfers;
     if (engine_.closing()) {
@@ -197,9 +203,13 @@ bool Importer::take_back(Window &window) noexcept {
 // Closes a window, and asks again for whatever of it has not come.
 void Importer::repair(Window &window) {
     Inbound &transfer = *window.transfer;
-    window.gaps.add({engine_.adapter.tids().reached(window.chunk.flow), window.chunk.size});
-    for (const Range &gap : window.gaps.ranges())
-        transfer.repairs.push_back({window.start + gap.start, window.start + gap.end});
+    try {
+        window.gaps.add({engine_.adapter.tids().reached(window.chunk.flow), window.chunk.size});
+        for (const Range &gap : window.gaps.ranges())
+            transfer.repairs.push_back({window.start + gap.start, window.start + gap.end});
+    } catch (const std::bad_alloc &) {
+        return engine_.out_of_memory(transfer.peer); // fail_all() will close the window
+    }
     if (!window.gaps.empty())
         want_window(transfer);
     close(window);

@@ -36,6 +36,8 @@ void Inbox::post_after_search(Queues &queues, Request &request) {
         const bool multi = request.has(option::multi);
         if (multi && too_full_for(request, message->envelope.size))
             return withdraw(request, 0);
+        if (multi && !stock_.requests.try_restock())
+            return withdraw(request, ENOMEM);
         const bool fails = lies_beyond_gap(*message); // the message then stays for the next receive
         const size_t size = fails ? 0 : message->envelope.size;
         Request &receive = multi ? carve(request, size) : request;
@@ -49,7 +51,19 @@ void Inbox::post_after_search(Queues &queues, Request &request) {
         if (last)
             return;
     }
-    queues.posted.push(request);
+    if (!fail_if_owed(request))
+        queues.posted.push(request);
+}
+
+// A receive that finds no message may be waiting for one that was lost.
+bool Inbox::fail_if_owed(Request &request) noexcept {
+    if (gap_holder == nullptr || request.has(option::multi))
+        return false;
+    if (gap_holder->fail_for_any_gap(*this, request))
+        return true;
+    if (request.peer == 0)
+        gap_holder = nullptr;
+    return false;
 }
 
 // A message is cut short only by a buffer that has all its room.
@@ -107,12 +121,15 @@ void Inbox::peek(Request &request, Peek how) {
     Message *message = unexpected.find(PostedQueue::pattern(request));
     request.options |= option::uncounted;
     request.entry.buffer = nullptr;
-    if (message == nullptr)
-        return withdraw(request, no_match);
+    if (message == nullptr) {
+        if (!fail_if_owed(request))
+            withdraw(request, no_match);
+        return;
+    }
     if (lies_beyond_gap(*message))
         return receiver_of(*message).fail_at_gap(*message->peer, message->context, request);
     if (how.claim && !how.discard)
-        claimed_.emplace(request.entry.context, message);
+        stock_.prepare(request, [&] { claimed_.emplace(request.entry.context, message); });
     describe(request, message->envelope);
     stock_.finish(request);
     if (how.claim || how.discard)

@@ -9,6 +9,8 @@
 
 namespace softhfi::psm {
 
+class Receiver;
+
 // The matched queues of one receive context, which several endpoints may share. Tagged and
 // untagged messages never meet; an untagged one has the tag 0.
 class Inbox {
@@ -21,7 +23,7 @@ public:
     // The application's side. A request has its pattern in entry.tag, ignore and peer.
     void post(Request &request) {
         Queues &queues = queues_[request.has(option::tagged) ? 1 : 0];
-        if (queues.unexpected.empty()) [[likely]]
+        if (queues.unexpected.empty() && gap_holder == nullptr) [[likely]]
             queues.posted.push(request);
         else
             post_after_search(queues, request);
@@ -41,6 +43,8 @@ public:
     // A multi-receive buffer with less room than this is given back.
     size_t least_multi_room = 64;
     int no_match = ENOMSG; // or why no message will ever come
+    // Set if it may have a gap to report to a receive that finds no message.
+    Receiver *gap_holder = nullptr;
 
     // The engine's side. Takes the receive that a new message is for, or returns null.
     Request *match(bool tagged, uint64_t tag, uint64_t source, size_t size) {
@@ -79,6 +83,7 @@ private:
     Request &carve(Request &whole, size_t size);
     bool too_full_for(Request &whole, size_t size) const noexcept;
     void withdraw(Request &request, int error) noexcept;
+    bool fail_if_owed(Request &request) noexcept;
 
     std::array<Queues, 2> queues_;
     Stock &stock_;

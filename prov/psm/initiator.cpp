@@ -57,7 +57,11 @@ int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
         engine_.conclude(peer, request, refusal);
         return 0;
     }
-    request.set_pieces(call.buffer != nullptr ? *call.buffer : IoList{});
+    engine_.stock.prepare(request, [&] {
+        request.set_pieces(call.buffer != nullptr ? *call.buffer : IoList{});
+        if (call.handler == am::Handler::long_write)
+            request.more().offer = engine_.exporter.new_id();
+    });
     if (request.entry.size <= am::most_data_bytes)
         request.options &= ~option::barrier; // it keeps its place in line anyway
 
@@ -70,11 +74,9 @@ int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
         room = room.subspan(data->size());
         engine_.counters.pio_bytes += data->size();
     }
-    if (call.handler == am::Handler::long_write) {
-        request.more().offer = engine_.exporter.new_id();
+    if (call.handler == am::Handler::long_write)
         room =
             room.subspan(Exporter::describe(peer, request.extra->offer, *call.buffer, room).size());
-    }
     const Bytes data(data_start, room.data());
 
     Header header = Engine::header(peer, Opcode::am_request);

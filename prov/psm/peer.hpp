@@ -15,13 +15,14 @@ struct Inbound;
 struct HasOutput;
 struct HasTimer;
 struct WantsWindow;
+struct Condemned;
 
 // When a packet for a packet wire leaves: at the next launch, or now unless it is part of a burst.
 enum class Leave : uint8_t { later, now };
 
 // For a peer whose packets may be lost.
 struct Reliability {
-    Reliability(uint32_t send_psn, uint32_t receive_psn, uint32_t window) noexcept
+    Reliability(uint32_t send_psn, uint32_t receive_psn, uint32_t window)
         : sent(send_psn, window), received(receive_psn) {}
 
     SendWindow sent;
@@ -47,7 +48,7 @@ struct Reliability {
 };
 
 // One other endpoint. It lasts through any number of connections, until nothing refers to it.
-struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
+struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, Hook<Condemned> {
     enum class State : uint8_t { idle, connecting, live, leaving };
 
     // A packet that waits for credits.
@@ -111,17 +112,18 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
     };
 
     Peer(Engine &owner, Address at) noexcept
-        : Hook<HasOutput>{}, Hook<HasTimer>{}, Hook<WantsWindow>{}, key(at.key()), engine(owner) {
+        : Hook<HasOutput>{}, Hook<HasTimer>{}, Hook<WantsWindow>{}, Hook<Condemned>{},
+          key(at.key()), engine(owner) {
         path.to = at;
     }
 
     // Whether a new operation may go out ahead of nothing.
     [[nodiscard]] bool clear() const noexcept {
-        return state == State::live && !has_output && barrier == nullptr;
+        return state == State::live && !has_output && barrier == nullptr && !ignored;
     }
     void update_express() noexcept {
-        express = clear() && lossless() && link->greeted() && !ignored &&
-                  pressure != Pressure::envelopes && failure.unreported == 0;
+        express = clear() && lossless() && link->greeted() && pressure != Pressure::envelopes &&
+                  failure.unreported == 0;
     }
     void mark_reported() noexcept {
         failure.reported = true;
@@ -162,10 +164,11 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow> {
     size_t transfers = 0; // rendezvous, both ways
 
     // The connection.
-    uint32_t connections = 0; // that have ended
-    int verdict = 0;          // why it is to be given up, once `ignored`
-    bool bound = false;       // a connected endpoint depends on it
-    uint64_t incarnation = 0; // of the endpoint that we last connected to, on a packet wire
+    uint32_t connections = 0;     // that have ended
+    int verdict = 0;              // why it is to be given up, once `ignored`
+    const char *reason = nullptr; // the same in words; set while it is in the Condemned list
+    bool bound = false;           // a connected endpoint depends on it
+    uint64_t incarnation = 0;     // of the endpoint that we last connected to, on a packet wire
     Failure failure;
     Handshake handshake;
     std::unique_ptr<Reliability> reliability;

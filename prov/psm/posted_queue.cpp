@@ -13,8 +13,15 @@ Request *PostedQueue::search(uint64_t tag, uint64_t source) {
         if (request == order_.end())
             return nullptr;
     }
-    if (hashed_until_ != next_stamp_)
-        hash_newcomers();
+    try {
+        if (hashed_until_ != next_stamp_)
+            hash_newcomers();
+    } catch (const std::bad_alloc &) { // a scan needs no memory
+        for (Request &request : order_)
+            if (pattern(request).matches(tag, source))
+                return &request;
+        return nullptr;
+    }
 
     Request *oldest = nullptr;
     for (const Use &use : shapes_) {
@@ -36,6 +43,7 @@ void PostedQueue::hash_newcomers() {
     if (total > buckets_.size()) {
         buckets_.reset(2 * total);
         shapes_.clear();
+        hashed_ = hashed_until_ = 0;
         first = order_.begin();
     }
     for (auto at = first; at != order_.end(); ++at) {
@@ -44,8 +52,9 @@ void PostedQueue::hash_newcomers() {
         const auto use = std::ranges::find(shapes_, shape, &Use::shape);
         ++(use != shapes_.end() ? *use : shapes_.emplace_back(Use{shape, 0})).count;
         buckets_[shape.hash(request.entry.tag, request.peer)].push_back(request);
+        ++hashed_;
+        hashed_until_ = request.stamp + 1;
     }
-    hashed_ = total;
     hashed_until_ = next_stamp_;
 }
 

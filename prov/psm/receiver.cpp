@@ -40,6 +40,9 @@ void store(Request &request, size_t offset, Bytes bytes) noexcept {
 
 Receiver::~Receiver() {
     for (const Context &context : contexts_)
+        if (context.inbox != nullptr && context.inbox->gap_holder == this)
+            context.inbox->gap_holder = nullptr;
+    for (const Context &context : contexts_)
         if (context.inbox != nullptr)
             context.inbox->purge(
                 [&](const Message &message) { return &message.peer->engine == &engine_; },
@@ -149,15 +152,17 @@ void Receiver::fill(Request &request, const Envelope &envelope, Bytes start) noe
 
 Message &Receiver::keep(Peer &peer, unsigned context, bool tagged, const Envelope &envelope,
                         size_t room, Bytes start) {
+    SpareBuffers::Buffer large =
+        room > sizeof Message::small ? engine_.stock.payloads.take(room) : nullptr;
+    Inbox &into = inbox(context);
     Message &message = engine_.stock.messages.make(envelope, peer, static_cast<uint8_t>(context));
     message.connection = peer.connections;
     message.after_gap = peer.gap;
     message.held = static_cast<uint32_t>(room);
-    if (room > message.small.size())
-        message.large = engine_.stock.payloads.take(room);
+    message.large = std::move(large);
     if (!start.empty())
         std::memcpy(message.bytes().data(), start.data(), start.size());
-    inbox(context).keep(tagged, message);
+    into.keep(tagged, message);
 
     ++engine_.counters.messages_unexpected;
     ++peer.held_messages;
@@ -223,8 +228,8 @@ void Receiver::release(Message &message) {
             : near(held_bytes_, engine_.tuning.most_unexpected_bytes) ? Pressure::payload
                                                                       : Pressure::none;
         if (std::exchange(level_, level) != level)
-            for (Peer *pressed : std::vector(pressed_))
-                press(*pressed);
+            for (size_t i = pressed_.size(); i-- > 0;) // press() may remove this one
+                press(*pressed_[i]);
         press(peer);
     }
     engine_.launch();
@@ -239,7 +244,7 @@ Pressure Receiver::pressure_on(const Peer &peer) const noexcept {
     return Pressure::none;
 }
 
-void Receiver::press(Peer &peer) {
+void Receiver::press(Peer &peer) noexcept try {
     const Pressure pressure = peer.state == Peer::State::live ? pressure_on(peer) : Pressure::none;
     if (pressure == peer.told)
         return;
@@ -252,6 +257,8 @@ void Receiver::press(Peer &peer) {
     engine_.sender.post(peer, Engine::header(peer, Opcode::notice,
                                              static_cast<uint64_t>(Notice::pressure),
                                              static_cast<uint64_t>(pressure)));
+} catch (const std::bad_alloc &) {
+    engine_.out_of_memory(peer);
 }
 
 void Receiver::report_gap(Peer &peer) noexcept {
@@ -263,9 +270,25 @@ void Receiver::report_gap(Peer &peer) noexcept {
     for (const Context &context : contexts_)
         failed = failed || (context.inbox != nullptr &&
                             context.inbox->fail_one_wildcard(peer.key, ECONNRESET));
-    peer.gap = true;
     if (failed)
-        peer.mark_reported();
+        return peer.mark_reported();
+    peer.gap = true;
+    for (const Context &context : contexts_)
+        if (context.inbox != nullptr)
+            context.inbox->gap_holder = this;
+}
+
+bool Receiver::fail_for_any_gap(const Inbox &inbox, Request &request) noexcept {
+    Peer *found = nullptr;
+    if (request.peer != 0)
+        found = engine_.find(Address::of_key(request.peer));
+    else
+        engine_.for_each_peer([&](Peer &peer) { found = peer.gap ? &peer : found; });
+    if (found == nullptr || !found->gap)
+        return false;
+    const auto *context = std::ranges::find(contexts_, &inbox, &Context::inbox);
+    fail_at_gap(*found, static_cast<unsigned>(context - contexts_.begin()), request);
+    return true;
 }
 
 void Receiver::fail_at_gap(Peer &peer, unsigned context, Request &request) noexcept {

@@ -78,10 +78,13 @@ public:
     // True if a posted receive failed.
     bool fail_all(Peer &peer, int error) noexcept;
     // Messages from the peer have been lost. Unless the application knows of a failure, this fails
-    // the receives that name the peer, or else one that names nobody, or else sets Peer::gap.
+    // the receives that name the peer, or else one that names nobody, or else leaves Peer::gap for
+    // a later one.
     void report_gap(Peer &peer) noexcept;
     // Fails a receive that would have taken a message from beyond a gap.
     void fail_at_gap(Peer &peer, unsigned context, Request &request) noexcept;
+    // Fails the receive if some peer that it could hear from has a gap. True if it did.
+    bool fail_for_any_gap(const Inbox &inbox, Request &request) noexcept;
     void discard_posted() noexcept;
     void cut_off(int error) noexcept; // nothing can arrive any more, from anybody
     void for_each_source(const std::function<void(uint64_t source)> &visit);
@@ -95,7 +98,7 @@ private:
                   Bytes start);
     void release(Message &message);
     void fill(Request &request, const Envelope &envelope, Bytes start) noexcept;
-    void press(Peer &peer);
+    void press(Peer &peer) noexcept;
     [[nodiscard]] Pressure pressure_on(const Peer &peer) const noexcept;
 
     Engine &engine_;

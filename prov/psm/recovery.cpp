@@ -43,15 +43,15 @@ Time Recovery::timeout(const Peer &peer) noexcept {
     return peer.reliability->sent.patience() + ack_delay;
 }
 
-void Recovery::start(Peer &peer, uint32_t send_psn, uint32_t receive_psn, uint32_t window) {
-    peer.reliability = std::make_unique<Reliability>(send_psn, receive_psn, window);
+void Recovery::start(Peer &peer, std::unique_ptr<Reliability> state) noexcept {
+    peer.reliability = std::move(state);
     ++peers_;
     read_clock();
 }
 
 void Recovery::start_on_fastbox(Peer &peer) {
     if (!peer.reliability)
-        start(peer, 0, 0, most_first_window);
+        start(peer, std::make_unique<Reliability>(0, 0, most_first_window));
 }
 
 void Recovery::stop(Peer &peer, int error) noexcept {
@@ -91,11 +91,16 @@ bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, 
     header.set<field::Sequenced>(1);
     header.set<bth::Psn>(state.sent.next_psn());
     header.set<bth::AckRequest>(request != nullptr || state.sent.filling(payload.size()));
-    if (!transmit(peer, header, payload))
+    const bool first = state.sent.empty();
+    if (!state.sent.reserve(payload.size()))
         return false;
+    if (!transmit(peer, header, payload)) {
+        state.sent.unreserve();
+        return false;
+    }
     if (leave == Leave::now) // the copy for resending is made while the packet travels
         engine_.launch_after_send(peer);
-    if (state.sent.empty())
+    if (first)
         set_timer(peer, state.check_at, now_ + timeout(peer));
     state.sent.add(header, payload, request, now_);
     return true;
@@ -151,6 +156,8 @@ void Recovery::acknowledge_in_passing(Peer &peer) noexcept {
 }
 
 void Recovery::send_ack(Peer &peer) noexcept {
+    if (peer.ignored)
+        return; // the last packet that was counted may not have been handled
     Reliability &state = *peer.reliability;
     ReceiveWindow::Bitmap bitmap; // NOLINT: selective() fills it
     const Bytes selective = state.received.selective(bitmap);

@@ -31,11 +31,12 @@ public:
     // How long to wait for a peer before asking whether something was lost.
     [[nodiscard]] static Time timeout(const Peer &peer) noexcept;
 
-    void start(Peer &peer, uint32_t send_psn, uint32_t receive_psn, uint32_t window);
+    void start(Peer &peer, std::unique_ptr<Reliability> state) noexcept;
     void start_on_fastbox(Peer &peer);
     void stop(Peer &peer, int error) noexcept;
 
-    // False if the window is shut. `request` ends when the packet has been acknowledged.
+    // False if the window is shut, or there is no memory for a copy. `request` ends when the packet
+    // has been acknowledged.
     bool send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave);
     void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
     void on_ack(Peer &peer, const hfi::Packet &packet) noexcept;

@@ -14,7 +14,7 @@ void Recovery::narrow(Peer &peer) noexcept {
     const auto *next =
         std::ranges::find_if(common_mtus, [&](uint32_t mtu) { return mtu < peer.path.mtu; });
     peer.path.mtu = next != common_mtus.end() ? *next : least_mtu;
-    warn("the path to %s drops large packets: trying an MTU of %u", peer.address().text().c_str(),
+    warn("the path to %s drops large packets: trying an MTU of %u", peer.address().chars().data(),
          peer.path.mtu);
 }
 

@@ -125,7 +125,9 @@ void Responder::read(Peer &peer, const Header &header, Targets targets) {
         return report(peer, header, access, flag::rma | flag::remote_read);
     }
     const uint64_t id = engine_.exporter.new_id();
-    engine_.exporter.offer(peer, id, event(peer, header, access, flag::rma | flag::remote_read));
+    Request &request = event(peer, header, access, flag::rma | flag::remote_read);
+    if (!engine_.exporter.offer(peer, id, request))
+        return engine_.conclude(peer, request, ENOMEM);
     reply(peer, 0, Exporter::describe(peer, id, access.memory(), scratch_), am::Handler::offer);
 }
 
@@ -171,11 +173,13 @@ Request &Responder::event(const Peer &peer, const Header &header, const Access &
     Request &request = engine_.stock.requests.make(entry, &sinks_[context],
                                                    option::mute | (has_data ? option::report : 0));
     request.peer = peer.key;
-    request.set_pieces(access.memory());
-    for (const std::shared_ptr<MemoryRegion> *region :
-         std::span(access.regions).first(access.count))
-        if (std::ranges::count(request.more().regions, *region) == 0)
-            request.extra->regions.push_back(*region);
+    engine_.stock.prepare(request, [&] {
+        request.set_pieces(access.memory());
+        for (const std::shared_ptr<MemoryRegion> *region :
+             std::span(access.regions).first(access.count))
+            if (std::ranges::count(request.more().regions, *region) == 0)
+                request.extra->regions.push_back(*region);
+    });
     return request;
 }
 

@@ -30,8 +30,22 @@ bool SendWindow::filling(size_t payload) const noexcept {
            2 * records_.size() > window_packets;
 }
 
-void SendWindow::add(const Header &header, Bytes payload, Request *request, Time now) {
-    records_.push_back({header, {payload.begin(), payload.end()}, request, now, ++serial_});
+bool SendWindow::reserve(size_t payload) noexcept try {
+    Record record{};
+    record.payload.reserve(payload);
+    records_.push_back(std::move(record));
+    return true;
+} catch (const std::bad_alloc &) {
+    return false;
+}
+
+void SendWindow::add(const Header &header, Bytes payload, Request *request, Time now) noexcept {
+    Record &record = records_.back();
+    record.header = header;
+    record.payload.assign(payload.begin(), payload.end());
+    record.request = request;
+    record.sent_at = now;
+    record.serial = ++serial_;
     unacknowledged_ += window_cost(payload.size());
     flying_ += window_cost(payload.size());
     last_sent_ = now;

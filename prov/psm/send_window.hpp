@@ -46,7 +46,7 @@ public:
         bool resent = false;
     };
 
-    SendWindow(uint32_t first_psn, uint32_t window) noexcept
+    SendWindow(uint32_t first_psn, uint32_t window)
         : first_psn_(first_psn), first_window_(window), advertised_(window), congestion_(window) {}
 
     [[nodiscard]] bool empty() const noexcept { return records_.empty(); }
@@ -59,7 +59,11 @@ public:
     bool has_room(size_t payload, Time now) noexcept;
     // Whether the window will be nearly shut after this packet, so that its ACK should not wait.
     [[nodiscard]] bool filling(size_t payload) const noexcept;
-    void add(const Header &header, Bytes payload, Request *request, Time now);
+    // Adding a packet takes two steps, so that memory is found before it is sent and the copy is
+    // made after. If reserve() returns true, add() or unreserve() must come next.
+    bool reserve(size_t payload) noexcept;
+    void add(const Header &header, Bytes payload, Request *request, Time now) noexcept;
+    void unreserve() noexcept { records_.pop_back(); }
 
     // The oldest lost packet, if the path will take it.
     Record *to_resend() noexcept;

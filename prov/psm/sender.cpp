@@ -71,8 +71,12 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
                          choose(peer, data.size(), options) == Protocol::one_packet &&
                          (options & option::await_delivery) == 0 &&
                          (peer.lossless() || (options & option::await_ack) == 0);
+    const bool needs_request =
+        (options & option::report) != 0 || operation.sink->handler != nullptr;
+    if (needs_request) // nothing may fail once the message has gone
+        engine_.stock.requests.restock();
     if (at_once && send_packet(peer, operation, data, nullptr, Leave::now)) {
-        if ((options & option::report) != 0 || operation.sink->handler != nullptr)
+        if (needs_request)
             engine_.stock.finish(
                 engine_.stock.requests.make(operation.entry, operation.sink, options));
         if (peer.lossless())
@@ -96,14 +100,16 @@ int Sender::send(Peer &peer, const Operation &operation, const IoList &data) {
         engine_.conclude(peer, request, refusal);
         return 0;
     }
-    request.set_pieces(data);
-    if (request.has(option::inject)) {
+    engine_.stock.prepare(request, [&] {
+        request.set_pieces(data);
+        if (!request.has(option::inject))
+            return;
         std::vector<std::byte> &copy = request.more().bytes;
         copy.resize(data.size());
         data.copy_out(0, copy);
         request.entry.buffer = copy.data();
         request.extra->scattered = false;
-    }
+    });
     enqueue(peer, request);
     engine_.launch_after_send(peer);
     return 0;
@@ -201,8 +207,7 @@ bool Sender::send_rts(Peer &peer, Request &request, const Operation &operation) 
         return false;
     ++peer.send_sequence;
     ++engine_.counters.rendezvous_sent;
-    engine_.exporter.offer(peer, id, request);
-    return true;
+    return engine_.exporter.offer(peer, id, request);
 }
 
 void Sender::count(Peer &peer, Request &request) noexcept {
@@ -253,8 +258,10 @@ void Sender::send_active(Peer &peer, Request &request, const Header &header, Byt
     if (peer.clear() && may_start(peer, request.options)) {
         start_active(peer, request, header, payload);
     } else {
-        request.more().header = header;
-        request.extra->bytes.assign(payload.begin(), payload.end());
+        engine_.stock.prepare(request, [&] {
+            request.more().header = header;
+            request.extra->bytes.assign(payload.begin(), payload.end());
+        });
         enqueue(peer, request);
     }
     engine_.launch_after_send(peer);
@@ -270,9 +277,8 @@ void Sender::start_active(Peer &peer, Request &request, const Header &header, By
         peer.barrier = &request;
         peer.update_express();
     }
-    if (request.extra && request.extra->offer != 0) {
-        engine_.exporter.offer(peer, request.extra->offer, request);
-    } else {
+    if (!request.extra || request.extra->offer == 0 ||
+        !engine_.exporter.offer(peer, request.extra->offer, request)) {
         peer.awaiting.push_back(request);
         ++peer.awaiting_size;
     }
@@ -288,14 +294,16 @@ void Sender::post_active(Peer &peer, Header header, Bytes payload) {
     post(peer, header, payload);
 }
 
-void Sender::post(Peer &peer, Header header, Bytes payload) {
-    if (peer.state != Peer::State::live)
+void Sender::post(Peer &peer, Header header, Bytes payload) noexcept try {
+    if (peer.state != Peer::State::live || peer.ignored)
         return;
     header.set_payload_size(payload.size());
     if (peer.outbox.empty() && transmit(peer, header, payload))
         return engine_.sent_to(peer);
     peer.outbox.push_back({header, {payload.begin(), payload.end()}});
     wake(peer);
+} catch (const std::bad_alloc &) {
+    engine_.out_of_memory(peer);
 }
 
 void Sender::enqueue(Peer &peer, Request &request) {
@@ -319,7 +327,7 @@ bool Sender::flush(Peer &peer) {
     if (peer.state != Peer::State::live || peer.ignored)
         return false;
     bool moved = false;
-    for (;; moved = true) {
+    for (; !peer.ignored; moved = true) {
         if (!peer.outbox.empty()) {
             if (!transmit(peer, peer.outbox.front().header, peer.outbox.front().payload))
                 break;

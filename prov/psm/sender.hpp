@@ -47,7 +47,7 @@ public:
     // Sends an active message in its turn. It ends with its answer, or with its offer.
     void send_active(Peer &peer, Request &request, const Header &header, Bytes payload);
     // Sends one of the protocol's packets, at once if it can.
-    void post(Peer &peer, Header header, Bytes payload = {});
+    void post(Peer &peer, Header header, Bytes payload = {}) noexcept;
     // The same for an active message, in as many packets as it needs.
     void post_active(Peer &peer, Header header, Bytes payload);
 

@@ -14,6 +14,16 @@ public:
     Pool<Message> messages;
     SpareBuffers payloads; // of unexpected messages
 
+    // Runs a step that readies a new request, and destroys the request if the step throws.
+    void prepare(Request &request, auto &&step) {
+        try {
+            step();
+        } catch (...) {
+            requests.destroy(request);
+            throw;
+        }
+    }
+
     // Reports a request that has ended, and gives it up.
     [[gnu::always_inline]] void finish(Request &request) noexcept {
         if (request.sink->handler != nullptr || request.has(option::carved)) [[unlikely]]

@@ -15,10 +15,17 @@ Message *UnexpectedQueue::search(const Pattern &pattern) {
     if (message == order_.end())
         return nullptr;
 
-    Index &index = index_for(Shape::of(pattern));
-    for (const Message::Link &link : index.buckets[index.shape.hash(pattern.tag, pattern.source)])
-        if (wanted(*link.message))
-            return link.message;
+    try {
+        Index &index = index_for(Shape::of(pattern));
+        for (const Message::Link &link :
+             index.buckets[index.shape.hash(pattern.tag, pattern.source)])
+            if (wanted(*link.message))
+                return link.message;
+    } catch (const std::bad_alloc &) { // the scan can go on without memory
+        for (; message != order_.end(); ++message)
+            if (wanted(*message))
+                return &*message;
+    }
     return nullptr;
 }
 
@@ -27,9 +34,9 @@ UnexpectedQueue::Index &UnexpectedQueue::index_for(Shape shape) {
     if (index == indexes_.end())
         index = std::ranges::min_element(indexes_, {}, &Index::last_use);
     if (index->shape != shape || size_ > index->buckets.size()) {
+        index->buckets.reset(2 * size_);
         index->shape = shape;
         index->hashed_until = 0;
-        index->buckets.reset(2 * size_);
     }
     index->last_use = ++uses_;
 

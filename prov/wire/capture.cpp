@@ -55,7 +55,7 @@ Capture::Capture(const std::string &directory, Address endpoint) {
     flush();
 }
 
-void Capture::record(std::span<const packet::Frame> frames) noexcept {
+void Capture::record(std::span<const packet::Frame> frames) noexcept try {
     timespec now{};
     clock_gettime(CLOCK_REALTIME, &now);
     const auto seconds = static_cast<uint32_t>(now.tv_sec);
@@ -74,6 +74,10 @@ void Capture::record(std::span<const packet::Frame> frames) noexcept {
         frame.append_to(bytes_);
     }
     flush();
+} catch (const std::bad_alloc &) {
+    if (std::exchange(file_, {}))
+        complain("FI_SOFTHFI_CAPTURE: out of memory, so %s ends here", path_.c_str());
+    bytes_.clear();
 }
 
 void Capture::flush() noexcept {

@@ -17,7 +17,7 @@ bool FaultyWire::happens(double chance) noexcept {
     return true;
 }
 
-size_t FaultyWire::send(const Path &path, Frames frames) noexcept {
+size_t FaultyWire::send(const Path &path, Frames frames) noexcept try {
     survivors_.clear();
     damaged_.clear();
     for (packet::Frame frame : frames) {
@@ -42,6 +42,8 @@ size_t FaultyWire::send(const Path &path, Frames frames) noexcept {
     inner_->send(path, survivors_); // what it refuses is one more loss
     release_delayed();
     return frames.size();
+} catch (const std::bad_alloc &) {
+    return frames.size(); // one more loss
 }
 
 bool FaultyWire::receive(Listener &listener) noexcept {

@@ -265,10 +265,10 @@ void ShmWire::admit(Descriptor socket, const ShmMessage &message, Listener &list
         }
         accept_hello(link, message, listener);
         service(link, listener); // the socket that we kept may have closed already
-    } catch (const Error &error) {
-        warn("cannot accept %s: %s", peer.text().c_str(), error.what());
+    } catch (const std::exception &error) {
+        warn("cannot accept %s: %s", peer.chars().data(), error.what());
         if (link)
-            end(link, error.code(), listener);
+            end(link, code_of(error), listener);
     }
 }
 
@@ -316,9 +316,9 @@ void ShmWire::service(const Link &link, Listener &listener) noexcept {
         }
         if (link->hello_sent_ && link->greeted())
             link->fastbox_memory_ = {};
-    } catch (const Error &failure) {
-        warn("cannot reach %s: %s", link->address_.text().c_str(), failure.what());
-        error = failure.code();
+    } catch (const std::exception &failure) {
+        warn("cannot reach %s: %s", link->address_.chars().data(), failure.what());
+        error = code_of(failure);
     }
     if (error != still_there)
         end(link, error, listener);
@@ -376,7 +376,7 @@ bool ShmWire::full_progress(Listener &listener) noexcept {
                 if (link && link->fastbox_memory_)
                     service(link, listener);
         }
-    } catch (const Error &error) {
+    } catch (const std::exception &error) {
         warn("%s", error.what());
         retry_due_ = true;
     }
@@ -385,7 +385,7 @@ bool ShmWire::full_progress(Listener &listener) noexcept {
     return moved;
 }
 
-void ShmWire::update_crowded() {
+void ShmWire::update_crowded() noexcept try {
     std::set<uint64_t> processes{process_token()};
     CpuSet cpus = topology_.bound_cpus();
     for (const auto &[address, link] : live_) {
@@ -395,6 +395,8 @@ void ShmWire::update_crowded() {
         cpus |= link->cpus_;
     }
     crowded_ = processes.size() > cpus.count();
+} catch (const std::bad_alloc &) {
+    crowded_ = true; // yielding is the safe guess
 }
 
 } // namespace softhfi::wire

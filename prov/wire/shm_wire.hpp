@@ -78,7 +78,7 @@ private:
     int read_socket(const Link &link, Listener &listener);
     void service(const Link &link, Listener &listener) noexcept;
     void end(const Link &link, int error, Listener &listener);
-    void update_crowded();
+    void update_crowded() noexcept;
     bool shortage_has_lasted() noexcept;
     void refuse_backlog();
 

@@ -98,7 +98,7 @@ UdpWire::UdpWire(const BoundPort &port, Counters &counters, bool offload)
     }
 }
 
-uint32_t UdpWire::mtu(Address to) const noexcept {
+uint32_t UdpWire::mtu(Address to) const noexcept try {
     const Descriptor probe(udp_socket()); // connecting it looks up the route, and sends nothing
     if (!probe)
         return 1500 - ip_and_udp_bytes;
@@ -106,6 +106,8 @@ uint32_t UdpWire::mtu(Address to) const noexcept {
         with_address(connect, probe.get(), to) != 0)
         return 0;
     return std::min(get_option(probe.get(), SOL_IP, IP_MTU) - ip_and_udp_bytes, max_datagram_bytes);
+} catch (const std::bad_alloc &) {
+    return 1500 - ip_and_udp_bytes;
 }
 
 // The data path calls the kernel directly, since the C library's wrappers spend as much again on

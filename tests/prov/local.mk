@@ -26,6 +26,8 @@ nodist_tests_prov_hfi_unit_SOURCES = tests/prov/hfi/all.cpp
 
 unit_tests += tests/prov/psm/unit
 tests_prov_psm_unit_LDADD = $(core_test_libraries)
+# no_memory.cpp stands in front of operator new and operator new[].
+tests_prov_psm_unit_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=_Znwm,--wrap=_Znam
 nodist_tests_prov_psm_unit_SOURCES = tests/prov/psm/all.cpp
 
 unit_tests += tests/prov/coll/unit

@@ -48,6 +48,40 @@ SCENARIO(floods, unexpected_payload_is_capped_and_nothing_is_lost, plain_wires) 
     require_ge(alice.close()["rendezvous_sent"], count / 2);
 }
 
+#ifndef __SANITIZE_ADDRESS__ // which ends the process when malloc fails
+SCENARIO(floods, a_receiver_that_runs_out_of_memory_gets_a_prefix_and_then_an_error, plain_wires) {
+    constexpr uint64_t most = 48 * mib / eager_size;
+    const auto nth = [](uint64_t serial) { return Message{.size = eager_size, .serial = serial}; };
+    Process receiver([&](Link &parent) {
+        const Endpoint self;
+        self.deliver(parent.exchange(self), {});
+        rlimit before{};
+        sys(getrlimit(RLIMIT_DATA, &before));
+        const rlimit scarce{proc_bytes("/proc/self/status", "VmData") + 4 * mib, before.rlim_max};
+        sys(setrlimit(RLIMIT_DATA, &scarce));
+        parent.notify();
+        parent.await_asleep();
+        sys(setrlimit(RLIMIT_DATA, &before));
+        uint64_t serial = 0;
+        for (;; ++serial) {
+            const Operation &received = self.receive({.size = eager_size});
+            if (received.wait().err != 0)
+                break;
+            received.receives(nth(serial));
+        }
+        require_ge(serial, 1);
+    });
+    const Endpoint self;
+    const Name name = receiver.exchange(self);
+    self.expect({});
+    receiver.await();
+    for (uint64_t serial = 0; self.send(name, nth(serial)).wait().err == 0; ++serial)
+        require_le(serial, most);
+    receiver.notify();
+    receiver.join();
+}
+#endif
+
 // Injects the numbers from 0 up, each as its own tag, until -FI_EAGAIN lasts. Gives their count.
 uint64_t inject_until_refused(const Endpoint &from, const Name &to, uint64_t limit) {
     const fi_addr_t address = from.address_of(to);

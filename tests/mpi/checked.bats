@@ -53,12 +53,12 @@ never_falls_back() {
 
 @test "Open MPI 4: sends, matching, datatypes and collectives" {
     use_mpi ompi4
-    two_sided -match.ssend_mprobe -datatype.mrecv
+    two_sided -match.ssend_mprobe
 }
 
 @test "Open MPI 5: sends, matching, datatypes and collectives" {
     use_mpi ompi5
-    two_sided -datatype.mrecv
+    two_sided
 }
 
 # fails_over_tcp CASE...: each fails or hangs without SoftHFI too, where another case passes.
@@ -76,20 +76,37 @@ fails_over_tcp() {
     done
 }
 
-@test "Open MPI 4: the cases that are left out fail over libfabric's tcp provider too" {
+@test "Open MPI 4: the case that is left out fails over libfabric's tcp provider too" {
     use_mpi ompi4
-    fails_over_tcp match.ssend_mprobe datatype.mrecv
+    fails_over_tcp match.ssend_mprobe
 }
 
-@test "Open MPI 5: the case that is left out fails over libfabric's tcp provider too" {
-    use_mpi ompi5
-    fails_over_tcp datatype.mrecv
+@test "Open MPI 5: MPIX_Comm_revoke fails, since it would revoke nothing" {
+    use_launcher ompi5
+    cc "$SOURCE_DIR/tests/mpi/revoke.c" -o revoke -I"$conda/include" -L"$conda/lib" \
+        -Wl,-rpath,"$conda/lib" -lmpi
+    run -0 --separate-stderr bounded softhfi run -- "$mpirun" -n 1 ./revoke
+    has "$output" MPI_ERR_UNSUPPORTED_OPERATION
+}
+
+@test "a matched receive is unpacked for a plugin, and under a profiler" {
+    use_mpi ompi4
+    local source=$SOURCE_DIR/tests/mpi/callers.c
+    mpicc.openmpi -shared -fPIC "$source" -o plugin.so
+    cc -DLOADER "$source" -o loader -ldl
+    run -0 --separate-stderr bounded softhfi run -- "$mpirun" -n 1 ./loader ./plugin.so
+    same "$output" "1 0 2"
+
+    mpicc.openmpi -shared -fPIC -DPROFILER "$source" -o libprofiler.so
+    mpicc.openmpi "$source" -o profiled -L. -Wl,-rpath,"$PWD" -lprofiler
+    run -0 --separate-stderr bounded softhfi run -- "$mpirun" -n 1 ./profiled
+    same "${lines[*]}" "profiled 1 0 2"
 }
 
 @test "Open MPI 5: the checked program passes over udp" {
     use_mpi ompi5
     export FI_SOFTHFI_WIRE=udp
-    passes 2 send match datatype collective window -datatype.mrecv
+    passes 2 send match datatype collective window
     counters '.datagrams_sent > 0 and .doorbells == 0 and .rma_writes > 0'
 }
 

@@ -2,6 +2,8 @@
 
 #include "tests/mpi/check.hpp"
 
+#include <set>
+
 namespace softhfi::mpi {
 namespace {
 
@@ -111,12 +113,57 @@ void split(const World &world) {
     MPI_Comm_free(&half);
 }
 
+// Each rank names three edges of the next rank and one of its own, so that what it must tell its
+// peers differs in length from what it tells itself.
+void distributed_graph(const World &world) {
+    const int sources[] = {world.next(), world.rank};
+    const int degrees[] = {3, 1};
+    const int beyond = (world.next() + 1) % world.size;
+    const int destinations[] = {world.next(), beyond, beyond, world.rank};
+    const int weights[] = {10, 20, 30, 40};
+    using Ends = std::multiset<std::pair<int, int>>;
+    for (int round = 0; round < 100; ++round) {
+        const bool weighted = round % 2 == 0;
+        const int *volatile given =
+            weighted ? weights : MPI_UNWEIGHTED; // which GCC must not follow
+        // Open MPI 4 can hang on its own transport too, once one communicator has made many graphs.
+        MPI_Comm parent = MPI_COMM_NULL;
+        MPI_Comm_dup(world.comm, &parent);
+        MPI_Comm graph = MPI_COMM_NULL;
+        MPI_Dist_graph_create(parent, 2, sources, degrees, destinations, given, MPI_INFO_NULL, 0,
+                              &graph);
+        int in = 0, out = 0, has_weights = 0;
+        MPI_Dist_graph_neighbors_count(graph, &in, &out, &has_weights);
+        expect(in == 4 && out == 4 && (has_weights != 0) == weighted, "four edges each way");
+        int ranks[2][4]{}, found[2][4]{};
+        MPI_Dist_graph_neighbors(graph, 4, ranks[0], found[0], 4, ranks[1], found[1]);
+        MPI_Comm_free(&graph);
+        MPI_Comm_free(&parent);
+        for (const int side : {0, 1}) {
+            const int twice = side == 0 ? world.previous() : world.next();
+            const int scale = weighted ? 10 : 0;
+            Ends ends;
+            for (int i = 0; i < 4; ++i)
+                ends.emplace(ranks[side][i], weighted ? found[side][i] : 0);
+            expect(ends == Ends{{world.rank, scale},
+                                {twice, 2 * scale},
+                                {twice, 3 * scale},
+                                {world.rank, 4 * scale}},
+                   "the neighbours and weights that were named");
+        }
+    }
+}
+
 } // namespace
 
 Cases collective_cases() {
-    return {{"collective.broadcast", broadcast},     {"collective.gather", gather_and_scatter},
-            {"collective.alltoall", all_to_all},     {"collective.reduce", reductions},
-            {"collective.nonblocking", overlapping}, {"collective.split", split}};
+    return {{"collective.dist_graph", distributed_graph},
+            {"collective.broadcast", broadcast},
+            {"collective.gather", gather_and_scatter},
+            {"collective.alltoall", all_to_all},
+            {"collective.reduce", reductions},
+            {"collective.nonblocking", overlapping},
+            {"collective.split", split}};
 }
 
 } // namespace softhfi::mpi

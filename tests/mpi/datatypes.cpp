@@ -7,7 +7,7 @@
 namespace softhfi::mpi {
 namespace {
 
-enum class Receive : uint8_t { posted, claimed };
+enum class Receive : uint8_t { posted, claimed, claimed_nonblocking };
 
 // Sends one element of the type around the ring. `chosen` says which bytes it covers.
 void circulate(const World &world, MPI_Datatype type, size_t extent, auto chosen,
@@ -17,10 +17,20 @@ void circulate(const World &world, MPI_Datatype type, size_t extent, auto chosen
     Bytes in(extent, 7);
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Isend(out.data(), 1, type, world.next(), 0, world.comm, &request);
-    if (how == Receive::claimed) {
+    if (how != Receive::posted) {
         MPI_Message claim = MPI_MESSAGE_NULL;
         MPI_Mprobe(world.previous(), 0, world.comm, &claim, MPI_STATUS_IGNORE);
-        MPI_Mrecv(in.data(), 1, type, &claim, MPI_STATUS_IGNORE);
+        MPI_Status status;
+        if (how == Receive::claimed) {
+            MPI_Mrecv(in.data(), 1, type, &claim, &status);
+        } else {
+            MPI_Request receive = MPI_REQUEST_NULL;
+            MPI_Imrecv(in.data(), 1, type, &claim, &receive);
+            wait_for(receive, &status);
+        }
+        expect(status.MPI_SOURCE == world.previous() && count_of(status, type) == 1 &&
+                   claim == MPI_MESSAGE_NULL,
+               "the status of the claimed message");
     } else {
         MPI_Recv(in.data(), 1, type, world.previous(), 0, world.comm, MPI_STATUS_IGNORE);
     }
@@ -85,11 +95,50 @@ void gathered_to_contiguous(const World &world) {
         expect(in[i] == world.previous() + 2 * i, "every other number");
 }
 
+// The message ends inside an element of a type that swaps its two parts, and has no gap.
+void claimed_in_part(const World &world) {
+    const int offsets[] = {1, 0};
+    MPI_Datatype swapped = MPI_DATATYPE_NULL;
+    MPI_Type_create_indexed_block(2, 1, offsets, MPI_INT, &swapped);
+    MPI_Type_commit(&swapped);
+    const int out[] = {1, 2, 3};
+    std::vector<int> in(6, 7);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(out, 3, MPI_INT, world.next(), 5, world.comm, &request);
+    MPI_Message claim = MPI_MESSAGE_NULL;
+    MPI_Mprobe(world.previous(), 5, world.comm, &claim, MPI_STATUS_IGNORE);
+    MPI_Mrecv(in.data(), 3, swapped, &claim, MPI_STATUS_IGNORE);
+    wait_for(request);
+    MPI_Type_free(&swapped);
+    expect(in == std::vector{2, 1, 7, 3, 7, 7}, "three values in their places");
+}
+
+// A predefined type has a gap too, when it is padded.
+void claimed_pairs(const World &world) {
+    struct Pair {
+        double value;
+        int index;
+    };
+    const Pair out[] = {{0.5, 1}, {1.5, 2}};
+    Pair in[2]{};
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(out, 2, MPI_DOUBLE_INT, world.next(), 0, world.comm, &request);
+    MPI_Message claim = MPI_MESSAGE_NULL;
+    MPI_Mprobe(world.previous(), 0, world.comm, &claim, MPI_STATUS_IGNORE);
+    MPI_Mrecv(in, 2, MPI_DOUBLE_INT, &claim, MPI_STATUS_IGNORE);
+    wait_for(request);
+    expect(in[0].index == 1 && in[1].value == 1.5 && in[1].index == 2, "both pairs");
+}
+
 } // namespace
 
 Cases datatype_cases() {
     return {{"datatype.vector", [](const World &world) { strided(world, Receive::posted); }},
             {"datatype.mrecv", [](const World &world) { strided(world, Receive::claimed); }},
+            {"datatype.mrecv_part", claimed_in_part},
+            {"datatype.mrecv_pairs", claimed_pairs},
+            {"datatype.imrecv",
+             [](const World &world) { strided(world, Receive::claimed_nonblocking); }},
             {"datatype.struct", structure},
             {"datatype.subarray", subarray},
             {"datatype.unlike", gathered_to_contiguous}};

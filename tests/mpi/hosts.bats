@@ -16,8 +16,9 @@ across() {
 settings_travel() {
     export FI_SOFTHFI_JOB_KEY="a key; with 'odd' \$text"
     across 0 --wire shm -- "$mpirun" "$@" -host 10.9.0.2 -n 1 \
-        sh -c 'hostname; printenv FI_PROVIDER_PATH FI_SOFTHFI_WIRE FI_SOFTHFI_JOB_KEY MINE' >seen
-    same "$(<seen)" "$(printf '%s\n' far "$BUILD_DIR/prov/.libs" shm "$FI_SOFTHFI_JOB_KEY" kept)"
+        sh -c 'hostname; printenv FI_PROVIDER_PATH FI_SOFTHFI_WIRE FI_SOFTHFI_JOB_KEY MINE LD_PRELOAD' >seen
+    same "$(<seen)" "$(printf '%s\n' far "$BUILD_DIR/prov/.libs" shm "$FI_SOFTHFI_JOB_KEY" kept \
+        "$BUILD_DIR/prov/.libs/libsofthfi-mpi.so")"
     [[ -s ssh.log ]]
     run -1 grep 'a key' ssh.log
 }

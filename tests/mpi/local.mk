@@ -18,7 +18,7 @@ tests_mpi_ping_pong_SOURCES = tests/mpi/ping_pong.cpp
 tests_mpi_watched_LDADD = $(MPI_LIBS)
 tests_mpi_watched_SOURCES = tests/mpi/watched.cpp
 
-demo: prov/libsofthfi-fi.la util/accel/softhfi-accel util/softhfi/softhfi util/tpacf/tpacf \
+demo: $(provider_LTLIBRARIES) util/accel/softhfi-accel util/softhfi/softhfi util/tpacf/tpacf \
 		tests/mpi/ping_pong
 	@$(top_srcdir)/tests/mpi/demo $(top_builddir)
 	@$(top_srcdir)/tests/util/tpacf/demo $(top_builddir)

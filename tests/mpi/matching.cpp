@@ -146,6 +146,24 @@ void cancel_receive(const World &world) {
     expect(word == -1 && later == world.previous(), "the message to go to the later receive");
 }
 
+// An MPI need not cancel a send, but the message must then arrive.
+void cancel_send(const World &world) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Issend(&world.rank, 1, MPI_INT, world.next(), 0, world.comm, &request);
+    MPI_Probe(world.previous(), 0, world.comm, MPI_STATUS_IGNORE);
+    int word = -1;
+    MPI_Request receive = MPI_REQUEST_NULL;
+    MPI_Irecv(&word, 1, MPI_INT, world.previous(), 0, world.comm, &receive);
+    MPI_Barrier(world.comm); // every send has been matched, so none can be cancelled
+    MPI_Cancel(&request);
+    MPI_Status status;
+    wait_for(request, &status);
+    wait_for(receive);
+    int cancelled = 1;
+    MPI_Test_cancelled(&status, &cancelled);
+    expect(cancelled == 0 && word == world.previous(), "the send to complete");
+}
+
 void truncation(const World &world) {
     MPI_Comm_set_errhandler(world.comm, MPI_ERRORS_RETURN);
     const Burst burst(world, world.next());
@@ -173,6 +191,7 @@ Cases matching_cases() {
             {"match.mprobe", [](const World &world) { claim_burst(world, MPI_Isend); }},
             {"match.ssend_mprobe", [](const World &world) { claim_burst(world, MPI_Issend); }},
             {"match.cancel", cancel_receive},
+            {"match.cancel_send", cancel_send},
             {"match.truncate", truncation}};
 }
 

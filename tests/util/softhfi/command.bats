@@ -45,7 +45,7 @@ END
     [[ $provider == */libfabric/libsofthfi-fi.so ]]
     ln -s "$installed" link
     same "$(./link run -- printenv FI_PROVIDER_PATH)" "${provider%/*}"
-    counted -- "$mpirun" -n 2 "$checked" send.ready
+    counted -- "$mpirun" -n 2 "$checked" send.ready datatype.mrecv_part
     counters '.rendezvous_sent == 2'
 }
 

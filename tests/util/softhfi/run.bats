@@ -124,6 +124,13 @@ endpoint='endpoint() {
     same "${lines[*]}" "cm softhfi $BUILD_DIR/prov/.libs:/elsewhere"
 }
 
+@test "the user's preloads are kept before ours, and a program with AddressSanitizer starts" {
+    LD_PRELOAD=libm.so.6 run -0 softhfi run -- softhfi run -- printenv LD_PRELOAD
+    same "$output" "libm.so.6:$BUILD_DIR/prov/.libs/libsofthfi-mpi.so"
+    cc -fsanitize=address -x c - -o sanitized <<<'int main(void) { return 7; }'
+    run -7 softhfi run -- ./sanitized
+}
+
 @test "--print-env gives a shell exactly what a command would get" {
     export FI_SOFTHFI_JOB_KEY=$'it\'s $(touch run) `odd` "text"\\\nin two lines'
     local settings='env -u _ -u SHLVL | sort'

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <set>
 #include <strings.h>
+#include <unistd.h>
 
 namespace softhfi::command {
 namespace {
@@ -38,6 +39,26 @@ Environment mpich_selection() {
     return {{"MPIR_CVAR_CH4_NETMOD", "ofi"}, {"MPIR_CVAR_NOLOCAL", "1"}};
 }
 
+// Loads the library that mends faults of the MPIs. It comes after the user's own preloads, so that
+// a profiler still sees every call.
+Environment interposer_environment(const Installation &installation) {
+    const std::string directory = installation.provider_directory();
+    std::string library = directory + "/libsofthfi-mpi.so";
+    checked(access(library.c_str(), R_OK), ("cannot read " + library).c_str());
+    // A program built with AddressSanitizer would otherwise refuse to start after any preload.
+    Environment result{
+        {"ASAN_OPTIONS", prepended("verify_asan_link_order=0", "ASAN_OPTIONS", ':')}};
+    if (directory.find(' ') != std::string::npos) { // LD_PRELOAD has no way to quote a blank
+        library.erase(0, directory.size() + 1);
+        result["LD_LIBRARY_PATH"] = prepended(directory, "LD_LIBRARY_PATH", ':');
+    }
+    const std::string others = variable("LD_PRELOAD");
+    result["LD_PRELOAD"] = others.ends_with(library) ? others
+                           : others.empty()          ? library
+                                                     : others + ':' + library;
+    return result;
+}
+
 // The variables that we set, and the provider's parameters that the user has set.
 std::set<std::string> names_to_forward(const Environment &ours) {
     std::set<std::string> names;
@@ -58,9 +79,13 @@ Environment open_mpi_forwarding(const Environment &ours) {
         list += (list.empty() ? "" : ";") + name;
 
     const char *const version_5 = "PMIX_MCA_pmdl_ompi_include_envars";
+    std::string patterns = "OMPI_*,OPAL_*,FI_PROVIDER*,FI_SOFTHFI_*";
+    for (const auto &[name, value] : ours)
+        if (!name.starts_with("FI_"))
+            patterns += "," + name;
     return {
         {"OMPI_MCA_mca_base_env_list_internal", list},
-        {version_5, prepended("OMPI_*,OPAL_*,FI_PROVIDER*,FI_SOFTHFI_*", version_5, ',')},
+        {version_5, prepended(patterns, version_5, ',')},
     };
 }
 
@@ -101,6 +126,7 @@ Environment provider_environment(const Installation &installation) {
 Environment job_environment(const Installation &installation, Environment choices) {
     Environment result = std::move(choices);
     result.merge(provider_environment(installation));
+    result.merge(interposer_environment(installation));
     const char *const key = "FI_SOFTHFI_JOB_KEY";
     result[key] = variable(key).empty() ? make_job_key() : variable(key);
     result.merge(open_mpi_forwarding(result));

@@ -4,6 +4,9 @@ manual = $(patsubst $(top_srcdir)/%.md,%,$(wildcard $(top_srcdir)/man/*.md))
 EXTRA_DIST += $(manual:=.md) man/tpacf.svg CHANGELOG.md CONTRIBUTING.md
 CLEANFILES += $(manual)
 
+examplesdir = $(docdir)/examples
+dist_examples_DATA = examples/cxl_device.c examples/cxl_host.c examples/mpi_ring.c
+
 if HAVE_LOWDOWN
 man1_MANS = $(filter %.1,$(manual))
 man3_MANS = $(filter %.3,$(manual))

@@ -17,6 +17,3 @@ prov_cxl_libsofthfi_device_la_LIBADD = prov/cxl/libdevice.la
 prov_cxl_libsofthfi_device_la_SOURCES = prov/base/descriptor.cpp prov/base/mapping.cpp \
 	prov/base/unix_message.cpp
 EXTRA_DIST += prov/cxl/device/exports.map
-
-examplesdir = $(docdir)/examples
-dist_examples_DATA = examples/cxl_device.c examples/cxl_host.c

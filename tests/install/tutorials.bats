@@ -28,6 +28,12 @@ follow() {
     run -1 follow /dev/null
 }
 
+@test "the README's examples" {
+    need mpicc
+    ln -s "$SOURCE_DIR/examples" .
+    follow "$SOURCE_DIR/README.md"
+}
+
 @test "the MPI tutorial" {
     need mpicc
     follow "$SOURCE_DIR/man/softhfi_tutorial_mpi.7.md"

@@ -33,7 +33,7 @@ TESTS =
 # The tarball has every source and test, whatever this build leaves out.
 EXTRA_DIST = dev .ci/run .clang-format .clang-tidy .gitignore \
 	$(shell cd $(top_srcdir) && find prov/ util/ tests/ ! -name all.cpp \
-		\( -name '*.[ch]pp' -o -name '*.c' -o -name '*.bats' -o -name '*.bash' \))
+		\( -name '*.[ch]pp' -o -name '*.[ch]' -o -name '*.bats' -o -name '*.bash' \))
 EXTRA_DIST += $(addprefix debian/,changelog control copyright docs lintian-overrides rules \
 	source/format)
 

@@ -37,6 +37,8 @@ setup() {
     done
     [[ -z $(configured WERROR) ]] || export enable_werror=yes
     export CCACHE_BASEDIR=$WORK CCACHE_NOHASHDIR=1 JOBS=${JOBS:-$(nproc)}
+    # debhelper gives its build a home of its own, where ccache would start another cache.
+    ! command -v ccache >/dev/null || export CCACHE_DIR=${CCACHE_DIR:-$(ccache --get-config cache_dir)}
     PATH=/usr/lib/ccache:$PATH
 }
 

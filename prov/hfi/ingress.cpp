@@ -13,7 +13,7 @@ Ingress::Ingress(const Header &blank, const Config &config, Client &client, Egre
     full_member_.set<bth::PKey>(blank.get<bth::PKey>() | membership_bit);
 }
 
-bool Ingress::has_our_keys(const Header &header) noexcept {
+bool Ingress::check_keys(const Header &header) noexcept {
     const uint32_t theirs = header.get<bth::PKey>();
     const uint32_t ours = blank_.get<bth::PKey>();
     if (!header.same<kdeth::Version>(blank_))
@@ -28,7 +28,7 @@ bool Ingress::has_our_keys(const Header &header) noexcept {
 }
 
 bool Ingress::unusual_entry(Channel &from, Packet &packet) noexcept {
-    if (!has_our_keys(packet.header))
+    if (!check_keys(packet.header))
         return false;
     if (rhf::Type::in(packet.rhf) == rhf::bypass)
         unpack(from.address(), &from, packet.payload);
@@ -73,7 +73,7 @@ void Ingress::unpack(Address from, Channel *known, Bytes datagram) noexcept {
             const Frame frame{{before.first(before.size() - datagram.size())}};
             egress_.capture->record({&frame, 1});
         }
-        const bool keyed = has_our_keys(packet.header);
+        const bool keyed = check_keys(packet.header);
         Channel *sender = !keyed             ? nullptr
                           : known != nullptr ? known
                                              : client_.sender_of(from, packet.header);

@@ -66,7 +66,7 @@ public:
     Rsm rsm;
 
 private:
-    bool has_our_keys(const packet::Header &header) noexcept;
+    bool check_keys(const packet::Header &header) noexcept;
     bool unusual_entry(Channel &from, Packet &packet) noexcept;
     void accept(Channel &from, Packet &packet) noexcept;
     void unpack(Address from, Channel *known, Bytes datagram) noexcept;

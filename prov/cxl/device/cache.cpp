@@ -151,9 +151,9 @@ uint32_t Cache::make_room(uint64_t line) {
     uint32_t victim = no_way;
     uint64_t oldest = UINT64_MAX;
     for (size_t way = set_of(line), end = way + ways_; way != end; ++way) {
-        const uint64_t age = status_[way].reserved ? UINT64_MAX : status_[way].last_use;
-        victim = age < oldest ? static_cast<uint32_t>(way) : victim;
-        oldest = std::min(age, oldest);
+        const uint64_t last_use = status_[way].reserved ? UINT64_MAX : status_[way].last_use;
+        victim = last_use < oldest ? static_cast<uint32_t>(way) : victim;
+        oldest = std::min(last_use, oldest);
     }
     if (victim == no_way || (tags_[victim] != no_line &&
                              !evict({{tags_[victim]}}, evict_for(status_[victim].state), victim)))
@@ -415,26 +415,27 @@ void Cache::abandon(int error) noexcept {
     occupied_ = open_ = evicting_ = 0;
 }
 
-void Cache::describe(Fingerprint &print) const {
+void Cache::add_to(Fingerprint &fingerprint) const {
     for (size_t way = 0; way < tags_.size(); ++way) {
-        print.add(2 * static_cast<uint64_t>(status_[way].state) + (status_[way].reserved ? 1 : 0));
+        fingerprint.add(2 * static_cast<uint64_t>(status_[way].state) +
+                        (status_[way].reserved ? 1 : 0));
         if (status_[way].state != LineState::invalid)
-            print.add(lines_[way]);
+            fingerprint.add(lines_[way]);
     }
     for (size_t id = 0; id < trackers_.size(); ++id) {
         const Tracker &tracker = trackers_[id];
-        print.add(tracker.awaited);
+        fingerprint.add(tracker.awaited);
         if (tracker.awaited == 0)
             continue;
-        print.add(static_cast<uint64_t>(tracker.request));
-        print.add(2 * static_cast<uint64_t>(tracker.state) + (tracker.failed ? 1 : 0));
-        print.add(tracker.deferred_snoop);
+        fingerprint.add(static_cast<uint64_t>(tracker.request));
+        fingerprint.add(2 * static_cast<uint64_t>(tracker.state) + (tracker.failed ? 1 : 0));
+        fingerprint.add(tracker.deferred_snoop);
         if (id > tracker_mask_ && tracker.request != Request::clean_evict_no_data)
-            print.add(evicted_[id & tracker_mask_]);
+            fingerprint.add(evicted_[id & tracker_mask_]);
         else if (tracker.way != no_way && (tracker.awaited & Tracker::data) == 0)
-            print.add(lines_[tracker.way]);
+            fingerprint.add(lines_[tracker.way]);
     }
-    outbox_.describe(print);
+    outbox_.add_to(fingerprint);
 }
 
 } // namespace softhfi::cxl

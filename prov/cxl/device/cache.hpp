@@ -63,7 +63,8 @@ struct CacheShape {
     void validate() const; // throws
 };
 
-// Like the home agent, it has no clock, thread or link, and can be copied.
+// Like the home agent, it has no clock, thread or link, and can be copied, so that
+// the model checker can explore its states.
 class Cache final : public Receiver {
 public:
     struct Counts {
@@ -103,7 +104,7 @@ public:
     [[nodiscard]] bool empty() const noexcept { return occupied_ == 0 && idle(); }
     [[nodiscard]] const Counts &counts() const noexcept { return counts_; }
 
-    void describe(Fingerprint &print) const;
+    void add_to(Fingerprint &fingerprint) const;
 
 private:
     static constexpr uint64_t no_line = UINT64_MAX;
@@ -124,7 +125,7 @@ private:
         uint8_t awaited = 0;                  // nothing: the tracker is free
         LineState state = LineState::invalid; // that the GO gave, or that an evicted line has
         bool failed = false;
-        uint32_t deferred_snoop = 0; // its head
+        uint32_t deferred_snoop = 0; // the header of a snoop that waits for the data
 
         void begin(Request sent, uint8_t answers, uint32_t filled) noexcept {
             way = filled;

@@ -440,12 +440,12 @@ size_t HomeAgent::detach(unsigned port, const UnwrittenLines &unwritten) {
     return poisoned_.size() - poisoned_before;
 }
 
-void HomeAgent::describe(unsigned port, uint64_t line, Fingerprint &print) const {
+void HomeAgent::add_to(unsigned port, uint64_t line, Fingerprint &fingerprint) const {
     const auto mine = [&](Ports ports) { return (ports & port_bit(port)) != 0; };
     const auto add_flags = [&](auto... flags) {
         uint64_t word = 1;
         ((word = 2 * word + (flags ? 1 : 0)), ...);
-        print.add(word);
+        fingerprint.add(word);
     };
     const SnoopFilter::Entry entry = filter_[line];
     add_flags(mine(entry.holders), entry.owned, entry.busy, entry.poisoned);
@@ -454,13 +454,13 @@ void HomeAgent::describe(unsigned port, uint64_t line, Fingerprint &print) const
             continue;
         add_flags(open.phase == Transaction::Phase::pulling, open.demand.port == port,
                   mine(open.snooped), mine(open.forwarder), open.has_data, open.keeps_data);
-        print.add(static_cast<uint64_t>(open.demand.request));
+        fingerprint.add(static_cast<uint64_t>(open.demand.request));
     }
-    print.add(0);
+    fingerprint.add(0);
     for (const auto &[where, demand] : waiting_)
-        print.add(demand.port == port ? static_cast<uint64_t>(demand.request) + 1 : 1);
-    print.add(0);
-    outboxes_[port].describe(print);
+        fingerprint.add(demand.port == port ? static_cast<uint64_t>(demand.request) + 1 : 1);
+    fingerprint.add(0);
+    outboxes_[port].add_to(fingerprint);
 }
 
 } // namespace softhfi::cxl

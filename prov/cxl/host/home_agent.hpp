@@ -108,7 +108,7 @@ public:
     [[nodiscard]] const Counts &counts() const noexcept { return counts_; }
 
     // Adds all the state that concerns one port and one line.
-    void describe(unsigned port, uint64_t line, Fingerprint &print) const;
+    void add_to(unsigned port, uint64_t line, Fingerprint &fingerprint) const;
 
 private:
     static constexpr uint8_t nobody = max_ports; // a recall, or a request whose device has died

@@ -75,14 +75,14 @@ public:
             to.receive(message);
     }
 
-    void describe(Fingerprint &print) const {
+    void add_to(Fingerprint &fingerprint) const {
         for (const Fifo<Message> &messages : messages_)
             for (uint32_t index = 0; index < messages.size(); ++index)
-                print.add(messages[index].head);
-        print.add(0);
+                fingerprint.add(messages[index].head);
+        fingerprint.add(0);
         for (const Fifo<Payload> &payloads : payloads_)
             for (uint32_t index = 0; index < payloads.size(); ++index)
-                print.add(payloads[index].bytes);
+                fingerprint.add(payloads[index].bytes);
     }
 
 private:

@@ -359,8 +359,8 @@ const std::string &Explorer::key() {
         view.add((program.dead ? 1 : 0) + (program.writing != 0 ? 2 : 0) +
                  (program.sent != 0 ? 4 : 0));
         view.add(world_.memory);
-        agents_.caches[device].describe(view);
-        agents_.home.describe(device, 0, view);
+        agents_.caches[device].add_to(view);
+        agents_.home.add_to(device, 0, view);
     }
     std::sort(views_.begin(), views_.begin() + std::min<size_t>(scope_.devices, views_.size()));
     key_.assign({static_cast<char>(world_.wanted), static_cast<char>(world_.holding)});

@@ -46,15 +46,17 @@ struct Policy {
     std::vector<MulticastGroup> multicast_groups;
 
     // Virtual fabric i has traffic class i, SL i, a partition, and one SC or two.
-    [[nodiscard]] unsigned scs_each() const noexcept { return sc_changes ? 2 : 1; }
+    [[nodiscard]] unsigned scs_per_fabric() const noexcept { return sc_changes ? 2 : 1; }
     [[nodiscard]] uint8_t sc(size_t virtual_fabric, unsigned which = 0) const noexcept {
-        return skip_management(virtual_fabric * scs_each() + which);
+        return skip_management(virtual_fabric * scs_per_fabric() + which);
     }
-    [[nodiscard]] unsigned vls_each() const noexcept { return std::min(scs_each(), data_vls); }
+    [[nodiscard]] unsigned vls_per_fabric() const noexcept {
+        return std::min(scs_per_fabric(), data_vls);
+    }
     // The VL of that SC.
     [[nodiscard]] uint8_t vl(size_t virtual_fabric, unsigned which = 0) const noexcept {
-        return skip_management(virtual_fabrics[virtual_fabric].vl_group * vls_each() +
-                               which % vls_each());
+        return skip_management(virtual_fabrics[virtual_fabric].vl_group * vls_per_fabric() +
+                               which % vls_per_fabric());
     }
     static PKey partition(size_t virtual_fabric) noexcept {
         return static_cast<PKey>(virtual_fabric + 1);

@@ -36,11 +36,12 @@ void Policy::assign_vls() {
     std::map<std::tuple<uint8_t, bool, bool>, Kind> kinds;
     for (const VirtualFabric &each : virtual_fabrics)
         kinds.try_emplace(kind_of(each));
-    const size_t groups = data_vls / vls_each();
+    const size_t groups = data_vls / vls_per_fabric();
     if (kinds.size() > groups)
         fail("these virtual fabrics need {} VLs{}, and link.vls is {}: only those of the same "
              "weight, priority and preempts can share one",
-             kinds.size() * vls_each(), vls_each() > 1 ? " with SC changes" : "", data_vls);
+             kinds.size() * vls_per_fabric(), vls_per_fabric() > 1 ? " with SC changes" : "",
+             data_vls);
     size_t spare = groups - kinds.size();
     unsigned next = 0;
     for (VirtualFabric &each : virtual_fabrics) {
@@ -61,9 +62,9 @@ VlTables Policy::vl_tables(bool of_switch) const {
     tables.sc_to_vl[management_sc] = management_vl;
     for (size_t index = 0; index < virtual_fabrics.size(); ++index) {
         const VirtualFabric &wanted = virtual_fabrics[index];
-        for (unsigned which = 0; which < scs_each(); ++which)
+        for (unsigned which = 0; which < scs_per_fabric(); ++which)
             tables.sc_to_vl[sc(index, which)] = vl(index, which);
-        for (unsigned which = 0; which < vls_each(); ++which) {
+        for (unsigned which = 0; which < vls_per_fabric(); ++which) {
             const uint8_t number = vl(index, which);
             tables.weight[number] += wanted.weight;
             tables.high_priority |= wanted.high_priority ? only(number) : 0;
@@ -79,7 +80,7 @@ BufferControl Policy::buffer_control() const {
     control[management_vl] = {management_credits, 4 * management_credits};
     for (size_t index = 0; index < virtual_fabrics.size(); ++index) {
         const BufferShare wanted = virtual_fabrics[index].buffer;
-        for (unsigned which = 0; which < vls_each(); ++which) {
+        for (unsigned which = 0; which < vls_per_fabric(); ++which) {
             BufferShare &share = control[vl(index, which)];
             share = {std::max(share.dedicated, wanted.dedicated),
                      std::max(share.shared, wanted.shared)};

@@ -143,7 +143,7 @@ private:
         if (ordered && topology.torus.empty())
             section.fail(section.find("routing"), "dimension-order routing needs a torus");
         policy_.sc_changes = section.flag("sc_changes", true) && ordered;
-        if (!automatic && policy_.vls_each() < policy_.scs_each())
+        if (!automatic && policy_.vls_per_fabric() < policy_.scs_per_fabric())
             section.fail(section.find("routing"),
                          "dimension-order routing needs 2 VLs to avoid credit loops, and link.vls "
                          "is 1: leave routing to auto, or set sc_changes = false to risk them");
@@ -163,8 +163,8 @@ private:
     }
 
     void read_virtual_fabric(Section &section) {
-        if ((policy_.virtual_fabrics.size() + 1) * policy_.scs_each() >= vl_count)
-            fail("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_each());
+        if ((policy_.virtual_fabrics.size() + 1) * policy_.scs_per_fabric() >= vl_count)
+            fail("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_per_fabric());
         VirtualFabric &made = policy_.virtual_fabrics.emplace_back();
         made.name = section.name();
         made.members.resize(plan_.topology.size());

@@ -296,15 +296,17 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
     const auto attempt = [&](Routing routing) {
         if (!router.route(routing, routes) || !router.route_multicast(policy, routes))
             return false;
-        const bool changes = policy.sc_changes && routing == Routing::dimension_order;
-        // The other algorithms' rules hold for every port of a group, so only shortest-path routing
-        // needs its detours checked.
+        const bool changes_sc = policy.sc_changes && routing == Routing::dimension_order;
+        // Only shortest-path routing needs its detours checked. The other algorithms keep to their
+        // rules on every port of a group.
         const bool detours = policy.adaptive_interval != never && routing == Routing::shortest_path;
         // Buffers belong to VLs, so a change of SC separates two channels only if it changes the
         // VL.
-        const bool parts = changes && policy.vl(0, 0) != policy.vl(0, 1);
-        routes.credit_loop = find_credit_loop(graph, routes, parts ? &torus : nullptr, detours);
-        return routes.credit_loop.empty() || !(automatic || changes);
+        const bool changes_vl = changes_sc && policy.vl(0, 0) != policy.vl(0, 1);
+        routes.credit_loop =
+            find_credit_loop(graph, routes, changes_vl ? &torus : nullptr, detours);
+        // A loop is accepted only from an algorithm that the user chose with no SC changes.
+        return routes.credit_loop.empty() || !(automatic || changes_sc);
     };
     if (!attempt(automatic ? best : policy.routing))
         attempt(Routing::up_down);

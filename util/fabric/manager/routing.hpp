@@ -7,15 +7,15 @@ namespace softhfi::fabric {
 
 using Ports = std::vector<uint8_t>;
 
-// HFIs have 2^lmc LIDs each, from an aligned first one. Switches follow with one each. Only HFIs'
-// are routed, since management goes by directed routes.
+// HFIs have 2^lmc LIDs each, from an aligned first one. Switches follow with one each. Only the
+// HFIs' LIDs are routed, since management goes by directed routes.
 struct Lids {
     Lids() = default;
     Lids(const Graph &graph, const Policy &policy);
 
     Lid first = 0;
-    uint32_t routed = 0;
-    uint32_t each = 1;
+    uint32_t routed = 0; // how many LIDs are routed
+    uint32_t each = 1;   // how many an HFI has
     std::vector<Lid> of_node;
 };
 
@@ -36,7 +36,8 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
                       const Torus &torus);
 
 // A cycle among the buffers that unicast and multicast packets may hold and wait for. With
-// `detours`, a LID may take any port of its group. `sc_changes` is null unless they change VLs.
+// `detours`, a LID may take any port of its group. `sc_changes` is the torus at whose datelines
+// packets change their VL, or null if they never do.
 std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
                                   bool detours);
 

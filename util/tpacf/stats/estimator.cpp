@@ -60,23 +60,26 @@ public:
 
     [[nodiscard]] double whole(Pairing pairing, size_t bin) const {
         const auto &[counts, norms] = totals_.at(pairing);
-        return beyond(rounding_.at(pairing)[bin], counts[bin].weight) / norms[0];
+        return zero_within(rounding_.at(pairing)[bin], counts[bin].weight) / norms[0];
     }
 
     [[nodiscard]] double without(Pairing pairing, size_t bin, size_t patch, double crossing) const {
         const auto &[counts, norms] = totals_.at(pairing);
+        // Row 0 has all pairs. Each patch then has a row of its own pairs, and one of those that
+        // cross.
         const size_t inside = 1 + 2 * patch;
         const auto &all = counts[bin];
         const auto &both = counts[inside * bins_ + bin];
         const auto &one = counts[(inside + 1) * bins_ + bin];
         const bool none_left = all.pairs == both.pairs + (crossing == 1 ? one.pairs : 0);
         const double left = none_left ? 0 : all.weight - both.weight - crossing * one.weight;
-        return beyond(rounding_.at(pairing)[bin], left) /
-               beyond(1e-12 * norms[0], norms[0] - norms[inside] - crossing * norms[inside + 1]);
+        return zero_within(rounding_.at(pairing)[bin], left) /
+               zero_within(1e-12 * norms[0],
+                           norms[0] - norms[inside] - crossing * norms[inside + 1]);
     }
 
 private:
-    static double beyond(double rounding, double sum) noexcept {
+    static double zero_within(double rounding, double sum) noexcept {
         return std::abs(sum) <= rounding ? 0 : sum;
     }
 

@@ -5,8 +5,8 @@
 
 namespace softhfi::tpacf {
 
-// Where a bin has no random pairs, or none with weight, these are NaN. So is an error that too
-// few pairs would make 0.
+// Where a bin has no random pairs, or none with weight, these are NaN. An error is also NaN where
+// the bin has so few pairs that the error would come out as 0.
 struct Estimate {
     std::string name;
     std::string formula; // in terms of the table's columns

@@ -13,7 +13,7 @@ class PoissonNoise {
 public:
     PoissonNoise() = default; // for a jackknife, which does not use it
 
-    // Call this before the survey's catalogues are taken.
+    // This reads the survey's catalogues, so call it before the counting moves them out.
     PoissonNoise(const Survey &survey, const std::vector<Term> &terms, const Bins &bins);
 
     // `observed` is DD over its norm. `expected` is the same for the count that the estimator
@@ -23,7 +23,7 @@ public:
 private:
     void measure_edge_effects(const Survey &survey, const Bins &bins);
 
-    // For each pairing, the variance of its count over its norm, per unit of that ratio.
+    // For each pairing, the variance of its normalised count, divided by that count.
     std::array<double, pairing_names.size()> shot_{};
     double mixed_shot_ = 0; // the same for Landy and Szalay's 2 DR, or DR + RD
 

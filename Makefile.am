@@ -61,6 +61,7 @@ CLEANFILES += $(shell find prov util tests -name all.cpp 2>/dev/null)
 include prov/local.mk
 include prov/cxl/local.mk
 include prov/accel/local.mk
+include prov/clients/local.mk
 include util/common/local.mk
 include util/softhfi/local.mk
 include util/fabric/local.mk

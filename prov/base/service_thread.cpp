@@ -2,10 +2,10 @@
 
 #include "prov/base/descriptor.hpp"
 #include "prov/base/error.hpp"
+#include "prov/base/signals_blocked.hpp"
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <mutex>
 #include <pthread.h>
 #include <sys/epoll.h>
@@ -80,12 +80,8 @@ void start(State &shared) {
     shared.bell = Descriptor(checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
     add_to_set(shared.events.get(), shared.bell.get(), nullptr);
 
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const SignalsBlocked blocked;
     const int error = pthread_create(&shared.thread, nullptr, serve, nullptr);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (error != 0)
         throw Error(error, "starting the service thread: " + describe_errno(error));
     pthread_setname_np(shared.thread, "softhfi");

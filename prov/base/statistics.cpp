@@ -89,7 +89,12 @@ void StatisticsLine::append(const std::string &line) const {
 }
 
 void StatisticsLine::refresh() noexcept {
-    if (!file_ || SteadyClock().now() < next_refresh_)
+    if (file_ && SteadyClock().now() >= next_refresh_)
+        update();
+}
+
+void StatisticsLine::update() noexcept {
+    if (!file_)
         return;
     next_refresh_ = SteadyClock().now() + refresh_interval;
     try {

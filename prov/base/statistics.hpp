@@ -23,6 +23,7 @@ public:
     StatisticsLine(const Parameters &parameters, Address endpoint, const Counters &counters);
 
     void refresh() noexcept; // does nothing until a second has passed
+    void update() noexcept;  // the same, at once
     void close();            // throws if the line cannot be written
 
 private:

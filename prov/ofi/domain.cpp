@@ -185,8 +185,8 @@ bool Domain::full_progress() noexcept {
 
 bool Domain::progress_exit() noexcept {
     bool done = true;
-    for (psm::Engine *engine : engines_)
-        done &= engine->progress_exit();
+    for (EndpointCore *core : cores_)
+        done &= core->progress_exit();
     return done;
 }
 

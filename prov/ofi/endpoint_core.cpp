@@ -153,6 +153,13 @@ bool EndpointCore::full_progress() noexcept {
     return moved;
 }
 
+bool EndpointCore::progress_exit() noexcept {
+    const bool done = engine_->progress_exit();
+    if (done && !std::exchange(exited_, true))
+        statistics_->update();
+    return done;
+}
+
 void EndpointCore::drain_and_disconnect() {
     if (!engine_)
         return;

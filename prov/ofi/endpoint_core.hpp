@@ -45,6 +45,7 @@ public:
     void forget_peer(uint64_t index) noexcept;
     // Runs the engine's timers and sockets, and forgets unconnected peers that have no index.
     bool full_progress() noexcept;
+    bool progress_exit() noexcept; // as psm::Engine's, and then writes the last counters
 
     // Delivers the outstanding sends, for a bounded time, and disconnects from the peers. Throws,
     // and stays open, if a stopped peer may still write to a receive buffer, or to report that
@@ -66,6 +67,7 @@ private:
     AddressVector *vector_ = nullptr;
     Counters counters_;
     std::optional<StatisticsLine> statistics_; // from enable() on
+    bool exited_ = false;
     SteadyClock clock_;
     std::unique_ptr<psm::Engine> engine_;
 };

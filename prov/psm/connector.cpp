@@ -217,8 +217,11 @@ bool Connector::read_greeting(Bytes payload, Greeting &greeting, Bytes &locator)
 bool Connector::admits(Address from, const Header &header, uint64_t nonce) {
     const Peer *known = engine_.find(from);
     // A closing endpoint finishes the connections that it has begun, since data may wait for them.
-    if (engine_.closing() && (known == nullptr || known->state == Peer::State::idle ||
-                              known->state == Peer::State::leaving)) {
+    // It admits others while it waits for a peer itself, or a ring of such endpoints would stall.
+    // An exiting one keeps its port open for its process's other endpoints, so it always answers.
+    const bool begun = known != nullptr && known->state != Peer::State::idle &&
+                       known->state != Peer::State::leaving;
+    if (engine_.closing() && !begun && !engine_.exiting() && !engine_.owes()) {
         ++engine_.counters.stray_packets;
         return false;
     }

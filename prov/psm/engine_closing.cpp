@@ -78,8 +78,8 @@ void Engine::begin_exit() noexcept {
     for (auto &[key, peer] : peers_) {
         if (peer.link)
             peer.link->outgoing().close_state.store(wire::CloseState::exiting);
-        exporter.fail_all(peer, ECANCELED);
         sender.cancel_borrowing(peer);
+        exporter.fail_all(peer, ECANCELED);
     }
 }
 

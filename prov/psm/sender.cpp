@@ -148,7 +148,8 @@ bool Sender::may_start(const Peer &peer, uint32_t options) noexcept {
     return !unanswered && peer.barrier == nullptr &&
            ((options & option::fence) == 0 || peer.unfinished == 0) &&
            ((options & (option::active | option::await_delivery)) == 0 ||
-            peer.awaiting_size < most_awaiting);
+            peer.awaiting_size < most_awaiting ||
+            peer.engine.exiting()); // a peer that is exiting too sends no replies
 }
 
 bool Sender::transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack,
@@ -375,12 +376,15 @@ bool Sender::has_undelivered(Peer &peer) noexcept {
 }
 
 void Sender::cancel_borrowing(Peer &peer) noexcept {
-    bool message_cancelled = false;
+    // A transfer in progress is about to be cancelled too, and some operations must follow it.
+    bool cancelled = peer.barrier != nullptr;
     for (Request &request : peer.backlog) {
-        const bool message = !request.has(option::active);
-        if (request.has(option::inject) && !(message && message_cancelled))
+        cancelled |=
+            !request.has(option::inject) || (request.has(option::fence) && peer.transfers > 0);
+        if (!cancelled)
             continue;
-        message_cancelled |= message;
+        if (request.has(option::inject) && !request.has(option::report))
+            peer.failure.unreported = ECANCELED;
         List<Request>::remove(request);
         --peer.backlog_size;
         engine_.conclude(peer, request, ECANCELED);

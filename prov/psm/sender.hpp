@@ -64,8 +64,8 @@ public:
     [[nodiscard]] static bool owes(Peer &peer) noexcept;
     // True if the peer may lack any message that was accepted for it.
     [[nodiscard]] static bool has_undelivered(Peer &peer) noexcept;
-    // Cancels the queued operations that would read the application's buffers, and the messages
-    // behind them.
+    // Cancels the first queued operation that would read the application's buffers, or that must
+    // follow a transfer which does, and all the operations behind it.
     void cancel_borrowing(Peer &peer) noexcept;
 
     static Header envelope(Peer &peer, Opcode opcode, const Operation &operation) noexcept {

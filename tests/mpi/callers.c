@@ -22,6 +22,12 @@ int MPI_Mrecv(void *buffer, int count, MPI_Datatype type, MPI_Message *message,
     return PMPI_Mrecv(buffer, count, type, message, status);
 }
 
+// Some profilers define the PMPI names too, which must not make them pass for the MPI.
+int PMPI_Init(int *argc, char ***argv) {
+    int provided = 0;
+    return PMPI_Init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
+}
+
 #else
 // Receives two numbers into every other place, and prints the places.
 #include <mpi.h>

@@ -1,8 +1,8 @@
 #include "util/common/files.hpp"
 
 #include "util/common/failure.hpp"
+#include "util/common/text.hpp"
 
-#include <charconv>
 #include <cstring>
 #include <fcntl.h>
 #include <filesystem>
@@ -55,10 +55,8 @@ std::optional<int> named_descriptor(std::string_view path, int usual) {
         if (++fd; path == name)
             return fd - 1;
     for (const std::string_view directory : {"/dev/fd/", "/proc/self/fd/"})
-        if (const char *end = path.data() + path.size();
-            path.size() > directory.size() && path.starts_with(directory) &&
-            std::from_chars(&path[directory.size()], end, fd).ptr == end)
-            return fd;
+        if (path.starts_with(directory))
+            return parse<int>(path.substr(directory.size()));
     return {};
 }
 

@@ -22,7 +22,7 @@ static void *object_at(const void *address) {
 
 // A search of the global scope would miss a library that was loaded privately, so this asks each
 // loaded object in turn. The first is the program itself.
-static void find_library(void) {
+static void find_other_library(void) {
     struct link_map *object = NULL;
     dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, (void *)&object);
     for (object = object->l_next; object != NULL && library == NULL; object = object->l_next) {
@@ -32,13 +32,17 @@ static void find_library(void) {
         library = object_at(dlsym(handle, "PMPI_Init"));
         dlclose(handle);
     }
-    if (library == NULL)
-        return;
-    if (library == already_loaded("libmpi.so.40"))
+}
+
+// The MPIs that we mend are known by name, since a profiler may define PMPI_Init as well.
+static void find_library(void) {
+    if ((library = already_loaded("libmpi.so.40")) != NULL)
         abi = abi_open_mpi;
-    else if (library == already_loaded("libmpi.so.12") ||
-             library == already_loaded("libmpich.so.12"))
+    else if ((library = already_loaded("libmpi.so.12")) != NULL ||
+             (library = already_loaded("libmpich.so.12")) != NULL)
         abi = abi_mpich;
+    else
+        find_other_library();
 }
 
 enum MpiAbi mpi_abi(void) {

@@ -232,10 +232,12 @@ CounterSet Region::count(unsigned port) {
 
 void Region::trace(int fd, Trace::Format format) {
     std::unique_ptr<Trace> other = fd < 0 ? nullptr : std::make_unique<Trace>(fd, format, clock_);
-    const std::lock_guard lock(driver_);
-    trace_.swap(other);
-    for (const auto &port : ports_)
-        port->connection().link().observe(trace_ ? &trace_->tap(port->index()) : nullptr);
+    {
+        const std::lock_guard lock(driver_);
+        trace_.swap(other);
+        for (const auto &port : ports_)
+            port->connection().link().observe(trace_ ? &trace_->tap(port->index()) : nullptr);
+    }
     if (other)
         other->finish();
 }

@@ -6,13 +6,12 @@
 #include <cinttypes>
 #include <cstdio>
 #include <fcntl.h>
-#include <unistd.h>
 
 namespace softhfi::cxl {
 
 Trace::Trace(int fd, Format format, const Clock &clock)
-    : file_(checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "the trace's descriptor")), format_(format),
-      clock_(clock), start_(clock.now()) {
+    : writer_(Descriptor(checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "the trace's descriptor"))),
+      format_(format), clock_(clock), start_(clock.now()) {
     for (unsigned port = 0; port < max_ports; ++port)
         taps_.emplace_back(*this, port);
     if (format == Format::text)
@@ -53,21 +52,10 @@ void Trace::record(unsigned port, Direction direction, Message message) {
         flush();
 }
 
-void Trace::flush() noexcept {
-    for (std::string_view left = unwritten_; !left.empty() && error_ == 0;) {
-        const ssize_t written = TEMP_FAILURE_RETRY(write(file_.get(), left.data(), left.size()));
-        if (written < 0)
-            error_ = errno;
-        else
-            left.remove_prefix(static_cast<size_t>(written));
-    }
-    unwritten_.clear();
-}
-
 void Trace::finish() {
     flush();
-    if (error_ != 0)
-        throw Error(error_, "the trace is incomplete: " + describe_errno(error_));
+    if (const int error = writer_.finish())
+        throw Error(error, "the trace is incomplete: " + describe_errno(error));
 }
 
 } // namespace softhfi::cxl

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prov/base/clock.hpp"
-#include "prov/base/descriptor.hpp"
+#include "prov/cxl/host/background_writer.hpp"
 #include "prov/cxl/link/packing.hpp"
 
 namespace softhfi::cxl {
@@ -31,19 +31,18 @@ public:
     ~Trace() { flush(); }
 
     Observer &tap(unsigned port) noexcept { return taps_[port]; }
-    void flush() noexcept;
+    void flush() noexcept { writer_.take(unwritten_); }
     void finish(); // throws if anything could not be written
 
 private:
     void record(unsigned port, Direction direction, Message message);
 
-    Descriptor file_;
+    BackgroundWriter writer_;
     Format format_;
     const Clock &clock_;
     Time start_;
     std::vector<Tap> taps_;
     std::string unwritten_;
-    int error_ = 0;
 };
 
 } // namespace softhfi::cxl

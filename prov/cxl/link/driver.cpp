@@ -1,8 +1,8 @@
 #include "prov/cxl/link/driver.hpp"
 
+#include "prov/base/signals_blocked.hpp"
 #include "prov/cxl/link/connection.hpp"
 
-#include <csignal>
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -48,15 +48,7 @@ Driver::~Driver() {
 // The thread starts with every signal blocked, so that it never takes one of the application's.
 void Driver::start(int descriptor) {
     descriptor_ = descriptor;
-    struct Blocked {
-        sigset_t before{};
-        Blocked() noexcept {
-            sigset_t all{};
-            sigfillset(&all);
-            pthread_sigmask(SIG_SETMASK, &all, &before);
-        }
-        ~Blocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-    } const blocked;
+    const SignalsBlocked blocked;
     thread_ = std::thread([this] { run(); });
 }
 

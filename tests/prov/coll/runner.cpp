@@ -43,7 +43,7 @@ uint64_t expected_result(Kind kind, size_t members, size_t root, size_t rank, si
     }
 }
 
-struct Team {
+struct Communicator {
     struct Member {
         Node *node;
         coll::Runner runner;
@@ -53,7 +53,7 @@ struct Team {
         std::optional<int> ended;
     };
 
-    explicit Team(size_t size) : members(size) {
+    explicit Communicator(size_t size) : members(size) {
         std::vector<Address> addresses;
         for (Member &member : members)
             addresses.push_back(
@@ -99,17 +99,17 @@ struct Team {
 
 Test(collectives, each_gives_the_right_result_for_any_size_and_root, .timeout = 240) {
     for (size_t size = 1; size <= 9; ++size) {
-        Team team(size);
+        Communicator world(size);
         for (size_t call = 0; call < 9 * size; ++call) {
             const auto kind = static_cast<Kind>(call % 9);
             const size_t root = call / 9;
             for (size_t rank = 0; rank < size; ++rank)
-                team.start(rank, kind, root);
-            cr_assert(team.run(size));
+                world.start(rank, kind, root);
+            cr_assert(world.run(size));
             for (size_t rank = 0; rank < size; ++rank) {
-                bool right = team.members[rank].ended == 0;
+                bool right = world.members[rank].ended == 0;
                 for (size_t i = 0; i < elements * size; ++i)
-                    right = right && team.members[rank].result[i] ==
+                    right = right && world.members[rank].result[i] ==
                                          expected_result(kind, size, root, rank, i);
                 cr_assert(right, "collective %zu of %zu members with root %zu, at rank %zu",
                           call % 9, size, root, rank);
@@ -119,21 +119,21 @@ Test(collectives, each_gives_the_right_result_for_any_size_and_root, .timeout = 
 }
 
 Test(collectives, nobody_leaves_a_barrier_before_all_have_come) {
-    Team team(6);
+    Communicator world(6);
     for (size_t rank = 0; rank < 5; ++rank)
-        team.start(rank, Kind::barrier, 0);
-    cr_expect_not(team.run(1, 100ms));
-    team.start(5, Kind::barrier, 0);
-    cr_expect(team.run(6));
+        world.start(rank, Kind::barrier, 0);
+    cr_expect_not(world.run(1, 100ms));
+    world.start(5, Kind::barrier, 0);
+    cr_expect(world.run(6));
 }
 
 Test(collectives, a_dead_member_fails_even_those_who_wait_for_it_at_second_hand) {
-    Team team(4);
-    team.rig.kill(*team.members[3].node);
+    Communicator world(4);
+    world.rig.kill(*world.members[3].node);
     for (size_t rank = 0; rank < 3; ++rank)
-        team.start(rank, Kind::allreduce, 0);
-    cr_assert(team.run(3));
-    cr_expect(team.members[0].ended != 0 && team.members[1].ended != 0);
+        world.start(rank, Kind::allreduce, 0);
+    cr_assert(world.run(3));
+    cr_expect(world.members[0].ended != 0 && world.members[1].ended != 0);
 }
 
 Test(runner, triggered_work_that_must_wait_holds_up_only_its_own_owner) {

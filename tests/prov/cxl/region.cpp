@@ -177,6 +177,29 @@ Test(region, the_trace_has_a_line_for_each_message) {
     cr_expect_eq(thrown_by([&] { region.trace(-1, Trace::Format::text); }), ENOSPC);
 }
 
+Test(region, a_trace_whose_file_blocks_does_not_hold_up_the_region, .timeout = 60) {
+    constexpr uint64_t lines = 2000; // Their trace is several times what a pipe holds.
+    std::array<int, 2> ends{};
+    cr_assert_eq(pipe(ends.data()), 0);
+    const Descriptor reader(ends[0]);
+    Region region(lines * line_bytes, Mode::explicit_acquire);
+    TestDevice card(region);
+    region.trace(Descriptor(ends[1]).get(), Trace::Format::json);
+    for (uint64_t line = 0; line < lines; ++line)
+        card.load(line * line_bytes);
+
+    std::thread stopper([&] { region.trace(-1, Trace::Format::json); });
+    std::string text;
+    std::array<char, 4096> block{};
+    for (ssize_t size = 0; (size = read(reader.get(), block.data(), block.size())) > 0;)
+        text.append(block.data(), size);
+    stopper.join();
+    uint64_t requests = 0;
+    for (size_t at = 0; (at = text.find("RdShared", at + 1)) != std::string::npos;)
+        ++requests;
+    cr_expect_eq(requests, lines);
+}
+
 Test(region, sizes_and_ranges_are_checked) {
     for (const uint64_t size : {uint64_t{0}, Region::max_bytes + 1, UINT64_MAX})
         cr_expect_eq(thrown_by([&] { const Region region(size, Mode::explicit_acquire); }), EINVAL);

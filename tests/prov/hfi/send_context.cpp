@@ -16,8 +16,8 @@ struct Sender {
 };
 
 // Both ends of a fastbox.
-struct LaneEnds {
-    explicit LaneEnds(Sender &sender) {
+struct FastboxEnds {
+    explicit FastboxEnds(Sender &sender) {
         pio.attach(*fastbox, sender.pool, sender.counters);
         queue.attach(*fastbox, *sender.port);
     }
@@ -49,7 +49,7 @@ struct LaneEnds {
 
 Test(send_context, payloads_of_every_size_come_through_many_laps) {
     Sender sender;
-    LaneEnds ends(sender);
+    FastboxEnds ends(sender);
     size_t next = 0;
     for (size_t size = 0; next <= packet::max_payload_bytes;) {
         while (size <= packet::max_payload_bytes && ends.put(test::patterned(size, size)))
@@ -63,7 +63,7 @@ Test(send_context, payloads_of_every_size_come_through_many_laps) {
 
 Test(send_context, credits_come_back_a_third_of_the_ring_at_a_time) {
     Sender sender;
-    LaneEnds ends(sender);
+    FastboxEnds ends(sender);
     for (unsigned i = 0; i < wire::fastbox_blocks; ++i)
         cr_assert(ends.put({}));
     for (unsigned i = 0; i < wire::fastbox_blocks / 3; ++i) {
@@ -77,13 +77,13 @@ Test(send_context, credits_come_back_a_third_of_the_ring_at_a_time) {
 Test(send_context, payloads_go_through_the_queue_when_stalled_peers_hold_the_pool) {
     Sender sender;
     const Buffer payload = test::patterned(packet::max_payload_bytes, 1);
-    std::list<LaneEnds> stalled;
+    std::list<FastboxEnds> stalled;
     while (sender.pool.free_count() > 0)
-        for (LaneEnds &ends = stalled.emplace_back(sender); ends.put(payload);)
+        for (FastboxEnds &ends = stalled.emplace_back(sender); ends.put(payload);)
             continue;
     cr_expect_gt(stalled.size(), 16U);
 
-    LaneEnds lively(sender);
+    FastboxEnds lively(sender);
     for (unsigned i = 1; i <= 20; ++i) {
         cr_assert(lively.put(payload));
         cr_assert(lively.get() == payload);
@@ -98,7 +98,7 @@ Test(send_context, payloads_go_through_the_queue_when_stalled_peers_hold_the_poo
 Test(send_context, a_credit_word_that_makes_no_sense_halts_it) {
     for (const uint64_t word : {uint64_t{2}, uint64_t{credit_modulus - 1}, ~uint64_t{0}}) {
         Sender sender;
-        LaneEnds ends(sender);
+        FastboxEnds ends(sender);
         cr_assert(ends.put({}));
         ends.fastbox->credit = word;
         ends.pio.refresh();
@@ -113,7 +113,7 @@ Test(header_queue, an_entry_that_points_outside_the_buffers_is_refused) {
          {rhf::EagerIndex::of(wire::eager_buffer_count),
           rhf::EagerOffset::of(wire::eager_buffer_bytes / 64 - 1), rhf::Length::of(0x800)}) {
         Sender sender;
-        LaneEnds ends(sender);
+        FastboxEnds ends(sender);
         cr_assert(ends.put(Buffer(1000)));
         ends.fastbox->blocks[0].rhf |= damage;
         cr_expect_not(ends.get().has_value());
@@ -122,7 +122,7 @@ Test(header_queue, an_entry_that_points_outside_the_buffers_is_refused) {
 
 Test(header_queue, a_sequence_number_that_no_sender_writes_is_noticed) {
     Sender sender;
-    LaneEnds ends(sender);
+    FastboxEnds ends(sender);
     cr_expect(ends.queue.sane());
     ends.fastbox->blocks[1].rhf = packet::rhf::Sequence::of(15);
     cr_expect_not(ends.queue.sane());

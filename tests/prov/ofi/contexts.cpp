@@ -8,7 +8,7 @@
 namespace softhfi::test {
 namespace {
 
-constexpr int indexes = 4, lane_bits = 2;
+constexpr int indexes = 4, context_bits = 2;
 
 // A scalable endpoint, with a transmit context, a receive context and a queue for each index.
 class Scalable {
@@ -34,11 +34,11 @@ public:
     Messenger tx(int index) { return {domain, queues_.at(index), tx_.at(index)}; }
     Messenger rx(int index) { return {domain, queues_.at(index), rx_.at(index)}; }
     fi_addr_t address_of(const Name &peer, int index) {
-        return fi_rx_addr(domain.address_of(peer), index, lane_bits);
+        return fi_rx_addr(domain.address_of(peer), index, context_bits);
     }
 
     Domain domain{{.caps = one_sided_caps | FI_NAMED_RX_CTX,
-                   .av = {.type = FI_AV_TABLE, .rx_ctx_bits = lane_bits}}};
+                   .av = {.type = FI_AV_TABLE, .rx_ctx_bits = context_bits}}};
     Owned<fid_ep> endpoint;
     Name name;
 

@@ -126,6 +126,20 @@ SCENARIO(statistics, a_killed_process_leaves_its_latest_counters, auto_wire) {
     require_eq(split(read_file(std::getenv("FI_SOFTHFI_STATS")), '\n').size(), 1);
 }
 
+SCENARIO(statistics, a_process_that_exits_leaves_its_last_counters, auto_wire) {
+    Process leaver([](Link &parent) {
+        const Endpoint self;
+        for (int count = 0; count < 7; ++count)
+            transfer(self, self);
+        parent.put(self.name());
+        std::exit(0);
+    });
+    const auto name = leaver.get<Name>();
+    const pid_t pid = leaver.pid();
+    leaver.wait();
+    require_eq(Statistics(name, pid)["tiny_sent"], 7);
+}
+
 SCENARIO(statistics, do_not_overwrite_what_has_taken_their_place, auto_wire) {
     Endpoint self;
     const std::string path = std::getenv("FI_SOFTHFI_STATS");

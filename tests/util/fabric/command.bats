@@ -152,7 +152,7 @@ listed() {
     mkdir site
     { printf '\xef\xbb\xbf' && sed 's/$/\r/' "$cluster"; } >site/net
     printf '%s\n' 'version = 1' 'topology = { kind = "ibnetdiscover", file = "net" }' >site/f.toml
-    [[ $(softhfi report --fabric site/f.toml -o links) == "$(softhfi report --fabric "$cluster" -o links)" ]]
+    same "$(softhfi report --fabric site/f.toml -o links)" "$(softhfi report --fabric "$cluster" -o links)"
 }
 
 @test "a mistake in ibnetdiscover's output gets its line and cause" {

@@ -129,7 +129,7 @@ END
 
 @test "a seed replays, and another seed differs" {
     first=$(softhfi sim reroute --seed 7)
-    [[ $first == "$(softhfi sim reroute --seed 7)" ]]
+    same "$(softhfi sim reroute --seed 7)" "$first"
     [[ $first != "$(softhfi sim reroute --seed 8)" ]]
 }
 

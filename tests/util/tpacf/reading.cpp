@@ -179,6 +179,11 @@ Test(reading, stated_units_go_to_their_own_columns) {
     const std::string unclear = "a b ra dec c d\ndeg deg rad rad\n" + rows("1 1 ", " 1 1");
     expect_outcome(unclear, "line 2: cannot tell which of 4 units");
     expect_outcome(unclear, two_points, {.unit = radians});
+    for (const std::string units : {"arcsec arcsec\n", "# arcsec arcsec\n", "rad rad\n"}) {
+        const std::string sizes = "ra dec a b\n" + units + "187.5 -0.5 1 1\n345 12.25 1 1\n";
+        expect_outcome(sizes, "line 2: cannot tell which of 2 units");
+        expect_outcome(sizes, two_points, {.unit = degrees});
+    }
     expect_outcome("ra dec size\ndeg mas arcsec\n1 2 3\n", "unknown unit \"mas\"");
     const std::string twice = "ra[deg] dec[deg]\n# rad rad\n" + rows("");
     expect_outcome(twice, "in deg and in rad: give --data-coord-unit");

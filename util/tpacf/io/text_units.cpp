@@ -203,9 +203,14 @@ bool take_units(const Line &line, const Reading &reading, TextLayout &layout) {
             std::erase_if(possible, std::not_fn(go_together));
         if (possible.empty() && line.is_comment())
             return false;
-        if (possible.size() > 1 && reading.unit)
+        // If the other columns could take every unit, the coordinates may be in plain degrees.
+        const auto is_degrees = [](const auto &unit) { return parse_unit(unit) == degrees; };
+        const bool unclear =
+            possible.size() > 1 || (possible.size() == 1 && list.cells.size() + 2 <= width &&
+                                    !std::ranges::all_of(possible[0], is_degrees));
+        if (unclear && reading.unit)
             return true;
-        if (possible.size() > 1)
+        if (unclear)
             fail("line {}: cannot tell which of {} units belong to which of {} columns: give "
                  "--coord-unit",
                  line.number, list.cells.size(), width);

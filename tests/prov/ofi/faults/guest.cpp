@@ -1,7 +1,9 @@
 // The provider is a guest in its process: forks, signals and files are the application's own.
 
 #include "tests/prov/ofi/faults/exercise.hpp"
+#include "tests/support/one_sided.hpp"
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <sched.h>
@@ -106,6 +108,54 @@ SCENARIO(exits, a_process_may_exit_with_everything_open, plain_wires) {
         const Endpoint alice, bob;
         transfer(alice, bob);
         alice.send(bob, {.size = rendezvous_size});
+        exit_normally();
+    });
+}
+
+SCENARIO(exits, a_flag_does_not_arrive_without_the_data_before_it, plain_wires) {
+    const Options options{.caps = one_sided_caps | FI_FENCE};
+    Process target([&](Link &parent) {
+        const Endpoint self(options);
+        const RegisteredBuffer data(self, rendezvous_size);
+        uint64_t flag = 0;
+        const Owned<fid_mr> mr = expose(self, &flag, sizeof flag);
+        parent.put(data.start);
+        parent.put(Place{self, fi_mr_key(mr)});
+        parent.await();
+        linger();
+        require_eq(std::atomic_ref(flag).load(), 0);
+    });
+    const auto data = target.get<Place>();
+    const auto flag = target.get<Place>();
+    Process writer([&](Link &parent) {
+        const Endpoint self(options);
+        require_eq(write_to(self, data, {.flags = delivered}).wait().err, 0);
+        parent.notify();
+        parent.await();
+        write_to(self, data, {.size = rendezvous_size}); // The target is stopped, so this waits.
+        write_to(self, flag, {.flags = FI_INJECT | FI_FENCE});
+        parent.notify();
+        exit_normally();
+    });
+    writer.await();
+    target.stop();
+    writer.notify();
+    writer.await();
+    writer.wait();
+    target.resume();
+    target.notify();
+    target.join();
+}
+
+// The child's time limit is less than the peer timeout, for which the sender would otherwise wait.
+SCENARIO(exits, endpoints_that_exit_together_do_not_wait_for_each_other, plain_wires) {
+    in_a_child([] {
+        Domain domain({.caps = one_sided_caps});
+        const Endpoint alice(domain), bob(domain);
+        const RegisteredBuffer memory(bob, 8);
+        for (uint64_t value = 0; value < 1000; ++value)
+            ok(fi_inject_write(alice.ep(), &value, sizeof value, alice.address_of(bob), 0,
+                               memory.start.key));
         exit_normally();
     });
 }

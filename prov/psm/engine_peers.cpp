@@ -182,7 +182,8 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     const bool link_broken =
         failed && accepted &&
         (peer.ignored || peer.link->incoming().close_state.load() == wire::CloseState::broken);
-    const bool fastbox_lost = peer.link && peer.pio.used() && (link_broken || !accepted);
+    const bool fastbox_lost =
+        peer.link && peer.sent_to && peer.pio.used() && (link_broken || !accepted);
     const bool sends_lost = error != 0 && (fastbox_lost || Sender::owes(peer));
     const bool receives_lost =
         failed && (error == ENOMEM || (peer.reliability && peer.reliability->received.has_gap()));
@@ -223,7 +224,7 @@ void Engine::tear_down(Peer &peer, int error) noexcept {
     peer.path.route = 0;
     if (std::exchange(peer.reason, nullptr) != nullptr)
         List<Peer, Condemned>::remove(peer);
-    peer.ignored = peer.express = false;
+    peer.ignored = peer.express = peer.sent_to = false;
     peer.departed = error == 0;
     ++peer.connections;
 }

@@ -123,7 +123,7 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, 
     }
     void update_express() noexcept {
         express = clear() && lossless() && link->greeted() && pressure != Pressure::envelopes &&
-                  failure.unreported == 0;
+                  failure.unreported == 0 && sent_to;
     }
     void mark_reported() noexcept {
         failure.reported = true;
@@ -132,6 +132,7 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, 
     }
 
     bool express = false; // a tiny message needs only a credit
+    bool sent_to = false; // the application has posted to it on this connection
     State state = State::idle;
     uint16_t send_sequence = 0;
     uint16_t receive_sequence = 0;

@@ -56,6 +56,10 @@ int Sender::admit(Peer &peer, uint32_t options) {
         if (const int error = engine_.connect(peer))
             return silent ? -error : error;
     }
+    if (!peer.sent_to) [[unlikely]] {
+        peer.sent_to = true;
+        peer.update_express();
+    }
     return peer.backlog_size < most_backlog ? 0 : -EAGAIN;
 }
 

@@ -181,6 +181,8 @@ SCENARIO(confinement, 256_peers_fit_in_1024_descriptors, plain_wires) {
     Processes peers; // which costs the hub another 256
     for (uint64_t tag = 0; tag < count; ++tag)
         peers.emplace_back([tag](Link &parent) {
+            // Otherwise their timers leave the hub so little of a slow CPU that they time out.
+            sys(setpriority(PRIO_PROCESS, 0, 19));
             const auto hub = parent.get_asleep<Name>();
             const Endpoint self(
                 {.cq = {.format = FI_CQ_FORMAT_CONTEXT, .wait_obj = FI_WAIT_UNSPEC}});

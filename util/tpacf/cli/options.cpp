@@ -1,6 +1,7 @@
 #include "util/tpacf/cli/options.hpp"
 
 #include "util/common/command_line.hpp"
+#include "util/tpacf/cli/catalogue_options.hpp"
 #include "util/tpacf/failure.hpp"
 
 #include <softhfi/pairs.h>
@@ -20,25 +21,6 @@ CLI::Option *add_angle(OptionGroup &add, const std::string &name, const char *he
             fail<UsageFailure>("{} takes a number, not {}", name, excerpt(value));
     });
 }
-
-void add_coordinate_unit(OptionGroup &add, const std::string &name, const char *help,
-                         std::optional<Unit> &into) {
-    add.text(name, "UNIT", help, [name, &into](const std::string &value) {
-        into = parse_unit(value);
-        if (!into)
-            fail<UsageFailure>("{} takes deg, rad, arcmin, arcsec or hour, not {}", name,
-                               excerpt(value));
-    });
-}
-
-// How to read columns, as the options give it for all catalogues or for one.
-struct ColumnOptions {
-    std::string ra, dec;
-    std::optional<Unit> unit;
-    std::vector<std::string> weights, cuts;
-
-    bool operator==(const ColumnOptions &) const = default;
-};
 
 // ENGINE[/THREADS], with commas between.
 std::vector<AcceleratorChoice> parse_engines(const std::string &text) {
@@ -61,56 +43,19 @@ std::vector<AcceleratorChoice> parse_engines(const std::string &text) {
 
 class MeasureOptions {
 public:
-    explicit MeasureOptions(CLI::App &app) {
-        add_catalogues(app);
-        add_columns(app);
+    explicit MeasureOptions(CLI::App &app) : catalogues_(app) {
         add_bins(app);
         add_errors(app);
         add_running(app);
     }
 
     Settings finish() {
-        for (const Role role : roles)
-            settings_.readings[role] = reading_for(role);
+        catalogues_.finish(regions_column_, settings_);
         check();
         return settings_;
     }
 
 private:
-    void add_catalogues(CLI::App &app) {
-        OptionGroup add(app, "Catalogues (text, CSV, TSV or FITS, gzipped or not)");
-        add.list("--data", "FILE", "The galaxies", settings_.files[data]);
-        add.list("--randoms", "FILE", "Random sets, each over the whole footprint",
-                 settings_.files[randoms]);
-        add.list("--data2", "FILE", "Galaxies to cross-correlate with", settings_.files[data2]);
-        add.list("--randoms2", "FILE", "Their random sets", settings_.files[randoms2]);
-        add.flag("--skip-bad", "Leave out bad rows, and say how many", common_.skip_bad);
-    }
-
-    void add_columns(CLI::App &app) {
-        OptionGroup add(app, "Columns (by name, or by number from 1)");
-        add.word("--ra", "COLUMN", "Default: its usual name, or the first", shared_.ra);
-        add.word("--dec", "COLUMN", "Default: its usual name, or the second", shared_.dec);
-        add_coordinate_unit(add, "--coord-unit",
-                            "deg (default), rad, arcmin, arcsec, or hour for RA", shared_.unit);
-        add.flag("--xyz", "Take x, y and z as a direction, whatever their length",
-                 common_.any_xyz_length);
-        add.list("--weight", "COLUMN", "Weights, or a product such as 'w_sys*w_fkp'",
-                 shared_.weights);
-        add.flag("--negative-weights", "Use them, and do not take them for bad rows",
-                 common_.negative_weights);
-        add.list("--where", "CUT", "Keep rows where, for example, '0.4 <= z < 0.6'", shared_.cuts);
-        OptionGroup own(app, "The same for one catalogue (weights and cuts also take 'none')");
-        for (const Role role : roles) {
-            const std::string prefix = fmt::format("--{}-", role_names[role]);
-            own.word(prefix + "ra", "COLUMN", "", own_[role].ra);
-            own.word(prefix + "dec", "COLUMN", "", own_[role].dec);
-            add_coordinate_unit(own, prefix + "coord-unit", "", own_[role].unit);
-            own.list(prefix + "weight", "COLUMN", "", own_[role].weights);
-            own.list(prefix + "where", "CUT", "", own_[role].cuts);
-        }
-    }
-
     void add_bins(CLI::App &app) {
         OptionGroup add(app, "Bins");
         add.text("--unit", "UNIT", "Of bins and output: deg, arcmin (default), arcsec or rad",
@@ -137,7 +82,7 @@ private:
         OptionGroup add(app, "Errors (default Poisson)");
         add.whole("--jackknife", "Find this many regions from the randoms", 2,
                   SOFTHFI_PAIRS_MAX_REGIONS, settings_.jackknife)
-            ->excludes(add.word("--regions", "COLUMN", "Take them from a column", common_.patches));
+            ->excludes(add.word("--regions", "COLUMN", "Take them from a column", regions_column_));
         cross_pairs_ = add.text(
             "--cross-pairs", "RULE", "Weigh pairs across regions by match (default) or simple",
             [&](const std::string &value) {
@@ -166,37 +111,12 @@ private:
         add.flag("--verbose", "Say on stderr where the work was done", settings_.verbose);
     }
 
-    [[nodiscard]] Reading reading_for(Role role) const {
-        const ColumnOptions &own = own_[role];
-        if (!settings_.has(role) && own != ColumnOptions{})
-            fail<UsageFailure>("options such as --{0}-weight and --{0}-where need --{0}",
-                               role_names[role]);
-        Reading reading = common_;
-        reading.role = role_names[role];
-        reading.ra = own.ra.empty() ? shared_.ra : own.ra;
-        reading.dec = own.dec.empty() ? shared_.dec : own.dec;
-        reading.unit = own.unit ? own.unit : shared_.unit;
-        reading.unit_overrides_file = own.unit.has_value();
-        for (const auto &product : own.weights.empty() ? shared_.weights : own.weights)
-            for (const std::string_view column : split(product, '*'))
-                if (column != "none")
-                    reading.weights.emplace_back(column);
-        for (const std::string &text : own.cuts.empty() ? shared_.cuts : own.cuts)
-            for (Cut &cut : text == "none" ? std::vector<Cut>() : parse_cuts(text))
-                reading.cuts.push_back(std::move(cut));
-        return reading;
-    }
-
     void check() const {
         const auto need = [](bool holds, const char *message) {
             if (!holds)
                 throw UsageFailure(message);
         };
         const Settings &s = settings_;
-        need(s.has(data), "--data is required");
-        need(s.files[data].size() == 1 && s.files[data2].size() <= 1,
-             "--data and --data2 take one file each");
-        need(s.has(data2) || !s.has(randoms2), "--randoms2 needs --data2");
         need(s.has_randoms() || !s.resamples(), "a jackknife needs --randoms");
         need(s.has_randoms() || s.plot.empty(), "--plot draws w, which needs --randoms");
         need(!s.counts_only || (s.plot.empty() && s.covariance.empty()),
@@ -206,9 +126,8 @@ private:
     }
 
     Settings settings_;
-    Reading common_;
-    ColumnOptions shared_;
-    ByRole<ColumnOptions> own_;
+    CatalogueOptions catalogues_;
+    std::string regions_column_;
     CLI::Option *cross_pairs_ = nullptr;
 };
 

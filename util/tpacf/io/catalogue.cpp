@@ -22,12 +22,12 @@ uint16_t Labels::number_of(std::string_view label) {
     return entry->second;
 }
 
-void Catalogue::reserve(size_t rows) {
-    points.reserve(rows);
+void Catalogue::reserve(size_t count) {
+    points.reserve(count);
     // With small pages, the faults take a fifth of the time of reading a file.
     constexpr size_t huge_page = size_t{2} << 20;
     void *start = points.data();
-    size_t bytes = rows * sizeof(Point);
+    size_t bytes = count * sizeof(Point);
     if (std::align(huge_page, huge_page, start, bytes) != nullptr)
         madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
 }
@@ -35,6 +35,8 @@ void Catalogue::reserve(size_t rows) {
 void Catalogue::append(const Catalogue &part) {
     if (points.size() + part.points.size() > SOFTHFI_PAIRS_MAX_POINTS)
         fail("there are more than {} rows", SOFTHFI_PAIRS_MAX_POINTS);
+    for (const uint64_t row : part.rows)
+        rows.push_back(rows_read() + row);
     points.insert(points.end(), part.points.begin(), part.points.end());
     weights.insert(weights.end(), part.weights.begin(), part.weights.end());
     std::vector<uint16_t> numbers;
@@ -53,6 +55,7 @@ void Catalogue::clear() noexcept {
     points.clear();
     weights.clear();
     patches.clear();
+    rows.clear();
     labels = {};
     cuts_matched.clear();
     rows_cut = rows_skipped = 0;

@@ -39,6 +39,7 @@ struct Catalogue {
     std::vector<Point> points;
     std::vector<double> weights;   // or none
     std::vector<uint16_t> patches; // or none
+    std::vector<uint64_t> rows;    // or none: from 1, counting the rows that are cut or bad too
     Labels labels;
 
     std::string columns; // which were read, in words
@@ -54,7 +55,11 @@ struct Catalogue {
         return patches.empty() ? 0 : patches[row];
     }
 
-    void reserve(size_t rows);
+    [[nodiscard]] uint64_t rows_read() const noexcept {
+        return points.size() + rows_cut + rows_skipped;
+    }
+
+    void reserve(size_t count);
     void append(const Catalogue &part);
     void clear() noexcept; // keeps the allocated memory
 };
@@ -71,6 +76,7 @@ struct Reading {
     bool unit_overrides_file = false; // otherwise a file that states another unit is refused
     bool any_xyz_length = false;
     bool negative_weights = false;
+    bool numbers_rows = false;      // fills Catalogue::rows
     std::string_view role = "data"; // for messages that name options such as --data-where
 };
 

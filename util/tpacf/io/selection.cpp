@@ -392,6 +392,8 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
         into.patches.push_back(into.labels.number_of(label));
     }
     into.points.push_back(point);
+    if (reading_.numbers_rows)
+        into.rows.push_back(into.rows_read());
     if (!weights_.empty())
         into.weights.push_back(weight);
     return {};

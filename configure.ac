@@ -92,6 +92,10 @@ PKG_CHECK_MODULES([TOML], [tomlplusplus >= 3.3], [],
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [SOFTHFI_MISSING([zlib], [zlib1g-dev])])
 AC_CHECK_HEADER([fast_float/fast_float.h], [],
     [SOFTHFI_MISSING([fast_float], [libfast-float-dev])], [/* alone */])
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+    [SOFTHFI_MISSING([libcsv], [libcsv-dev])])
+PKG_CHECK_MODULES([YAML], [yaml-cpp >= 0.7], [],
+    [SOFTHFI_MISSING([yaml-cpp 0.7 or later], [libyaml-cpp-dev])])
 SOFTHFI_OPTIONAL([cfitsio], [reading FITS tables], [CFITSIO], [libcfitsio-dev],
     [PKG_CHECK_MODULES([CFITSIO], [cfitsio], [have_cfitsio=yes], [:])])
 

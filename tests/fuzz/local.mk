@@ -26,7 +26,7 @@ fuzz-packets: tests/fuzz/packets
 	tests/fuzz/packets $(fuzz_options) -max_len=2000 -use_value_profile=1
 
 tests/fuzz/text: $(call code_in,util/tpacf/io) util/common/text.cpp tests/util/tpacf/text_fuzz.cpp
-	$(AM_V_GEN)$(call build_fuzzer,$(FMT_LIBS) $(ZLIB_LIBS))
+	$(AM_V_GEN)$(call build_fuzzer,$(CSV_LIBS) $(FMT_LIBS) $(YAML_LIBS) $(ZLIB_LIBS))
 
 fuzz-tpacf: tests/fuzz/text
 	tests/fuzz/text $(fuzz_options) -max_len=400 -dict=$(top_srcdir)/tests/util/tpacf/text_fuzz.dict

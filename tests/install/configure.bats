@@ -21,7 +21,7 @@ packages_after() {
 
 @test "one run names every missing dependency, and dev and the package ask for the same" {
     # shellcheck disable=SC2046 # several words
-    run -1 configure_lacking . ac_cv_header_fast_float_fast_float_h=no \
+    run -1 configure_lacking . ac_cv_header_fast_float_fast_float_h=no ac_cv_lib_csv_csv_parse=no \
         $(optional | sed 's/^/--with-/')
     local missing package
     missing=$(packages_after 'these dependencies are missing')

@@ -366,7 +366,7 @@ Test(reading, weights_multiply_cuts_drop_and_regions_are_labels) {
     cr_expect(catalogue.labels.names() == (std::vector{"north"s, "7"s}));
     expect_outcome(text, "line 4: \"z\" is empty", {.cuts = parse_cuts("0.6 > z")});
     expect_outcome(text, "no rows are left", {.cuts = parse_cuts("type = QSO")});
-    for (const char *cut : {"z", "z > x", "z => 1", "z > 1 or z < 0", "z > 1,", "'z > 1"})
+    for (const char *cut : {"z", "z > x", "z => 1", "z > 1 or", "z > 1,", "'z > 1"})
         cr_expect_throw(parse_cuts(cut), UsageFailure, "%s", cut);
 }
 

@@ -5,6 +5,8 @@
 namespace softhfi::tpacf {
 namespace {
 
+constexpr size_t all_files = 0;
+
 void add_coordinate_unit(OptionGroup &add, const std::string &name, const char *help,
                          std::optional<Unit> &into) {
     add.text(name, "UNIT", help, [name, &into](const std::string &value) {
@@ -24,10 +26,17 @@ CatalogueOptions::CatalogueOptions(CLI::App &app) {
 
 void CatalogueOptions::add_catalogues(CLI::App &app) {
     OptionGroup add(app, "Catalogues (text, CSV, TSV or FITS, gzipped or not)");
-    add.list("--data", "FILE", "The galaxies", files_[data]);
+    add.list("--data", "FILE", "The galaxies, in one file or several", files_[data]);
     add.list("--randoms", "FILE", "Random sets, each over the whole footprint", files_[randoms]);
     add.list("--data2", "FILE", "Galaxies to cross-correlate with", files_[data2]);
     add.list("--randoms2", "FILE", "Their random sets", files_[randoms2]);
+    for (const Role role : {randoms, randoms2}) {
+        const std::string name = fmt::format("--{}-join", role_names[role]);
+        add.text(name, "N", "Join each N files, or all, into one set",
+                 [name, &join = own_[role].join](const std::string &value) {
+                     join = value == "all" ? all_files : whole_number(name, value, 1, 1'000'000);
+                 });
+    }
     add.flag("--skip-bad", "Leave out bad rows, and say how many", common_.skip_bad);
 }
 
@@ -61,6 +70,11 @@ Reading CatalogueOptions::reading_for(Role role) const {
                            role_names[role]);
     Reading reading = common_;
     reading.role = role_names[role];
+    const size_t join = role == randoms_for(role) ? own.join.value_or(1) : all_files;
+    reading.files_joined = join == all_files ? files_[role].size() : join;
+    if (join != all_files && files_[role].size() % join != 0)
+        fail<UsageFailure>("--{0}-join {1} needs a multiple of {1} files, and --{0} has {2}",
+                           role_names[role], join, files_[role].size());
     reading.ra = own.ra.empty() ? shared_.ra : own.ra;
     reading.dec = own.dec.empty() ? shared_.dec : own.dec;
     reading.unit = own.unit ? own.unit : shared_.unit;
@@ -83,8 +97,6 @@ void CatalogueOptions::finish(const std::string &regions_column, Settings &setti
     }
     if (!settings.has(data))
         throw UsageFailure("--data is required");
-    if (files_[data].size() > 1 || files_[data2].size() > 1)
-        throw UsageFailure("--data and --data2 take one file each");
     if (settings.has(randoms2) && !settings.has(data2))
         throw UsageFailure("--randoms2 needs --data2");
 }

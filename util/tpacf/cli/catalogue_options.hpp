@@ -19,6 +19,7 @@ private:
         std::string ra, dec;
         std::optional<Unit> unit;
         std::vector<std::string> weights, cuts;
+        std::optional<size_t> join;
 
         bool operator==(const ColumnOptions &) const = default;
     };

@@ -3,14 +3,50 @@
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/io/fits_reader.hpp"
 #include "util/tpacf/io/formats.hpp"
+#include "util/tpacf/io/row_filter.hpp"
 #include "util/tpacf/io/text_reader.hpp"
 
+#include <algorithm>
+#include <filesystem>
+#include <fmt/ranges.h>
 #include <memory>
+#include <set>
 #include <softhfi/pairs.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 namespace softhfi::tpacf {
+namespace {
+
+Catalogue read_file(const std::string &path, const Reading &reading) {
+    try {
+        const TablePath where(path);
+        TextStream stream(where.file);
+        if (stream.head().starts_with("SIMPLE  ="))
+            return read_fits(where, reading);
+        if (const auto format = foreign_format(stream.head()))
+            fail("tpacf does not read {}: save the table as FITS, ECSV or CSV", *format);
+        if (!where.table.empty())
+            fail("only a FITS file has tables to choose from");
+        return read_text(stream, reading);
+    } catch (const Failure &failure) {
+        fail("{}: {}", path, failure.what());
+    }
+}
+
+// Each point of a file that is named twice would pair with its own copy.
+void check_distinct(std::span<const std::string> paths) {
+    std::set<std::pair<std::filesystem::path, std::string>> seen;
+    for (const std::string &path : paths) {
+        const TablePath where(path);
+        std::error_code error; // A file that is missing is reported when it is read.
+        const auto file = std::filesystem::canonical(where.file, error);
+        if (!seen.emplace(error ? where.file : file.string(), where.table).second)
+            fail("{} is named twice in one catalogue", path);
+    }
+}
+
+} // namespace
 
 uint16_t Labels::number_of(std::string_view label) {
     const auto [entry, added] =
@@ -70,21 +106,40 @@ TablePath::TablePath(const std::string &path) : file(path) {
 }
 
 Catalogue read_catalogue(const std::string &path, const Reading &reading) {
-    try {
-        const TablePath where(path);
-        TextStream stream(where.file);
-        const bool is_fits = stream.head().starts_with("SIMPLE  =");
-        if (const auto format = foreign_format(stream.head()); format && !is_fits)
-            fail("tpacf does not read {}: save the table as FITS, ECSV or CSV", *format);
-        if (!is_fits && !where.table.empty())
-            fail("only a FITS file has tables to choose from");
-        Catalogue catalogue = is_fits ? read_fits(where, reading) : read_text(stream, reading);
-        if (catalogue.points.empty())
-            fail("no rows are left ({} cut, {} bad)", catalogue.rows_cut, catalogue.rows_skipped);
-        return catalogue;
-    } catch (const Failure &failure) {
-        fail("{}: {}", path, failure.what());
+    return read_joined({&path, 1}, reading);
+}
+
+Catalogue read_joined(std::span<const std::string> paths, const Reading &reading) {
+    check_distinct(paths);
+    Catalogue whole = read_file(paths[0], reading);
+    if (paths.size() > 1 && whole.rows_skipped > 0)
+        whole.first_bad_row = paths[0] + ": " + whole.first_bad_row;
+    for (const std::string &path : paths.subspan(1)) {
+        const Catalogue part = read_file(path, reading);
+        if (whole.rows_skipped == 0 && part.rows_skipped > 0)
+            whole.first_bad_row = path + ": " + part.first_bad_row;
+        if (whole.columns.find(part.columns) == std::string::npos)
+            whole.columns += ", or " + part.columns;
+        whole.append(part);
     }
+    try {
+        if (whole.points.empty())
+            fail("no rows are left ({} cut, {} bad)", whole.rows_cut, whole.rows_skipped);
+        check_cuts_matched(reading, whole);
+    } catch (const Failure &failure) {
+        fail("{}: {}", joined_name(paths), failure.what());
+    }
+    return whole;
+}
+
+bool can_be_read_again(std::span<const std::string> paths) {
+    return std::ranges::all_of(paths, [](const std::string &path) {
+        return regular_file_size(TablePath(path).file).has_value();
+    });
+}
+
+std::string joined_name(std::span<const std::string> paths) {
+    return fmt::format("{}", fmt::join(paths, " + "));
 }
 
 } // namespace softhfi::tpacf

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <unordered_map>
 
 namespace softhfi::tpacf {
@@ -45,7 +46,7 @@ struct Catalogue {
     std::string columns; // which were read, in words
     uint64_t rows_cut = 0;
     uint64_t rows_skipped = 0;
-    std::vector<bool> cuts_matched; // for each cut on text, whether some row has that text
+    std::vector<bool> cuts_matched; // for each comparison, whether some row has its text
     std::string first_bad_row;      // its place and its fault, with --skip-bad
 
     [[nodiscard]] double weight(size_t row) const noexcept {
@@ -78,6 +79,7 @@ struct Reading {
     bool negative_weights = false;
     bool numbers_rows = false;      // fills Catalogue::rows
     std::string_view role = "data"; // for messages that name options such as --data-where
+    size_t files_joined = 1;        // how many of the role's files, in turn, make one catalogue
 };
 
 // "a.fits[2]" and "a.fits[GALAXIES]" name one table of a FITS file, unless a file has that name.
@@ -91,5 +93,14 @@ struct TablePath {
 // Text or FITS, gzipped or not, whatever its name. Throws at the first bad row, and if none is
 // left.
 Catalogue read_catalogue(const std::string &path, const Reading &reading);
+
+// The rows of these files in turn, as one catalogue. Each file has its own format and columns.
+Catalogue read_joined(std::span<const std::string> paths, const Reading &reading);
+
+// False if any is a pipe or the standard input.
+bool can_be_read_again(std::span<const std::string> paths);
+
+// As in "north.fits + south.fits", for messages.
+std::string joined_name(std::span<const std::string> paths);
 
 } // namespace softhfi::tpacf

@@ -134,7 +134,7 @@ EdgeList choose_edges(std::span<const EdgeLine> lines) {
 
 } // namespace
 
-std::vector<double> read_edges(const std::string &path) {
+std::vector<double> read_edges(const std::string &path, std::optional<char> decimal_mark) {
     const TextStream stream(path);
     if (!stream.head_is_all())
         fail("this is too long for a list of edges");
@@ -152,7 +152,9 @@ std::vector<double> read_edges(const std::string &path) {
                      lines[0].number, excerpt(lines[0].text));
         lines = lines.subspan(1);
     }
-    EdgeList list = choose_edges(lines);
+    EdgeList list = !decimal_mark ? choose_edges(lines)
+                                  : list_edges(lines, decimal_mark == ',' ? Comma::decimal_mark
+                                                                          : Comma::delimiter);
     if (!list.fault.empty())
         fail("{}", list.fault);
     if (list.edges.size() < 2)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,6 @@ namespace softhfi::tpacf {
 
 // Reads a file whose lines each hold one edge, or the two edges of one bin. The caller checks that
 // they rise.
-std::vector<double> read_edges(const std::string &path);
+std::vector<double> read_edges(const std::string &path, std::optional<char> decimal_mark);
 
 } // namespace softhfi::tpacf

@@ -3,24 +3,10 @@
 #include "util/tpacf/failure.hpp"
 
 #include <algorithm>
-#include <strings.h>
 
 namespace softhfi::tpacf {
 
 namespace {
-
-// Rounding keeps the order of numbers, so only a tie needs a look at their digits.
-std::partial_ordering compare_cell(const Row &row, size_t column, double value, const Cut &cut) {
-    const std::partial_ordering order = value <=> row.as_stored(column, *cut.number);
-    if (order != 0 || std::abs(value) < first_long_integer)
-        return order;
-    const auto cell = long_integer(row.text(column));
-    const auto limit = long_integer(cut.text);
-    if (!cell || !limit)
-        return order;
-    const auto magnitudes = std::pair(cell->size(), *cell) <=> std::pair(limit->size(), *limit);
-    return value > 0 ? magnitudes : 0 <=> magnitudes;
-}
 
 // Numbers are spelt one way, so that 7 and 7.0 are one patch. Empty if the cell names none.
 std::string patch_label(const Row &row, size_t column) {
@@ -78,17 +64,15 @@ bool may_be_hours(const std::vector<Point> &points) {
 
 } // namespace
 
-Selection::Selection(const Reading &reading, Columns columns)
-    : reading_(reading), columns_(std::move(columns)) {
+Selection::Selection(const Reading &reading, const Columns &columns)
+    : reading_(reading), columns_(columns) {
     choose_coordinates();
     for (const std::string &name : reading.weights)
         weights_.push_back(columns_.require(
             name,
             "; an option such as --randoms-weight none overrides --weight for one catalogue"));
-    for (const Cut &cut : reading.cuts)
-        cuts_.emplace_back(
-            columns_.require(cut.column, "; an option such as --data-where cuts one catalogue"),
-            cut);
+    if (!reading.cuts.empty())
+        filter_.emplace(reading.cuts, columns_);
     if (!reading.patches.empty())
         patches_ = columns_.require(reading.patches);
 }
@@ -171,8 +155,8 @@ std::vector<size_t> Selection::columns_used() const {
         used.insert(used.end(), xyz_->begin(), xyz_->end());
     else
         used.insert(used.end(), {ra_.column, dec_.column});
-    for (const auto &[column, cut] : cuts_)
-        used.push_back(column);
+    if (filter_)
+        std::ranges::copy(filter_->columns_used(), std::back_inserter(used));
     if (patches_)
         used.push_back(*patches_);
     return used;
@@ -211,16 +195,8 @@ void Selection::finish(Catalogue &catalogue) const {
     for (size_t i = 0; i < weights_.size(); ++i)
         catalogue.columns += (i == 0 ? ", weight " : " * ") + columns_.describe(weights_[i]);
 
-    if (catalogue.points.empty())
-        return;
-    if (!xyz_)
+    if (!xyz_ && !catalogue.points.empty())
         check_unit(catalogue.points);
-    for (size_t i = 0; i < catalogue.cuts_matched.size(); ++i)
-        if (const auto &[column, cut] = cuts_[i];
-            !cut.number && !catalogue.cuts_matched[i] && !cut.text.empty())
-            fail("{} is never the text {}, so that cut drops nothing: correct it, or give this "
-                 "catalogue its own cuts with --{}-where",
-                 columns_.describe(column), excerpt(cut.text), reading_.role);
 }
 
 void Selection::check_unit(const std::vector<Point> &points) const {
@@ -242,56 +218,34 @@ void Selection::check_unit(const std::vector<Point> &points) const {
     }
 }
 
-// A cell that differs from a cut's text only in case may or may not be meant, unless a cut names
-// it.
-void Selection::check_case(size_t column, const std::string &cell, const Cut &cut) const {
-    if (cell.size() != cut.text.size() || strcasecmp(cell.c_str(), cut.text.c_str()) != 0)
-        return;
-    for (const auto &[other_column, other] : cuts_)
-        if (other_column == column && other.text == cell)
-            return;
-    fail(
-        "{0} is {1} in some row, but the cut has {2}, and case matters: spell it as the file does, "
-        "or add != {1} to --where to drop those rows",
-        columns_.describe(column), excerpt(cell), excerpt(cut.text));
-}
-
-[[gnu::cold]] std::string Selection::describe_fault(const Row &row, size_t column,
-                                                    std::string_view what) const {
-    const std::string text = row.text(column);
-    if (text.empty())
-        return fmt::format("{} is empty", columns_.describe(column));
-    return fmt::format("{} is {}, {}", columns_.describe(column), excerpt(text), what);
-}
-
-Selection::Fault Selection::read_finite(const Row &row, size_t column, double &value) const {
+Fault Selection::read_finite(const Row &row, size_t column, double &value) const {
     value = row.number(column);
-    return std::isfinite(value) ? Fault()
-                                : describe_fault(row, column, "which is not a finite number");
+    return std::isfinite(value)
+               ? Fault()
+               : describe_fault(columns_, row, column, "which is not a finite number");
 }
 
-Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool is_ra,
-                                       double &value) const {
+Fault Selection::read_angle(const Row &row, const Angle &angle, bool is_ra, double &value) const {
     Unit unit = angle.unit;
     value = row.number(angle.column);
     if (!std::isfinite(value)) [[unlikely]] {
         const auto parts = parse_sexagesimal(row.text(angle.column), row.decimal_mark);
         if (!parts)
-            return describe_fault(row, angle.column, "which is not an angle");
+            return describe_fault(columns_, row, angle.column, "which is not an angle");
         if (!angle.is_sexagesimal() && !parts->unmistakable)
-            return describe_fault(row, angle.column,
+            return describe_fault(columns_, row, angle.column,
                                   "which is not decimal, as the column's first rows are");
         value = parts->value;
         unit = angle.unit_of(*parts, is_ra);
     } else if (angle.is_sexagesimal() && angle.counts_hours(is_ra) && unit != hours &&
                std::abs(value) <= 24) [[unlikely]] {
-        return describe_fault(row, angle.column,
+        return describe_fault(columns_, row, angle.column,
                               "which among sexagesimal angles may be hours or degrees");
     }
     // In radians, the limits themselves can only be written rounded.
     const double limit = unit.half_turn * (is_ra ? 2 : 0.5) + (unit.half_turn < 4 ? 5e-6 : 0);
     if (std::abs(value) > limit) [[unlikely]]
-        return describe_fault(row, angle.column,
+        return describe_fault(columns_, row, angle.column,
                               !is_ra          ? "a declination past 90 degrees"
                               : unit == hours ? "an RA past 24 hours"
                                               : "an RA past 360 degrees");
@@ -299,7 +253,7 @@ Selection::Fault Selection::read_angle(const Row &row, const Angle &angle, bool 
     return {};
 }
 
-Selection::Fault Selection::read_point(const Row &row, Point &point) const {
+Fault Selection::read_point(const Row &row, Point &point) const {
     if (!xyz_) {
         double ra = 0;
         double dec = 0;
@@ -327,40 +281,13 @@ Selection::Fault Selection::read_point(const Row &row, Point &point) const {
     return {};
 }
 
-// A row that one cut drops cannot be bad, whatever its other cells hold. The remaining cuts still
-// look at it, to learn whether their text occurs in the file.
-Selection::Fault Selection::apply_cuts(const Row &row, bool &kept, Catalogue &into) const {
-    into.cuts_matched.resize(cuts_.size());
-    Fault fault;
-    for (size_t i = 0; i < cuts_.size(); ++i) {
-        const auto &[column, cut] = cuts_[i];
-        const bool matched = into.cuts_matched[i];
-        if (!kept && (cut.number || matched))
-            continue;
-        if (!cut.number) {
-            const std::string cell = row.text(column);
-            const auto order = cell <=> row.as_spelt(column, cut.text);
-            if (order == 0)
-                into.cuts_matched[i] = true;
-            else if (kept)
-                check_case(column, cell, cut);
-            kept = kept && cut.keeps(order);
-        } else if (const double value = row.number(column); !std::isnan(value)) {
-            kept = cut.keeps(compare_cell(row, column, value, cut));
-        } else {
-            fault = describe_fault(row, column, "which is not a number");
-        }
-    }
-    return kept ? fault : Fault();
-}
-
-Selection::Fault Selection::read_weight(const Row &row, double &weight) const {
+Fault Selection::read_weight(const Row &row, double &weight) const {
     for (const size_t column : weights_) {
         double factor = 0;
         if (auto fault = read_finite(row, column, factor))
             return fault;
         if (factor < 0 && !reading_.negative_weights) [[unlikely]]
-            return describe_fault(row, column,
+            return describe_fault(columns_, row, column,
                                   "a negative weight, which may mark a missing one; "
                                   "--negative-weights uses it as it is");
         weight *= factor;
@@ -370,13 +297,12 @@ Selection::Fault Selection::read_weight(const Row &row, double &weight) const {
     return {};
 }
 
-Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
-    if (!cuts_.empty()) {
-        bool kept = true;
-        if (auto fault = apply_cuts(row, kept, into); fault || !kept) {
-            into.rows_cut += kept ? 0 : 1;
-            return fault;
-        }
+Fault Selection::take(const Row &row, Catalogue &into) const {
+    if (filter_) {
+        auto [kept, fault] = filter_->judge(row, into.cuts_matched);
+        into.rows_cut += kept || fault ? 0 : 1;
+        if (!kept)
+            return std::move(fault);
     }
     Point point{};
     if (auto fault = read_point(row, point))
@@ -388,7 +314,7 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     if (patches_) {
         const std::string label = patch_label(row, *patches_);
         if (label.empty())
-            return describe_fault(row, *patches_, "which names no region");
+            return describe_fault(columns_, row, *patches_, "which names no region");
         into.patches.push_back(into.labels.number_of(label));
     }
     into.points.push_back(point);
@@ -397,13 +323,6 @@ Selection::Fault Selection::take(const Row &row, Catalogue &into) const {
     if (!weights_.empty())
         into.weights.push_back(weight);
     return {};
-}
-
-void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,
-                    Catalogue &catalogue) {
-    if (!reading.skip_bad)
-        fail("{}: {} (--skip-bad leaves such rows out)", place, fault);
-    catalogue.first_bad_row = fmt::format("{}: {}", place, fault);
 }
 
 } // namespace softhfi::tpacf

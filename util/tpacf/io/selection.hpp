@@ -1,35 +1,15 @@
 #pragma once
 
-#include "util/tpacf/io/columns.hpp"
+#include "util/tpacf/io/row_filter.hpp"
 
 namespace softhfi::tpacf {
-
-// One row of a table, in any format.
-class Row {
-public:
-    [[nodiscard]] virtual double number(size_t column) const = 0; // NaN if it is none
-    [[nodiscard]] virtual std::string text(size_t column) const = 0;
-    // A limit as this column would store it, so that 0.1 equals a single-precision 0.1.
-    [[nodiscard]] virtual double as_stored(size_t /*column*/, double value) const { return value; }
-
-    // A cut's text as this column would spell it, so that "true" equals a FITS logical's T.
-    [[nodiscard]] virtual std::string_view as_spelt(size_t /*column*/,
-                                                    std::string_view text) const {
-        return text;
-    }
-
-    char decimal_mark = '.';
-
-protected:
-    ~Row() = default;
-};
 
 // A Reading, applied to one table's columns. This is the one place where rows are checked and
 // turned into points.
 class Selection {
 public:
-    // Throws if a column is missing. `reading` must outlive it.
-    Selection(const Reading &reading, Columns columns);
+    // Throws if a column is missing. Both arguments must outlive it.
+    Selection(const Reading &reading, const Columns &columns);
 
     // Whether these names include the coordinates.
     static bool recognises(const Reading &reading, const Columns &columns);
@@ -48,11 +28,10 @@ public:
     void sample(const Row &row);
 
     // Adds the row unless it is cut. If it is bad, says why instead.
-    using Fault = std::optional<std::string>;
     Fault take(const Row &row, Catalogue &into) const;
 
     // After the last row: notes which columns were read. Throws if the rows as a whole suggest a
-    // wrong unit, or if a cut found its text in none of them.
+    // wrong unit.
     void finish(Catalogue &catalogue) const;
 
 private:
@@ -77,28 +56,20 @@ private:
     void choose_coordinates();
     [[nodiscard]] Angle with_unit(size_t column, bool is_ra) const;
     void check_unit(const std::vector<Point> &points) const;
-    void check_case(size_t column, const std::string &cell, const Cut &cut) const;
     Fault read_weight(const Row &row, double &weight) const;
-    Fault apply_cuts(const Row &row, bool &kept, Catalogue &into) const;
     Fault read_angle(const Row &row, const Angle &angle, bool is_ra, double &value) const;
     Fault read_point(const Row &row, Point &point) const;
     Fault read_finite(const Row &row, size_t column, double &value) const;
     [[nodiscard]] std::string describe(const Angle &angle) const;
-    [[nodiscard]] std::string describe_fault(const Row &row, size_t column,
-                                             std::string_view what) const;
 
     const Reading &reading_;
-    Columns columns_;
+    const Columns &columns_;
     Angle ra_{}, dec_{};
     std::optional<std::array<size_t, 3>> xyz_;
     int unit_vector_majority_ = 0; // over vectors of other lengths, in the sample
     std::vector<size_t> weights_;
-    std::vector<std::pair<size_t, Cut>> cuts_;
+    std::optional<RowFilter> filter_;
     std::optional<size_t> patches_;
 };
-
-// Throws for the first bad row, which is at `place`. With --skip-bad it only notes the row.
-void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,
-                    Catalogue &catalogue);
 
 } // namespace softhfi::tpacf

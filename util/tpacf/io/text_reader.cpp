@@ -24,7 +24,7 @@ struct Chunk {
     Catalogue rows;
     uint64_t lines = 0;
     uint64_t first_bad_line = 0; // from the chunk's first
-    Selection::Fault first_fault;
+    Fault first_fault;
     std::exception_ptr failure;
 };
 
@@ -173,10 +173,10 @@ private:
             rest = record.read(rest);
             if (record.used() == 0)
                 continue;
-            Selection::Fault fault =
-                record.fits(width) ? selection_.take(record, chunk.rows)
-                                   : fmt::format("the table has {} columns, but this row has {}",
-                                                 width, record.fields().size());
+            Fault fault = record.fits(width)
+                              ? selection_.take(record, chunk.rows)
+                              : fmt::format("the table has {} columns, but this row has {}", width,
+                                            record.fields().size());
             if (fault && chunk.rows.rows_skipped++ == 0) [[unlikely]] {
                 chunk.first_fault = std::move(fault);
                 chunk.first_bad_line = chunk.lines;

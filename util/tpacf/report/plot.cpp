@@ -127,8 +127,9 @@ std::string spelled_name(const std::string &path) {
 std::string title_of(const Result &result) {
     std::string names;
     for (const Role role : {data, data2})
-        for (const std::string &path : result.settings.files[role])
-            names += (role == data ? "" : " \u00d7 ") + spelled_name(path);
+        if (const auto &files = result.settings.files[role]; !files.empty())
+            names += (role == data ? "" : " \u00d7 ") + spelled_name(files[0]) +
+                     (files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "");
     return fmt::format("{}: {}, with {} errors", names, result.estimate->name,
                        result.settings.resamples() ? "jackknife" : "Poisson");
 }

@@ -13,21 +13,6 @@ std::string decimal(double value) {
     return std::isnan(value) ? "nan" : fmt::format("{}", value);
 }
 
-std::string describe_cuts(const std::vector<Cut> &cuts) {
-    std::string text;
-    for (const Cut &cut : cuts) {
-        const char *relation = cut.if_less && cut.if_greater ? "!="
-                               : cut.if_less                 ? cut.if_equal ? "<=" : "<"
-                               : cut.if_greater              ? cut.if_equal ? ">=" : ">"
-                                                             : "==";
-        text +=
-            fmt::format("{} {:?} {} {}", text.empty() ? "; where" : " and", cut.column, relation,
-                        cut.number ? long_integer(cut.text).value_or(decimal(*cut.number))
-                                   : fmt::format("{:?}", cut.text));
-    }
-    return text;
-}
-
 std::string describe_jackknife(const Result &result) {
     return fmt::format("jackknife over {} regions, cross-pairs {}",
                        result.survey.patch_names().size(),

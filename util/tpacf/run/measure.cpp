@@ -16,7 +16,7 @@ namespace {
 // The default range is the same on the sky in every unit.
 Bins bins_of(const Settings &settings) {
     if (!settings.edges_file.empty())
-        return Bins::from_file(settings.edges_file, settings.unit);
+        return Bins::from_file(settings.edges_file, settings.unit, settings.edges_decimal_mark);
     const double per_arcminute = settings.unit.half_turn / arcminutes.half_turn;
     const double low = settings.min.value_or(settings.linear ? 0 : 0.01 * per_arcminute);
     const double high = settings.max.value_or(10'000 * per_arcminute);

@@ -12,7 +12,8 @@ public:
     static Bins logarithmic(double low, double high, std::optional<unsigned> count, Unit unit);
     static Bins linear(double low, double high, unsigned count, Unit unit);
     // Each line of the file holds one edge, or the two edges of one bin.
-    static Bins from_file(const std::string &path, Unit unit);
+    static Bins from_file(const std::string &path, Unit unit,
+                          std::optional<char> decimal_mark = {});
 
     [[nodiscard]] size_t size() const noexcept { return edges_.size() - 1; }
     [[nodiscard]] Unit unit() const noexcept { return unit_; }

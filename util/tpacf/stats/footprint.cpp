@@ -57,10 +57,10 @@ public:
         const Outliers found = outside(galaxies);
         if (expects_many_randoms(found) && found.exceed(outside(set_)))
             fail("{:.0f}% of {} lies where {} has no randoms, as at {}. Each random set must cover "
-                 "all of the data, so join sets that cover parts of it, and check the columns, "
-                 "units and cuts{}",
+                 "all of the data, so join files that cover parts of it with --{}-join, and check "
+                 "the columns, units and cuts{}",
                  100 * found.share(), galaxies.path, set_.path,
-                 describe_position(found.example->point), counts_only_hint);
+                 describe_position(found.example->point), role_names[set_.role], counts_only_hint);
     }
 
     // A source of the other catalogue in a cross-correlation may have patches that this set lacks.

@@ -34,6 +34,7 @@ struct Settings {
     std::optional<unsigned> bins;
     bool linear = false;
     std::string edges_file;
+    std::optional<char> edges_decimal_mark;
     bool mean_angle = false;
     bool counts_only = false;
 

@@ -1,7 +1,6 @@
 #include "util/tpacf/stats/survey.hpp"
 
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/io/input_file.hpp"
 #include "util/tpacf/stats/digest.hpp"
 
 #include <algorithm>
@@ -49,9 +48,15 @@ Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
                                                     : std::array{data, data2, randoms, randoms2};
     for (unsigned patch = 1; patch <= settings.jackknife; ++patch)
         names_.push_back(std::to_string(patch));
-    for (const Role role : order)
-        for (const std::string &path : settings.files[role])
-            scan(sources_[role].emplace_back(Source{role, path}));
+    for (const Role role : order) {
+        const std::span paths = settings.files[role];
+        const size_t joined = settings.readings[role].files_joined;
+        for (size_t first = 0; first < paths.size(); first += joined) {
+            const std::span files = paths.subspan(first, joined);
+            scan(sources_[role].emplace_back(
+                Source{role, joined_name(files), {files.begin(), files.end()}}));
+        }
+    }
     if (!settings.readings[data].patches.empty())
         unite_labels();
 }
@@ -89,7 +94,7 @@ void Survey::assign_patches(Catalogue &catalogue) const {
 }
 
 void Survey::scan(Source &source) {
-    Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
+    Catalogue catalogue = read_joined(source.files, settings_.readings[source.role]);
     if (settings_.jackknife > 0 && !patches_)
         make_patches(catalogue);
     assign_patches(catalogue);
@@ -113,8 +118,7 @@ void Survey::scan(Source &source) {
     }
     source.summary += "; " + catalogue.columns;
 
-    const bool hold =
-        source.size <= budget_ || is_first || !regular_file_size(TablePath(source.path).file);
+    const bool hold = source.size <= budget_ || is_first || !can_be_read_again(source.files);
     budget_ -= std::min(budget_, source.size);
     if (!hold || !settings_.checkpoint.empty())
         source.digest = digest_of(catalogue);
@@ -160,7 +164,7 @@ std::vector<uint16_t> Survey::patch_numbers(const Source &source) const {
 std::shared_ptr<const Catalogue> Survey::peek(const Source &source) const {
     if (source.held)
         return source.held;
-    Catalogue catalogue = read_catalogue(source.path, settings_.readings[source.role]);
+    Catalogue catalogue = read_joined(source.files, settings_.readings[source.role]);
     assign_patches(catalogue);
     if (digest_of(catalogue) != source.digest)
         fail("{} has changed since the run began", source.path);

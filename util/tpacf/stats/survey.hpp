@@ -20,10 +20,11 @@ struct Moments {
     }
 };
 
-// One input file, and what was learnt from reading it.
+// One catalogue or random set, and what was learnt from reading it.
 struct Source {
     Role role;
-    std::string path;
+    std::string path; // for messages: it names all the files
+    std::vector<std::string> files;
     size_t size = 0;
     std::string summary; // for the comments above the table
     std::string digest;  // of its content, if that is needed

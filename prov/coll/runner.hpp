@@ -23,20 +23,22 @@ struct Group {
 // messages are then empty and have CQ data, which passes the failure on.
 class Runner {
 public:
-    using Done = std::function<void(int error)>;
+    // Reports the end of a collective. False means that it must be tried again later.
+    using Done = std::function<bool(int error)>;
 
     // The group's first tag is a hash of its members and of how often they have been joined, so
-    // every member computes the same tag without sending a message.
-    Group join(std::vector<Address> members, size_t rank);
+    // every member computes the same tag without sending a message. The join ends with a barrier.
+    // If either of these throws, nothing has happened, so the caller may try again.
+    Group join(std::vector<Address> members, size_t rank, Done done);
     void start(Group &group, const Call &call, Done done);
 
     [[nodiscard]] bool busy() const noexcept { return !jobs_.empty(); }
-    bool progress(psm::Engine &engine);
+    bool progress(psm::Engine &engine) noexcept;
 
 private:
     struct Job final : psm::CompletionHandler {
-        Job(Group &group, const Call &call, Done when_done)
-            : members(group.members), tag(group.next_tag++),
+        Job(const Group &group, const Call &call, Done when_done)
+            : members(group.members), tag(group.next_tag),
               schedule(call, group.rank, members.size()), done(std::move(when_done)) {}
 
         void count(psm::Request &ended) noexcept override {
@@ -45,8 +47,8 @@ private:
                 error =
                     (ended.entry.flags & psm::flag::remote_data) != 0 ? ECONNABORTED : ended.error;
         }
-        bool issue(psm::Engine &engine, const Schedule::Transfer &transfer);
-        bool advance(psm::Engine &engine);
+        bool issue(psm::Engine &engine, const Schedule::Transfer &transfer) noexcept;
+        bool advance(psm::Engine &engine) noexcept;
 
         std::vector<Address> members;
         uint64_t tag;

@@ -68,20 +68,18 @@ int defer(Endpoint &endpoint, Call call, const Deferral *deferral, Step step) {
     if (deferral != nullptr)
         call.sink = &endpoint.domain->sink_for(own.queue, when.completion);
 
-    const auto fail = [&endpoint, call](int error) {
-        psm::Stock &stock = endpoint.domain->stock;
-        psm::Request &request = stock.requests.make(psm::Completion{call.context, call.kind},
-                                                    &sink_of(endpoint, call), 0U);
-        request.error = error;
-        stock.finish(request);
+    auto attempt = [&endpoint, call, step = std::move(step), failure = 0](int error) mutable {
+        failure = failure != 0 ? failure : error;
+        if (failure == 0) {
+            const int status = guarded([&] { return step(endpoint, call); });
+            if (status == 0 || status == -FI_EAGAIN)
+                return status == 0;
+            failure = -status; // the call that queued it has returned
+        }
+        return endpoint.domain->stock.try_finish({call.context, call.kind}, sink_of(endpoint, call),
+                                                 0, failure);
     };
-    auto attempt = [&endpoint, call, fail, step = std::move(step)] {
-        const int status = guarded([&] { return step(endpoint, call); });
-        if (status != 0 && status != -FI_EAGAIN) // the call that queued it has returned
-            fail(-status);
-        return status != -FI_EAGAIN;
-    };
-    when.trigger->defer(when.threshold, {&endpoint, when.name, std::move(attempt), fail});
+    when.trigger->defer(when.threshold, {&endpoint, when.name, std::move(attempt)});
     endpoint.domain->progress();
     return 0;
 }

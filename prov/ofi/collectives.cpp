@@ -62,10 +62,7 @@ int begin_collective(Endpoint &endpoint, const Call &call, const Arguments &argu
     const auto report = [&stock, &sink, call,
                          options = endpoint.options_for(call.role, call.flags) &
                                    psm::option::report](int error) {
-        psm::Request &request =
-            stock.requests.make(psm::Completion{call.context, call.kind}, &sink, options);
-        request.error = error;
-        stock.finish(request);
+        return stock.try_finish({call.context, call.kind}, sink, options, error);
     };
     const coll::Call what{arguments.kind,
                           arguments.data,

@@ -2,6 +2,8 @@
 
 #include "prov/ofi/limits.hpp"
 
+#include <bit>
+
 namespace softhfi::ofi {
 namespace {
 
@@ -123,25 +125,51 @@ CompletionQueue::~CompletionQueue() {
         domain->stock.requests.destroy(queue.entries.pop_front());
 }
 
-void CompletionQueue::post(void *context, uint64_t flags, int error, std::string text) {
+void CompletionQueue::reserve_place() {
     const std::lock_guard lock(posting_);
-    posted_.push_back({context, flags, error, std::move(text)});
+    posted_.reserve(std::bit_ceil(posted_.size() + places_ + 1));
+    ++places_;
+}
+
+void CompletionQueue::release_places(size_t count) noexcept {
+    const std::lock_guard lock(posting_);
+    places_ -= count;
+}
+
+void CompletionQueue::post(void *context, uint64_t flags, int error, const char *text) noexcept {
+    const std::lock_guard lock(posting_);
+    --places_;
+    Posted &posted = posted_.emplace_back(Posted{context, flags, error, {}});
     has_posted_ = true;
+    try {
+        posted.text = text;
+    } catch (const std::bad_alloc &) {
+        warn("out of memory for the text of an error: %s", text);
+    }
     wake_waiters();
 }
 
-// Moves the entries from post() to the queue. Each has no sink, and keeps its text in its Extra.
+// Moves the entries from post() to the queue, as far as memory lasts. Each has no sink, and keeps
+// its text in its Extra.
 void CompletionQueue::merge_posted() noexcept {
     const std::lock_guard lock(posting_);
-    for (const Posted &posted : std::exchange(posted_, {})) {
-        psm::Request &request =
-            domain->stock.requests.make(psm::Completion{posted.context, posted.flags}, nullptr, 0U);
-        request.error = posted.error;
-        if (const Bytes text = std::as_bytes(std::span(posted.text)); !text.empty())
-            request.more().bytes.assign(text.begin(), text.end());
-        queue.entries.push_back(request);
+    psm::Stock &stock = domain->stock;
+    auto next = posted_.begin();
+    try {
+        for (; next != posted_.end(); ++next) {
+            psm::Request &request =
+                stock.requests.make(psm::Completion{next->context, next->flags}, nullptr, 0U);
+            request.error = next->error;
+            if (const Bytes text = std::as_bytes(std::span(next->text)); !text.empty())
+                stock.prepare(request,
+                              [&] { request.more().bytes.assign(text.begin(), text.end()); });
+            queue.entries.push_back(request);
+        }
+    } catch (const std::bad_alloc &) {
+        domain->service.wake_soon();
     }
-    has_posted_ = false;
+    posted_.erase(posted_.begin(), next);
+    has_posted_ = !posted_.empty();
 }
 
 ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {

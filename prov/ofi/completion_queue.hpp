@@ -12,8 +12,11 @@ public:
     CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *context);
     ~CompletionQueue() override;
 
-    // Adds an entry from any thread, without the gate. `text` explains an error.
-    void post(void *context, uint64_t flags, int error = 0, std::string text = {});
+    // These need no gate, and any thread may call them. Each post() uses up a place that was
+    // reserved for it. `text` explains an error, if there is memory for it.
+    void reserve_place();
+    void release_places(size_t count) noexcept;
+    void post(void *context, uint64_t flags, int error, const char *text) noexcept;
 
     // take() and take_error() need the gate.
 
@@ -68,6 +71,7 @@ private:
     bool has_threshold_;
     std::mutex posting_;
     std::vector<Posted> posted_;
+    size_t places_ = 0; // reserved in `posted_`
     ErrorData error_data_;
 };
 

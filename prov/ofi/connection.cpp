@@ -107,34 +107,44 @@ void Connection::listen() noexcept {
     endpoint_.domain->enable_auto_progress();
 }
 
-void Connection::begin(State from, State to) {
+void Connection::prepare(State from) {
     require(state_ == from, FI_EOPBADSTATE, "an endpoint connects or accepts only once");
     if (!endpoint_.events)
         endpoint_.events = endpoint_.domain->events;
     require(bool(endpoint_.events), FI_ENOEQ, "a connected endpoint needs an event queue");
     endpoint_.enable();
-    state_ = to;
+    endpoint_.core->peers.reserve(1);
 }
 
 void Connection::connect(std::optional<Address> listener, Bytes data) {
     const ControlLock lock(endpoint_.domain->gate);
     require(listener || peer_name_, FI_EINVAL, "there is no address to connect to");
-    begin(State::fresh, State::connecting);
+    prepare(State::fresh);
     peer_name_ = listener ? listener : peer_name_;
     token_ = random_token();
     endpoint_.engine->peer(*peer_name_).bound = true;
-    send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::request, .token = token_}, data,
-              sink_);
+    state_ = State::connecting;
+    try {
+        send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::request, .token = token_},
+                  data, sink_);
+    } catch (const std::bad_alloc &) {
+        if (state_ == State::connecting)
+            fail(FI_ENOMEM);
+    }
 }
 
 void Connection::accept(Bytes data) {
     const ControlLock lock(endpoint_.domain->gate);
-    begin(State::requested, State::connected);
+    prepare(State::requested);
+    psm::Peer &client = endpoint_.engine->peer(*peer_name_);
     // We post our FI_CONNECTED first, so that this client's next FI_CONNREQ cannot overtake it.
-    endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid);
-    attach(endpoint_.engine->peer(*peer_name_));
-    send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::accept, .token = token_}, data,
-              sink_);
+    attach(client, {});
+    try {
+        send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::accept, .token = token_},
+                  data, sink_);
+    } catch (const std::bad_alloc &) {
+        hang_up();
+    }
 }
 
 void Connection::shut_down() {
@@ -175,17 +185,20 @@ Address Connection::peer_name() const {
     return *peer_name_;
 }
 
-void Connection::attach(psm::Peer &peer) noexcept {
+void Connection::attach(psm::Peer &peer, Bytes data) noexcept {
+    state_ = State::connected;
     peer_ = &peer;
     peer.bound = true;
     endpoint_.core->peers = {&peer};
+    endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid, nullptr, data,
+                                      std::move(first_event_));
 }
 
 void Connection::fail(int error, Bytes data) noexcept {
     state_ = State::over;
     endpoint_.core->peers.clear();
     fid &self = endpoint_.handle.fid.fid;
-    endpoint_.events->post_error({&self, self.context}, error, data);
+    endpoint_.events->post_error({&self, self.context}, error, data, std::move(first_event_));
 }
 
 void Connection::hang_up() noexcept {
@@ -193,7 +206,7 @@ void Connection::hang_up() noexcept {
         return;
     state_ = State::over;
     endpoint_.core->peers.clear();
-    endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid);
+    endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid, nullptr, {}, std::move(shutdown_event_));
 }
 
 void Connection::on_note(psm::Peer &from, Bytes text) noexcept {
@@ -207,9 +220,7 @@ void Connection::on_note(psm::Peer &from, Bytes text) noexcept {
     endpoint_.engine->peer(*peer_name_).bound = false;
     if (note.kind != Note::Kind::accept)
         return fail(FI_ECONNREFUSED, text);
-    state_ = State::connected;
-    attach(from);
-    endpoint_.events->post_connection(FI_CONNECTED, endpoint_.handle.fid.fid, nullptr, text);
+    attach(from, text);
 }
 
 // A listener answers every request before it closes, so only its failure refuses a connection here.

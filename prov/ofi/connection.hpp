@@ -1,6 +1,7 @@
 #pragma once
 
 #include "prov/ofi/endpoint_core.hpp"
+#include "prov/ofi/event_queue.hpp"
 
 namespace softhfi::ofi {
 
@@ -32,7 +33,7 @@ Bytes connection_data(const void *data, size_t size); // throws if it is too lon
 // The state of an FI_EP_MSG endpoint. Its calls take the gate.
 class Connection final : psm::Observer, psm::CompletionHandler {
 public:
-    Connection(Endpoint &endpoint, std::optional<Address> destination) noexcept
+    Connection(Endpoint &endpoint, std::optional<Address> destination)
         : endpoint_(endpoint), peer_name_(destination) {}
 
     // Takes over a connection request, or the address of a passive endpoint.
@@ -50,8 +51,8 @@ public:
 private:
     enum class State : uint8_t { fresh, requested, connecting, connected, over };
 
-    void begin(State from, State to);
-    void attach(psm::Peer &peer) noexcept;
+    void prepare(State from);
+    void attach(psm::Peer &peer, Bytes data) noexcept;
     void fail(int error, Bytes data = {}) noexcept;
     void hang_up() noexcept;
     void on_note(psm::Peer &from, Bytes text) noexcept override;
@@ -66,6 +67,8 @@ private:
     std::optional<Address> peer_name_;
     psm::Peer *peer_ = nullptr;
     psm::Sink sink_{nullptr, this};
+    EventQueue::Slot first_event_; // FI_CONNECTED, or the error in its place
+    EventQueue::Slot shutdown_event_;
 };
 
 } // namespace softhfi::ofi

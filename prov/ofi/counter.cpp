@@ -52,7 +52,7 @@ Counter::~Counter() {
     leave_set();
     const ControlLock lock(domain->gate);
     domain->forget(static_cast<psm::CompletionHandler *>(this));
-    domain->triggers.drop([&](const void *counter, const coll::Work &work) {
+    domain->triggers.take([&](const void *counter, const coll::Work &work) {
         return counter == this || work.owner == this;
     });
 }

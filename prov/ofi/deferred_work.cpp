@@ -23,7 +23,7 @@ void queue_counter_change(Domain &domain, const fi_deferred_work &work, const De
             "a change of a counter needs that counter, and no completion counter");
     const GateLock lock(domain.gate);
     const auto change = [target, value = work.op.cntr->value,
-                         adds = work.op_type == FI_OP_CNTR_ADD] {
+                         adds = work.op_type == FI_OP_CNTR_ADD](int /*error*/) {
         target->change(&Counter::Values::successes, value, adds);
         return true;
     };
@@ -91,13 +91,14 @@ void control_work(Domain &domain, int command, void *argument) {
         return queue_work(domain, *work);
     const GateLock lock(domain.gate);
     if (command == FI_CANCEL_WORK) {
-        require(domain.triggers.drop(
-                    [&](const void *, const coll::Work &each) { return each.name == work; }) > 0,
-                FI_ENOENT, "");
+        const auto is_named = [&](const void *, const coll::Work &each) {
+            return each.name == work;
+        };
+        require(!domain.triggers.take(is_named).empty(), FI_ENOENT, "");
         return;
     }
     const Counter *only = work != nullptr ? counter_in(domain, work->triggering_cntr) : nullptr;
-    domain.triggers.drop([&](const void *counter, const coll::Work &) {
+    domain.triggers.take([&](const void *counter, const coll::Work &) {
         return only == nullptr || counter == only;
     });
 }

@@ -150,6 +150,13 @@ void Domain::mark_work_pending() noexcept {
     service.wake_soon();
 }
 
+void Domain::cancel(coll::Triggers::Queue work) noexcept {
+    triggers.fail(std::move(work), FI_ECANCELED);
+    triggers.run();
+    if (triggers.any_due())
+        mark_work_pending();
+}
+
 void Domain::choose_only_engine() noexcept {
     only_engine_ = engines_.size() == 1 && !has_pending_work_ ? engines_.front() : nullptr;
 }

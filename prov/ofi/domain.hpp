@@ -28,6 +28,7 @@ public:
         return progress();
     }
     void mark_work_pending() noexcept; // a collective has started, or triggered work is due
+    void cancel(coll::Triggers::Queue work) noexcept;
 
     // Call after each poll. True if the caller, once out of the gate, should yield().
     bool should_yield(bool productive) noexcept { return crowded_ && count_poll(productive); }

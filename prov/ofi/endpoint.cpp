@@ -204,10 +204,10 @@ uint32_t Endpoint::options_for(Role role, uint64_t flags) const noexcept {
 void Endpoint::close() {
     if (connection)
         connection->abandon();
-    std::vector<coll::Work> dropped;
+    coll::Triggers::Queue dropped;
     {
         const ControlLock lock(domain->gate);
-        dropped = domain->triggers.take([&](const coll::Work &work) { return work.owner == this; });
+        dropped = domain->triggers.take([&](const void *, const coll::Work &work) { return work.owner == this; });
         if (inbox != nullptr && !shared_receive_ && !own_core_ && !original_)
             inbox->discard_posted();
     }
@@ -216,10 +216,9 @@ void Endpoint::close() {
             own_core_->drain_and_disconnect();
         if (scalable_)
             require(wait_until_idle(), FI_EBUSY, "the context's buffers are still in use");
-    } catch (const Error &) { // the endpoint stays open, so the dropped work must be reported
+    } catch (...) { // the endpoint stays open, so the dropped work must be reported
         const ControlLock lock(domain->gate);
-        for (const coll::Work &work : dropped)
-            work.fail(FI_ECANCELED);
+        domain->cancel(std::move(dropped));
         throw;
     }
 }
@@ -290,11 +289,12 @@ ssize_t Endpoint::cancel(void *context) {
     const GateLock lock(domain->gate);
     if (inbox != nullptr && inbox->cancel(context))
         return 0;
-    const std::vector<coll::Work> cancelled = domain->triggers.take(
-        [&](const coll::Work &work) { return work.owner == this && work.name == context; });
-    for (const coll::Work &work : cancelled)
-        work.fail(FI_ECANCELED);
-    return cancelled.empty() ? -FI_ENOENT : 0;
+    coll::Triggers::Queue cancelled = domain->triggers.take(
+        [&](const void *, const coll::Work &work) { return work.owner == this && work.name == context; });
+    if (cancelled.empty())
+        return -FI_ENOENT;
+    domain->cancel(std::move(cancelled));
+    return 0;
 }
 
 void Endpoint::get_option(int name, void *value, size_t *size) const {

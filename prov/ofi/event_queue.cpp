@@ -1,5 +1,7 @@
 #include "prov/ofi/event_queue.hpp"
 
+#include "prov/ofi/limits.hpp"
+
 namespace softhfi::ofi {
 namespace {
 
@@ -34,12 +36,6 @@ const char *explain_event(fid_eq * /*queue*/, int error, const void * /*data*/, 
 constinit fi_ops_eq eq_ops{sizeof(fi_ops_eq), read_event,  read_event_error,
                            write_event,       await_event, explain_event};
 
-std::vector<std::byte> joined(Bytes first, Bytes second = {}) {
-    std::vector<std::byte> bytes;
-    append(bytes, first, second);
-    return bytes;
-}
-
 } // namespace
 
 EventQueue::EventQueue(Fabric &fabric, const fi_eq_attr *attributes, void *context)
@@ -52,36 +48,41 @@ EventQueue::EventQueue(Fabric &fabric, const fi_eq_attr *attributes, void *conte
     open_wait_object(attributes->wait_obj, attributes->wait_set);
 }
 
-void EventQueue::push(Event event) {
+EventQueue::Slot::Slot() : node_(1) {
+    node_.front().bytes.reserve(sizeof(fi_eq_entry) + max_cm_data_bytes);
+}
+
+void EventQueue::push(Event event, Bytes entry, Bytes data, Slot slot) noexcept {
+    event.bytes = std::move(slot.node_.front().bytes);
+    append(event.bytes, entry, data.first(std::min(data.size(), max_cm_data_bytes)));
+    slot.node_.front() = std::move(event);
     const std::lock_guard lock(mutex_);
-    events_.push_back(std::move(event));
+    events_.splice(events_.end(), slot.node_);
     wake_waiters();
 }
 
-void EventQueue::post(uint32_t event, const fi_eq_entry &entry) {
-    push({.type = event,
-          .subject = entry,
-          .least_size = sizeof entry,
-          .bytes = joined(bytes_of(entry))});
+void EventQueue::post(uint32_t event, const fi_eq_entry &entry, Slot slot) noexcept {
+    push({.type = event, .subject = entry, .least_size = sizeof entry}, bytes_of(entry), {},
+         std::move(slot));
 }
 
-void EventQueue::post_connection(uint32_t event, fid &endpoint, Info info, Bytes data) {
+void EventQueue::post_connection(uint32_t event, fid &endpoint, Info info, Bytes data,
+                                 Slot slot) noexcept {
     const std::array<const void *, 2> entry{&endpoint, info.get()};
     static_assert(sizeof entry == sizeof(fi_eq_cm_entry));
-    push({.type = event,
-          .subject = {&endpoint},
-          .least_size = sizeof entry,
-          .bytes = joined(bytes_of(entry), data),
-          .info = std::move(info)});
+    push({.type = event, .subject = {&endpoint}, .least_size = sizeof entry, .info = std::move(info)},
+         bytes_of(entry), data, std::move(slot));
 }
 
-void EventQueue::post_error(const fi_eq_entry &entry, int error, Bytes data) {
-    push({.error = error, .subject = entry, .bytes = joined(data)});
+void EventQueue::post_error(const fi_eq_entry &entry, int error, Bytes data, Slot slot) noexcept {
+    push({.error = error, .subject = entry}, {}, data, std::move(slot));
 }
 
 ssize_t EventQueue::write(uint32_t event, Bytes entry) {
     require(writable_, FI_EINVAL, "an event queue can be written only if opened with FI_WRITE");
-    push({.type = event, .least_size = entry.size(), .bytes = joined(entry)});
+    Slot slot;
+    slot.node_.front().bytes.reserve(entry.size());
+    push({.type = event, .least_size = entry.size()}, entry, {}, std::move(slot));
     return static_cast<ssize_t>(entry.size());
 }
 

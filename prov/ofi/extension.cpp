@@ -30,23 +30,51 @@ public:
     cxl::Region region;
 };
 
-class OpenAccelerator final : public Object, accel::Completions {
-    const Held<CoherentRegion> region_;
-    const Held<CompletionQueue> queue_;
+// Reports an accelerator's news in a completion queue. The room for it is reserved beforehand.
+class JobReporter final : public accel::Completions {
+public:
+    explicit JobReporter(CompletionQueue &queue) : queue_(queue) {
+        expect_one(); // for lines_lost()
+    }
+    JobReporter(const JobReporter &) = delete;
+    JobReporter &operator=(const JobReporter &) = delete;
+    ~JobReporter() { queue_->release_places(expected_); }
 
+    void expect_one() {
+        queue_->reserve_place();
+        ++expected_;
+    }
+    void expect_one_fewer() noexcept {
+        --expected_;
+        queue_->release_places(1);
+    }
+
+private:
     void complete(void *context, int error, const char *why) noexcept override {
+        --expected_;
         queue_->post(context, SOFTHFI_JOB, error, error != 0 ? why : "");
     }
-    void lines_lost(const char *why) noexcept override { queue_->post(nullptr, 0, FI_EIO, why); }
+    void lines_lost(const char *why) noexcept override {
+        --expected_;
+        queue_->post(nullptr, 0, FI_EIO, why);
+    }
+
+    const Held<CompletionQueue> queue_;
+    std::atomic<size_t> expected_{0};
+};
+
+class OpenAccelerator final : public Object {
+    const Held<CoherentRegion> region_;
 
 public:
     OpenAccelerator(CoherentRegion &region, CompletionQueue &queue, const accel::Options &options)
-        : region_(region), queue_(queue), accelerator(region.region, options, *this) {
+        : region_(region), reporter(queue), accelerator(region.region, options, reporter) {
         handle.fid.port = static_cast<int>(accelerator.port());
         handle.fid.pid = accelerator.pid();
     }
 
     Handle<softhfi_accel> handle{*this, FI_CLASS_UNSPEC, nullptr};
+    JobReporter reporter;
     accel::Accelerator accelerator;
 };
 
@@ -257,9 +285,15 @@ int accel_open(softhfi_region *region, const softhfi_accel_attr *given, fid_cq *
 int submit_job(softhfi_accel *accel, const softhfi_job *given) noexcept {
     return explained([&] {
         const softhfi_job job = read_sized(&required(given));
-        usable<OpenAccelerator>(accel).accelerator.submit(
-            &required(job.kernel), items_at(job.buffers, job.buffer_count),
-            items_at(job.parameters, job.parameter_count), job.context);
+        auto &open = usable<OpenAccelerator>(accel);
+        open.reporter.expect_one();
+        try {
+            open.accelerator.submit(&required(job.kernel), items_at(job.buffers, job.buffer_count),
+                                    items_at(job.parameters, job.parameter_count), job.context);
+        } catch (...) {
+            open.reporter.expect_one_fewer();
+            throw;
+        }
     });
 }
 

@@ -17,21 +17,25 @@ Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
     handle.fid.fi_addr = reinterpret_cast<uintptr_t>(this);
 
     const auto report_join = [this, open = open_](int error) {
-        const fi_eq_entry entry{&handle.fid.fid, *open ? handle.fid.fid.context : nullptr};
-        if (*open && error == 0)
-            events_->post(FI_JOIN_COMPLETE, entry);
-        else if (*open)
-            events_->post_error(entry, error);
+        if (!*open)
+            return true;
+        const fi_eq_entry entry{&handle.fid.fid, handle.fid.fid.context};
+        if (error == 0)
+            events_->post(FI_JOIN_COMPLETE, entry, std::move(join_event_));
+        else
+            events_->post_error(entry, error, {}, std::move(join_event_));
+        return true;
     };
     const auto rank =
         static_cast<size_t>(std::ranges::find(members, member.core->address()) - members.begin());
-    member.groups.push_back(this);
-    if (rank == members.size()) {
+    member.groups.reserve(member.groups.size() + 1); // nothing may fail once the join has begun
+    if (rank == members.size())
         report_join(0);
+    else
+        group = member.core->collectives.join(std::move(members), rank, report_join);
+    member.groups.push_back(this);
+    if (!group)
         return;
-    }
-    group = member.core->collectives.join(std::move(members), rank);
-    member.core->collectives.start(*group, {}, report_join);
     member.domain->mark_work_pending();
     member.domain->enable_auto_progress(); // since the application may only read its event queue
 }

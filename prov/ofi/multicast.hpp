@@ -18,6 +18,7 @@ public:
 
 private:
     Held<EventQueue> events_;
+    EventQueue::Slot join_event_;
     std::shared_ptr<bool> open_ = std::make_shared<bool>(true); // for a join that ends later
 };
 

@@ -138,15 +138,18 @@ void PassiveEndpoint::listen() {
     domain_.enable_auto_progress();
 }
 
-void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept {
+void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept try {
     Note note{};
     if (!take(text, note) || note.kind != Note::Kind::request)
         return;
+    EventQueue::Slot slot;
     Info info = duplicate(info_.get());
     set_address(info->src_addr, info->src_addrlen, name_);
     set_address(info->dest_addr, info->dest_addrlen, from.address());
     info->handle = &requests_.emplace_back(*this, from.address(), note.token).handle.fid.fid;
-    events_->post_connection(FI_CONNREQ, handle.fid.fid, std::move(info), text);
+    events_->post_connection(FI_CONNREQ, handle.fid.fid, std::move(info), text, std::move(slot));
+} catch (const std::bad_alloc &) {
+    from.engine.out_of_memory(from); // the client's connection is then refused
 }
 
 void PassiveEndpoint::reject(const fid *request, Bytes data) {

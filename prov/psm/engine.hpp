@@ -68,7 +68,7 @@ public:
     }
 
     // A receive that names this peer has been posted, so its death must come to our notice.
-    void expect(Peer &peer);
+    void expect(Peer &peer) noexcept;
 
     // Each of these returns whether anything moved.
     [[gnu::always_inline]] bool progress() noexcept {

@@ -80,7 +80,7 @@ int Engine::connect(Peer &peer) noexcept try {
     return ENOMEM;
 }
 
-void Engine::expect(Peer &peer) {
+void Engine::expect(Peer &peer) noexcept {
     if (peer.state != Peer::State::idle || peer.departed)
         return;
     if (const int error = connect(peer);

@@ -34,6 +34,17 @@ public:
             discard(request);
     }
 
+    // Reports an operation that never had a request. False if there is no memory for that now.
+    bool try_finish(const Completion &entry, const Sink &sink, uint32_t options,
+                    int error) noexcept {
+        if (!requests.try_restock())
+            return false;
+        Request &request = requests.make(entry, &sink, options);
+        request.error = error;
+        finish(request);
+        return true;
+    }
+
     // Gives up a request without a word.
     [[gnu::noinline]] void discard(Request &request) noexcept {
         if (request.has(option::carved))

@@ -35,7 +35,10 @@ bool Queue::poll() {
 
 Completion Queue::read_error() const {
     Completion error{};
-    require_eq(fi_cq_readerr(cq, &error, 0), 1);
+    ssize_t result = -FI_ENOMEM;
+    while (result == -FI_ENOMEM) // a test may be making allocations fail
+        result = fi_cq_readerr(cq, &error, 0);
+    require_eq(result, 1);
     require(error.err > 0, "an error entry has a positive error number");
     std::array<char, 256> text{};
     error.explanation =

@@ -51,6 +51,13 @@ struct Communicator {
         std::vector<uint64_t> data;
         std::vector<uint64_t> result;
         std::optional<int> ended;
+
+        coll::Runner::Done report() {
+            return [this](int error) {
+                ended = error;
+                return true;
+            };
+        }
     };
 
     explicit Communicator(size_t size) : members(size) {
@@ -59,7 +66,10 @@ struct Communicator {
             addresses.push_back(
                 (member.node = &rig.add({.parameters = {.faults = {.drop = 0.02}}}))->address);
         for (size_t rank = 0; rank < size; ++rank)
-            members[rank].group = members[rank].runner.join(addresses, rank);
+            members[rank].group = members[rank].runner.join(addresses, rank, members[rank].report());
+        cr_assert(run(size));
+        for (Member &member : members)
+            member.ended.reset();
     }
 
     void start(size_t rank, Kind kind, size_t root) {
@@ -74,7 +84,7 @@ struct Communicator {
         member.runner.start(member.group,
                             {kind, member.data.data(), member.result.data(), elements,
                              psm::Datatype::uint64, psm::AtomicOp::sum, root},
-                            [&member](int error) { member.ended = error; });
+                            member.report());
     }
 
     // Until this many have ended.
@@ -142,7 +152,7 @@ Test(runner, triggered_work_that_must_wait_holds_up_only_its_own_owner) {
     bool room = false;
     const std::array<int, 2> owners{};
     for (const char name : {'a', 'b', 'c'})
-        triggers.add(&triggers, 1, {&owners.at(name == 'c' ? 1 : 0), nullptr, [&, name] {
+        triggers.add(&triggers, 1, {&owners.at(name == 'c' ? 1 : 0), nullptr, [&, name](int /*error*/) {
                                         const bool can = name != 'a' || room;
                                         started.append(can ? 1 : 0, name);
                                         return can;

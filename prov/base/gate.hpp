@@ -86,8 +86,8 @@ public:
         return auto_progress_.load(std::memory_order_relaxed);
     }
 
-    // True if a monitor has asked for a report since the last call. Client::full_progress() asks
-    // this.
+    // True if a monitor or a peer has asked how we are since the last call. Client::full_progress()
+    // asks this.
     bool take_report_request() noexcept {
         return report_due_.load(std::memory_order_relaxed) && report_due_.exchange(false);
     }

@@ -1,12 +1,14 @@
 #include "prov/base/parameters.hpp"
 
-#include "prov/base/address.hpp"
 #include "prov/base/error.hpp"
+#include "prov/base/interfaces.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <unistd.h>
 
 namespace softhfi {
@@ -39,7 +41,7 @@ void parse_wire(Parameters &into, std::string_view text) {
 
 void parse_interface(Parameters &into, std::string_view text) {
     into.interface = text;
-    interface_address(into.interface);
+    own_address(into);
 }
 
 void parse_ports(Parameters &into, std::string_view text) {
@@ -103,6 +105,8 @@ void parse_stats(Parameters &into, std::string_view text) {
 
 using Definition = Parameters::Definition;
 
+constexpr std::string_view variable_prefix = "FI_SOFTHFI_";
+
 constexpr std::array table{
     Definition{"wire",
                "What carries the packets: auto for shm within a host and udp between hosts, verbs "
@@ -110,8 +114,9 @@ constexpr std::array table{
                "(default: auto)",
                parse_wire},
     Definition{"iface",
-               "The network interface whose IPv4 address names endpoints (default: that of the "
-               "default route)",
+               "The network interface whose address names endpoints: a name, a subnet such as "
+               "10.1.0.0/16, or a list of those, of which the first that this host has is taken "
+               "(default: that of the default route)",
                parse_interface},
     Definition{"ports", "The UDP ports that endpoints may take, such as 7000-7099 (default: any)",
                parse_ports},
@@ -160,7 +165,7 @@ constexpr std::array table{
 } // namespace
 
 std::string Parameters::Definition::variable() const {
-    std::string result = "FI_SOFTHFI_";
+    std::string result(variable_prefix);
     for (const unsigned char letter : std::string_view(name))
         result += static_cast<char>(std::toupper(letter));
     return result;
@@ -188,6 +193,17 @@ Parameters Parameters::read(const Lookup &lookup) {
 
 Parameters Parameters::from_environment() {
     return read([](const Definition &which) { return std::getenv(which.variable().c_str()); });
+}
+
+std::vector<std::string> Parameters::unknown_variables() {
+    std::vector<std::string> unknown;
+    for (char *const *entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+        const std::string_view name(*entry, std::strcspn(*entry, "="));
+        if (name.starts_with(variable_prefix) &&
+            std::ranges::find(table, name, &Definition::variable) == table.end())
+            unknown.emplace_back(name);
+    }
+    return unknown;
 }
 
 } // namespace softhfi

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace softhfi {
 
@@ -41,7 +42,7 @@ constexpr size_t max_job_key_bytes = 256;
 // What the user set through FI_SOFTHFI_* variables.
 struct Parameters {
     WireChoice wire = WireChoice::automatic;
-    std::string interface; // empty: choose one
+    std::string interface; // names and subnets, between commas; empty: choose one
     PortRange ports;
     std::string job_key;
     Time peer_timeout = std::chrono::seconds(30);
@@ -56,6 +57,14 @@ struct Parameters {
     [[nodiscard]] bool uses_shm() const noexcept {
         return wire == WireChoice::automatic || wire == WireChoice::shm ||
                wire == WireChoice::verbs;
+    }
+
+    [[nodiscard]] bool uses_udp() const noexcept {
+        return wire != WireChoice::shm && wire != WireChoice::fabric;
+    }
+    // The verbs and fabric wires have room only for an IPv4 address.
+    [[nodiscard]] bool takes_ipv6() const noexcept {
+        return wire == WireChoice::automatic || wire == WireChoice::shm || wire == WireChoice::udp;
     }
 
     struct Definition {
@@ -74,6 +83,9 @@ struct Parameters {
     // These throw an Error that names the variable, its value and what it accepts.
     static Parameters read(const Lookup &lookup);
     static Parameters from_environment();
+
+    // The variables of the environment that begin like ours, and that we do not have.
+    static std::vector<std::string> unknown_variables();
 };
 
 } // namespace softhfi

@@ -2,12 +2,18 @@
 
 namespace softhfi::coll {
 
-Group Runner::join(std::vector<Address> members, size_t rank, Done done) {
+Group Runner::join(psm::Engine &engine, const std::vector<Address> &members, size_t rank,
+                   Done done) {
     uint64_t &joins = joins_[members];
-    uint64_t tag = joins + 1;
-    for (const Address member : members)
-        tag = Nonces(tag ^ member.key()).next();
-    Group group{std::move(members), rank, tag};
+    Group group{.rank = rank, .next_tag = joins + 1};
+    for (const Address member : members) {
+        group.next_tag = Nonces(group.next_tag ^ member.hash()).next();
+        // A failure that has yet to be reported may have taken the member's part of this very join.
+        const psm::Peer *peer = engine.find(member);
+        const bool unreported = peer != nullptr && (peer->gap || peer->failure.unreported != 0);
+        group.members.push_back(
+            {member, peer != nullptr ? peer->failures - (unreported ? 1 : 0) : 0});
+    }
     start(group, {}, std::move(done));
     ++joins;
     return group;
@@ -22,7 +28,8 @@ bool Runner::progress(psm::Engine &engine) noexcept {
     bool moved = false;
     for (auto job = jobs_.begin(); job != jobs_.end();) {
         moved |= job->advance(engine);
-        if (job->pending > 0 || job->round < job->schedule.rounds.size() || !job->done(job->error)) {
+        if (job->pending > 0 || job->round < job->schedule.rounds.size() ||
+            !job->done(job->error)) {
             ++job;
             continue;
         }
@@ -41,7 +48,15 @@ bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer)
                                 .tag = tag};
     bool started = false;
     try {
-        psm::Peer &peer = engine.peer(members[transfer.member]);
+        psm::Peer &peer = engine.peer(members[transfer.member].address);
+        if (peer.failures != members[transfer.member].failures) {
+            error = error != 0 ? error : ECONNRESET;
+            peer.mark_reported();
+            if (!transfer.sends) {
+                --pending;
+                return true;
+            }
+        }
         if (transfer.sends) {
             const uint32_t options = psm::option::tagged | (error != 0 ? psm::option::has_data : 0);
             started = engine.sender.send(peer, {entry, &sink, options, collective_context},

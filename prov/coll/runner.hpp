@@ -11,7 +11,12 @@ using psm::collective_context;
 
 // The members of a collective. Every member lists them in the same order.
 struct Group {
-    std::vector<Address> members;
+    struct Member {
+        Address address;
+        uint32_t failures; // Peer::failures, as it stood at the join
+    };
+
+    std::vector<Member> members;
     size_t rank = 0;
     uint64_t next_tag = 0;
 };
@@ -20,7 +25,8 @@ struct Group {
 // must join groups, and call each group's collectives, in the same order.
 //
 // A member that has met an error still goes through its schedule, so that nobody waits for it. Its
-// messages are then empty and have CQ data, which passes the failure on.
+// messages are then empty and have CQ data, which passes the failure on. A connection that fails
+// may take any collective's message with it, so the group never again waits for that member.
 class Runner {
 public:
     // Reports the end of a collective. False means that it must be tried again later.
@@ -29,7 +35,7 @@ public:
     // The group's first tag is a hash of its members and of how often they have been joined, so
     // every member computes the same tag without sending a message. The join ends with a barrier.
     // If either of these throws, nothing has happened, so the caller may try again.
-    Group join(std::vector<Address> members, size_t rank, Done done);
+    Group join(psm::Engine &engine, const std::vector<Address> &members, size_t rank, Done done);
     void start(Group &group, const Call &call, Done done);
 
     [[nodiscard]] bool busy() const noexcept { return !jobs_.empty(); }
@@ -50,7 +56,7 @@ private:
         bool issue(psm::Engine &engine, const Schedule::Transfer &transfer) noexcept;
         bool advance(psm::Engine &engine) noexcept;
 
-        std::vector<Address> members;
+        std::vector<Group::Member> members;
         uint64_t tag;
         Schedule schedule;
         Done done;

@@ -30,12 +30,14 @@ Adapter::Adapter(AdapterSetup &hardware, Client &client)
       egress_(std::max(hardware.config.pio_blocks, fewest_pio_blocks), counters_),
       ingress_(blank_, hardware.config, client, egress_, counters_) {
     for (std::unique_ptr<SdmaEngine> &engine : engines_)
-        engine = std::make_unique<SdmaEngine>(hardware.config, egress_, hardware.clock, counters_);
+        engine = std::make_unique<SdmaEngine>(hardware.config, egress_, ingress_.tids,
+                                              hardware.clock, counters_);
     if (!hardware.parameters.capture_directory.empty())
         egress_.capture.emplace(hardware.parameters.capture_directory, address_);
     if (hardware.listener) {
         fastboxes_.emplace(address_, std::move(hardware.listener), hardware.key, *hardware.topology,
                            client, ingress_, counters_);
+        ingress_.tids.keep_entries_in(fastboxes_->wire().port().tids);
         if (egress_.capture || hardware.parameters.faults.any())
             tapped_wire_ =
                 with_faults(std::make_unique<FastboxWire>(
@@ -57,7 +59,7 @@ std::unique_ptr<wire::PacketWire> Adapter::with_faults(std::unique_ptr<wire::Pac
                                                        const FaultRates &rates) {
     if (!wire || !rates.any())
         return wire;
-    return std::make_unique<wire::FaultyWire>(std::move(wire), rates, address_.key(), counters_);
+    return std::make_unique<wire::FaultyWire>(std::move(wire), rates, address_.hash(), counters_);
 }
 
 Header Adapter::blank_for(Address peer) const noexcept {

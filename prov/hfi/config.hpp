@@ -2,6 +2,8 @@
 
 #include "prov/wire/fastbox.hpp"
 
+#include <vector>
+
 // The sizes of the emulated adapter. Those of shared memory are in wire/fastbox.hpp.
 namespace softhfi::hfi {
 
@@ -20,14 +22,17 @@ constexpr unsigned tid_flows = wire::fastbox_chunks;
 constexpr size_t tid_entry_bytes = size_t{128} << 10;
 constexpr unsigned chunk_entries = 4; // the most that one chunk takes
 
+static_assert(tid_flows * chunk_entries == wire::tid_table_entries);
+
 constexpr unsigned fewest_pio_blocks = 8;
 
 // Resources that tests make scarce, and settings that a fabric's manager would choose.
 struct Config {
-    unsigned tid_entries = tid_flows * chunk_entries;
+    unsigned tid_entries = wire::tid_table_entries;
     unsigned pio_blocks = 1024; // in the send context that the packet wires share
     bool ahg = true;
-    uint16_t pkey = 0x8001;
+    uint16_t pkey = 0x8001;            // of the packets that it sends
+    std::vector<uint16_t> other_pkeys; // of the other partitions that its port is in
 };
 
 } // namespace softhfi::hfi

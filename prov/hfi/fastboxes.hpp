@@ -18,6 +18,8 @@ public:
 
     [[nodiscard]] const wire::ShmWire &wire() const noexcept { return wire_; }
     [[nodiscard]] bool any_hot() const noexcept { return hot_count_ > 0; }
+    // True until a sweep has made sure that every sender will ring.
+    [[nodiscard]] bool needs_sweep() const noexcept { return any_hot() || !just_cooled_.empty(); }
 
     // False if the peer is not on this host. Throws on other failures.
     bool connect(Channel &channel);

@@ -1,5 +1,7 @@
 #include "prov/hfi/ingress.hpp"
 
+#include <algorithm>
+
 namespace softhfi::hfi {
 
 using namespace packet;
@@ -8,17 +10,19 @@ constexpr uint32_t membership_bit = 0x8000;
 
 Ingress::Ingress(const Header &blank, const Config &config, Client &client, Egress &egress,
                  Counters &counters)
-    : tids(config.tid_entries, counters), blank_(blank), full_member_(blank), client_(client),
-      egress_(egress), counters_(counters) {
+    : tids(config.tid_entries, counters), blank_(blank), full_member_(blank),
+      pkeys_(config.other_pkeys), client_(client), egress_(egress), counters_(counters) {
     full_member_.set<bth::PKey>(blank.get<bth::PKey>() | membership_bit);
+    pkeys_.insert(pkeys_.begin(), config.pkey);
 }
 
 bool Ingress::check_keys(const Header &header) noexcept {
-    const uint32_t theirs = header.get<bth::PKey>();
-    const uint32_t ours = blank_.get<bth::PKey>();
+    const auto admits = [theirs = header.get<bth::PKey>()](uint32_t ours) {
+        return ((theirs ^ ours) & ~membership_bit) == 0 && ((theirs | ours) & membership_bit) != 0;
+    };
     if (!header.same<kdeth::Version>(blank_))
         ++counters_.header_errors;
-    else if (((theirs ^ ours) & ~membership_bit) != 0 || ((theirs | ours) & membership_bit) == 0)
+    else if (std::ranges::none_of(pkeys_, admits))
         ++counters_.pkey_errors; // another partition, or two limited members
     else if (!header.same<kdeth::JKey>(blank_))
         ++counters_.jkey_errors;

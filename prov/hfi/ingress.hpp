@@ -72,7 +72,8 @@ private:
     void unpack(Address from, Channel *known, Bytes datagram) noexcept;
 
     packet::Header blank_;
-    packet::Header full_member_; // a header with the keys of a full member of our partition
+    packet::Header full_member_;  // a header with the keys of a full member of our partition
+    std::vector<uint16_t> pkeys_; // the port's table
     Client &client_;
     Egress &egress_;
     Counters &counters_;

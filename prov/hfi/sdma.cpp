@@ -115,8 +115,9 @@ SdmaEngine::Step SdmaEngine::push(SdmaRequest &request) noexcept {
         complete(request, Status::taken);
         return Step::skipped;
     }
-    descriptors_.write_payload(request.local);
-    const bool pushed = link.memory().push(descriptors_.read_payload(), request.remote);
+    // What the receiver's entries do not open goes as packets, which its adapter will check.
+    const IoList target = chunk.memory_in(link.port().tids);
+    const bool pushed = target.size() > 0 && link.memory().push(request.source, target);
     owner.set(chunk.generation, pushed ? Ownership::pushed : Ownership::streaming);
     request.kind = pushed ? Kind::announce : Kind::stream;
     if (pushed) {
@@ -140,8 +141,7 @@ SdmaEngine::Step SdmaEngine::pull(SdmaRequest &request) noexcept {
         complete(request, Status::taken);
         return Step::skipped;
     }
-    descriptors_.write_payload(request.local);
-    const bool pulled = link.memory().pull(descriptors_.read_payload(), request.remote);
+    const bool pulled = link.memory().pull(chunk.memory_in(tids_.entries()), request.source);
     // A sender says that it is leaving before its application may reuse the buffer.
     std::atomic_thread_fence(std::memory_order_acquire);
     if (!pulled || link.incoming().close_state.load() != wire::CloseState::none) {
@@ -220,7 +220,7 @@ bool SdmaEngine::describe(SdmaRequest &request, size_t &count, size_t most) noex
             ahg::edit<software::RunningOffset>(saved, wanted, edits, edited);
             descriptors_.write_edits(edits, edited);
         }
-        const IoList payload = request.local.slice(offset, size);
+        const IoList payload = request.source.slice(offset, size);
         descriptors_.write_payload(payload);
         offset += static_cast<uint32_t>(size);
         described_[count++] = {&request, offset};

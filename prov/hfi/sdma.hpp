@@ -20,8 +20,9 @@ struct SdmaRequest : Hook<> {
     bool queued = false;
     bool refused = false; // the wire took less than all of its last burst
     TidChunk chunk{};
-    IoList local;
-    IoList remote;         // for a push or a pull
+    // The bytes to move, which for a pull are in the sender's memory. Where they go is for the
+    // receiver's TID entries to say.
+    IoList source;
     uint32_t offset = 0;   // how far a stream has come
     uint32_t sequence = 0; // of its next packet
 };
@@ -37,12 +38,13 @@ struct SdmaCompletion {
     Status status;
 };
 
-// One SDMA engine. It runs in the caller's thread, a bounded step at a time.
+// One SDMA engine. It runs in the caller's thread, a bounded step at a time. Packets pass through
+// its descriptors. A chunk that moves in one copy has no packets, and so takes none.
 class SdmaEngine {
 public:
-    SdmaEngine(const Config &config, Egress &egress, const Clock &clock,
+    SdmaEngine(const Config &config, Egress &egress, const TidArray &tids, const Clock &clock,
                Counters &counters) noexcept
-        : descriptors_(counters), ahg_(config.ahg), egress_(egress), clock_(clock),
+        : descriptors_(counters), ahg_(config.ahg), egress_(egress), tids_(tids), clock_(clock),
           counters_(counters) {}
 
     // Within a host, both sides submit each chunk. One submits it as a spare, which it moves only
@@ -83,6 +85,7 @@ private:
     DescriptorRing descriptors_;
     bool ahg_;
     Egress &egress_;
+    const TidArray &tids_;
     const Clock &clock_;
     Counters &counters_;
     std::array<packet::Header, most_burst_packets> templates_; // what header descriptors point at

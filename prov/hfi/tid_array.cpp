@@ -6,7 +6,20 @@ namespace softhfi::hfi {
 
 using namespace packet;
 
-TidArray::TidArray(unsigned entries, Counters &counters) : entries_(entries), counters_(counters) {
+IoList TidChunk::memory_in(const wire::TidTable &table) const noexcept {
+    IoList memory;
+    for (const uint16_t index : entries) {
+        if (memory.size() >= size || index >= table.size())
+            break;
+        const wire::TidEntry entry = table[index]; // a copy, since the table may be a peer's
+        if (entry.size == 0 || entry.flow != flow || entry.chunk_offset != memory.size())
+            break;
+        memory.append(reinterpret_cast<void *>(entry.address), entry.size);
+    }
+    return memory.size() == size ? memory : IoList{};
+}
+
+TidArray::TidArray(unsigned entries, Counters &counters) : counters_(counters) {
     while (entries-- > 0)
         free_entries_.push_back(static_cast<uint16_t>(entries));
     for (uint16_t flow = 0; flow < uint16_t{tid_flows}; ++flow)
@@ -25,7 +38,9 @@ TidChunk TidArray::open(const Channel &sender, MutableBytes range) noexcept {
         index = free_entries_.back();
         free_entries_.pop_back();
         const size_t size = std::min(range.size(), tid_entry_bytes);
-        entries_[index] = {range.first(size), chunk.flow, chunk.size};
+        (*entries_)[index] = {reinterpret_cast<uintptr_t>(range.data()),
+                              static_cast<uint32_t>(size), chunk.size & 0xFFFFFF,
+                              static_cast<uint8_t>(chunk.flow)};
         chunk.size += static_cast<uint32_t>(size);
         range = range.subspan(size);
         ++counters_.tid_entries;
@@ -36,7 +51,7 @@ TidChunk TidArray::open(const Channel &sender, MutableBytes range) noexcept {
 
 void TidArray::close(const TidChunk &chunk) noexcept {
     for (size_t i = 0; i * tid_entry_bytes < chunk.size; ++i) {
-        entries_[chunk.entries[i]] = {};
+        (*entries_)[chunk.entries[i]] = {};
         free_entries_.push_back(chunk.entries[i]);
     }
     park(chunk);
@@ -56,14 +71,15 @@ TidArray::Outcome TidArray::place(const Channel &sender, const Header &header,
     const uint32_t control = header.get<kdeth::TidControl>();
     const size_t index = size_t{header.get<kdeth::Tid>()} * 2 + control - 1;
     const size_t offset = size_t{header.get<kdeth::Offset>()} * 4;
-    if (control > 2 || index >= entries_.size() || entries_[index].memory.empty() ||
-        entries_[index].flow != flow_index ||
-        offset + payload.size() > entries_[index].memory.size() ||
-        entries_[index].chunk_offset + offset != header.get<software::RunningOffset>()) {
+    const wire::TidEntry entry =
+        control <= 2 && index < entries_->size() ? (*entries_)[index] : wire::TidEntry{};
+    if (entry.size == 0 || entry.flow != flow_index || offset + payload.size() > entry.size ||
+        entry.chunk_offset + offset != header.get<software::RunningOffset>()) {
         ++counters_.tid_errors;
         return Outcome::dropped;
     }
-    const MutableBytes room = entries_[index].memory.subspan(offset);
+    const MutableBytes room =
+        MutableBytes(reinterpret_cast<std::byte *>(entry.address), entry.size).subspan(offset);
     const Bytes after = room.subspan(payload.size());
     prefetch_pages(after.first(std::min(after.size(), payload.size()))); // for the next packet
     if (!payload.empty())

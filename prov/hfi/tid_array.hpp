@@ -18,6 +18,10 @@ struct TidChunk {
         return flow < tid_flows && size > 0 && size <= chunk_entries * tid_entry_bytes &&
                generation <= packet::bth::Generation::max;
     }
+
+    // The memory that its entries open in their owner's table. It is empty unless they are all
+    // valid, belong to its flow, and cover it exactly.
+    [[nodiscard]] IoList memory_in(const wire::TidTable &table) const noexcept;
 };
 static_assert(sizeof(TidChunk) == 20);
 
@@ -33,6 +37,9 @@ public:
     };
 
     TidArray(unsigned entries, Counters &counters);
+    TidArray(const TidArray &) = delete;
+    TidArray &operator=(const TidArray &) = delete;
+    ~TidArray() = default;
 
     [[nodiscard]] size_t free_flows() const noexcept {
         return free_entries_.empty() ? 0 : free_flows_.size();
@@ -46,11 +53,11 @@ public:
 
     Outcome place(const Channel &sender, const packet::Header &header, Bytes payload) noexcept;
 
-    // Counts a chunk that came in one copy, and the headers that its packets would have had.
-    void placed_directly(const TidChunk &chunk) noexcept {
-        counters_.tid_bytes += chunk.size;
-        counters_.headers_suppressed += (chunk.size - 1) / packet::max_payload_bytes;
-    }
+    // Keeps the entries where peers on this host can read them. No chunk may be open.
+    void keep_entries_in(wire::TidTable &shared) noexcept { entries_ = &shared; }
+    [[nodiscard]] const wire::TidTable &entries() const noexcept { return *entries_; }
+    // Counts a chunk that came in one copy, and so in no packets.
+    void placed_directly(const TidChunk &chunk) noexcept { counters_.tid_bytes += chunk.size; }
 
     // The end of the last packet that came in sequence, from the chunk's start.
     [[nodiscard]] uint32_t reached(unsigned flow) const noexcept { return flows_[flow].reached; }
@@ -58,11 +65,6 @@ public:
     void resume(const packet::Header &header) noexcept;
 
 private:
-    struct Entry {
-        MutableBytes memory; // empty: invalid
-        uint16_t flow = 0;
-        uint32_t chunk_offset = 0;
-    };
     struct Flow {
         const Channel *sender = nullptr; // null: parked
         uint32_t generation = 0;
@@ -70,7 +72,8 @@ private:
         uint32_t reached = 0;
     };
 
-    std::vector<Entry> entries_;
+    wire::TidTable own_entries_{};
+    wire::TidTable *entries_ = &own_entries_;
     std::array<Flow, tid_flows> flows_;
     std::vector<uint16_t> free_entries_;
     Ring<uint16_t, tid_flows> free_flows_; // oldest first, so that generations wrap late

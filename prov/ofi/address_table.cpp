@@ -42,9 +42,14 @@ Descriptor connect_to_any(const std::string &prefix) {
 } // namespace
 
 struct AddressTable::Layout {
+    struct Entry {
+        Address address;
+        std::atomic<bool> used; // set once the address is whole
+    };
+
     std::atomic<uint64_t> end;
-    std::array<std::atomic<uint64_t>, max_addresses> keys; // 0: free
-    std::array<uint64_t, max_addresses> index_list;        // only in a shared table
+    std::array<Entry, max_addresses> entries;
+    std::array<uint64_t, max_addresses> index_list; // only in a shared table
 };
 
 AddressTable::AddressTable(const char *name, bool read_only) : shared_(name != nullptr) {
@@ -93,40 +98,50 @@ uint64_t AddressTable::end() const noexcept {
 }
 
 std::optional<uint64_t> AddressTable::insert(Address address) {
+    const auto [seen, is_new] = indexes_.try_emplace(address); // nothing can fail after this
     const uint64_t index = freed_.empty() ? layout().end++ : freed_.extract(freed_.begin()).value();
     if (index >= max_addresses)
         return std::nullopt;
-    layout().keys[index] = address.key();
+    layout().entries[index].address = address;
+    layout().entries[index].used = true;
     if (shared_)
         layout().index_list[index] = index;
-    indexes_.emplace(address.key(), index);
+    if (is_new)
+        seen->second = index;
     return index;
 }
 
 bool AddressTable::remove(uint64_t index) {
     if (!at(index))
         return false;
-    layout().keys[index] = 0;
     freed_.insert(index);
+    layout().entries[index].used = false;
     return true;
 }
 
 std::optional<Address> AddressTable::at(uint64_t index) const noexcept {
-    const uint64_t key = index < max_addresses ? layout().keys[index].load() : 0;
-    return key != 0 ? std::optional(Address::of_key(key)) : std::nullopt;
+    if (index >= max_addresses || !layout().entries[index].used)
+        return std::nullopt;
+    return layout().entries[index].address;
 }
 
-std::optional<uint64_t> AddressTable::find(Address address) {
-    const auto seen = indexes_.find(address.key());
+std::optional<uint64_t> AddressTable::find(Address address) noexcept {
+    const auto seen = indexes_.find(address);
     if (seen != indexes_.end() && at(seen->second) == address)
         return seen->second;
     if (seen == indexes_.end() && !shared_)
         return std::nullopt;
     // It has moved, or another process may have inserted it.
-    for (uint64_t index = 0; index < end(); ++index)
-        if (at(index) == address)
-            return indexes_[address.key()] = index;
-    indexes_.erase(address.key());
+    for (uint64_t index = 0; index < end(); ++index) {
+        if (at(index) != address)
+            continue;
+        try {
+            return indexes_[address] = index;
+        } catch (const std::bad_alloc &) {
+            return index; // it will be searched for again
+        }
+    }
+    indexes_.erase(address);
     return std::nullopt;
 }
 

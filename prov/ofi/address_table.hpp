@@ -25,7 +25,7 @@ public:
     bool remove(uint64_t index);
     [[nodiscard]] std::optional<Address> at(uint64_t index) const noexcept;
     [[nodiscard]] uint64_t end() const noexcept; // no index in use is this high
-    std::optional<uint64_t> find(Address address);
+    std::optional<uint64_t> find(Address address) noexcept;
 
 private:
     struct Layout;
@@ -40,7 +40,7 @@ private:
     Descriptor memory_;
     Descriptor name_socket_;
     std::set<uint64_t> freed_;
-    std::unordered_map<uint64_t, uint64_t> indexes_; // by Address::key(), as last seen
+    std::unordered_map<Address, uint64_t, Address::Hash> indexes_; // as last seen
 };
 
 } // namespace softhfi::ofi

@@ -23,26 +23,41 @@ const fi_av_attr &checked_attributes(const fi_av_attr *attributes) {
     return *attributes;
 }
 
+int family_in(fid_av *av) noexcept {
+    return family_of(owner<AddressVector>(av).domain->attributes->addr_format);
+}
+
+size_t socket_address_size(const void *raw) noexcept {
+    SocketAddress start{};
+    std::memcpy(&start, raw, sizeof start.any);
+    return start.size();
+}
+
 int insert_raw(fid_av *av, const void *raw, size_t count, fi_addr_t *indexes, uint64_t flags,
                void *context) noexcept {
     return guarded([&] {
         require(count <= max_addresses && (raw != nullptr || count == 0), FI_EINVAL,
                 "there are too many addresses, or none");
         Addresses addresses;
-        for (size_t i = 0; i < count; ++i)
-            addresses.push_back(address_from(
-                static_cast<const char *>(raw) + i * sizeof(sockaddr_in), sizeof(sockaddr_in)));
+        size_t stride = family_in(av) == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+        for (const char *next = static_cast<const char *>(raw); addresses.size() < count;
+             next += stride) {
+            // One that is not valid is taken to be as long as the one before it.
+            if (addresses.emplace_back(address_from(next, size_by_family)))
+                stride = socket_address_size(next);
+        }
         return owner<AddressVector>(av).insert(addresses, indexes, flags, context);
     });
 }
 
 // Resolves the node that comes `later` places after `node`, for fi_av_insertsym. A numeric address
 // is incremented, and so is the number at the end of a host name.
-std::optional<Address> resolve_later(const std::string &node, size_t later, const char *service) {
-    if (std::optional<Address> address = resolve(node.c_str(), service, later > 0);
+std::optional<Address> resolve_later(const std::string &node, size_t later, const char *service,
+                                     int family) {
+    if (std::optional<Address> address = resolve(node.c_str(), service, later > 0, family);
         address || later == 0) {
         if (address)
-            address->host += static_cast<uint32_t>(later);
+            address->host = address->host.plus(static_cast<uint32_t>(later));
         return address;
     }
     const size_t digits = node.size() - (node.find_last_not_of("0123456789") + 1);
@@ -50,7 +65,7 @@ std::optional<Address> resolve_later(const std::string &node, size_t later, cons
             "a range of nodes needs a name that ends in a number");
     std::string number = std::to_string(std::stoul(node.substr(node.size() - digits)) + later);
     number.insert(0, digits - std::min(digits, number.size()), '0');
-    return resolve((node.substr(0, node.size() - digits) + number).c_str(), service, false);
+    return resolve((node.substr(0, node.size() - digits) + number).c_str(), service, false, family);
 }
 
 int insert_range(fid_av *av, const char *node, size_t nodes, const char *service, size_t services,
@@ -61,7 +76,7 @@ int insert_range(fid_av *av, const char *node, size_t nodes, const char *service
                 FI_EINVAL, "there is no node, or there are too many");
         Addresses addresses;
         for (size_t i = 0; i < nodes; ++i) {
-            const std::optional<Address> first = resolve_later(node, i, service);
+            const std::optional<Address> first = resolve_later(node, i, service, family_in(av));
             for (size_t j = 0; j < services; ++j)
                 addresses.push_back(first && first->port + j <= UINT16_MAX
                                         ? std::optional(Address{
@@ -84,9 +99,11 @@ int look_up_index(fid_av *av, fi_addr_t index, void *buffer, size_t *size) noexc
 }
 
 const char *print_address(fid_av * /*av*/, const void *raw, char *buffer, size_t *size) noexcept {
-    const std::string text =
-        address_text(address_from(raw, sizeof(sockaddr_in)).value_or(Address{}));
-    give_text(text.c_str(), buffer, std::exchange(*size, text.size() + 1));
+    guarded([&] {
+        const std::string text =
+            address_text(address_from(raw, size_by_family).value_or(Address{}));
+        give_text(text.c_str(), buffer, std::exchange(*size, text.size() + 1));
+    });
     return buffer;
 }
 
@@ -144,7 +161,7 @@ int AddressVector::insert(std::span<const std::optional<Address>> addresses, fi_
     const ControlLock lock(domain->gate);
     int inserted = 0;
     for (size_t i = 0; i < addresses.size(); ++i) {
-        const bool valid = addresses[i] && addresses[i]->host != 0;
+        const bool valid = addresses[i] && !addresses[i]->host.is_wildcard();
         const std::optional<uint64_t> index = valid ? table.insert(*addresses[i]) : std::nullopt;
         const int error = index ? 0 : valid ? FI_ENOSPC : FI_EADDRNOTAVAIL;
         inserted += index ? 1 : 0;

@@ -22,7 +22,7 @@ int set_endpoint_name(fid *self, void *raw, size_t size) noexcept {
         const std::optional<Address> address = address_from(raw, size);
         auto &endpoint = owner<Endpoint>(self);
         require(address && self->fclass != FI_CLASS_SRX_CTX, FI_EINVAL,
-                "an endpoint's name is a sockaddr_in");
+                "an endpoint's name is a sockaddr_in or sockaddr_in6");
         const ControlLock lock(endpoint.domain->gate);
         endpoint.core->rename(*address);
     });
@@ -49,9 +49,9 @@ constinit fi_ops_cm cm_ops{
     .connect =
         [](fid_ep *endpoint, const void *to, const void *data, size_t size) {
             return guarded([&] {
-                const std::optional<Address> listener = address_from(to, sizeof(sockaddr_in));
+                const std::optional<Address> listener = address_from(to, size_by_family);
                 require(listener || to == nullptr, FI_EINVAL,
-                        "the address to connect to is not a sockaddr_in");
+                        "the address to connect to is not a sockaddr_in or sockaddr_in6");
                 connection_of(endpoint).connect(listener, connection_data(data, size));
             });
         },
@@ -154,9 +154,10 @@ void Connection::shut_down() {
         endpoint_.core->peers.clear();
         if (!endpoint_.shares_inbox())
             endpoint_.inbox->discard_posted();
-        if (!std::exchange(sent_shutdown_, true) && peer_->state != psm::Peer::State::idle)
+        if (!sent_shutdown_ && peer_->state != psm::Peer::State::idle)
             send_note(*endpoint_.engine, peer_->address(),
                       {.kind = Note::Kind::shutdown, .token = token_}, {}, sink_);
+        sent_shutdown_ = true;
     }
     if (endpoint_.wait_until_idle())
         return;
@@ -206,7 +207,8 @@ void Connection::hang_up() noexcept {
         return;
     state_ = State::over;
     endpoint_.core->peers.clear();
-    endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid, nullptr, {}, std::move(shutdown_event_));
+    endpoint_.events->post_connection(FI_SHUTDOWN, endpoint_.handle.fid.fid, nullptr, {},
+                                      std::move(shutdown_event_));
 }
 
 void Connection::on_note(psm::Peer &from, Bytes text) noexcept {

@@ -6,6 +6,7 @@
 #include "prov/ofi/memory_region.hpp"
 #include "prov/ofi/sets.hpp"
 
+#include <bit>
 #include <thread>
 
 namespace softhfi::ofi {
@@ -105,20 +106,24 @@ void Domain::open_ops(const char *name, uint64_t flags, void **ops) {
     *ops = extension;
 }
 
-void Domain::add(EndpointCore &core) {
+void Domain::reserve_for_core() {
+    cores_.reserve(std::bit_ceil(cores_.size() + 1));
+}
+
+void Domain::add(EndpointCore &core) noexcept {
     domains_in_use += cores_.empty() ? 1 : 0;
     monitor_.open(service);
     cores_.push_back(&core);
-    engines_.push_back(core.engine());
+    polled_.add(core.poll_entry, *core.engine());
     choose_only_engine();
     update_crowding();
 }
 
 void Domain::remove(EndpointCore &core) noexcept {
-    std::erase(engines_, core.engine());
+    polled_.remove(core.poll_entry);
     choose_only_engine();
-    if (std::erase(cores_, &core) > 0 && cores_.empty())
-        --domains_in_use;
+    std::erase(cores_, &core);
+    domains_in_use -= cores_.empty() ? 1 : 0;
 }
 
 const Topology &Domain::topology() {
@@ -158,13 +163,11 @@ void Domain::cancel(coll::Triggers::Queue work) noexcept {
 }
 
 void Domain::choose_only_engine() noexcept {
-    only_engine_ = engines_.size() == 1 && !has_pending_work_ ? engines_.front() : nullptr;
+    only_engine_ = has_pending_work_ ? nullptr : polled_.only_engine();
 }
 
 bool Domain::progress_all() noexcept {
-    bool moved = false;
-    for (psm::Engine *engine : engines_)
-        moved |= engine->progress();
+    const bool moved = polled_.progress();
     return (has_pending_work_ && run_pending_work()) || moved;
 }
 
@@ -181,11 +184,12 @@ bool Domain::run_pending_work() noexcept {
 }
 
 bool Domain::full_progress() noexcept {
-    bool moved = false;
-    for (EndpointCore *core : cores_)
-        moved |= core->full_progress();
-    if (gate.take_report_request()) [[unlikely]]
+    const bool moved = polled_.full_progress();
+    if (gate.take_report_request()) [[unlikely]] {
         monitor_.answer(cores_);
+        for (const EndpointCore *core : cores_)
+            core->answer_stop_probes();
+    }
     update_crowding();
     return (has_pending_work_ && run_pending_work()) || moved;
 }
@@ -198,15 +202,16 @@ bool Domain::progress_exit() noexcept {
 }
 
 void Domain::arm_wakeups() noexcept {
-    for (psm::Engine *engine : engines_)
-        engine->arm_wakeups(gate.auto_progress());
-    if (has_pending_work_ && (run_pending_work() || triggers.any_due()))
+    for (const PollList::Entry &entry : polled_.awake())
+        entry.engine->arm_wakeups(gate.auto_progress());
+    if ((has_pending_work_ && (run_pending_work() || triggers.any_due())) || polled_.soon_due())
         service.wake_soon();
 }
 
 void Domain::update_crowding() noexcept {
-    crowded_ = topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus() ||
-                             std::ranges::any_of(engines_, &psm::Engine::crowded));
+    crowded_ = topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus());
+    for (const PollList::Entry &entry : polled_.awake())
+        crowded_ |= entry.engine->crowded();
 }
 
 // A caller that finds no completion may yield its core, so this polls again while anything moves.
@@ -222,8 +227,8 @@ bool Domain::count_poll(bool productive) noexcept {
     if (idle_polls_ <= polls_before_yield_.load(std::memory_order_relaxed))
         return false;
     idle_polls_ = 0;
-    if (!engines_.empty())
-        ++engines_.front()->counters.yields;
+    if (!cores_.empty())
+        ++cores_.front()->engine()->counters.yields;
     return true;
 }
 

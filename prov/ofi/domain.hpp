@@ -5,6 +5,7 @@
 #include "prov/coll/triggers.hpp"
 #include "prov/ofi/event_queue.hpp"
 #include "prov/ofi/monitor.hpp"
+#include "prov/ofi/poll_list.hpp"
 
 #include <rdma/fi_domain.h>
 
@@ -39,7 +40,8 @@ public:
     // Takes the gate and makes progress until done() holds. False if `limit` passes first.
     bool progress_until(Time limit, const std::function<bool()> &done);
 
-    void add(EndpointCore &core);
+    void reserve_for_core(); // so that add() cannot fail
+    void add(EndpointCore &core) noexcept;
     void remove(EndpointCore &core) noexcept;
     const Topology &topology();
     // Makes progress automatic from now on.
@@ -75,7 +77,7 @@ private:
     void update_crowding() noexcept;
 
     psm::Engine *only_engine_ = nullptr; // set while it is all that needs progress
-    std::vector<psm::Engine *> engines_;
+    PollList polled_;
     bool has_pending_work_ = false;
     bool crowded_ = false;
     uint64_t idle_polls_ = 0;

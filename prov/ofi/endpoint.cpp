@@ -88,7 +88,8 @@ Endpoint::Endpoint(Domain &parent, size_t fid_class, const fi_info *info, void *
             "a scalable endpoint cannot be connected");
     const std::optional<Address> source =
         info->src_addr != nullptr ? address_from(info->src_addr, info->src_addrlen) : Address{};
-    require(source.has_value(), FI_EINVAL, "the source address is not a sockaddr_in");
+    require(source.has_value(), FI_EINVAL,
+            "the source address is not a sockaddr_in or sockaddr_in6");
 
     // With a handle, the source address is that of a passive endpoint, which has the port.
     const bool inherits = connected && info->handle != nullptr;
@@ -207,7 +208,8 @@ void Endpoint::close() {
     coll::Triggers::Queue dropped;
     {
         const ControlLock lock(domain->gate);
-        dropped = domain->triggers.take([&](const void *, const coll::Work &work) { return work.owner == this; });
+        dropped = domain->triggers.take(
+            [&](const void *, const coll::Work &work) { return work.owner == this; });
         if (inbox != nullptr && !shared_receive_ && !own_core_ && !original_)
             inbox->discard_posted();
     }
@@ -289,8 +291,10 @@ ssize_t Endpoint::cancel(void *context) {
     const GateLock lock(domain->gate);
     if (inbox != nullptr && inbox->cancel(context))
         return 0;
-    coll::Triggers::Queue cancelled = domain->triggers.take(
-        [&](const void *, const coll::Work &work) { return work.owner == this && work.name == context; });
+    coll::Triggers::Queue cancelled =
+        domain->triggers.take([&](const void *, const coll::Work &work) {
+            return work.owner == this && work.name == context;
+        });
     if (cancelled.empty())
         return -FI_ENOENT;
     domain->cancel(std::move(cancelled));

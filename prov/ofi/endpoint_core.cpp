@@ -1,8 +1,11 @@
 #include "prov/ofi/endpoint_core.hpp"
 
+#include "prov/base/interfaces.hpp"
 #include "prov/base/random.hpp"
 #include "prov/ofi/address_vector.hpp"
+#include "prov/ofi/naming.hpp"
 #include "prov/wire/fabric_wire.hpp"
+#include "prov/wire/stop_probe.hpp"
 #include "prov/wire/verbs/verbs.hpp"
 
 namespace softhfi::ofi {
@@ -14,10 +17,22 @@ constexpr Time unpin_timeout = 2s;
 constexpr Time drain_timeout = 2s;
 constexpr Time disconnect_timeout = 250ms;
 
+constexpr int most_port_tries = 16; // to find a number that is free for both UDP and TCP
+
 constinit std::atomic<uint64_t> cores_made{0};
 
-Address with_host(Address wanted, const Parameters &parameters) {
-    return {wanted.host != 0 ? wanted.host : interface_address(parameters.interface), wanted.port};
+Address with_host(Address wanted, const Domain &domain) {
+    const Parameters &parameters = domain.fabric->parameters;
+    if (wanted.host.is_wildcard())
+        wanted.host = own_address(parameters, wanted.host.is_ipv4()
+                                                  ? family_of(domain.attributes->addr_format)
+                                                  : AF_INET6);
+    if (!wanted.host.is_ipv4() && !parameters.takes_ipv6()) {
+        complain("the verbs and fabric wires need an IPv4 address, not %s",
+                 wanted.host.chars().data());
+        throw Error(EADDRNOTAVAIL, "");
+    }
+    return wanted;
 }
 
 std::string_view secret_of(const Domain &domain, const fi_info &info) noexcept {
@@ -53,7 +68,15 @@ auto or_complain(auto &&open) {
 } // namespace
 
 BoundAddress::BoundAddress(Address wanted, const Parameters &parameters)
-    : port(with_host(wanted, parameters), parameters.ports) {
+    : port(wanted, parameters.ports) {
+    // An application that names a port may want the TCP port of that number for itself.
+    for (int tries = 0; parameters.uses_udp() && wanted.port == 0 && tries < most_port_tries;
+         ++tries) {
+        if ((stop_listener = wire::listen_for_stop_probes(port.address)))
+            break;
+        port.socket = {};
+        port = wire::BoundPort(wanted, parameters.ports);
+    }
     if (parameters.uses_shm())
         listener = wire::listen_locally(wire::socket_name(port.address));
 }
@@ -62,7 +85,7 @@ EndpointCore::EndpointCore(Domain &domain, const fi_info &info, Address wanted)
     : serial(++cores_made), domain_(domain), parameters_(domain.fabric->parameters),
       traffic_class_(info.tx_attr->tclass != FI_TC_UNSPEC ? info.tx_attr->tclass
                                                           : domain.attributes->domain_attr->tclass),
-      key_(secret_of(domain, info)), bound_(wanted, domain.fabric->parameters) {}
+      key_(secret_of(domain, info)), bound_(with_host(wanted, domain), domain.fabric->parameters) {}
 
 EndpointCore::~EndpointCore() {
     stop();
@@ -74,24 +97,29 @@ EndpointCore::~EndpointCore() {
 
 void EndpointCore::rename(Address wanted) {
     require(!engine_, FI_EOPBADSTATE, "an endpoint can be named only before it is enabled");
-    if (with_host(wanted, domain_.fabric->parameters) != address())
+    wanted = with_host(wanted, domain_);
+    if (wanted != address())
         bound_ = BoundAddress(wanted, domain_.fabric->parameters);
 }
 
 void EndpointCore::bind(AddressVector &vector) {
     require(vector_ == nullptr || vector_ == &vector, FI_EINVAL,
             "the endpoint already has an address vector");
-    if (std::exchange(vector_, &vector) != nullptr)
+    if (vector_ != nullptr)
         return;
     vector.cores.push_back(this);
+    vector_ = &vector;
     ++vector.holders;
 }
 
 void EndpointCore::enable() {
     if (engine_)
         return;
+    if (parameters_.uses_shm() && !bound_.listener) // a try that failed has closed it
+        bound_.listener = wire::listen_locally(wire::socket_name(address()));
     std::unique_ptr<wire::PacketWire> packet_wire;
     const Clock *clock = &clock_;
+    hfi::Config config;
     if (parameters_.wire == WireChoice::fabric) {
         auto port = or_complain([&] {
             return std::make_unique<wire::FabricWire>(parameters_.fabric, address(),
@@ -99,6 +127,8 @@ void EndpointCore::enable() {
                                                       traffic_class_of(traffic_class_));
         });
         parameters_.peer_timeout = port->scale_timeout(domain_.fabric->parameters.peer_timeout);
+        config.pkey = port->pkeys().front();
+        config.other_pkeys.assign(port->pkeys().begin() + 1, port->pkeys().end());
         clock = port.get();
         packet_wire = std::move(port);
     } else if (parameters_.wire == WireChoice::verbs ||
@@ -116,10 +146,15 @@ void EndpointCore::enable() {
                                .counters = counters_,
                                .listener = std::move(bound_.listener),
                                .topology = &domain_.topology(),
-                               .wire = std::move(packet_wire)};
-    engine_ = std::make_unique<psm::Engine>(std::move(hardware), domain_.stock, domain_.regions,
-                                            psm::Tuning{.seed = random_token()});
+                               .wire = std::move(packet_wire),
+                               .config = std::move(config)};
+    auto engine = std::make_unique<psm::Engine>(std::move(hardware), domain_.stock, domain_.regions,
+                                                psm::Tuning{.seed = random_token()});
     statistics_.emplace(parameters_, address(), counters_);
+    domain_.reserve_for_core();
+    if (bound_.stop_listener)
+        domain_.service.watch_report_requests(bound_.stop_listener.get());
+    engine_ = std::move(engine);
     domain_.add(*this);
 }
 
@@ -151,6 +186,10 @@ bool EndpointCore::full_progress() noexcept {
     engine_->forget_peers(
         [&](Address peer) { return vector_ != nullptr && vector_->table.find(peer); });
     return moved;
+}
+
+void EndpointCore::answer_stop_probes() const noexcept {
+    wire::answer_stop_probes(bound_.stop_listener);
 }
 
 bool EndpointCore::progress_exit() noexcept {
@@ -190,6 +229,8 @@ void EndpointCore::stop() noexcept {
     if (!engine_)
         return;
     domain_.remove(*this);
+    if (bound_.stop_listener)
+        domain_.service.forget(bound_.stop_listener.get());
     engine_ = nullptr;
     peers.clear();
     try {

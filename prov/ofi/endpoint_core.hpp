@@ -3,6 +3,7 @@
 #include "prov/base/statistics.hpp"
 #include "prov/coll/runner.hpp"
 #include "prov/ofi/object.hpp"
+#include "prov/ofi/poll_list.hpp"
 #include "prov/wire/udp_wire.hpp"
 
 namespace softhfi::ofi {
@@ -10,13 +11,14 @@ namespace softhfi::ofi {
 class AddressVector;
 class Domain;
 
-// The sockets that reserve an endpoint's address: its UDP port, and the local socket to which peers
-// on this host connect.
+// The sockets that reserve an endpoint's address: its UDP port, the local socket to which peers on
+// this host connect, and the TCP port on which the others find out that it is stopped.
 struct BoundAddress {
     BoundAddress(Address wanted, const Parameters &parameters);
 
     wire::BoundPort port;
     Descriptor listener;
+    Descriptor stop_listener; // may be empty
 };
 
 // An address and the protocol engine that serves it. An endpoint has one core, and the contexts of
@@ -45,6 +47,7 @@ public:
     void forget_peer(uint64_t index) noexcept;
     // Runs the engine's timers and sockets, and forgets unconnected peers that have no index.
     bool full_progress() noexcept;
+    void answer_stop_probes() const noexcept;
     bool progress_exit() noexcept; // as psm::Engine's, and then writes the last counters
 
     // Delivers the outstanding sends, for a bounded time, and disconnects from the peers. Throws,
@@ -57,6 +60,7 @@ public:
     std::vector<psm::Peer *> peers; // by index, as far as they have been looked up
     std::deque<psm::Sink> sinks;    // kept here, since requests may outlive a context
     coll::Runner collectives;
+    PollList::Entry poll_entry{*this};
 
 private:
     Domain &domain_;

@@ -70,7 +70,10 @@ void EventQueue::post_connection(uint32_t event, fid &endpoint, Info info, Bytes
                                  Slot slot) noexcept {
     const std::array<const void *, 2> entry{&endpoint, info.get()};
     static_assert(sizeof entry == sizeof(fi_eq_cm_entry));
-    push({.type = event, .subject = {&endpoint}, .least_size = sizeof entry, .info = std::move(info)},
+    push({.type = event,
+          .subject = {&endpoint},
+          .least_size = sizeof entry,
+          .info = std::move(info)},
          bytes_of(entry), data, std::move(slot));
 }
 

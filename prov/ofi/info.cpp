@@ -1,5 +1,6 @@
 #include "prov/ofi/info.hpp"
 
+#include "prov/base/interfaces.hpp"
 #include "prov/ofi/domain.hpp"
 #include "prov/ofi/limits.hpp"
 #include "prov/ofi/naming.hpp"
@@ -106,9 +107,9 @@ private:
         // gets a prefix of size 0.
         info_->mode = (hints_->mode & ~known_modes) == 0 ? hints_->mode & FI_MSG_PREFIX : 0;
         need(hints_->addr_format == FI_FORMAT_UNSPEC || hints_->addr_format == FI_SOCKADDR ||
-                 hints_->addr_format == FI_SOCKADDR_IN,
+                 family_of(hints_->addr_format) != AF_UNSPEC,
              "addr_format");
-        info_->addr_format = hints_->addr_format == FI_SOCKADDR ? FI_SOCKADDR : FI_SOCKADDR_IN;
+        info_->addr_format = hints_->addr_format; // get_info() settles one that is unspecified
         info_->handle = hints_->handle;
     }
 
@@ -271,27 +272,46 @@ Address must_be_address(const std::optional<Address> &address) {
     return *address;
 }
 
-Route find_route(const char *node, const char *service, uint64_t flags, const fi_info *hints,
-                 const Parameters &parameters) {
+// The ends of the route, as far as the caller has named them.
+Route named_route(const char *node, const char *service, uint64_t flags, const fi_info *hints,
+                  int preferred_family) {
     Route route;
     const bool named = node != nullptr || service != nullptr;
     const bool names_source = (flags & FI_SOURCE) != 0;
+    const auto resolved = [&] {
+        return must_be_address(
+            resolve(node, service, (flags & FI_NUMERICHOST) != 0, preferred_family));
+    };
     if (named && names_source)
-        route.source = must_be_address(resolve(node, service, (flags & FI_NUMERICHOST) != 0));
+        route.source = resolved();
     else if (hints != nullptr && hints->src_addr != nullptr)
         route.source = must_be_address(address_from(hints->src_addr, hints->src_addrlen));
     if (named && !names_source)
-        route.destination = must_be_address(resolve(node, service, (flags & FI_NUMERICHOST) != 0));
+        route.destination = resolved();
     else if (hints != nullptr && hints->dest_addr != nullptr)
         route.destination = must_be_address(address_from(hints->dest_addr, hints->dest_addrlen));
+    return route;
+}
 
-    if (route.source.host == 0 && parameters.interface.empty() && route.destination &&
-        route.destination->host != 0)
-        route.source.host = source_address_for(route.destination->host);
-    if (route.source.host == 0)
-        route.source.host = interface_address(parameters.interface);
-    if (route.destination && route.destination->host == 0)
-        route.destination->host = route.source.host;
+Route find_route(const char *node, const char *service, uint64_t flags, const fi_info *hints,
+                 const Parameters &parameters) {
+    const int asked = hints != nullptr ? family_of(hints->addr_format) : AF_UNSPEC;
+    const bool listed = !parameters.interface.empty();
+    Route route = named_route(node, service, flags, hints,
+                              listed ? own_address(parameters, asked).family() : asked);
+    IpAddress &source = route.source.host;
+    const bool has_target = route.destination && !route.destination->host.is_wildcard();
+    if (source.is_wildcard() && has_target && !listed)
+        source = source_address_for(route.destination->host).value_or(source);
+    if (source.is_wildcard())
+        source = own_address(parameters, has_target         ? route.destination->host.family()
+                                         : source.is_ipv4() ? asked
+                                                            : AF_INET6);
+    if (route.destination && !has_target)
+        route.destination->host = source;
+    require((asked == AF_UNSPEC || source.family() == asked) &&
+                (!has_target || route.destination->host.family() == source.family()),
+            FI_ENODATA, "the addresses and addr_format mix IPv4 and IPv6");
     return route;
 }
 
@@ -322,6 +342,8 @@ int get_info(uint32_t version, const char *node, const char *service, uint64_t f
         Info list;
         for (; !entries.empty(); entries.pop_back()) {
             fi_info &info = *entries.back();
+            if (info.addr_format == FI_FORMAT_UNSPEC)
+                info.addr_format = route.source.host.is_ipv4() ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
             set_address(info.src_addr, info.src_addrlen, route.source);
             if (route.destination)
                 set_address(info.dest_addr, info.dest_addrlen, *route.destination);

@@ -160,7 +160,7 @@ inline ssize_t receive(fid_ep *ep, void *buffer, size_t size, fi_addr_t from, ui
         const psm::Peer *source = any ? nullptr : known_peer(endpoint, from);
         const bool simple =
             endpoint.inbox != nullptr && !endpoint.by_trigger &&
-            (any || (source != nullptr && source->state == psm::Peer::State::live)) &&
+            (any || (source != nullptr && source->expected)) &&
             (Kind == FI_TAGGED || (endpoint.receive_options & option::multi) == 0) &&
             domain.stock.requests.stocked();
         if (simple) [[likely]] {

@@ -32,7 +32,7 @@ Multicast::Multicast(Endpoint &member, const AddressSet &set, void *context)
     if (rank == members.size())
         report_join(0);
     else
-        group = member.core->collectives.join(std::move(members), rank, report_join);
+        group = member.core->collectives.join(*member.engine, members, rank, report_join);
     member.groups.push_back(this);
     if (!group)
         return;

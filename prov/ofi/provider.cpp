@@ -34,6 +34,13 @@ const char *look_up(const Parameters::Definition &parameter) {
                                                                                     : nullptr;
 }
 
+// Applications call fi_getinfo many times, so the same complaint is not repeated.
+void complain_once(std::atomic<size_t> &last_digest, const std::string &text) {
+    const size_t digest = std::hash<std::string>{}(text);
+    if (last_digest.exchange(digest) != digest)
+        complain("%s", text.c_str());
+}
+
 fi_provider *initialise() {
     char *minor = nullptr;
     const unsigned long major = std::strtoul(PACKAGE_VERSION, &minor, 10);
@@ -51,14 +58,17 @@ fi_provider *initialise() {
 } // namespace
 
 Parameters read_parameters() {
+    std::string unknown;
+    for (const std::string &variable : Parameters::unknown_variables())
+        unknown += (unknown.empty() ? "" : ", ") + variable;
+    if (static constinit std::atomic<size_t> last_unknown{0}; !unknown.empty())
+        complain_once(last_unknown, "there is no parameter " + unknown +
+                                        ", so it has no effect: see fi_softhfi(7) for the names");
     try {
         return Parameters::read(look_up);
     } catch (const Error &error) {
-        // Applications call fi_getinfo many times, so the same complaint is not repeated.
-        static constinit std::atomic<size_t> last_reported{0};
-        const size_t digest = std::hash<std::string_view>{}(error.what());
-        if (last_reported.exchange(digest) != digest)
-            complain("%s", error.what());
+        static constinit std::atomic<size_t> last_error{0};
+        complain_once(last_error, error.what());
         throw Error(FI_ENODATA, "");
     }
 }

@@ -12,6 +12,7 @@
 //   endpoint                              model
 //   Attach, name of a virtual fabric ---> places it on a host
 //                 <---------------------- Answer, with the clock's memory; or with why not
+//                 <---------------------- P_Keys: the one to send with, then its port's others
 //   Envelope(packets) <-----------------> each packet crosses the fabric, or is lost in it
 //                 <---------------------- Envelope(gone): nobody has that address any more
 //
@@ -22,7 +23,8 @@
 // The socket's closing tells either side that the other has ended.
 namespace softhfi::packet {
 
-constexpr uint32_t fabric_protocol = 1;
+constexpr uint32_t fabric_protocol = 2;
+constexpr size_t max_pkeys = 64;
 constexpr size_t max_fabric_message = 65536;
 constexpr size_t fabric_receive_bytes = 4 << 20; // the most that the model holds for an endpoint
 
@@ -68,7 +70,9 @@ struct Answer {
 struct Envelope {
     enum class Kind : uint16_t { packets, gone };
 
-    static Envelope of(Kind kind, Address peer) noexcept { return {peer.host, peer.port, kind}; }
+    static Envelope of(Kind kind, Address peer) noexcept {
+        return {peer.host.ipv4(), peer.port, kind};
+    }
     [[nodiscard]] Address peer() const noexcept { return {host, port}; }
 
     uint32_t host = 0;

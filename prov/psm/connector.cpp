@@ -43,7 +43,7 @@ bool is_port_probe(const Header &header) noexcept {
 struct Connector::Greeting {
     uint32_t version;
     Step step;
-    uint64_t from;
+    uint64_t from; // Address::hash()
     uint64_t to;
     uint64_t nonce;
     uint64_t echo;
@@ -95,6 +95,7 @@ void Connector::call(Peer &peer) noexcept {
     const Time wait = std::min({longest_retry, engine_.peer_timeout / 8,
                                 first_retry * (1 << std::min(handshake.tries++ / 2, 8U))});
     handshake.retry_at = engine_.clock.now() + wait;
+    next_retry_ = std::min(next_retry_, handshake.retry_at);
     handshake.waited += wait;
     engine_.waker.wake_soon();
 
@@ -122,9 +123,18 @@ void Connector::call(Peer &peer) noexcept {
 }
 
 void Connector::run_timers(Time now) noexcept {
+    if (now < next_retry_)
+        return;
+    next_retry_ = Time::max();
     for (Peer *peer : calling_) {
-        if (now < peer->handshake.retry_at || peer->ignored)
+        if (peer->ignored)
             continue;
+        if (now < peer->handshake.retry_at) {
+            next_retry_ = std::min(next_retry_, peer->handshake.retry_at);
+            continue;
+        }
+        if (peer->state == Peer::State::connecting)
+            peer->handshake.waited = engine_.keepalive.discount_stop(*peer, peer->handshake.waited);
         if (peer->handshake.waited > engine_.peer_timeout)
             engine_.condemn(*peer, EHOSTUNREACH, "does not answer");
         else if (peer->handshake.route_mtu < least_mtu && peer->handshake.waited > 1s)
@@ -171,8 +181,8 @@ void Connector::greet(const Peer &peer, uint64_t nonce, uint64_t echo, uint32_t 
     wire::PacketWire &wire = *engine_.adapter.wire();
     const Greeting greeting{.version = protocol_version,
                             .step = step,
-                            .from = engine_.adapter.address().key(),
-                            .to = peer.key,
+                            .from = engine_.adapter.address().hash(),
+                            .to = peer.address().hash(),
                             .nonce = nonce,
                             .echo = echo,
                             .incarnation = incarnation_,
@@ -245,7 +255,7 @@ void Connector::on_greeting(Address from, const hfi::Packet &packet) {
     Bytes locator;
     if (!read_greeting(packet.payload, greeting, locator))
         return refuse(from, packet.header, Farewell::wrong_key);
-    if (greeting.from != from.key() || greeting.to != engine_.adapter.address().key() ||
+    if (greeting.from != from.hash() || greeting.to != engine_.adapter.address().hash() ||
         greeting.nonce == 0 || greeting.size < least_mtu ||
         greeting.size > packet::max_packet_bytes) {
         ++engine_.counters.stray_packets;
@@ -401,6 +411,7 @@ void Connector::on_farewell(Peer &peer, const hfi::Packet &packet) noexcept {
     if (peer.link)
         return;
     engine_.recovery.on_ack(peer, packet);
+    peer.reliability->may_have_more = false;
     refuse(peer.address(), packet.header, Farewell::no_such_connection);
     engine_.condemn(peer, packet.header.words[field::argument] != 0 ? ECONNRESET : 0,
                     "has exited without closing");
@@ -421,6 +432,8 @@ void Connector::on_unreachable(Address to, Bytes quote) noexcept {
     const Time now = engine_.clock.now();
     if (!std::exchange(handshake.rejected, true))
         handshake.rejected_at = now;
+    if (peer->reliability)
+        engine_.keepalive.watch(*peer);
     // An address whose endpoint is known to have gone gets no second chance.
     const bool patient = connecting ? peer->connections == 0 : peer->state == Peer::State::live;
     if (!patient || now - handshake.rejected_at >= longest_rejection)

@@ -50,6 +50,7 @@ public:
     void on_unreachable(Address to, Bytes quote) noexcept;
     void on_gone(Address to) noexcept;
     void run_timers(Time now) noexcept;
+    [[nodiscard]] Time next_deadline() const noexcept { return next_retry_; }
 
 private:
     enum class Step : uint32_t { calling, connected, probe, probed };
@@ -73,6 +74,7 @@ private:
     Nonces nonces_;
     uint64_t incarnation_;
     std::vector<Peer *> calling_; // connecting or leaving
+    Time next_retry_ = Time::max();
 };
 
 } // namespace softhfi::psm

@@ -9,6 +9,7 @@ using namespace std::chrono_literals;
 constexpr unsigned polls_between_clock_reads = 2048;
 constexpr Time sweep_interval = 1ms;
 constexpr size_t queues_a_sweep = 8;
+constexpr Time shortest_rest = 200us;
 
 // While local peers are active and the packet wire is not, its system call is made seldom.
 constexpr unsigned polls_until_quiet = 1024;
@@ -42,6 +43,7 @@ Engine::~Engine() {
     for (auto &[key, peer] : peers_) {
         importer.fail_all(peer, ECANCELED);
         exporter.fail_all(peer, ECANCELED);
+        Keepalive::forget(peer);
         recovery.stop(peer, ECANCELED);
         sender.fail_all(peer, ECANCELED);
         receiver.fail_all(peer, 0);
@@ -59,7 +61,7 @@ Engine::~Engine() {
 bool Engine::do_chores() noexcept {
     bool moved = false;
     if (countdown_ == 0)
-        moved |= keep_house(false);
+        moved |= sweep_fastboxes(false);
     const bool timed = recovery.has_peers() || connector.busy();
     if (timed || adapter.fastboxes() == nullptr) {
         launch();
@@ -70,6 +72,7 @@ bool Engine::do_chores() noexcept {
     if (timed) {
         const Time now = recovery.now();
         recovery.run_timers();
+        keepalive.run_timers(now);
         connector.run_timers(now);
         if (importer.busy())
             importer.run_timers(now);
@@ -113,7 +116,7 @@ bool Engine::poll_wire() noexcept {
     return true;
 }
 
-bool Engine::keep_house(bool thoroughly) noexcept {
+bool Engine::sweep_fastboxes(bool thoroughly) noexcept {
     countdown_ = polls_between_clock_reads;
     hfi::Fastboxes *fastboxes = adapter.fastboxes();
     const Time now = clock.now();
@@ -127,8 +130,9 @@ bool Engine::keep_house(bool thoroughly) noexcept {
 }
 
 bool Engine::full_progress() noexcept {
+    resume();
     bool moved = adapter.fastboxes() != nullptr && adapter.fastboxes()->full_progress();
-    moved |= keep_house(true);
+    moved |= sweep_fastboxes(true);
     recovery.read_clock();
     moved |= adapter.poll_wires();
     moved |= poll_fastboxes();
@@ -149,6 +153,35 @@ void Engine::arm_wakeups(bool wholly) noexcept {
         (adapter.sdma_busy() && recovery.has_peers()) ||
         (fastboxes != nullptr && fastboxes->wire().retry_due()))
         waker.wake_soon();
+}
+
+Time Engine::next_deadline() noexcept {
+    const hfi::Fastboxes *fastboxes = adapter.fastboxes();
+    if (closing_ || sender.busy() || importer.busy() || adapter.sdma_busy() ||
+        adapter.egress().holding() || !condemned_.empty() ||
+        (fastboxes != nullptr && fastboxes->wire().retry_due()))
+        return Time::min();
+    Time next = fastboxes != nullptr && fastboxes->needs_sweep() ? clock.now() + sweep_interval
+                                                                 : Time::max();
+    if (connector.busy())
+        next = std::min(next, connector.next_deadline());
+    if (recovery.has_peers())
+        next = std::min({next, recovery.next_deadline(), keepalive.next_deadline()});
+    return next;
+}
+
+bool Engine::rest(Poller &poller) noexcept {
+    if (next_deadline() < clock.now() + shortest_rest ||
+        (adapter.fastboxes() != nullptr && !adapter.fastboxes()->prepare_to_sleep()))
+        return false;
+    adapter.watch_wire();
+    poller_ = &poller;
+    return true;
+}
+
+std::array<int, 2> Engine::descriptors() noexcept {
+    return {adapter.fastboxes() != nullptr ? adapter.fastboxes()->wire().fd() : -1,
+            adapter.wire() != nullptr ? adapter.wire()->fd() : -1};
 }
 
 void Engine::poll_while_sending() noexcept {

@@ -6,6 +6,7 @@
 #include "prov/psm/exporter.hpp"
 #include "prov/psm/importer.hpp"
 #include "prov/psm/initiator.hpp"
+#include "prov/psm/keepalive.hpp"
 #include "prov/psm/receiver.hpp"
 #include "prov/psm/recovery.hpp"
 #include "prov/psm/responder.hpp"
@@ -28,6 +29,15 @@ public:
 
 protected:
     ~Observer() = default;
+};
+
+// Whoever has stopped polling an engine.
+class Poller {
+public:
+    virtual void resume_polling() noexcept = 0;
+
+protected:
+    ~Poller() = default;
 };
 
 // PSM for one address: its peers, and the parts of the protocol, over one adapter.
@@ -80,6 +90,18 @@ public:
     bool full_progress() noexcept; // also looks at sockets
     // Arranges that news wakes the waker: from other hosts, and if `wholly`, from this one.
     void arm_wakeups(bool wholly) noexcept;
+
+    // When progress is next due if no news comes. Time::min() means that there is work now.
+    [[nodiscard]] Time next_deadline() noexcept;
+    // Lets the caller stop polling until next_deadline(), or until one of descriptors() is
+    // readable, or until `poller` is told that a call has given the engine work. False if it has
+    // work already.
+    bool rest(Poller &poller) noexcept;
+    void resume() noexcept {
+        if (poller_ != nullptr) [[unlikely]]
+            std::exchange(poller_, nullptr)->resume_polling();
+    }
+    [[nodiscard]] std::array<int, 2> descriptors() noexcept; // negative for a wire that it lacks
 
     // Closing: stop_receiving(), and progress until not pinned(); then until drained(), and for
     // longer while it owes(); then take_loss(); then say_farewell(), and progress until parted().
@@ -163,7 +185,7 @@ private:
     void drain(hfi::Channel &channel, unsigned budget) noexcept;
     bool do_chores() noexcept;
     bool poll_wire() noexcept;
-    bool keep_house(bool thoroughly) noexcept;
+    bool sweep_fastboxes(bool thoroughly) noexcept;
     void reap_failed_peers() noexcept;
     void sweep_peers(const std::function<bool(Address)> &named) noexcept;
     void begin_exit() noexcept;
@@ -192,15 +214,16 @@ private:
     void gone(Address to) noexcept override { connector.on_gone(to); }
     void wire_failed() noexcept override;
 
-    unsigned countdown_ = 1; // polls until the next housekeeping
+    unsigned countdown_ = 1; // polls until the next sweep
     bool busy_ = false;      // a peer is condemned or being called, or there is only a packet wire
+    Poller *poller_ = nullptr; // set while it rests
     bool closing_ = false;
     bool exiting_ = false;
     bool wire_failed_ = false;
     bool skip_wire_ = false;
     unsigned quiet_polls_ = 0; // of the packet wire
     Time next_sweep_{};
-    std::unordered_map<uint64_t, Peer> peers_;
+    std::unordered_map<Address, Peer, Address::Hash> peers_;
     size_t forget_at_ = 0; // this many peers
     Peer *last_found_ = nullptr;
     Peer *last_sent_ = nullptr; // on a packet wire
@@ -219,6 +242,7 @@ private:
 public:
     hfi::Adapter adapter;
     Recovery recovery{*this};
+    Keepalive keepalive{*this};
     Receiver receiver{*this};
     Sender sender{*this};
     Connector connector;

@@ -8,6 +8,7 @@ namespace softhfi::psm {
 
 void Engine::stop_receiving() noexcept {
     closing_ = true;
+    resume();
     for (auto &[key, peer] : peers_)
         if (peer.transfers > 0)
             importer.fail_all(peer, ECANCELED);

@@ -118,8 +118,10 @@ void Engine::handle_notice(Peer &peer, const Header &header) {
     const uint64_t argument = header.words[field::argument];
     if (subject == static_cast<uint64_t>(Notice::flows_checked))
         return importer.on_flows_checked(peer, argument);
-    if (subject == static_cast<uint64_t>(Notice::gap))
+    if (subject == static_cast<uint64_t>(Notice::gap)) {
+        ++peer.failures;
         return receiver.report_gap(peer);
+    }
     if (subject == static_cast<uint64_t>(Notice::narrow))
         return Recovery::narrow(peer);
     if (subject != static_cast<uint64_t>(Notice::pressure) ||

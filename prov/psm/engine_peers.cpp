@@ -14,15 +14,15 @@
 namespace softhfi::psm {
 
 Peer &Engine::peer(Address address) {
-    const auto [found, is_new] = peers_.try_emplace(address.key(), *this, address);
+    const auto [found, is_new] = peers_.try_emplace(address, *this, address);
     if (is_new)
         found->second.blank = adapter.blank_for(address);
     return found->second;
 }
 
 Peer *Engine::find(Address address) noexcept {
-    if (last_found_ == nullptr || last_found_->key != address.key()) {
-        const auto found = peers_.find(address.key());
+    if (last_found_ == nullptr || last_found_->address() != address) {
+        const auto found = peers_.find(address);
         if (found == peers_.end())
             return nullptr;
         last_found_ = &found->second;
@@ -49,6 +49,7 @@ void Engine::sweep_peers(const std::function<bool(Address)> &named) noexcept {
 }
 
 int Engine::connect(Peer &peer) noexcept try {
+    resume();
     if (hfi::Fastboxes *fastboxes = adapter.fastboxes()) {
         // Its own call comes first, whether from before ours or from while ours was refused: it may
         // have written and gone, and what it wrote must come before the news of that.
@@ -81,6 +82,11 @@ int Engine::connect(Peer &peer) noexcept try {
 }
 
 void Engine::expect(Peer &peer) noexcept {
+    if (peer.state == Peer::State::live) {
+        peer.expected = true;
+        if (peer.reliability)
+            keepalive.watch(peer);
+    }
     if (peer.state != Peer::State::idle || peer.departed)
         return;
     if (const int error = connect(peer);
@@ -92,6 +98,8 @@ void Engine::open(Peer &peer) noexcept {
     peer.state = Peer::State::live;
     peer.departed = peer.inject_waits = false;
     peer.inject_error = 0;
+    peer.stop_probe = nullptr;
+    expect(peer); // receives may have been posted before it connected
     sender.wake(peer);
 }
 
@@ -147,6 +155,7 @@ void Engine::condemn(Peer &peer, int error, const char *why) noexcept {
     peer.express = false;
     peer.reason = why;
     condemned_.push_back(peer);
+    resume();
     busy_ = true;
 }
 
@@ -185,8 +194,10 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     const bool fastbox_lost =
         peer.link && peer.sent_to && peer.pio.used() && (link_broken || !accepted);
     const bool sends_lost = error != 0 && (fastbox_lost || Sender::owes(peer));
+    const Reliability *state = peer.reliability.get();
     const bool receives_lost =
-        failed && (error == ENOMEM || (peer.reliability && peer.reliability->received.has_gap()));
+        failed && (error == ENOMEM || (state != nullptr && (state->received.has_gap() ||
+                                                            (state->may_have_more && !peer.link))));
     if (failed && !peer.link && Sender::has_undelivered(peer))
         peer.failure.interrupted = peer.incarnation;
     if (peer.state == Peer::State::live)
@@ -194,6 +205,7 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
     if (sends_lost)
         peer.failure.unreported = error;
     peer.gap |= link_broken;
+    peer.failures += failed || sends_lost ? 1 : 0;
 
     const uint64_t reported_before = errors_reported_;
     tear_down(peer, error);
@@ -206,7 +218,6 @@ void Engine::lose(Peer &peer, int error, const char *why) noexcept {
 }
 
 void Engine::tear_down(Peer &peer, int error) noexcept {
-
     const int failure = error != 0 ? error : ECONNRESET;
     connector.forget(peer);
     sender.fail_all(peer, failure);
@@ -215,6 +226,7 @@ void Engine::tear_down(Peer &peer, int error) noexcept {
         adapter.fastboxes()->disconnect(peer);
     exporter.fail_all(peer, failure);
     importer.fail_all(peer, failure);
+    Keepalive::forget(peer);
     recovery.stop(peer, failure);
     errors_reported_ += receiver.fail_all(peer, closing_ ? 0 : error) ? 1 : 0;
 
@@ -224,7 +236,7 @@ void Engine::tear_down(Peer &peer, int error) noexcept {
     peer.path.route = 0;
     if (std::exchange(peer.reason, nullptr) != nullptr)
         List<Peer, Condemned>::remove(peer);
-    peer.ignored = peer.express = peer.sent_to = false;
+    peer.ignored = peer.express = peer.sent_to = peer.expected = false;
     peer.departed = error == 0;
     ++peer.connections;
 }

@@ -34,7 +34,7 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
     Outbound &transfer = found->second;
     const IoList local = transfer.data.slice(grant.offset, grant.chunk.size);
     if (!grant.chunk.plausible() || local.size() != grant.chunk.size ||
-        (grant.target != 0 && !peer.link) ||
+        (grant.direct != 0 && !peer.link) ||
         peer.streams.started - peer.streams.ended >= most_streams)
         return engine_.garbled(peer);
 
@@ -44,13 +44,11 @@ void Exporter::on_grant(Peer &peer, const hfi::Packet &packet) {
     stream.transfer = &transfer;
     stream.channel = &peer;
     stream.chunk = grant.chunk;
-    stream.local = local;
-    if (grant.target != 0) {
+    stream.source = local;
+    if (grant.direct != 0)
         stream.kind = hfi::SdmaRequest::Kind::push;
-        stream.remote = IoList(reinterpret_cast<void *>(grant.target), local.size());
-    }
     ++peer.streams.started;
-    engine_.adapter.submit(stream, grant.target != 0 && grant.spare != 0);
+    engine_.adapter.submit(stream, grant.direct != 0 && grant.spare != 0);
 }
 
 void Exporter::on_sdma(const hfi::SdmaCompletion &completion) {

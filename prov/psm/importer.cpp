@@ -1,5 +1,6 @@
 #include "prov/psm/importer.hpp"
 
+#include "prov/base/memcheck.hpp"
 #include "prov/psm/engine.hpp"
 
 namespace softhfi::psm {
@@ -42,6 +43,7 @@ std::optional<RemoteBuffer> RemoteBuffer::parse(Bytes offer) noexcept {
 }
 
 void Importer::start(Peer &peer, const RemoteBuffer &offer, Request &request) {
+    engine_.resume();
     try {
         transfers_.emplace_back(peer, offer, request);
     } catch (const std::bad_alloc &) {
@@ -164,12 +166,11 @@ void Importer::open(Inbound &transfer, size_t size) {
     if (!lossy(peer)) {
         window.link = peer.link;
         window.link->incoming().owners[tids.flow].set(tids.generation, Ownership::offered);
-        grant.target = reinterpret_cast<uintptr_t>(piece.iov_base);
+        grant.direct = 1;
         if (transfer.source.pieces.size() > 0 && window.link->memory().can_pull()) {
             grant.spare = transfer.granted % 2 == 0 ? 1 : 0;
             window.kind = hfi::SdmaRequest::Kind::pull;
-            window.local = IoList(piece.iov_base, tids.size);
-            window.remote = transfer.source.pieces.slice(window.start, tids.size);
+            window.source = transfer.source.pieces.slice(window.start, tids.size);
             engine_.adapter.submit(window, grant.spare == 0);
         }
     }
@@ -274,6 +275,7 @@ void Importer::on_expected(Peer &peer, const hfi::Packet &packet) {
     } else if (!take_back(window)) {
         return engine_.garbled(peer);
     } else if (packet.payload.empty()) { // it was pushed
+        mark_written_by_peer(window.chunk.memory_in(tids.entries()));
         tids.placed_directly(window.chunk);
         close(window);
     } else {

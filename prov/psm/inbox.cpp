@@ -168,12 +168,17 @@ bool Inbox::cancel(void *context) noexcept {
     return false;
 }
 
-void Inbox::for_each_source(const std::function<void(uint64_t)> &visit) {
+size_t Inbox::for_each_source(const std::function<void(uint64_t)> &visit) {
     uint64_t last = 0;
-    for (Queues &queues : queues_)
-        for (const Request &request : queues.posted.all())
+    size_t count = 0;
+    for (Queues &queues : queues_) {
+        for (const Request &request : queues.posted.all()) {
+            ++count;
             if (request.peer != 0 && request.peer != last)
                 visit(last = request.peer);
+        }
+    }
+    return count;
 }
 
 bool Inbox::fail_from(uint64_t source, int error) noexcept {

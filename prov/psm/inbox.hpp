@@ -61,7 +61,8 @@ public:
     UnexpectedQueue &unexpected(bool tagged) noexcept { return queues_[tagged ? 1 : 0].unexpected; }
     void keep(bool tagged, Message &message) noexcept { unexpected(tagged).push(message); }
 
-    void for_each_source(const std::function<void(uint64_t source)> &visit);
+    // Returns how many receives it has looked at.
+    size_t for_each_source(const std::function<void(uint64_t source)> &visit);
     // Ends the receives that name this source, or for 0, those that name none. True if there were
     // any.
     bool fail_from(uint64_t source, int error) noexcept;

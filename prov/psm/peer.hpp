@@ -15,6 +15,7 @@ struct Inbound;
 struct HasOutput;
 struct HasTimer;
 struct WantsWindow;
+struct Watched;
 struct Condemned;
 
 // When a packet for a packet wire leaves: at the next launch, or now unless it is part of a burst.
@@ -37,8 +38,12 @@ struct Reliability {
     bool congested = false; // a packet came with FECN, and the next ACK says so
     uint64_t epoch = 0;     // the last in which it sent data
     bool timed = false;     // in the HasTimer list
-    bool heard = true;      // since the last roll call
-    bool needed = false;
+
+    // These are Keepalive's.
+    bool watched = false;
+    bool heard = true;           // since the last round
+    bool may_have_more = false;  // it has sent, and not yet said that that was all
+    uint64_t asked_for_more = 0; // the first check since its last data
     Time silence{};
 
     LossStreak resends;               // of the oldest packet that we sent
@@ -48,7 +53,12 @@ struct Reliability {
 };
 
 // One other endpoint. It lasts through any number of connections, until nothing refers to it.
-struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, Hook<Condemned> {
+struct Peer : hfi::Channel,
+              Hook<HasOutput>,
+              Hook<HasTimer>,
+              Hook<WantsWindow>,
+              Hook<Watched>,
+              Hook<Condemned> {
     enum class State : uint8_t { idle, connecting, live, leaving };
 
     // A packet that waits for credits.
@@ -111,9 +121,9 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, 
         uint64_t interrupted = 0; // the incarnation that is to be told that it has missed messages
     };
 
-    Peer(Engine &owner, Address at) noexcept
-        : Hook<HasOutput>{}, Hook<HasTimer>{}, Hook<WantsWindow>{}, Hook<Condemned>{},
-          key(at.key()), engine(owner) {
+    Peer(Engine &owner, Address at)
+        : Hook<HasOutput>{}, Hook<HasTimer>{}, Hook<WantsWindow>{}, Hook<Watched>{},
+          Hook<Condemned>{}, key(at.key()), engine(owner) {
         path.to = at;
     }
 
@@ -131,8 +141,9 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, 
         gap = false;
     }
 
-    bool express = false; // a tiny message needs only a credit
-    bool sent_to = false; // the application has posted to it on this connection
+    bool express = false;  // a tiny message needs only a credit
+    bool sent_to = false;  // the application has posted to it on this connection
+    bool expected = false; // it is live, and its death would come to a posted receive's notice
     State state = State::idle;
     uint16_t send_sequence = 0;
     uint16_t receive_sequence = 0;
@@ -166,6 +177,7 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, 
 
     // The connection.
     uint32_t connections = 0;     // that have ended
+    uint32_t failures = 0;        // of those, the ones that may have lost messages
     int verdict = 0;              // why it is to be given up, once `ignored`
     const char *reason = nullptr; // the same in words; set while it is in the Condemned list
     bool bound = false;           // a connected endpoint depends on it
@@ -173,6 +185,7 @@ struct Peer : hfi::Channel, Hook<HasOutput>, Hook<HasTimer>, Hook<WantsWindow>, 
     Failure failure;
     Handshake handshake;
     std::unique_ptr<Reliability> reliability;
+    std::unique_ptr<wire::StopProbe> stop_probe; // while it has been silent for long
 };
 
 } // namespace softhfi::psm

@@ -32,8 +32,10 @@ using AckPsn = LittleField<28, 30, 0>;
 using HasData = LittleField<32, 24, 24>;
 using Tagged = LittleField<32, 25, 25>;
 using Sequenced = LittleField<32, 26, 26>; // its PSN counts, and it is resent until acknowledged
-using More = LittleField<32, 27, 27>;      // an active message goes on in the next packet
-using Confirm = LittleField<32, 28, 28>;   // the receiver answers this message with an AM reply
+// An active message goes on in the next packet, or the sender of an ACK has data of its own to
+// deliver.
+using More = LittleField<32, 27, 27>;
+using Confirm = LittleField<32, 28, 28>; // the receiver answers this message with an AM reply
 using MessageSequence = LittleField<36, 15, 0>;
 using TinyLength = LittleField<36, 23, 16>;
 using Handler = LittleField<36, 23, 16>;
@@ -54,11 +56,11 @@ constexpr size_t max_offer_bytes = sizeof(Offer) + IoList::max_pieces * sizeof(i
 // The payload of a CTS or a later TID grant. The subject is the offer's id.
 struct Grant {
     uint64_t offset; // in the message
-    uint64_t target; // the window's address, if it may be pushed; else 0
     hfi::TidChunk chunk;
-    uint32_t spare; // the receiver means to pull this one
+    uint16_t direct; // it may be pushed in one copy
+    uint16_t spare;  // the receiver means to pull this one
 };
-static_assert(sizeof(Grant) == 40);
+static_assert(sizeof(Grant) == 32);
 
 // What a receiver asks of a sender whose messages are piling up unexpected.
 enum class Pressure : uint8_t {
@@ -68,8 +70,8 @@ enum class Pressure : uint8_t {
 };
 
 constexpr uint32_t least_mtu = 512;
-// What UDP leaves of Ethernet's frame, and of the least that IPv6 asks of a tunnel.
-constexpr std::array<uint32_t, 2> common_mtus{1472, 1252};
+// What UDP leaves of Ethernet's frame over IPv4, and of the least MTU that IPv6 allows.
+constexpr std::array<uint32_t, 2> common_mtus{1472, 1232};
 
 // The subject of a notice.
 enum class Notice : uint8_t {

@@ -331,10 +331,12 @@ void Receiver::cut_off(int error) noexcept {
     }
 }
 
-void Receiver::for_each_source(const std::function<void(uint64_t)> &visit) {
+size_t Receiver::for_each_source(const std::function<void(uint64_t)> &visit) {
+    size_t count = 0;
     for (const Context &context : contexts_)
         if (context.inbox != nullptr)
-            context.inbox->for_each_source(visit);
+            count += context.inbox->for_each_source(visit);
+    return count;
 }
 
 } // namespace softhfi::psm

@@ -87,7 +87,7 @@ public:
     bool fail_for_any_gap(const Inbox &inbox, Request &request) noexcept;
     void discard_posted() noexcept;
     void cut_off(int error) noexcept; // nothing can arrive any more, from anybody
-    void for_each_source(const std::function<void(uint64_t source)> &visit);
+    size_t for_each_source(const std::function<void(uint64_t source)> &visit); // as Inbox's
 
 private:
     Request *match(unsigned context, bool tagged, const Envelope &envelope);

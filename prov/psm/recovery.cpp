@@ -12,7 +12,6 @@ namespace bth = packet::bth;
 constexpr Time ack_delay = 100us; // in the hope of company
 constexpr Time ack_spacing = ack_delay / 2;
 constexpr Time longest_check_interval = 250ms;
-constexpr Time roll_call_interval = 250ms;
 constexpr Time epoch_length = 10ms;
 
 constexpr size_t most_window = 1 << 20;
@@ -100,8 +99,10 @@ bool Recovery::send(Peer &peer, Header header, Bytes payload, Request *request, 
     }
     if (leave == Leave::now) // the copy for resending is made while the packet travels
         engine_.launch_after_send(peer);
-    if (first)
+    if (first) {
         set_timer(peer, state.check_at, now_ + timeout(peer));
+        engine_.keepalive.watch(peer);
+    }
     state.sent.add(header, payload, request, now_);
     return true;
 }
@@ -120,6 +121,10 @@ void Recovery::receive(Peer &peer, unsigned context, const hfi::Packet &packet) 
     start_on_fastbox(peer); // a local peer may have chosen this for its own direction
     Reliability &state = *peer.reliability;
     count_sender(state);
+    if (packet.header.opcode() <= Opcode::rts || packet.header.opcode() == Opcode::am_request)
+        engine_.keepalive.on_data(peer);
+    else
+        engine_.keepalive.watch(peer);
     const bool had_gap = state.received.has_gap();
     const ReceiveWindow::Arrival arrival = state.received.arrive(packet, context, most_window);
     const bool in_turn = arrival == ReceiveWindow::Arrival::in_turn;
@@ -164,6 +169,7 @@ void Recovery::send_ack(Peer &peer) noexcept {
     Header header = Engine::header(peer, Opcode::ack, 0, state.check_to_answer);
     header.set_payload_size(selective.size());
     header.set<bth::Becn>(state.congested);
+    header.set<field::More>(!state.sent.empty() || peer.has_output);
     header.set<field::AckPsn>(state.received.next_psn());
     header.set<field::AckWindow>(
         std::min(most_window, capacity(peer) / std::max({senders_, senders_before_, size_t{1}})));
@@ -189,6 +195,7 @@ void Recovery::on_ack(Peer &peer, const hfi::Packet &packet) noexcept {
                   .check = header.words[field::argument],
                   .congested = header.get<bth::Becn>() != 0,
                   .selective = packet.payload};
+    Keepalive::on_answer(peer, ack.check, header.get<field::More>() != 0);
     engine_.counters.becn_received += ack.congested ? 1 : 0;
     peer.pace = ack.congested ? std::min(slowest_pace, peer.pace + pace_step)
                               : std::max<Time>(0ns, peer.pace - peer.pace / 8 - pace_step / 8);
@@ -236,15 +243,15 @@ void Recovery::on_congestion(Peer &peer) noexcept {
     owe_ack(peer, 0ns);
 }
 
-void Recovery::send_check(Peer &peer) noexcept {
+uint64_t Recovery::send_check(Peer &peer) noexcept {
     if (!peer.link && !peer.handshake.confirmed)
         engine_.connector.confirm(peer);
     engine_.connector.probe_port(peer);
     engine_.connector.probe(peer);
-    if (engine_.adapter.send(
-            peer, Engine::header(peer, Opcode::error_check, 0, peer.reliability->sent.new_check()),
-            {}))
+    const uint64_t serial = peer.reliability->sent.new_check();
+    if (engine_.adapter.send(peer, Engine::header(peer, Opcode::error_check, 0, serial), {}))
         ++engine_.counters.error_checks;
+    return serial;
 }
 
 void Recovery::expire() noexcept {
@@ -266,34 +273,6 @@ void Recovery::expire() noexcept {
             List<Peer, HasTimer>::remove(peer);
         }
     }
-}
-
-// Silence is counted in roll calls, so that time in which we ourselves were stopped does not count.
-void Recovery::call_roll() noexcept {
-    const Time interval = std::min(roll_call_interval, engine_.peer_timeout / 8);
-    next_roll_call_ = now_ + interval;
-    engine_.receiver.for_each_source([&](uint64_t source) {
-        if (Peer *peer = engine_.find(Address::of_key(source));
-            peer != nullptr && peer->reliability)
-            peer->reliability->needed = true;
-    });
-    engine_.for_each_peer([&](Peer &peer) {
-        if (!peer.reliability || peer.link || peer.state != Peer::State::live)
-            return; // a local peer's socket says when it dies
-        Reliability &state = *peer.reliability;
-        const bool needed = std::exchange(state.needed, false) || !state.sent.empty() ||
-                            peer.transfers > 0 || peer.awaiting_size > 0 ||
-                            peer.assembly.size > 0 || peer.bound ||
-                            peer.pressure == Pressure::envelopes || peer.handshake.rejected ||
-                            state.received.has_gap();
-        state.silence =
-            std::exchange(state.heard, false) || !needed ? 0ns : state.silence + interval;
-        if (state.silence > engine_.peer_timeout)
-            engine_.condemn(peer, ETIMEDOUT,
-                            "has been silent for longer than FI_SOFTHFI_PEER_TIMEOUT");
-        else if (state.silence > 0ns)
-            send_check(peer);
-    });
 }
 
 } // namespace softhfi::psm

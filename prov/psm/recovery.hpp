@@ -16,8 +16,7 @@ namespace softhfi::psm {
 //   PSN 12                ------------->
 //
 // A repeated packet is dropped and earns an ACK. The receiver shares its wire's capacity among
-// those who are sending. A peer that something depends on is checked when it falls silent, and
-// has failed when its port stays closed or the peer timeout passes.
+// those who are sending.
 class Recovery {
 public:
     explicit Recovery(Engine &engine) noexcept : engine_(engine) {}
@@ -40,6 +39,7 @@ public:
     bool send(Peer &peer, Header header, Bytes payload, Request *request, Leave leave);
     void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
     void on_ack(Peer &peer, const hfi::Packet &packet) noexcept;
+    uint64_t send_check(Peer &peer) noexcept; // returns its serial
     void on_error_check(Peer &peer, const Header &header);
     void on_congestion(Peer &peer) noexcept;
     void on_fragment(Peer &peer, const hfi::Packet &packet);
@@ -54,9 +54,8 @@ public:
     void run_timers() noexcept {
         if (now_ >= next_timer_)
             expire();
-        if (now_ >= next_roll_call_)
-            call_roll();
     }
+    [[nodiscard]] Time next_deadline() const noexcept { return next_timer_; }
     Time read_clock() noexcept;
     [[nodiscard]] Time now() const noexcept { return now_; } // as last read
     // Whether a timer will expire before the waker would look of its own accord.
@@ -68,19 +67,16 @@ private:
     void set_timer(Peer &peer, Time &timer, Time at) noexcept;
     void owe_ack(Peer &peer, Time within) noexcept;
     void send_ack(Peer &peer) noexcept;
-    void send_check(Peer &peer) noexcept;
     void resend(Peer &peer) noexcept;
     bool transmit(Peer &peer, const Header &header, Bytes payload) noexcept;
     bool send_fragments(Peer &peer, const Header &header, Bytes payload) noexcept;
     void count_sender(Reliability &state) noexcept;
     void expire() noexcept;
-    void call_roll() noexcept;
 
     Engine &engine_;
     size_t peers_ = 0;
     Time now_{};
     Time next_timer_ = Time::max();
-    Time next_roll_call_{};
     List<Peer, HasTimer> timed_;
     // Those who sent data in this epoch and in the last.
     uint64_t epoch_ = 0;

@@ -40,6 +40,7 @@ bool any_unacknowledged(const Peer &peer, auto &&wanted) noexcept {
 } // namespace
 
 int Sender::admit(Peer &peer, uint32_t options) {
+    engine_.resume();
     // A caller that only ever sends must still hear of credits, pressure and deaths.
     if (!peer.clear() || peer.pressure == Pressure::envelopes ||
         (peer.lossless() && peer.pio.credits() < 4))
@@ -302,6 +303,7 @@ void Sender::post_active(Peer &peer, Header header, Bytes payload) {
 void Sender::post(Peer &peer, Header header, Bytes payload) noexcept try {
     if (peer.state != Peer::State::live || peer.ignored)
         return;
+    engine_.resume();
     header.set_payload_size(payload.size());
     if (peer.outbox.empty() && transmit(peer, header, payload))
         return engine_.sent_to(peer);

@@ -8,8 +8,11 @@
 
 namespace softhfi::wire {
 
-int udp_socket() noexcept;
+// A socket for this address, which does not block. `type` is SOCK_DGRAM or SOCK_STREAM.
+int socket_for(Address address, int type) noexcept;
 int with_address(decltype(::connect) call, int fd, Address address) noexcept; // or ::bind
+bool set_option(int fd, int level, int name, int value) noexcept;
+uint32_t get_option(int fd, int level, int name) noexcept;
 
 // Whether a UDP socket of this user, in this network namespace, is bound to exactly this address.
 // Throws if the kernel cannot be asked.

@@ -69,6 +69,13 @@ uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached) {
     return answer.value;
 }
 
+std::vector<uint16_t> await_pkeys(const Descriptor &socket) {
+    std::vector<uint16_t> pkeys(packet::max_pkeys);
+    const size_t size = await_message(socket, std::as_writable_bytes(std::span(pkeys)), nullptr);
+    pkeys.resize(std::max<size_t>(size / sizeof pkeys[0], 1));
+    return pkeys;
+}
+
 std::string await_fabric_text(const Descriptor &socket, size_t size) {
     std::string text(size, '\0');
     for (MutableBytes rest = std::as_writable_bytes(std::span(text)); !rest.empty();)

@@ -12,6 +12,7 @@ Descriptor connect_to_fabric(const std::string &name);
 
 // The value of the model's Answer. If that is a refusal, this throws with its text.
 uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached = nullptr);
+std::vector<uint16_t> await_pkeys(const Descriptor &socket);
 std::string await_fabric_text(const Descriptor &socket, size_t size);
 
 } // namespace softhfi::wire

@@ -15,7 +15,7 @@ FabricWire::FabricWire(const std::string &fabric, Address address,
     // The model places ranks on its hosts in order, as a launcher would.
     const packet::Attach request{{},
                                  launcher_rank().value_or(packet::Attach::no_rank),
-                                 address.host,
+                                 address.host.ipv4(),
                                  address.port,
                                  traffic_class};
     if (const int error =
@@ -23,6 +23,7 @@ FabricWire::FabricWire(const std::string &fabric, Address address,
         throw Error(error, "attaching to the fabric model: " + describe_errno(error));
     Descriptor memory;
     mtu_ = await_fabric_answer(socket_, &memory);
+    pkeys_ = await_pkeys(socket_);
     clock_ = Mapping(memory, sizeof(packet::FabricClock));
     clock_.protect_from(0);
     outgoing_.reserve(packet::max_fabric_message);

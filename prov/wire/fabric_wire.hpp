@@ -24,6 +24,9 @@ public:
     [[nodiscard]] size_t capacity() const noexcept override { return packet::fabric_receive_bytes; }
     [[nodiscard]] int fd() const noexcept override { return socket_.get(); }
 
+    // The P_Key of its virtual fabric, and then those of the others that its host is in.
+    [[nodiscard]] const std::vector<uint16_t> &pkeys() const noexcept { return pkeys_; }
+
     // The model's time. If the model dies it goes on at the wall's pace, so that timers still end.
     [[nodiscard]] Time now() const noexcept override;
     // Converts a timeout from wall time to the model's time. The result is always long enough for
@@ -38,6 +41,7 @@ private:
     Descriptor socket_;
     Mapping clock_;
     uint32_t mtu_ = 0;
+    std::vector<uint16_t> pkeys_;
     std::optional<Time> died_; // by the wall
     std::vector<std::byte> outgoing_;
     std::vector<std::byte> incoming_;

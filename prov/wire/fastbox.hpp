@@ -12,6 +12,7 @@ namespace softhfi::wire {
 constexpr size_t block_bytes = 64;
 constexpr unsigned fastbox_blocks = 256;
 constexpr unsigned fastbox_chunks = 32;
+constexpr unsigned tid_table_entries = 128;
 constexpr unsigned eager_buffer_count = 128;
 constexpr size_t eager_buffer_bytes = size_t{32} << 10;
 constexpr unsigned max_local_peers = 3968;
@@ -70,6 +71,16 @@ struct Fastbox {
 };
 static_assert(sizeof(Fastbox) == 20 << 10);
 
+// An entry of an adapter's TID array. It opens a range of the owner's memory to one flow.
+struct TidEntry {
+    uint64_t address;
+    uint32_t size; // 0: the entry is not valid
+    uint32_t chunk_offset : 24;
+    uint32_t flow : 8;
+};
+static_assert(sizeof(TidEntry) == 16);
+using TidTable = std::array<TidEntry, tid_table_entries>;
+
 // What an endpoint shows to all its local peers.
 struct Port {
     // Peers set these two, and the owner clears them.
@@ -78,9 +89,12 @@ struct Port {
     // The owner sets these. A peer that finds it asleep clears that and wakes it.
     alignas(64) std::atomic<uint8_t> may_sleep;
     std::atomic<uint8_t> asleep;
+    // Peers can only read the rest. A peer that holds a chunk finds its memory in `tids`, whose
+    // entries the owner leaves alone until the chunk's ChunkOwner says that the copy has ended.
+    alignas(4096) TidTable tids;
     // The payloads of what the owner sends.
     alignas(4096) std::array<std::array<std::byte, eager_buffer_bytes>, eager_buffer_count> eager;
 };
-static_assert(offsetof(Port, eager) == 4096);
+static_assert(offsetof(Port, tids) == 4096);
 
 } // namespace softhfi::wire

@@ -27,6 +27,10 @@ public:
     [[nodiscard]] bool is_own_user(Address peer) const override {
         return inner_->is_own_user(peer);
     }
+    [[nodiscard]] std::unique_ptr<StopProbe> probe_for_stop(Address peer,
+                                                            Time patience) const noexcept override {
+        return inner_->probe_for_stop(peer, patience);
+    }
     bool arm() noexcept override { return inner_->arm(); }
     [[nodiscard]] Bytes locator() const noexcept override { return inner_->locator(); }
     Path locate(Address peer, Bytes locator) override { return inner_->locate(peer, locator); }

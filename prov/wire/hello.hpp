@@ -16,8 +16,9 @@ struct Hello {
     struct Statement {
         uint32_t version = shm_version;
         uint32_t bell = 0; // the doorbell that the reader is to ring
-        uint64_t from = 0; // Address::key()
-        uint64_t to = 0;
+        Address from;
+        Address to;
+        uint32_t unused = 0;
         uint64_t process = 0; // the same for all endpoints of a process
         uint64_t link = 0;    // tells a repeated Hello from a new one
         Cookie cookie{};
@@ -25,7 +26,7 @@ struct Hello {
     } said;
     JobKey::Proof proof{};
 };
-static_assert(sizeof(Hello) == 344);
+static_assert(sizeof(Hello) == 368);
 
 // After the Hello, only single bytes follow.
 enum class Signal : char { wake = 'w', refused = 'r', no_descriptors = 'd' };

@@ -1,8 +1,11 @@
 #pragma once
 
 #include "prov/base/address.hpp"
+#include "prov/base/clock.hpp"
 #include "prov/base/error.hpp"
 #include "prov/packet/frame.hpp"
+
+#include <memory>
 
 namespace softhfi::wire {
 
@@ -17,6 +20,15 @@ struct Path {
     uint32_t route = 0; // from PacketWire::locate(); 0 sends by the address alone
 
     bool operator==(const Path &) const = default;
+};
+
+// Finds out why a peer is silent.
+class StopProbe {
+public:
+    virtual ~StopProbe() = default;
+
+    // True while the peer's host is known to answer, and its process not to run.
+    virtual bool is_stopped() noexcept = 0;
 };
 
 // Moves datagrams, each of one or more whole packets. It may lose, repeat, reorder or damage them.
@@ -56,6 +68,13 @@ public:
     // Whether an endpoint is on this host and belongs to this user. Throws if that cannot be found
     // out now. The default suits a wire that nobody else can join.
     [[nodiscard]] virtual bool is_own_user(Address /*peer*/) const { return true; }
+
+    // Null if the wire cannot tell, or not now. The probe stops vouching for a host that has been
+    // silent for `patience`.
+    [[nodiscard]] virtual std::unique_ptr<StopProbe>
+    probe_for_stop(Address /*peer*/, Time /*patience*/) const noexcept {
+        return nullptr;
+    }
 
     // A wire may need more than an address to reach a peer. Greetings then carry this.
     [[nodiscard]] virtual Bytes locator() const noexcept { return {}; }

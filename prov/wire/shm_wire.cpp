@@ -146,8 +146,8 @@ bool ShmWire::connect_socket(ShmLink &link) {
 // The kernel limits the descriptors that one user has in flight, so this may take several tries.
 void ShmWire::send_own_hello(ShmLink &link) {
     Hello hello{.said = {.bell = link.bell_,
-                         .from = name_.key(),
-                         .to = link.address_.key(),
+                         .from = name_,
+                         .to = link.address_,
                          .process = process_token(),
                          .link = link.token_,
                          .cookie = cookie_at(cookie_page_),
@@ -176,8 +176,8 @@ ShmWire::Link ShmWire::connect(Address peer) {
 }
 
 bool ShmWire::acceptable(const Hello &hello) const noexcept {
-    return hello.said.version == shm_version && hello.said.to == name_.key() &&
-           hello.said.from != name_.key() && hello.said.bell < max_local_peers &&
+    return hello.said.version == shm_version && hello.said.to == name_ &&
+           hello.said.from != name_ && hello.said.bell < max_local_peers &&
            key_.verify(bytes_of(hello.said), hello.proof);
 }
 
@@ -185,7 +185,7 @@ void ShmWire::accept_hello(const Link &link, const ShmMessage &message, Listener
     const Hello::Statement &said = message.hello.said;
     link->incoming_pages_ = Mapping(message.fastbox, sizeof(Fastbox));
     link->port_pages_ = Mapping(message.port, sizeof(Port));
-    link->port_pages_.protect_from(offsetof(Port, eager));
+    link->port_pages_.protect_from(offsetof(Port, tids));
     link->incoming_ = reinterpret_cast<Fastbox *>(link->incoming_pages_.data());
     link->port_ = reinterpret_cast<Port *>(link->port_pages_.data());
     link->their_bell_ = said.bell;
@@ -244,7 +244,7 @@ void ShmWire::admit_all(Listener &listener) {
 }
 
 void ShmWire::admit(Descriptor socket, const ShmMessage &message, Listener &listener) {
-    const Address peer = Address::of_key(message.hello.said.from);
+    const Address peer = message.hello.said.from;
     const pid_t pid = same_user_pid(socket).value_or(0);
     Link link = find(peer);
     try {
@@ -292,7 +292,7 @@ int ShmWire::read_socket(const Link &link, Listener &listener) {
             (link->greeted() && message.hello.said.link == link->their_token_))
             continue;
         if (message.kind != Kind::hello || link->greeted() || !acceptable(message.hello) ||
-            message.hello.said.from != link->address_.key())
+            message.hello.said.from != link->address_)
             return message.kind == Kind::refusal ? EACCES : EIO;
         accept_hello(link, message, listener);
     }

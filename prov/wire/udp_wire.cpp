@@ -1,7 +1,10 @@
 #include "prov/wire/udp_wire.hpp"
 
+#include "prov/wire/stop_probe.hpp"
+
 #include <algorithm>
 #include <linux/errqueue.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 #include <poll.h>
@@ -11,20 +14,37 @@
 namespace softhfi::wire {
 namespace {
 
-constexpr uint32_t ip_and_udp_bytes = 28;
+constexpr uint32_t ethernet_mtu = 1500;
 constexpr uint32_t max_datagram_bytes = 65507;
 constexpr size_t max_segments = 64;
 constexpr int wanted_buffer_bytes = 4 << 20; // net.core.rmem_max and wmem_max may allow less
 
-bool set_option(int fd, int level, int name, int value) noexcept {
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
-}
+// What differs between IPv4 and IPv6.
+struct IpVersion {
+    uint32_t header_bytes; // with UDP's
+    int level;             // of the socket options that follow
+    int receive_errors;
+    int discover_mtu;
+    int mtu;
+    uint8_t error_origin; // these three mark the error from a closed port
+    uint8_t error_type;
+    uint8_t error_code;
+};
 
-uint32_t get_option(int fd, int level, int name) noexcept {
-    uint32_t value = 0;
-    socklen_t size = sizeof value;
-    getsockopt(fd, level, name, &value, &size);
-    return value;
+const IpVersion &version_of(Address address) noexcept {
+    static constexpr IpVersion ipv4{28,
+                                    SOL_IP,
+                                    IP_RECVERR,
+                                    IP_MTU_DISCOVER,
+                                    IP_MTU,
+                                    SO_EE_ORIGIN_ICMP,
+                                    ICMP_DEST_UNREACH,
+                                    ICMP_PORT_UNREACH};
+    static constexpr IpVersion ipv6{
+        48,       SOL_IPV6,           IPV6_RECVERR,      IPV6_MTU_DISCOVER,
+        IPV6_MTU, SO_EE_ORIGIN_ICMP6, ICMP6_DST_UNREACH, ICMP6_DST_UNREACH_NOPORT};
+    static_assert(IP_PMTUDISC_DO == IPV6_PMTUDISC_DO && IP_PMTUDISC_WANT == IPV6_PMTUDISC_WANT);
+    return address.host.is_ipv4() ? ipv4 : ipv6;
 }
 
 } // namespace
@@ -84,38 +104,48 @@ UdpWire::UdpWire(const BoundPort &port, Counters &counters, bool offload)
       segmenting_(offload && set_option(fd_, SOL_UDP, UDP_SEGMENT, 0)),
       buffers_(batch * buffer_bytes) {
     set_option(fd_, SOL_UDP, UDP_GRO, offload ? 1 : 0);
-    set_option(fd_, SOL_IP, IP_RECVERR, 1);
-    set_option(fd_, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+    const IpVersion &ip = version_of(address_);
+    set_option(fd_, ip.level, ip.receive_errors, 1);
+    set_option(fd_, ip.level, ip.discover_mtu, IP_PMTUDISC_DO);
     set_option(fd_, SOL_SOCKET, SO_SNDBUF, wanted_buffer_bytes);
     set_option(fd_, SOL_SOCKET, SO_RCVBUF, wanted_buffer_bytes);
     capacity_ = get_option(fd_, SOL_SOCKET, SO_RCVBUF) / 2; // the rest is the kernel's overhead
     for (size_t i = 0; i < batch; ++i) {
         slots_[i] = {buffers_.data() + i * buffer_bytes, buffer_bytes};
         messages_[i].msg_hdr = {.msg_name = &sources_[i],
-                                .msg_namelen = sizeof(sockaddr_in),
+                                .msg_namelen = address_.socket_address().size(),
                                 .msg_iov = &slots_[i],
                                 .msg_iovlen = 1};
     }
 }
 
 uint32_t UdpWire::mtu(Address to) const noexcept try {
-    const Descriptor probe(udp_socket()); // connecting it looks up the route, and sends nothing
+    const IpVersion &ip = version_of(address_);
+    if (to.host.family() != address_.host.family())
+        return 0;
+    const Descriptor probe(socket_for(to, SOCK_DGRAM));
     if (!probe)
-        return 1500 - ip_and_udp_bytes;
+        return ethernet_mtu - ip.header_bytes;
+    // Connecting looks up the route, and sends nothing.
     if (with_address(bind, probe.get(), {address_.host, 0}) != 0 ||
         with_address(connect, probe.get(), to) != 0)
         return 0;
-    return std::min(get_option(probe.get(), SOL_IP, IP_MTU) - ip_and_udp_bytes, max_datagram_bytes);
+    return std::min(get_option(probe.get(), ip.level, ip.mtu) - ip.header_bytes,
+                    max_datagram_bytes);
 } catch (const std::bad_alloc &) {
-    return 1500 - ip_and_udp_bytes;
+    return ethernet_mtu - version_of(address_).header_bytes;
+}
+
+std::unique_ptr<StopProbe> UdpWire::probe_for_stop(Address peer, Time patience) const noexcept {
+    return probe_by_tcp(address_.host, peer, patience);
 }
 
 // The data path calls the kernel directly, since the C library's wrappers spend as much again on
 // being cancellation points as an empty receive takes.
 int UdpWire::transmit(const Path &path, Burst &burst) noexcept {
-    sockaddr_in to = path.to.socket_address();
+    SocketAddress to = path.to.socket_address();
     const auto send_piece = [&](const void *bytes) {
-        return syscall(SYS_sendto, fd_, bytes, burst.bytes, 0, &to, sizeof to) < 0 ? errno : 0;
+        return syscall(SYS_sendto, fd_, bytes, burst.bytes, 0, &to, to.size()) < 0 ? errno : 0;
     };
     if (burst.datagrams == 1 && burst.piece_count == 1)
         return send_piece(burst.pieces[0].iov_base);
@@ -126,7 +156,7 @@ int UdpWire::transmit(const Path &path, Burst &burst) noexcept {
         return send_piece(joined_.data());
     }
     msghdr message{.msg_name = &to,
-                   .msg_namelen = sizeof to,
+                   .msg_namelen = to.size(),
                    .msg_iov = burst.pieces.data(),
                    .msg_iovlen = burst.piece_count};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(uint16_t))> control{};
@@ -161,7 +191,8 @@ size_t UdpWire::send(const Path &path, Frames frames) noexcept {
         if (error == EMSGSIZE && !std::exchange(fragmenting_, true)) {
             // A path has narrowed under packets already made. Fragments are better than no way
             // through.
-            set_option(fd_, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_WANT);
+            const IpVersion &ip = version_of(address_);
+            set_option(fd_, ip.level, ip.discover_mtu, IP_PMTUDISC_WANT);
             continue;
         }
         // Any other failure, such as a firewall's, is a loss like those further on.
@@ -201,8 +232,9 @@ bool UdpWire::receive(Listener &listener) noexcept {
 }
 
 void UdpWire::read_errors(Listener &listener) noexcept {
+    const IpVersion &ip = version_of(address_);
     for (;;) {
-        sockaddr_in to{};
+        SocketAddress to{};
         alignas(cmsghdr) std::array<char, 256> control{};
         msghdr message{.msg_name = &to,
                        .msg_namelen = sizeof to,
@@ -215,14 +247,14 @@ void UdpWire::read_errors(Listener &listener) noexcept {
             return;
         for (cmsghdr *item = CMSG_FIRSTHDR(&message); item != nullptr;
              item = CMSG_NXTHDR(&message, item)) {
-            if (item->cmsg_level != SOL_IP || item->cmsg_type != IP_RECVERR)
+            if (item->cmsg_level != ip.level || item->cmsg_type != ip.receive_errors)
                 continue;
             sock_extended_err error{};
             std::memcpy(&error, CMSG_DATA(item), sizeof error);
             // An unreachable host or network is left to the timeout. Only a closed port suggests
             // that the peer has died.
-            if (error.ee_origin == SO_EE_ORIGIN_ICMP && error.ee_type == ICMP_DEST_UNREACH &&
-                error.ee_code == ICMP_PORT_UNREACH)
+            if (error.ee_origin == ip.error_origin && error.ee_type == ip.error_type &&
+                error.ee_code == ip.error_code)
                 listener.unreachable(Address::of(to), {buffers_.data(), static_cast<size_t>(size)});
         }
     }

@@ -24,6 +24,8 @@ public:
     [[nodiscard]] size_t capacity() const noexcept override { return capacity_; }
     [[nodiscard]] int fd() const noexcept override { return fd_; }
     [[nodiscard]] bool is_own_user(Address peer) const override { return is_own_port(peer); }
+    [[nodiscard]] std::unique_ptr<StopProbe> probe_for_stop(Address peer,
+                                                            Time patience) const noexcept override;
 
 private:
     static constexpr size_t batch = 4;
@@ -44,7 +46,7 @@ private:
     size_t capacity_ = 0;
     Mapping buffers_;
     std::array<iovec, batch> slots_{};
-    std::array<sockaddr_in, batch> sources_{};
+    std::array<SocketAddress, batch> sources_{};
     std::array<mmsghdr, batch> messages_{};
     std::array<std::byte, 4608> joined_{};
 };

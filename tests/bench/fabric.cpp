@@ -288,6 +288,48 @@ void measure_memory(const Options &options) {
     report("Pss an endpoint, 64 ranks", (summed_pss() - before) / count / mib, "MiB");
 }
 
+// Endpoints on one queue, which have all sent to the first.
+class SharedQueue {
+public:
+    SharedQueue(const Options &options, size_t size) : domain_(options) {
+        while (endpoints_.size() < size)
+            transfer(endpoints_.emplace_back(domain_, queue_), endpoints_.front());
+        queue_.set_polled(false);
+    }
+
+    // The time of a message from the second endpoint to the first, in microseconds.
+    double time_message() {
+        constexpr int messages = 20'000;
+        const fi_addr_t to = domain_.address_of(endpoints_[0]);
+        uint64_t word = 0;
+        const double start = now_seconds();
+        for (int count = 0; count < messages; ++count) {
+            ok(fi_trecv(endpoints_[0].ep(), &word, sizeof word, nullptr, FI_ADDR_UNSPEC, 0, 0,
+                        this));
+            fi_cq_tagged_entry entry{};
+            while (fi_tinject(endpoints_[1].ep(), &count, sizeof count, to, 0) == -FI_EAGAIN)
+                fi_cq_read(queue_.cq, &entry, 0);
+            while (fi_cq_read(queue_.cq, &entry, 1) == -FI_EAGAIN) {
+            }
+        }
+        return (now_seconds() - start) * 1e6 / messages;
+    }
+
+private:
+    Domain domain_;
+    Queue queue_{domain_};
+    std::deque<Endpoint> endpoints_;
+};
+
+void measure_idle_endpoints(const Options &options) {
+    limit_resource(RLIMIT_NOFILE, 16384);
+    SharedQueue alone(options, 2), among(options, 1002);
+    std::vector<double> ratios;
+    for (int round = 0; round < 15; ++round)
+        ratios.push_back(among.time_message() / alone.time_message());
+    report("cost of 1,000 idle endpoints", median(ratios), "times");
+}
+
 // From SIGKILL to the error of a receive that needs the peer, on a link that was idle.
 void measure_death(const Options &plain) {
     Options options = plain;
@@ -324,6 +366,7 @@ constexpr std::array benchmarks{
     Benchmark{"bulk", measure_bulk},
     Benchmark{"one-sided", measure_one_sided},
     Benchmark{"idle-peers", measure_idle_peers},
+    Benchmark{"idle-endpoints", measure_idle_endpoints},
     Benchmark{"memory", measure_memory},
     Benchmark{"death", measure_death},
 };

@@ -4,7 +4,7 @@ separate += $(tests_prov_psm_librig_la_SOURCES)
 tests_prov_psm_librig_la_SOURCES = tests/prov/psm/rig.cpp tests/prov/psm/sim_wire.cpp
 core_test_libraries = tests/prov/psm/librig.la prov/libcore.la $(CRITERION_LIBS)
 
-separate += tests/prov/ofi/threads.cpp
+separate += tests/prov/ofi/memcheck.cpp tests/prov/ofi/threads.cpp
 EXTRA_DIST += tests/prov/wire/verbs/guest
 
 if HAVE_CRITERION
@@ -60,6 +60,10 @@ api_tests += tests/prov/ofi/api-threads
 tests_prov_ofi_api_threads_LDADD = $(api_libraries)
 tests_prov_ofi_api_threads_SOURCES = tests/prov/ofi/threads.cpp
 
+check_PROGRAMS += tests/prov/ofi/memcheck
+tests_prov_ofi_memcheck_LDADD = $(api_libraries)
+tests_prov_ofi_memcheck_SOURCES = tests/prov/ofi/memcheck.cpp
+
 api_tests += tests/prov/accel/api
 tests_prov_accel_api_LDADD = $(api_libraries) prov/cxl/libdevice.la prov/libcore.la $(CRITERION_LIBS)
 tests_prov_accel_api_SOURCES = tests/support/scenario.cpp
@@ -86,7 +90,8 @@ endif
 endif
 
 # Optimising these tests' own bodies would take longer than running them.
-$(addprefix tests/prov/,ofi/all.o ofi/faults/all.o ofi/threads.o accel/all.o wire/verbs/wire.o): \
+$(addprefix tests/prov/,ofi/all.o ofi/faults/all.o ofi/memcheck.o ofi/threads.o \
+	accel/all.o wire/verbs/wire.o): \
 	override CXXFLAGS += -O0
 endif
 endif

@@ -33,11 +33,17 @@ Name Name::of(fid *endpoint) {
 }
 
 Name Name::of(const char *ip, uint16_t port) {
+    const auto holding = [](const auto &address) {
+        Name name{.size = sizeof address};
+        std::memcpy(name.bytes.data(), &address, sizeof address);
+        return name;
+    };
+    if (sockaddr_in6 address{.sin6_family = AF_INET6, .sin6_port = htons(port)};
+        inet_pton(AF_INET6, ip, &address.sin6_addr) == 1)
+        return holding(address);
     sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
     require_eq(inet_pton(AF_INET, ip, &address.sin_addr), 1);
-    Name name{.size = sizeof address};
-    std::memcpy(name.bytes.data(), &address, sizeof address);
-    return name;
+    return holding(address);
 }
 
 sockaddr_in Name::socket_address() const {
@@ -48,7 +54,11 @@ sockaddr_in Name::socket_address() const {
 
 std::string Name::text() const {
     const sockaddr_in address = socket_address();
-    std::array<char, INET_ADDRSTRLEN> ip{};
+    std::array<char, INET6_ADDRSTRLEN> ip{};
+    if (address.sin_family == AF_INET6) {
+        inet_ntop(AF_INET6, &bytes[offsetof(sockaddr_in6, sin6_addr)], ip.data(), ip.size());
+        return "[" + std::string(ip.data()) + "]:" + std::to_string(port());
+    }
     inet_ntop(AF_INET, &address.sin_addr, ip.data(), ip.size());
     return std::string(ip.data()) + ":" + std::to_string(port());
 }
@@ -71,7 +81,8 @@ Info hints_for(const Options &options) {
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = options.order;
     hints->rx_attr->op_flags = options.op_flags & FI_COMPLETION;
     if (options.name.size != 0) {
-        hints->addr_format = FI_SOCKADDR_IN;
+        hints->addr_format =
+            options.name.size == sizeof(sockaddr_in) ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
         hints->src_addr = malloc_copy(options.name.bytes.data(), options.name.size);
         hints->src_addrlen = options.name.size;
     }

@@ -36,7 +36,7 @@ class VerbsWire final : public PacketWire {
 public:
     VerbsWire(const BoundPort &port, const VerbsChoice &choice, Counters &counters)
         : counters_(counters), address_(port.address), socket_(port, counters),
-          device_(choice, port.address.host), pair_(device_, counters),
+          device_(choice, port.address.host.ipv4()), pair_(device_, counters),
           locator_{.gid = std::to_array(device_.port.gid.gid.raw),
                    .queue_pair = pair_.number(),
                    .lid = device_.port.attributes.lid,
@@ -60,6 +60,10 @@ public:
     [[nodiscard]] bool is_own_user(Address peer) const override {
         return socket_.is_own_user(peer);
     }
+    [[nodiscard]] std::unique_ptr<StopProbe> probe_for_stop(Address peer,
+                                                            Time patience) const noexcept override {
+        return socket_.probe_for_stop(peer, patience);
+    }
     bool arm() noexcept override { return pair_.arm(); }
     [[nodiscard]] Bytes locator() const noexcept override { return bytes_of(locator_); }
     Path locate(Address peer, Bytes locator) override;
@@ -78,7 +82,7 @@ private:
     Locator locator_;
     Descriptor events_;
     std::map<std::tuple<decltype(Locator::gid), uint16_t, uint8_t>, ibv_ah *> handles_; // by port
-    std::unordered_map<uint64_t, uint32_t> routes_;    // by Address::key()
+    std::unordered_map<Address, uint32_t, Address::Hash> routes_;
     std::vector<QueuePair::Destination> destinations_; // by route, from 1
 };
 
@@ -97,7 +101,7 @@ size_t VerbsWire::send(const Path &path, Frames frames) noexcept {
             for (const Bytes part : frame.parts)
                 end = std::copy_n(part.data(), part.size(), end);
         pair_.stage(destinations_[path.route - 1], static_cast<size_t>(end - buffer),
-                    htonl(address_.host));
+                    htonl(address_.host.ipv4()));
         ++counters_.datagrams_sent;
     }
     pair_.post();
@@ -163,7 +167,7 @@ Path VerbsWire::locate(Address peer, Bytes locator) {
         throw Error(EHOSTUNREACH, std::string("it is on ") + RdmaPort::name_of(theirs.kind) +
                                       ", and this endpoint on " + RdmaPort::name_of(locator_.kind));
     const QueuePair::Destination destination{handle_for(theirs), theirs.queue_pair};
-    const uint32_t route = routes_.try_emplace(peer.key(), routes_.size() + 1).first->second;
+    const uint32_t route = routes_.try_emplace(peer, routes_.size() + 1).first->second;
     destinations_.resize(routes_.size());
     destinations_[route - 1] = destination;
     return {peer, std::min(locator_.mtu, theirs.mtu) - uint32_t{sizeof(Prefix)}, route};

@@ -66,7 +66,8 @@ struct Communicator {
             addresses.push_back(
                 (member.node = &rig.add({.parameters = {.faults = {.drop = 0.02}}}))->address);
         for (size_t rank = 0; rank < size; ++rank)
-            members[rank].group = members[rank].runner.join(addresses, rank, members[rank].report());
+            members[rank].group = members[rank].runner.join(*members[rank].node->engine, addresses,
+                                                            rank, members[rank].report());
         cr_assert(run(size));
         for (Member &member : members)
             member.ended.reset();
@@ -146,17 +147,34 @@ Test(collectives, a_dead_member_fails_even_those_who_wait_for_it_at_second_hand)
     cr_expect(world.members[0].ended != 0 && world.members[1].ended != 0);
 }
 
+Test(collectives, none_waits_for_a_message_that_a_failed_connection_took) {
+    Communicator world(2);
+    world.rig.network.rejecting = true;
+    for (int call = 0; call < 2; ++call) { // the root runs ahead, and its messages are lost
+        world.start(0, Kind::broadcast, 0);
+        cr_assert(world.run(1));
+    }
+    world.rig.run_for(3s);
+    world.rig.network.rejecting = false;
+    for (int call = 0; call < 2; ++call) {
+        world.start(1, Kind::broadcast, 0);
+        cr_assert(world.run(2));
+        cr_expect(world.members[1].ended != 0);
+    }
+}
+
 Test(runner, triggered_work_that_must_wait_holds_up_only_its_own_owner) {
     coll::Triggers triggers;
     std::string started;
     bool room = false;
     const std::array<int, 2> owners{};
     for (const char name : {'a', 'b', 'c'})
-        triggers.add(&triggers, 1, {&owners.at(name == 'c' ? 1 : 0), nullptr, [&, name](int /*error*/) {
-                                        const bool can = name != 'a' || room;
-                                        started.append(can ? 1 : 0, name);
-                                        return can;
-                                    }});
+        triggers.add(&triggers, 1,
+                     {&owners.at(name == 'c' ? 1 : 0), nullptr, [&, name](int /*error*/) {
+                          const bool can = name != 'a' || room;
+                          started.append(can ? 1 : 0, name);
+                          return can;
+                      }});
     triggers.reached(&triggers, 1);
     triggers.run();
     room = true;

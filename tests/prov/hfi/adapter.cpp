@@ -134,6 +134,28 @@ Test(adapter, a_sound_expected_packet_is_placed_and_its_header_suppressed) {
     cr_expect_eq(pair.receiver.counters.headers_suppressed, 1U);
 }
 
+Test(adapter, a_chunk_opens_memory_only_while_its_own_entries_are_valid) {
+    Counters counters;
+    hfi::TidArray tids(wire::tid_table_entries, counters);
+    const hfi::Channel sender;
+    Buffer room(3 * hfi::tid_entry_bytes + 5);
+    const hfi::TidChunk chunk = tids.open(sender, room);
+    const hfi::TidChunk other = tids.open(sender, room);
+    const IoList memory = chunk.memory_in(tids.entries());
+    cr_expect(memory.size() == room.size() && memory.pieces()[0].iov_base == room.data());
+
+    hfi::TidChunk forged = chunk;
+    ++forged.size;
+    cr_expect_eq(forged.memory_in(tids.entries()).size(), 0U);
+    forged = chunk;
+    forged.entries[1] = other.entries[1];
+    cr_expect_eq(forged.memory_in(tids.entries()).size(), 0U);
+    forged.entries[1] = wire::tid_table_entries;
+    cr_expect_eq(forged.memory_in(tids.entries()).size(), 0U);
+    tids.close(chunk);
+    cr_expect_eq(chunk.memory_in(tids.entries()).size(), 0U);
+}
+
 Test(adapter, a_stale_generation_places_no_byte) {
     Pair pair;
     cr_expect_not(places_after(pair, [](Header &header) {

@@ -109,7 +109,7 @@ SCENARIO(getinfo, what_the_provider_lacks_finds_nothing, auto_wire) {
         [](auto &hints) { hints.caps |= uint64_t{1} << 45; }, // has a meaning only in 2.x
         [](auto &hints) { hints.tx_attr->caps = FI_MSG | FI_HMEM; },
         [](auto &hints) { hints.rx_attr->caps = FI_MSG | FI_HMEM; },
-        [](auto &hints) { hints.addr_format = FI_SOCKADDR_IN6; },
+        [](auto &hints) { hints.addr_format = FI_SOCKADDR_IB; },
         [](auto &hints) { hints.addr_format = FI_ADDR_PSMX2; },
         [](auto &hints) { hints.ep_attr->type = FI_EP_SOCK_STREAM; },
         [](auto &hints) { hints.ep_attr->protocol = FI_PROTO_IWARP; },

@@ -14,6 +14,9 @@ constexpr std::array bad_values{
     BadValue{"FI_SOFTHFI_WIRE", "carrier-pigeon"},
     BadValue{"FI_SOFTHFI_WIRE", "shm "},
     BadValue{"FI_SOFTHFI_IFACE", "no-such-nic"},
+    BadValue{"FI_SOFTHFI_IFACE", "lo,127.0.0.0/33"},
+    BadValue{"FI_SOFTHFI_IFACE", "lo/8"},
+    BadValue{"FI_SOFTHFI_IFACE", "no-such-nic,192.0.2.0/24"},
     BadValue{"FI_SOFTHFI_STATS", "2"},
     BadValue{"FI_SOFTHFI_STATS", "relative/path"},
     BadValue{"FI_SOFTHFI_PORTS", "7000-6000"},
@@ -47,6 +50,14 @@ SCENARIO(parameters, a_bad_value_is_named_and_nothing_is_offered, auto_wire) {
             require_contains(complaint, bad.variable);
             require_eq(split(complaint, '\n').size(), 1);
         });
+}
+
+SCENARIO(parameters, an_unknown_one_is_named_once, auto_wire) {
+    set_variable("FI_SOFTHFI_JOBKEY", "a secret");
+    const std::string complaint = stderr_of([] { transfer(Endpoint(), Endpoint()); });
+    require_contains(complaint, "FI_SOFTHFI_JOBKEY");
+    require(complaint.find("a secret") == std::string::npos, "its value is not shown");
+    require_eq(split(complaint, '\n').size(), 1);
 }
 
 SCENARIO(parameters, libfabric_lists_them_with_help, auto_wire) {

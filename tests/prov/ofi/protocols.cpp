@@ -200,6 +200,8 @@ SCENARIO(protocols, a_rendezvous_is_placed_through_tid_windows, shm_wire) {
     self.expect(message);
     const auto pushed = sender.get<uint64_t>();
     const Statistics counted = self.close();
+    require_eq(counted["headers_suppressed"] + counted["sdma_descriptors"],
+               0); // no packet had data
     require_ge(counted["tid_windows"], 1);
     require_eq(counted["tid_bytes"], message.size);
     require_eq(pushed + counted["windows_pulled"], counted["tid_windows"]);

@@ -95,6 +95,7 @@ Test(connector, a_new_endpoint_on_an_old_address_is_not_confused_with_it) {
     const Address address = old.address;
     const Recording recording(rig);
     cr_assert(can_tell(rig, old, steady) && can_tell(rig, steady, old));
+    rig.run_for(1s); // until it is known to owe nothing
     rig.network.filter = nullptr;
     rig.kill(old);
     Node &successor = rig.add_at(address);

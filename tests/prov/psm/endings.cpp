@@ -200,7 +200,7 @@ Test(endings, an_exit_delivers_completed_sends_and_touches_no_buffer) {
 
 Test(endings, a_path_that_begins_to_drop_large_packets_is_narrowed) {
     for (const size_t size : {4096U, 60000U, 300000U}) {
-        for (const uint32_t mtu : {1472U, 1252U, 512U}) {
+        for (const uint32_t mtu : {1472U, 1232U, 512U}) {
             Stream stream;
             stream.drop_above(mtu + 20);
             const Buffer message = patterned(size, mtu);

@@ -16,7 +16,8 @@ struct Shortage {
     uint64_t last = 0;
 
     void allocate() {
-        if (active && ++count >= first && count <= last)
+        count += active ? 1 : 0;
+        if (active && count >= first && count <= last)
             throw std::bad_alloc();
     }
 } shortage; // NOLINT: operator new has no other way to it

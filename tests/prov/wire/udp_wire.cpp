@@ -10,7 +10,7 @@ using test::Buffer;
 
 namespace {
 
-constexpr Address any_loopback_port{INADDR_LOOPBACK, 0};
+const Address any_loopback_port{INADDR_LOOPBACK, 0};
 
 struct Socket final : PacketWire::Listener {
     explicit Socket(bool offload) : wire(port, counters, offload) {}

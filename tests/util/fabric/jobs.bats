@@ -181,6 +181,16 @@ reordered() {
     has "$output" 'no virtual fabric is named "third": this fabric has first, second'
 }
 
+@test "packets carry the P_Key of their virtual fabric, and reach a rank that sends in another" {
+    need tshark
+    fabric_file '[virtual_fabric.first]' '[virtual_fabric.second]'
+    mkdir second
+    reported "$mpirun" -n 1 env FI_SOFTHFI_VFABRIC=first "$incast" : \
+        -n 1 env FI_SOFTHFI_VFABRIC=second FI_SOFTHFI_CAPTURE=second "$incast"
+    mergecap -w all.pcap second/*.pcap
+    same "$(tshark -r all.pcap -T fields -e opa.bth.pkey | sort -u | xargs printf '%#x ')" '0x8001 0x8002 '
+}
+
 @test "an endpoint's traffic class picks its virtual fabric" {
     fabric_file '[virtual_fabric.usual]' '[virtual_fabric.quick]' 'traffic_class = "low-latency"' \
         '[virtual_fabric.bulk]' 'traffic_class = "bulk-data"'

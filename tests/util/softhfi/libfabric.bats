@@ -51,9 +51,19 @@ ping_pong() {
         has "$output" "the provider cannot meet $field"
     done <<'END'
 caps --caps=FI_HMEM
-addr_format --addr_format=FI_SOCKADDR_IN6
+addr_format --addr_format=FI_SOCKADDR_IB
 domain_attr->name --domain=another
 END
+}
+
+@test "bytes that a sender pushes count as initialised under valgrind" {
+    need valgrind
+    local program=$BUILD_DIR/tests/prov/ofi/memcheck
+    mkfifo name
+    FI_SOFTHFI_STATS=$PWD/line bounded "$program" send name 3>&- &
+    bounded valgrind --quiet --error-exitcode=9 "$program" receive name
+    wait $!
+    jq -en 'input.counters.windows_pushed > 0' line
 }
 
 @test "fi_info -e lists every parameter" {

@@ -223,6 +223,12 @@ void Server::attach(Connection &connection, Bytes message) {
     connection.address = address;
     wire::send_locally(connection.socket, bytes_of(Answer{0, gateway_.datagram_bytes()}), {},
                        std::array{clock_memory_.get()});
+    std::vector<PKey> pkeys{policy.pkey(virtual_fabric, hfi)};
+    for (size_t other = 0; other < policy.virtual_fabrics.size(); ++other)
+        if (other != virtual_fabric &&
+            policy.virtual_fabrics[other].members[hfi] != Membership::none)
+            pkeys.push_back(policy.pkey(other, hfi));
+    wire::send_locally(connection.socket, std::as_bytes(std::span(pkeys)), {});
 }
 
 // Ranks are placed on the hosts in turn, and each further round takes each host's next HFI.

@@ -1,7 +1,7 @@
 #include "util/softhfi/info/info.hpp"
 
-#include "prov/base/address.hpp"
 #include "prov/base/error.hpp"
+#include "prov/base/interfaces.hpp"
 #include "prov/base/parameters.hpp"
 #include "prov/base/topology.hpp"
 #include "prov/hfi/config.hpp"
@@ -44,13 +44,12 @@ Finding or_none(auto &&find) {
 }
 
 std::string endpoint_host() {
-    const std::string text = Address{interface_address(variable("FI_SOFTHFI_IFACE")), 0}.text();
-    return text.substr(0, text.find(':'));
+    return own_address(Parameters::from_environment()).chars().data();
 }
 
 std::string rdma_port() {
     const Parameters parameters = Parameters::from_environment();
-    return wire::describe_verbs_port(parameters.verbs, interface_address(parameters.interface));
+    return wire::describe_verbs_port(parameters.verbs, own_address(parameters, AF_INET).ipv4());
 }
 
 bool needs_rdma_port() {

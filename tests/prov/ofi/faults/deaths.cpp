@@ -3,6 +3,7 @@
 #include "tests/prov/ofi/faults/exercise.hpp"
 
 #include <atomic>
+#include <csignal>
 #include <rdma/fi_rma.h>
 #include <unistd.h>
 
@@ -71,6 +72,34 @@ SCENARIO(deaths, a_receive_alone_notices, every_wire) {
     victim.process.kill();
     received.fails_with(FI_ECONNRESET);
     require_eq(self.close()["peers_failed"], 1);
+}
+
+SCENARIO(deaths, a_receiver_from_any_source_has_every_inject_or_an_error, every_wire) {
+    constexpr uint64_t count = 100;
+    Process sender([](Link &parent) {
+        const Endpoint self;
+        const Name peer = parent.exchange(self);
+        self.deliver(peer, {.tag = count, .flags = FI_COMPLETION | FI_TRANSMIT_COMPLETE});
+        parent.await();
+        const fi_addr_t to = self.address_of(peer);
+        for (uint64_t tag = 0; tag < count; ++tag)
+            post([&] { return fi_tinject(self.ep(), nullptr, 0, to, tag); });
+        raise(SIGKILL);
+    });
+    const Endpoint self;
+    const Name name = sender.exchange(self);
+    self.expect({.tag = count});
+    sender.notify();
+    sender.wait();
+    for (uint64_t tag = 0; tag < count; ++tag) {
+        const Completion &next = self.receive({.ignore = any_tag}).wait();
+        if (next.err != 0) {
+            require(running_on(udp_wires), "nothing is lost within a host");
+            require_eq(next.err, FI_ECONNRESET);
+            return require_contains(next.explanation, name.text());
+        }
+        require_eq(next.tag, tag);
+    }
 }
 
 SCENARIO(deaths, later_operations_fail_too, every_wire) {

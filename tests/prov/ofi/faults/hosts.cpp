@@ -220,6 +220,70 @@ SCENARIO(silence, is_not_what_a_busy_peer_gives, udp_wire) {
     sent.succeeds();
 }
 
+// A peer that waits to be stopped, and then takes one large message and sends one.
+void swap_after_a_stop(Link &parent) {
+    const Endpoint self;
+    const Name peer = parent.exchange(self);
+    if (parent.get<bool>())
+        exercise(self, peer);
+    parent.notify();
+    self.expect({.size = mib});
+    self.deliver(peer, {.size = mib});
+}
+
+SCENARIO(silence, of_a_stopped_peer_fails_nothing, udp_wire) {
+    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "2");
+    Process known(swap_after_a_stop), unknown(swap_after_a_stop);
+    Endpoint self;
+    std::vector<const Operation *> pending;
+    for (Process *peer : {&known, &unknown}) {
+        const Name name = peer->exchange(self);
+        peer->put(peer == &known);
+        if (peer == &known)
+            exercise(self, name);
+        peer->await();
+        peer->stop();
+        pending.push_back(&self.send(name, {.size = mib}));
+        pending.push_back(&self.receive({.size = mib, .from = name}));
+    }
+    linger(4500);
+    known.resume();
+    unknown.resume();
+    for (const Operation *operation : pending)
+        operation->succeeds();
+    known.join();
+    unknown.join();
+    require_eq(self.close()["peers_failed"], 0);
+}
+
+SCENARIO(silence, of_a_stopped_peers_host_fails_it, udp_wire) {
+    need_own_network();
+    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "2");
+    Process peer(swap_after_a_stop);
+    const Endpoint self;
+    const Name name = peer.exchange(self);
+    peer.put(true);
+    exercise(self, name);
+    peer.await();
+    peer.stop();
+    const Operation &received = self.receive({.from = name});
+    linger(3000);
+    require(!received.done(), "the receive waits while the host answers");
+    drop_arrivals("ip protocol { tcp, udp }");
+    received.fails_with(FI_ETIMEDOUT);
+}
+
+SCENARIO(silence, is_not_excused_by_another_programs_tcp_port, udp_wire) {
+    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "1");
+    const Datagrams deaf;
+    const sockaddr_in address = deaf.name().socket_address();
+    const int listener = sys(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    sys(bind(listener, reinterpret_cast<const sockaddr *>(&address), sizeof address));
+    sys(listen(listener, 1));
+    const Endpoint self;
+    self.send(deaf.name(), {}).fails_with(FI_EHOSTUNREACH);
+}
+
 SCENARIO(silence, makes_a_close_report_unacknowledged_sends, udp_wire) {
     set_variable("FI_SOFTHFI_PEER_TIMEOUT", "3");
     Process peer([](Link &parent) {

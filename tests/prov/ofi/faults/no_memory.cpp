@@ -73,6 +73,12 @@ bool is_clean_failure(int error) {
            error == FI_ECONNREFUSED || error == FI_EHOSTUNREACH;
 }
 
+// A close reports, once, a loss that no operation has.
+void close_after_any_loss(Endpoint &endpoint) {
+    if (is_clean_failure(-endpoint.try_close()))
+        ok(endpoint.try_close());
+}
+
 struct Joiner {
     Domain domain{{.caps = FI_TAGGED | FI_COLLECTIVE, .enable = false}};
     EventQueue events{domain};
@@ -182,7 +188,7 @@ void connect_and_shut_down(uint64_t first, uint64_t length) {
     ok(fi_passive_ep(domain.fabric, domain.info, listener.out(), nullptr));
     ok(fi_pep_bind(listener, requests.id(), 0));
     ok(fi_listen(listener));
-    const Endpoint client(domain, queue);
+    Endpoint client(domain, queue);
     ok(fi_ep_bind(client.ep(), client_events.id(), 0));
     ok(fi_enable(client.ep()));
     const auto has_event = [](const EventQueue &events) {
@@ -196,7 +202,8 @@ void connect_and_shut_down(uint64_t first, uint64_t length) {
     wait_until([&] { return has_event(requests) || has_event(client_events); }, "an event");
     if (has_event(client_events)) {
         Shortage::end();
-        return require(is_clean_failure(client_events.next().error), "it fails cleanly");
+        require(is_clean_failure(client_events.next().error), "it fails cleanly");
+        return close_after_any_loss(client);
     }
     const Info request(static_cast<fi_info *>(requests.expect(FI_CONNREQ, listener.id()).context));
     std::optional<Endpoint> accepted;
@@ -213,6 +220,8 @@ void connect_and_shut_down(uint64_t first, uint64_t length) {
         server_events.expect(FI_SHUTDOWN, accepted->id());
     }
     Shortage::end();
+    close_after_any_loss(client);
+    close_after_any_loss(*accepted);
 }
 
 SCENARIO(no_memory, a_connection_is_made_and_ended_or_fails_cleanly, shm_wire) {

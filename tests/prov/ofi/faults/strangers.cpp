@@ -74,13 +74,11 @@ SCENARIO(ports, endpoints_keep_to_the_range_until_it_is_full, plain_wires) {
 
     Domain &domain = first.domain();
     Owned<fid_ep> fourth;
-    int result = fi_endpoint(domain.domain, domain.info, fourth.out(), nullptr);
-    if (result == 0) {
-        ok(fi_ep_bind(fourth, domain.av.id(), 0));
-        ok(fi_ep_bind(fourth, first.queue().cq.id(), FI_TRANSMIT | FI_RECV));
-        result = fi_enable(fourth);
-    }
-    require_error(result, FI_EADDRINUSE);
+    const std::string complaint = stderr_of([&] {
+        require_error(fi_endpoint(domain.domain, domain.info, fourth.out(), nullptr),
+                      FI_EADDRINUSE);
+    });
+    require_contains(complaint, "FI_SOFTHFI_PORTS");
 }
 
 uint64_t datagrams_dropped(const Statistics &counted) {

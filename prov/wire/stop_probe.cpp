@@ -1,0 +1,71 @@
+#include "prov/wire/stop_probe.hpp"
+
+#include "prov/wire/bound_port.hpp"
+
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+namespace softhfi::wire {
+namespace {
+
+// Our listeners announce this odd segment size. Some other program's, which might well leave a
+// connection open, is then not taken for a stopped endpoint.
+constexpr uint32_t marking_segment_bytes = 331;
+constexpr uint32_t most_option_bytes = 40;
+
+class TcpStopProbe final : public StopProbe {
+public:
+    TcpStopProbe(const IpAddress &own, Address peer, Time patience)
+        : socket_(checked(socket_for(peer, SOCK_STREAM), "socket")) {
+        const int fd = socket_.get();
+        set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(fd, SOL_TCP, TCP_KEEPIDLE, 1);
+        set_option(fd, SOL_TCP, TCP_KEEPINTVL, 1);
+        set_option(
+            fd, SOL_TCP, TCP_USER_TIMEOUT,
+            static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count()));
+        if (with_address(bind, fd, {own, 0}) == 0)
+            with_address(connect, fd, peer); // its outcome shows in the connection's state
+    }
+
+    bool is_stopped() noexcept override {
+        tcp_info state{};
+        socklen_t size = sizeof state;
+        return getsockopt(socket_.get(), SOL_TCP, TCP_INFO, &state, &size) == 0 &&
+               state.tcpi_state == TCP_ESTABLISHED && state.tcpi_snd_mss <= marking_segment_bytes &&
+               state.tcpi_snd_mss >= marking_segment_bytes - most_option_bytes;
+    }
+
+private:
+    Descriptor socket_;
+};
+
+} // namespace
+
+Descriptor listen_for_stop_probes(Address own) {
+    Descriptor listener(checked(socket_for(own, SOCK_STREAM), "socket"));
+    set_option(listener.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(listener.get(), SOL_TCP, TCP_MAXSEG, marking_segment_bytes);
+    if (with_address(bind, listener.get(), own) != 0 || listen(listener.get(), SOMAXCONN) != 0)
+        return {};
+    return listener;
+}
+
+void answer_stop_probes(const Descriptor &listener) noexcept {
+    // A flood of connections must not hold up progress.
+    for (int left = SOMAXCONN + 1; listener && left > 0; --left) {
+        const int caller = accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC);
+        if (caller < 0)
+            return;
+        close(caller);
+    }
+}
+
+std::unique_ptr<StopProbe> probe_by_tcp(const IpAddress &own, Address peer, Time patience) noexcept
+    try {
+    return std::make_unique<TcpStopProbe>(own, peer, patience);
+} catch (const std::exception &) {
+    return nullptr;
+}
+
+} // namespace softhfi::wire

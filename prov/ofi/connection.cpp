@@ -93,6 +93,7 @@ void Connection::inherit(fid &handle) {
         peer_name_ = request->client;
         token_ = request->token;
         state_ = State::requested;
+        owes_answer_ = true;
         request->listener.hand_over(*request);
     } else {
         auto *listener = as<PassiveEndpoint>(&handle);
@@ -143,7 +144,7 @@ void Connection::accept(Bytes data) {
         send_note(*endpoint_.engine, *peer_name_, {.kind = Note::Kind::accept, .token = token_},
                   data, sink_);
     } catch (const std::bad_alloc &) {
-        hang_up();
+        hang_up(); // the close will reject the request
     }
 }
 
@@ -169,11 +170,13 @@ void Connection::abandon() {
     EndpointCore &core = *endpoint_.core;
     {
         const ControlLock lock(endpoint_.domain->gate);
-        if (std::exchange(state_, State::over) != State::requested)
+        state_ = State::over;
+        if (!owes_answer_)
             return;
         core.enable();
         send_note(*core.engine(), *peer_name_, {.kind = Note::Kind::reject, .token = token_}, {},
                   sink_);
+        owes_answer_ = false;
     }
     // The rejection needs a new connection, which an engine that is closing would not complete.
     endpoint_.domain->progress_until(rejection_timeout,
@@ -236,6 +239,7 @@ void Connection::on_loss(psm::Peer &peer, int error) noexcept {
 }
 
 void Connection::count(psm::Request &ended) noexcept {
+    owes_answer_ &= ended.error != 0;
     if (ended.error != 0 && state_ == State::connecting)
         fail(ended.error == FI_EACCES ? FI_EACCES : FI_ECONNREFUSED);
     else if (ended.error != 0)

@@ -43,7 +43,7 @@ public:
     void connect(std::optional<Address> listener, Bytes data);
     void accept(Bytes data);
     void shut_down();
-    void abandon(); // rejects a request that was never accepted
+    void abandon(); // rejects a request whose acceptance has not reached the client
 
     [[nodiscard]] std::optional<Address> name() const noexcept { return local_name_; }
     [[nodiscard]] Address peer_name() const;
@@ -61,6 +61,7 @@ private:
 
     Endpoint &endpoint_;
     State state_ = State::fresh;
+    bool owes_answer_ = false; // the client whose request it took over has not had one
     bool sent_shutdown_ = false;
     uint64_t token_ = 0;
     std::optional<Address> local_name_;

@@ -72,7 +72,7 @@ BoundAddress::BoundAddress(Address wanted, const Parameters &parameters)
     // An application that names a port may want the TCP port of that number for itself.
     for (int tries = 0; parameters.uses_udp() && wanted.port == 0 && tries < most_port_tries;
          ++tries) {
-        if ((stop_listener = wire::listen_for_stop_probes(port.address)))
+        if ((stop_listener = wire::bind_for_stop_probes(port.address)))
             break;
         port.socket = {};
         port = wire::BoundPort(wanted, parameters.ports);
@@ -154,6 +154,8 @@ void EndpointCore::enable() {
     domain_.reserve_for_core();
     if (bound_.stop_listener)
         domain_.service.watch_report_requests(bound_.stop_listener.get());
+    if (!wire::listen_for_stop_probes(bound_.stop_listener))
+        bound_.stop_listener = {};
     engine_ = std::move(engine);
     domain_.add(*this);
 }

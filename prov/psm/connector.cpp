@@ -306,7 +306,7 @@ void Connector::establish(Peer &peer, const Greeting &greeting, Bytes locator) {
     auto reliability = std::make_unique<Reliability>(first_psn_of(before.offered),
                                                      first_psn_of(greeting.nonce), greeting.window);
     const bool successor = greeting.incarnation != peer.incarnation;
-    if (peer.state == Peer::State::live)
+    if (peer.reliability) // it is live, or we are leaving it
         engine_.lose(peer, ECONNRESET,
                      successor ? "has died, and a new endpoint has its address"
                                : "has given up the connection");

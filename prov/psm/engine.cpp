@@ -174,6 +174,9 @@ bool Engine::rest(Poller &poller) noexcept {
     if (next_deadline() < clock.now() + shortest_rest ||
         (adapter.fastboxes() != nullptr && !adapter.fastboxes()->prepare_to_sleep()))
         return false;
+    // The link to ourselves has no socket to wake us, so the next send on it must resume() us.
+    if (Peer *self = find(adapter.address()))
+        self->express = self->sent_to = false;
     adapter.watch_wire();
     poller_ = &poller;
     return true;

@@ -119,7 +119,7 @@ void Engine::handle_notice(Peer &peer, const Header &header) {
     if (subject == static_cast<uint64_t>(Notice::flows_checked))
         return importer.on_flows_checked(peer, argument);
     if (subject == static_cast<uint64_t>(Notice::gap)) {
-        ++peer.failures;
+        peer.failures += peer.failure.reported ? 0 : 1; // we may have seen that failure ourselves
         return receiver.report_gap(peer);
     }
     if (subject == static_cast<uint64_t>(Notice::narrow))

@@ -143,7 +143,7 @@ struct Peer : hfi::Channel,
 
     bool express = false;  // a tiny message needs only a credit
     bool sent_to = false;  // the application has posted to it on this connection
-    bool expected = false; // it is live, and its death would come to a posted receive's notice
+    bool expected = false; // it is live, and is watched for the sake of posted receives
     State state = State::idle;
     uint16_t send_sequence = 0;
     uint16_t receive_sequence = 0;

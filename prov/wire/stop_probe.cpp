@@ -42,13 +42,17 @@ private:
 
 } // namespace
 
-Descriptor listen_for_stop_probes(Address own) {
+Descriptor bind_for_stop_probes(Address own) {
     Descriptor listener(checked(socket_for(own, SOCK_STREAM), "socket"));
     set_option(listener.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(listener.get(), SOL_TCP, TCP_MAXSEG, marking_segment_bytes);
-    if (with_address(bind, listener.get(), own) != 0 || listen(listener.get(), SOMAXCONN) != 0)
+    if (with_address(bind, listener.get(), own) != 0)
         return {};
     return listener;
+}
+
+bool listen_for_stop_probes(const Descriptor &listener) noexcept {
+    return listener && listen(listener.get(), SOMAXCONN) == 0;
 }
 
 void answer_stop_probes(const Descriptor &listener) noexcept {

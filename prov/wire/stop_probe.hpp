@@ -14,7 +14,9 @@
 namespace softhfi::wire {
 
 // Empty if the TCP port is in use.
-Descriptor listen_for_stop_probes(Address own);
+Descriptor bind_for_stop_probes(Address own);
+// Call this only once somebody will answer, or the endpoint would seem stopped.
+bool listen_for_stop_probes(const Descriptor &listener) noexcept;
 void answer_stop_probes(const Descriptor &listener) noexcept;
 
 // Null if there is no descriptor or memory for it.

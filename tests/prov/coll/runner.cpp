@@ -61,16 +61,24 @@ struct Communicator {
     };
 
     explicit Communicator(size_t size) : members(size) {
-        std::vector<Address> addresses;
         for (Member &member : members)
-            addresses.push_back(
-                (member.node = &rig.add({.parameters = {.faults = {.drop = 0.02}}}))->address);
+            member.node = &rig.add({.parameters = {.faults = {.drop = 0.02}}});
+        join();
+    }
+
+    void join() {
+        const size_t size = members.size();
+        std::vector<Address> addresses;
+        for (Member &member : members) {
+            addresses.push_back(member.node->address);
+            member.ended.reset();
+        }
         for (size_t rank = 0; rank < size; ++rank)
             members[rank].group = members[rank].runner.join(*members[rank].node->engine, addresses,
                                                             rank, members[rank].report());
         cr_assert(run(size));
         for (Member &member : members)
-            member.ended.reset();
+            cr_assert(std::exchange(member.ended, std::nullopt) == 0);
     }
 
     void start(size_t rank, Kind kind, size_t root) {
@@ -161,6 +169,21 @@ Test(collectives, none_waits_for_a_message_that_a_failed_connection_took) {
         cr_assert(world.run(2));
         cr_expect(world.members[1].ended != 0);
     }
+}
+
+Test(collectives, a_group_that_is_joined_again_after_an_outage_works) {
+    Communicator world(2);
+    const auto reduce = [&] {
+        world.start(0, Kind::allreduce, 0);
+        world.start(1, Kind::allreduce, 0);
+        cr_assert(world.run(2));
+        return world.members[0].ended == 0 && world.members[1].ended == 0;
+    };
+    world.rig.network.rejecting = true;
+    cr_assert_not(reduce());
+    world.rig.network.rejecting = false;
+    world.join();
+    cr_expect(reduce());
 }
 
 Test(runner, triggered_work_that_must_wait_holds_up_only_its_own_owner) {

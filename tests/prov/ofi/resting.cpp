@@ -20,7 +20,7 @@ struct Crowd {
 
 SCENARIO(resting, endpoints_wake_to_send_and_to_receive, every_wire) {
     const Crowd crowd;
-    const Endpoint outsider;
+    Endpoint outsider;
     for (const size_t size : protocol_sizes) {
         linger(long_enough_to_rest_ms);
         transfer(outsider, crowd.endpoints[0], {.size = size});
@@ -32,6 +32,21 @@ SCENARIO(resting, endpoints_wake_to_send_and_to_receive, every_wire) {
         crowd.endpoints[4].expect({.size = size});
         early.succeeds();
     }
+    if (running_on(shm_wires))
+        require_ge(outsider.close()["wakeups"], 1);
+}
+
+// Within a host a message is there once its send returns, so a few reads of the queue must find it.
+SCENARIO(resting, an_endpoint_wakes_for_its_own_message, shm_wire) {
+    const Crowd crowd;
+    const Endpoint &self = crowd.endpoints[0];
+    transfer(self, self);
+    const Operation &received = self.receive({.size = 0});
+    linger(long_enough_to_rest_ms);
+    ok(fi_tinject(self.ep(), nullptr, 0, self.address_of(self), 0));
+    for (int reads = 0; reads < 4; ++reads)
+        Polled::poll_all();
+    require(received.done(), "it has come");
 }
 
 SCENARIO(resting, endpoints_wake_a_reader_that_sleeps, plain_wires) {

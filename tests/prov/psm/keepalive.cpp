@@ -50,6 +50,28 @@ Test(keepalive, only_a_peer_that_a_receive_names_costs_anything) {
     cr_expect(star.hub.engine->next_deadline() == Time::max());
 }
 
+Test(keepalive, a_resting_engine_asks_to_be_polled_after_each_call_that_gives_it_work) {
+    struct Alarm final : psm::Poller {
+        void resume_polling() noexcept override { rung = true; }
+        bool rung = false;
+    };
+    Star star(2);
+    const Buffer large(100000);
+    Buffer room(large.size());
+    star.peers[0]->send(star.hub, large, 7);
+    const std::array<std::function<void()>, 4> calls{
+        [&] { star.hub.send(*star.peers[0], star.nothing); }, [&] { star.hub.receive(room, 7); },
+        [&] { star.hub.receive(star.nothing, 8, star.peers[1]); },
+        [&] { star.hub.receive(star.nothing, 8, &star.rig.add()); }};
+    for (const std::function<void()> &call : calls) {
+        Alarm alarm;
+        star.rig.run_for(2s);
+        cr_assert(star.rig.run_until([&] { return star.hub.engine->rest(alarm); }));
+        call();
+        cr_assert(alarm.rung, "call %td", &call - calls.data());
+    }
+}
+
 Test(keepalive, a_receive_behind_many_others_notices_a_death) {
     Star star(2);
     for (int posted = 0; posted < 10000; ++posted)

@@ -60,9 +60,11 @@ END
     need valgrind
     local program=$BUILD_DIR/tests/prov/ofi/memcheck
     mkfifo name
-    FI_SOFTHFI_STATS=$PWD/line bounded "$program" send name 3>&- &
-    bounded valgrind --quiet --error-exitcode=9 "$program" receive name
-    wait $!
+    # The sender is the receiver's ancestor, so that Yama lets it push.
+    # shellcheck disable=SC2016 # the inner shell expands it
+    bounded bash -c '{ valgrind --quiet --error-exitcode=9 "$0" receive name; echo $? >status; } &
+        FI_SOFTHFI_STATS=$PWD/line exec "$0" send name' "$program" | cat
+    same "$(<status)" 0
     jq -en 'input.counters.windows_pushed > 0' line
 }
 

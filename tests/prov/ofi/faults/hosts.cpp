@@ -284,6 +284,12 @@ SCENARIO(silence, is_not_excused_by_another_programs_tcp_port, udp_wire) {
     self.send(deaf.name(), {}).fails_with(FI_EHOSTUNREACH);
 }
 
+SCENARIO(silence, of_an_endpoint_that_was_never_enabled_is_named, udp_wire) {
+    set_variable("FI_SOFTHFI_PEER_TIMEOUT", "1");
+    const Endpoint self, deaf({.enable = false});
+    self.send(Name::of(deaf.id()), {}).fails_with(FI_EHOSTUNREACH);
+}
+
 SCENARIO(silence, makes_a_close_report_unacknowledged_sends, udp_wire) {
     set_variable("FI_SOFTHFI_PEER_TIMEOUT", "3");
     Process peer([](Link &parent) {

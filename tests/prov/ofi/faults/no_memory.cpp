@@ -215,6 +215,12 @@ void connect_and_shut_down(uint64_t first, uint64_t length) {
     insist([&] { return fi_accept(accepted->ep(), "ho", 2); });
     server_events.expect(FI_CONNECTED, accepted->id());
     wait_until([&] { return has_event(server_events) || has_event(client_events); }, "an event");
+    if (has_event(server_events) && !has_event(client_events)) {
+        Shortage::end();
+        close_after_any_loss(*accepted);
+        static_cast<void>(client_events.next()); // whatever it says, the client does not wait
+        return close_after_any_loss(client);
+    }
     if (!has_event(server_events) && client_events.next().error == 0) {
         insist([&] { return fi_shutdown(client.ep(), 0); });
         server_events.expect(FI_SHUTDOWN, accepted->id());

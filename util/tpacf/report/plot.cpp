@@ -1,6 +1,11 @@
+// The default bins span six decades, and few surveys fill them all. A bin with a handful of pairs
+// has a w of -1 or of hundreds, and would take the whole axis. So such bins are left out, and the
+// bins that show a signal choose the axis of w. The plot says what it leaves out.
+
 #include "util/tpacf/report/plot.hpp"
 
 #include "util/common/svg.hpp"
+#include "util/tpacf/report/axis.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,81 +14,107 @@
 namespace softhfi::tpacf {
 namespace {
 
-constexpr double plot_left = 80, plot_right = 620, plot_top = 44, plot_bottom = 370;
-constexpr std::string_view ink = "#1f5fa8";
+constexpr double page_width = 720, page_height = 500, font_size = 19, small_font_size = 14;
+constexpr double plot_left = 104, plot_right = 696, plot_top = 44, plot_bottom = 400;
+constexpr std::string_view ink = "#1f5fa8", frame_ink = "#222", faint_ink = "#666";
 
-struct Tick {
-    double value;
-    std::string label; // none on a minor tick
+constexpr double enough_pairs = 10;
+
+struct Mark {
+    size_t bin;
+    double w, error;
+
+    [[nodiscard]] bool is_signal() const noexcept { return error > 0 && std::abs(w) > 3 * error; }
 };
 
-// Maps values to pixels, over a range a little wider than theirs.
-class Axis {
-public:
-    Axis(std::vector<double> values, bool logarithmic, double from, double to)
-        : logarithmic_(logarithmic), from_(from), to_(to) {
-        std::erase_if(values, [&](double value) { return !std::isfinite(scaled(value)); });
-        const auto [least, most] = std::ranges::minmax(values.empty() ? std::vector{1.0} : values);
-        const double span = scaled(most) - scaled(least);
-        const double margin = span > 1e-9 * std::abs(most) || (logarithmic && span > 0)
-                                  ? 0.05 * span
-                                  : 0.5 * std::max(1.0, std::abs(scaled(most)));
-        low_ = scaled(least) - margin;
-        high_ = scaled(most) + margin;
-    }
+// How many pairs of galaxies there are at any angle.
+double possible_pairs(const Survey &survey) {
+    const std::vector<Source> &second = survey.sources(data2);
+    return Term{Pairing::dd, survey.sources(data).data(), second.empty() ? nullptr : second.data()}
+        .pairs();
+}
 
-    // What is off the axis goes to its end.
-    [[nodiscard]] double at(double value) const noexcept {
-        const double share =
-            logarithmic_ && value <= 0 ? 0 : (scaled(value) - low_) / (high_ - low_);
-        return from_ + (to_ - from_) * std::clamp(share, 0.0, 1.0);
-    }
+// A lack of data pairs is a measurement too, if the randoms say that there should have been many.
+// An excess counts only if it is large, or the plot would keep just the bins that chance has
+// raised.
+bool has_enough_pairs(const Result &result, size_t bin) {
+    const Total &random =
+        result.totals.at(result.totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr);
+    const double expected =
+        possible_pairs(result.survey) * random.counts[bin].weight / random.norms[0];
+    const auto found = static_cast<double>(result.totals.at(Pairing::dd).counts[bin].pairs);
+    return static_cast<double>(random.counts[bin].pairs) >= enough_pairs &&
+           (found > 3 * expected ? found : expected) >= enough_pairs &&
+           std::isfinite(result.estimate->error[bin]);
+}
 
-    [[nodiscard]] std::vector<Tick> ticks() const {
-        std::vector<Tick> ticks = logarithmic_ ? decade_ticks() : even_ticks();
-        std::erase_if(ticks, [&](const Tick &tick) {
-            return scaled(tick.value) < low_ || scaled(tick.value) > high_;
-        });
-        return ticks;
-    }
+// If few bins have enough pairs, this gives all that have a w.
+std::vector<Mark> marks_of(const Result &result) {
+    std::vector<Mark> marks;
+    for (size_t bin = 0; bin < result.bins.size(); ++bin)
+        if (const double error = result.estimate->error[bin];
+            std::isfinite(result.estimate->w[bin]))
+            marks.push_back({bin, result.estimate->w[bin], std::isfinite(error) ? error : 0});
+    const auto is_sparse = [&](const Mark &mark) { return !has_enough_pairs(result, mark.bin); };
+    if (3 * std::ranges::count_if(marks, is_sparse) <= 2 * std::ssize(marks))
+        std::erase_if(marks, is_sparse);
+    return marks;
+}
 
-private:
-    [[nodiscard]] double scaled(double value) const noexcept {
-        return logarithmic_ ? std::log10(value) : value;
-    }
+Axis angle_axis(const Result &result, const std::vector<Mark> &marks) {
+    const std::vector<double> &edges = result.bins.edges();
+    const double low = marks.empty() ? edges.front() : edges[marks.front().bin];
+    const double high = marks.empty() ? edges.back() : edges[marks.back().bin + 1];
+    const bool logarithmic = !result.settings.linear && low > 0 && high > 4 * low;
+    return {{low, high}, logarithmic, plot_left, plot_right};
+}
 
-    [[nodiscard]] std::vector<Tick> decade_ticks() const {
-        std::vector<Tick> ticks;
-        const double decades = high_ - low_;
-        const int every = 1 + static_cast<int>(decades / 10);
-        for (auto decade = static_cast<int>(std::floor(low_)); decade <= high_; ++decade) {
-            for (int digit = 1; digit < (every == 1 ? 10 : 2); ++digit) {
-                const double value = digit * std::pow(10, decade);
-                const bool named =
-                    digit == 1 ? decade % every == 0
-                               : decades < 0.8 || (decades < 2 && digit % 3 == 2 && digit < 8);
-                ticks.push_back({value, named ? fmt::format("{:g}", value) : ""});
-            }
-        }
-        return ticks;
-    }
+// A positive signal that falls by a factor of several is shown as it usually is, as a power law.
+bool suits_logarithm(const std::vector<Mark> &signal) {
+    if (signal.size() < 3)
+        return false;
+    const auto strongest = std::ranges::max(signal, {}, [](Mark mark) { return std::abs(mark.w); });
+    const auto is_weak = [&](Mark mark) { return mark.w > 0 && 4 * mark.w < strongest.w; };
+    return std::ranges::any_of(signal, is_weak);
+}
 
-    [[nodiscard]] std::vector<Tick> even_ticks() const {
-        const double rough = (high_ - low_) / 8;
-        const double decade = std::pow(10, std::floor(std::log10(rough)));
-        const double step = decade * (rough > 5 * decade ? 10 : rough > 2 * decade ? 5 : 2);
-        std::vector<Tick> ticks;
-        for (int i = 0; i < 10; ++i) {
-            const double value = (std::floor(low_ / step) + i) * step + 0.0;
-            ticks.push_back({value, fmt::format("{:g}", value)});
-        }
-        return ticks;
+Axis logarithmic_w_axis(const std::vector<Mark> &marks, const std::vector<Mark> &signal) {
+    // Bins that agree with 0 may lie at any depth. The axis follows them for only a decade.
+    double floor = INFINITY;
+    for (const Mark &mark : signal)
+        floor = std::min(floor, std::abs(mark.w) / 10);
+    std::vector<double> heights;
+    for (const Mark &mark : marks) {
+        const double size = std::max(std::abs(mark.w), floor);
+        heights.insert(heights.end(), {size, std::max(size - mark.error, size / 1.5)});
+        if (size > floor)
+            heights.push_back(size + mark.error);
     }
+    return {heights, true, plot_bottom, plot_top};
+}
 
-    bool logarithmic_;
-    double from_, to_;
-    double low_, high_;
-};
+// Error bars that are much longer than most others, and than any likely signal, may run off the
+// axis.
+Axis linear_w_axis(const std::vector<Mark> &marks) {
+    std::vector<Mark> by_error = marks;
+    std::ranges::sort(by_error, {}, &Mark::error);
+    double longest = marks.empty() ? 0 : 5 * by_error[marks.size() / 2].error;
+    for (const Mark &mark : marks)
+        if (std::abs(mark.w) > 2 * mark.error)
+            longest = std::max(longest, std::abs(mark.w));
+    std::vector<double> heights{0};
+    for (const Mark &mark : marks)
+        if (mark.error <= longest || longest == 0)
+            heights.insert(heights.end(), {mark.w - mark.error, mark.w + mark.error});
+    return {heights, false, plot_bottom, plot_top};
+}
+
+Axis w_axis(const std::vector<Mark> &marks, const Axis &across) {
+    std::vector<Mark> signal;
+    std::ranges::copy_if(marks, std::back_inserter(signal), &Mark::is_signal);
+    return across.logarithmic() && suits_logarithm(signal) ? logarithmic_w_axis(marks, signal)
+                                                           : linear_w_axis(marks);
+}
 
 void draw_line(SvgWriter &svg, double x1, double y1, double x2, double y2,
                std::string_view colour) {
@@ -96,104 +127,136 @@ void draw_label(SvgWriter &svg, double x, double y, std::string_view anchor,
     svg.element("text", {{"x", x}, {"y", y}, {"text-anchor", anchor}}, text);
 }
 
+void draw_caption(SvgWriter &svg, double y, std::string_view text) {
+    svg.element("text",
+                {{"x", plot_left}, {"y", y}, {"font-size", small_font_size}, {"fill", faint_ink}},
+                text);
+}
+
+// A power's two parts meet at `x`, because programs differ in how they set a superscript.
+void draw_power(SvgWriter &svg, double x, double y, const Axis::Tick &tick) {
+    draw_label(svg, x, y, "end", tick.label);
+    svg.element("text", {{"x", x}, {"y", y - 8}, {"font-size", small_font_size}}, tick.exponent);
+}
+
 void draw_frame(SvgWriter &svg, const Axis &across, const Axis &up) {
-    for (const Tick &tick : across.ticks()) {
+    constexpr std::string_view grid = "#e8e8e8";
+    for (const Axis::Tick &tick : across.ticks()) {
         const double x = across.at(tick.value);
         if (!tick.label.empty()) {
-            draw_line(svg, x, plot_top, x, plot_bottom, "#e4e4e4");
-            draw_label(svg, x, plot_bottom + 19, "middle", tick.label);
+            draw_line(svg, x, plot_top, x, plot_bottom, grid);
+            if (tick.exponent.empty())
+                draw_label(svg, x, plot_bottom + 26, "middle", tick.label);
+            else
+                draw_power(svg, x + 6, plot_bottom + 26, tick);
         }
-        draw_line(svg, x, plot_bottom, x, plot_bottom - (tick.label.empty() ? 3 : 7), "#333");
+        draw_line(svg, x, plot_bottom, x, plot_bottom - (tick.label.empty() ? 4 : 9), frame_ink);
     }
-    for (const Tick &tick : up.ticks()) {
+    for (const Axis::Tick &tick : up.ticks()) {
         const double y = up.at(tick.value);
         if (!tick.label.empty()) {
-            draw_line(svg, plot_left, y, plot_right, y, tick.value == 0 ? "#999" : "#e4e4e4");
-            draw_label(svg, plot_left - 7, y + 4, "end", tick.label);
+            draw_line(svg, plot_left, y, plot_right, y, tick.value == 0 ? faint_ink : grid);
+            if (tick.exponent.empty())
+                draw_label(svg, plot_left - 8, y + 7, "end", tick.label);
+            else
+                draw_power(svg, plot_left - 28, y + 7, tick);
         }
-        draw_line(svg, plot_left, y, plot_left + (tick.label.empty() ? 3 : 7), y, "#333");
+        draw_line(svg, plot_left, y, plot_left + (tick.label.empty() ? 4 : 9), y, frame_ink);
     }
     const std::string border =
         fmt::format("M{} {}H{}V{}H{}Z", plot_left, plot_top, plot_right, plot_bottom, plot_left);
-    svg.element("path", {{"d", border}, {"fill", "none"}, {"stroke", "#333"}});
+    svg.element("path",
+                {{"d", border}, {"fill", "none"}, {"stroke", frame_ink}, {"stroke-width", 1.5}});
 }
 
-// The file's name with C's escapes, as the comments of the output table spell it.
-std::string spelled_name(const std::string &path) {
+double height_of(const Mark &mark, const Axis &up) {
+    return up.logarithmic() ? std::abs(mark.w) : mark.w;
+}
+
+// The end of a bar has a cap unless it is off the axis. A point that is off it is a triangle there.
+void draw_mark(SvgWriter &svg, const Mark &mark, double x, const Axis &up, double radius) {
+    const double height = height_of(mark, up);
+    draw_line(svg, x, up.at(height - mark.error), x, up.at(height + mark.error), ink);
+    for (const double end : {height - mark.error, height + mark.error})
+        if (up.holds(end))
+            draw_line(svg, x - radius, up.at(end), x + radius, up.at(end), ink);
+    const double y = up.at(height);
+    const std::string_view fill = up.logarithmic() && mark.w < 0 ? "white" : ink;
+    if (up.holds(height)) {
+        svg.element("circle",
+                    {{"cx", x}, {"cy", y}, {"r", radius}, {"fill", fill}, {"stroke", ink}});
+        return;
+    }
+    const double base = y + (y < (plot_top + plot_bottom) / 2 ? 2 : -2) * radius;
+    const std::string corners = fmt::format("{:.1f},{:.1f} {:.1f},{:.1f} {:.1f},{:.1f}", x, y,
+                                            x - radius, base, x + radius, base);
+    svg.element("polygon", {{"points", corners}, {"fill", fill}, {"stroke", ink}});
+}
+
+// The file's name with C's escapes, as the comments of the output table spell it. A long one loses
+// its middle.
+std::string spelled_name(const std::string &path, size_t longest) {
     const std::string quoted = fmt::format("{:?}", path.substr(path.rfind('/') + 1));
-    return quoted.substr(1, quoted.size() - 2);
+    std::string name = quoted.substr(1, quoted.size() - 2);
+    if (name.size() <= longest)
+        return name;
+    const auto whole_letters = [&](size_t at) {
+        while ((name[at] & 0xc0) == 0x80)
+            --at;
+        return at;
+    };
+    return name.substr(0, whole_letters(longest / 2)) + "\u2026" +
+           name.substr(whole_letters(name.size() - longest / 2));
 }
 
 std::string title_of(const Result &result) {
+    const size_t longest = result.settings.has(data2) ? 16 : 32;
     std::string names;
     for (const Role role : {data, data2})
         if (const auto &files = result.settings.files[role]; !files.empty())
-            names += (role == data ? "" : " \u00d7 ") + spelled_name(files[0]) +
+            names += (role == data ? "" : " \u00d7 ") + spelled_name(files[0], longest) +
                      (files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "");
     return fmt::format("{}: {}, with {} errors", names, result.estimate->name,
                        result.settings.resamples() ? "jackknife" : "Poisson");
 }
 
-struct Mark {
-    double angle, w, error;
-};
-
-std::vector<Mark> marks_of(const Result &result, bool logarithmic) {
-    std::vector<Mark> marks;
-    for (size_t bin = 0; bin < result.bins.size(); ++bin) {
-        const double low = result.bins.edges()[bin];
-        const double high = result.bins.edges()[bin + 1];
-        const double error = result.estimate->error[bin];
-        if (std::isfinite(result.estimate->w[bin]))
-            marks.push_back({logarithmic ? std::sqrt(low * high) : (low + high) / 2,
-                             result.estimate->w[bin], std::isfinite(error) ? error : 0});
-    }
-    return marks;
+std::string key_of(size_t bins, const std::vector<Mark> &marks, const Axis &up) {
+    std::string key;
+    if (up.logarithmic() && std::ranges::any_of(marks, [](Mark mark) { return mark.w < 0; }))
+        key += "Open marks: \u2212w. ";
+    if (!std::ranges::all_of(marks, [&](Mark mark) { return up.holds(height_of(mark, up)); }))
+        key += "Triangles: off the scale. ";
+    if (const size_t hidden = bins - marks.size(); hidden > 0)
+        key +=
+            fmt::format("Not shown: {} bin{} with too few pairs.", hidden, hidden > 1 ? "s" : "");
+    return std::string(trim(key));
 }
 
 } // namespace
 
 std::string draw_plot(const Result &result) {
-    const std::vector<double> &edges = result.bins.edges();
-    const bool log_angle = !result.settings.linear && edges[0] > 0 && edges.back() > 3 * edges[0];
-    const std::vector<Mark> marks = marks_of(result, log_angle);
-    const auto positive = std::ranges::count_if(marks, [](const Mark &mark) { return mark.w > 0; });
-    const bool log_w = log_angle && 3 * positive > 2 * std::ssize(marks);
+    const std::vector<Mark> marks = marks_of(result);
+    const Axis across = angle_axis(result, marks);
+    const Axis up = w_axis(marks, across);
 
-    std::vector<double> heights{0};
-    for (const Mark &mark : marks) {
-        const double height = log_w ? std::abs(mark.w) : mark.w;
-        heights.insert(heights.end(),
-                       {height + mark.error,
-                        log_w ? std::max(height - mark.error, height / 2) : height - mark.error});
-    }
-    const Axis across(edges, log_angle, plot_left, plot_right);
-    const Axis up(heights, log_w, plot_bottom, plot_top);
-
-    SvgWriter svg(640, 420, 13, SvgWriter::Size::fixed);
+    SvgWriter svg(page_width, page_height, font_size, SvgWriter::Size::fixed);
     draw_frame(svg, across, up);
-    draw_label(svg, plot_left, 28, "start", title_of(result));
-    draw_label(svg, (plot_left + plot_right) / 2, 410, "middle",
+    draw_caption(svg, 30, title_of(result));
+    if (const std::string key = key_of(result.bins.size(), marks, up); !key.empty())
+        draw_caption(svg, page_height - 12, key);
+    draw_label(svg, (plot_left + plot_right) / 2, plot_bottom + 56, "middle",
                fmt::format("\u03b8 ({})", result.bins.unit().name));
     svg.open("g", {{"transform", "rotate(-90)"}});
-    draw_label(svg, -(plot_top + plot_bottom) / 2, 20, "middle", "w(\u03b8)");
+    draw_label(svg, -(plot_top + plot_bottom) / 2, 24, "middle", "w(\u03b8)");
     svg.close();
+
+    const double radius = std::clamp(200.0 / static_cast<double>(marks.size() + 1), 1.5, 4.5);
+    svg.open("g", {{"stroke-width", radius / 2.5}});
     for (const Mark &mark : marks) {
-        const double height = log_w ? std::abs(mark.w) : mark.w;
-        const double x = across.at(mark.angle);
-        const double low = up.at(height - mark.error);
-        const double high = up.at(height + mark.error);
-        draw_line(svg, x, low, x, high, ink);
-        draw_line(svg, x - 4, low, x + 4, low, ink);
-        draw_line(svg, x - 4, high, x + 4, high, ink);
-        svg.element("circle", {{"cx", x},
-                               {"cy", up.at(height)},
-                               {"r", 2.5},
-                               {"fill", log_w && mark.w <= 0 ? "white" : ink},
-                               {"stroke", ink}});
+        const std::vector<double> &edges = result.bins.edges();
+        const double middle = (across.at(edges[mark.bin]) + across.at(edges[mark.bin + 1])) / 2;
+        draw_mark(svg, mark, middle, up, radius);
     }
-    if (log_w && positive < std::ssize(marks))
-        draw_label(svg, plot_right - 10, plot_top + 20, "end", "open circles: \u2212w");
     return std::move(svg).finish();
 }
 

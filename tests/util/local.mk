@@ -55,8 +55,12 @@ endif
 bats_tests += \
 	tests/util/tpacf/answers.bats \
 	tests/util/tpacf/command.bats \
-	tests/util/tpacf/running.bats
-EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 checkpoint-1-masked demo treecorr.txt)
+	tests/util/tpacf/plot.bats \
+	tests/util/tpacf/regions.bats \
+	tests/util/tpacf/running.bats \
+	tests/util/tpacf/tables.bats
+EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 checkpoint-1-cross checkpoint-1-masked \
+	compare_tables.py demo regions-1.json treecorr.txt)
 if !HAVE_CFITSIO
 separate += tests/util/tpacf/fits_reader.cpp
 endif

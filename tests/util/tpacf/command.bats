@@ -47,7 +47,8 @@ setup() {
 }
 
 @test "an output's name may not promise another format" {
-    refuses 2 "--output cannot write .fits" --data d.csv -o w.FITS
+    refuses 2 "--output cannot write .hdf5" --data d.csv -o w.HDF5
+    refuses 2 "ends in .csv, .ecsv or .fits" --data d.csv -o w.fits.gz
     refuses 2 "--plot cannot write .pdf" --data d.csv --randoms r.csv --plot w.pdf
     empty "$(find . -name 'w.*')"
 }
@@ -155,16 +156,6 @@ setup() {
     grep -F '>&lt;a&gt;&amp;\n\"b\".csv: Landy-Szalay, with Poisson errors<' w.svg
     same "$(grep -c '<circle' w.svg)" 5
     run -1 grep -E 'nan|inf' w.svg
-}
-
-@test "each point of the plot has a bar as long as its error" {
-    tpacf --data d.csv --randoms r.csv --linear --min 20 --max 100 --bins 4 --plot w.svg >table.csv
-    paste -d ' ' <(column w_err <table.csv) <(
-        sed -nE 's/^<path d="M([0-9.]+) ([0-9.]+)L\1 ([0-9.]+)" stroke="#1f5fa8".*/\2 \3/p' w.svg
-    ) | awk '
-        { scale = ($2 - $3) / $1; if (NR == 1) first = scale }
-        scale > 0 && scale > 0.97 * first && scale < 1.03 * first { ++right }
-        END { exit !(right == 4 && NR == 4) }'
 }
 
 @test "progress with the time left goes to a terminal" {

@@ -151,6 +151,15 @@ resumes_stored() {
     ((bytes > 48 && bytes < 150))
 }
 
+@test "ranks save regions and use them again" {
+    need_mpi
+    counted -- "$mpirun" -n 2 tpacf --data "$skies/d.csv" --randoms "$skies/r.csv" --jackknife 20 \
+        --regions-only --save-regions regions.json --save-data-regions objects.csv
+    same "$(column row <objects.csv | wc -l)" 3000
+    counted -- "$mpirun" -n 2 tpacf "${job[@]:0:10}" --load-regions regions.json >table.csv
+    as_expected table.csv
+}
+
 @test "there may be more ranks than points" {
     need_mpi
     printf '0 0\n1 0\n' >two.txt
@@ -270,6 +279,22 @@ resumes_stored() {
         --jackknife 4 --checkpoint state --verbose >table.csv 2>errors
     same "$(slices_by 'from the checkpoint' errors)" 12288
     agree 1e-9 <(column w w_err <table.csv) <(echo -0.08910860047812474 0.0009810131367119625)
+}
+
+# tpacf 0.1.0 made that checkpoint and the table in it. It paired the points that two files share
+# with themselves, so its first bin, which starts at 0, has too many.
+@test "a released checkpoint of a cross-correlation with cuts and several random sets is whole" {
+    lattice 1200 77 >d.csv
+    lattice 6000 1 >r.csv
+    lattice 3000 1001 >r2.csv
+    cp -r --no-preserve=mode "$SOURCE_DIR/tests/util/tpacf/checkpoint-1-cross" state
+    local stored=(--data d.csv --data-where 'w < 1.5' --data2 d.csv --data2-where 'w > 1'
+        --randoms r.csv r2.csv --randoms2 r2.csv --weight w --linear --bins 2 --max 21 --unit deg
+        --jackknife 5 --mean-angle)
+    tpacf "${stored[@]}" --checkpoint state --verbose >table.csv 2>errors
+    same "$(slices_by 'from the checkpoint' errors)" $((6 * 4096))
+    agree 1e-9 <(tpacf "${stored[@]}" | grep '^[0-9]') <(grep '^[0-9]' table.csv)
+    same "$(column dd dr rd rr <table.csv | tail -n 1)" "$(column dd dr rd rr <state/w.csv | tail -n 1)"
 }
 
 @test "unfinished counts that were sliced otherwise are counted again, with a warning" {

@@ -46,6 +46,7 @@ public:
     explicit MeasureOptions(CLI::App &app) : catalogues_(app) {
         add_bins(app);
         add_errors(app);
+        add_saved_regions(app);
         add_running(app);
     }
 
@@ -80,9 +81,15 @@ private:
 
     void add_errors(CLI::App &app) {
         OptionGroup add(app, "Errors (default Poisson)");
-        add.whole("--jackknife", "Find this many regions from the randoms", 2,
-                  SOFTHFI_PAIRS_MAX_REGIONS, settings_.jackknife)
-            ->excludes(add.word("--regions", "COLUMN", "Take them from a column", regions_column_));
+        CLI::Option *jackknife = add.whole("--jackknife", "Find this many regions from the randoms",
+                                           2, SOFTHFI_PAIRS_MAX_REGIONS, settings_.jackknife);
+        CLI::Option *column =
+            add.word("--regions", "COLUMN", "Take them from a column", regions_column_);
+        jackknife->excludes(column);
+        add.word("--load-regions", "FILE", "Take them from a file that --save-regions wrote",
+                 settings_.load_regions)
+            ->excludes(jackknife)
+            ->excludes(column);
         cross_pairs_ = add.text(
             "--cross-pairs", "RULE", "Weigh pairs across regions by match (default) or simple",
             [&](const std::string &value) {
@@ -93,11 +100,24 @@ private:
             });
     }
 
+    void add_saved_regions(CLI::App &app) {
+        OptionGroup add(app, "Saving the jackknife's regions");
+        add.word("--save-regions", "FILE", "The regions of --jackknife, as JSON",
+                 settings_.save_regions);
+        for (const Role role : roles)
+            add.list(fmt::format("--save-{}-regions", role_names[role]), "FILE",
+                     role == randoms_for(role) ? "A table of each random's region, for each set"
+                                               : "A table of each galaxy's region",
+                     settings_.save_object_regions[role]);
+        add.flag("--regions-only", "Write those files, and count nothing", settings_.regions_only);
+    }
+
     void add_running(CLI::App &app) {
-        OptionGroup output(app, "Output");
-        output.word("-o,--output", "FILE", "The table, as CSV (default stdout)", settings_.output);
+        OptionGroup output(app, "Output (a table is CSV, unless its name ends in .ecsv or .fits)");
+        output.word("-o,--output", "FILE", "The table (default stdout)", settings_.output);
         output.word("--plot", "FILE", "w with its error bars, as SVG", settings_.plot);
-        output.word("--covariance", "FILE", "The jackknife's matrix, as CSV", settings_.covariance);
+        output.word("--covariance", "FILE", "The jackknife's matrix, as a table",
+                    settings_.covariance);
         output.flag("--mean-angle", "Add each bin's mean DD angle (slower)", settings_.mean_angle);
         output.flag("--counts-only", "Give the counts without w, whatever the footprints",
                     settings_.counts_only);
@@ -111,18 +131,45 @@ private:
         add.flag("--verbose", "Say on stderr where the work was done", settings_.verbose);
     }
 
+    static void need(bool holds, const std::string &message) {
+        if (!holds)
+            throw UsageFailure(message);
+    }
+
+    void check_saved_regions() const {
+        const Settings &s = settings_;
+        need(s.save_regions.empty() || s.jackknife > 0, "--save-regions needs --jackknife");
+        bool saves = !s.save_regions.empty();
+        for (const Role role : roles) {
+            const size_t names = s.save_object_regions[role].size();
+            if (names == 0)
+                continue;
+            saves = true;
+            const std::string option = fmt::format("--save-{}-regions", role_names[role]);
+            need(s.divides_sky(), option + " needs --jackknife or --load-regions");
+            need(s.has(role), fmt::format("{} needs --{}", option, role_names[role]));
+            const size_t catalogues = s.files[role].size() / s.readings[role].files_joined;
+            need(names == catalogues,
+                 fmt::format("{} takes one name for each catalogue of --{}: {}, not {}", option,
+                             role_names[role], catalogues, names));
+        }
+        need(!s.regions_only || saves,
+             "--regions-only needs --save-regions, --save-data-regions or the like");
+        need(!s.regions_only || (s.output == "-" && s.plot.empty() && s.covariance.empty() &&
+                                 s.checkpoint.empty()),
+             "--output, --plot, --covariance and --checkpoint need the counts, which "
+             "--regions-only leaves out");
+    }
+
     void check() const {
-        const auto need = [](bool holds, const char *message) {
-            if (!holds)
-                throw UsageFailure(message);
-        };
         const Settings &s = settings_;
         need(s.has_randoms() || !s.resamples(), "a jackknife needs --randoms");
         need(s.has_randoms() || s.plot.empty(), "--plot draws w, which needs --randoms");
         need(!s.counts_only || (s.plot.empty() && s.covariance.empty()),
              "--plot and --covariance need w, which --counts-only leaves out");
         need(s.resamples() || (s.covariance.empty() && cross_pairs_->empty()),
-             "--covariance and --cross-pairs need --jackknife or --regions");
+             "--covariance and --cross-pairs need --jackknife, --regions or --load-regions");
+        check_saved_regions();
     }
 
     Settings settings_;
@@ -138,6 +185,12 @@ CLI::App *add_mock(CommandLine &line, MockSettings &mock) {
              mock.directory);
     add.whole("--points", "Galaxies (default 100000)", 2, max_mock_points / 4, mock.points);
     add.whole("--randoms", "Randoms (default 4 a galaxy)", 2, max_mock_points, mock.randoms);
+    add.text("--format", "FORMAT", "Of the three files: csv (default), ecsv or fits",
+             [&](const std::string &value) {
+                 if (value != "csv" && value != "ecsv" && value != "fits")
+                     fail<UsageFailure>("--format takes csv, ecsv or fits, not {}", excerpt(value));
+                 mock.format = value;
+             });
     add.whole("--seed", "Default 1", 0, UINT32_MAX, mock.seed);
     return command;
 }

@@ -1,9 +1,7 @@
 #include "util/tpacf/io/formats.hpp"
 
 #include "util/common/text.hpp"
-#include "util/tpacf/failure.hpp"
 
-#include <algorithm>
 #include <array>
 
 namespace softhfi::tpacf {
@@ -45,19 +43,6 @@ std::optional<std::string_view> foreign_format(std::string_view head) {
     if (is_ipac(head))
         return "IPAC tables";
     return {};
-}
-
-void check_output_name(std::string_view option, const std::string &path, std::string_view format) {
-    const std::vector<std::string_view> known =
-        split("arrow asdf bz2 csv ecsv eps feather fit fits fts fz gif gz h5 hdf hdf5 html ipac "
-              "jpeg jpg json mrt npy npz ods parquet pdf pkl png pq ps svg svgz tbl tex tif tiff "
-              "tsv vot votable webp xls xlsx xml xz yaml zip zst",
-              ' ');
-    const size_t dot = path.rfind('.');
-    const std::string extension = dot == std::string::npos ? "" : lower_case(path.substr(dot + 1));
-    if (extension != format && std::ranges::find(known, extension) != known.end())
-        fail<UsageFailure>("{} cannot write .{} files: give it a name that ends in .{}", option,
-                           extension, format);
 }
 
 } // namespace softhfi::tpacf

@@ -1,15 +1,11 @@
 #pragma once
 
+#include "util/tpacf/report/table_file.hpp"
 #include "util/tpacf/stats/bins.hpp"
 #include "util/tpacf/stats/estimator.hpp"
+#include "util/tpacf/stats/sky.hpp"
 
 namespace softhfi::tpacf {
-
-// Some bins that lack a value, and why.
-struct Flag {
-    std::string_view key;
-    std::string text;
-};
 
 struct Result {
     const Settings &settings;
@@ -18,11 +14,27 @@ struct Result {
     Totals totals;
     std::optional<Estimate> estimate; // with randoms
 
-    [[nodiscard]] std::vector<Flag> flags() const;
+    // Each says in text which bins lack a value, and why.
+    [[nodiscard]] std::vector<Note> flags() const;
 };
 
-// CSV, after comments that hold all that is needed to work w out again.
-std::string format_table(const Result &result);
-std::string format_covariance(const Result &result);
+// A table reads its cells from the arguments that made it, so those must outlive it.
+
+// Its notes hold all that is needed to work w out again.
+OutputTable result_table(const Result &result);
+
+// In CSV it is the bare matrix, and in the other formats it has the bins' edges too.
+OutputTable covariance_table(const Result &result, TableFormat format);
+
+// The region of each of a source's points. The catalogue must have its rows' numbers.
+OutputTable object_regions_table(const Settings &settings, const Survey &survey,
+                                 const Source &source, const Catalogue &catalogue);
+
+std::vector<OutputColumn> edge_columns(const Bins &bins);
+std::vector<OutputColumn> position_columns(const std::function<SkyPosition(size_t row)> &position,
+                                           int decimals);
+
+// The source's name, size, columns and cuts, in words.
+std::string describe_source(const Settings &settings, const Source &source);
 
 } // namespace softhfi::tpacf

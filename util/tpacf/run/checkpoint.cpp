@@ -91,7 +91,8 @@ void Checkpoint::update_manifest(const Settings &settings, const Survey &survey)
         }
     }
     if (old && !shares_randoms && (new_data != nullptr || settings.has_randoms()))
-        fail("the checkpoint {} was made from other input: use another directory", directory_);
+        fail("the checkpoint {} was made from other input or regions: use another directory",
+             directory_);
     if (old && new_data != nullptr)
         warn("the checkpoint {} was made from other data than {}, so only RR is reused", directory_,
              new_data->path);

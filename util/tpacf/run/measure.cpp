@@ -1,12 +1,10 @@
 #include "util/tpacf/run/measure.hpp"
 
-#include "util/common/files.hpp"
 #include "util/tpacf/backend/cluster.hpp"
 #include "util/tpacf/backend/scheduler.hpp"
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/io/formats.hpp"
-#include "util/tpacf/report/plot.hpp"
 #include "util/tpacf/run/checkpoint.hpp"
+#include "util/tpacf/run/outputs.hpp"
 #include "util/tpacf/run/progress.hpp"
 #include "util/tpacf/stats/footprint.hpp"
 
@@ -22,27 +20,6 @@ Bins bins_of(const Settings &settings) {
     const double high = settings.max.value_or(10'000 * per_arcminute);
     return settings.linear ? Bins::linear(low, high, *settings.bins, settings.unit)
                            : Bins::logarithmic(low, high, settings.bins, settings.unit);
-}
-
-void check_outputs(const Settings &settings) {
-    check_output_name("--output", settings.output, "csv");
-    check_output_name("--covariance", settings.covariance, "csv");
-    check_output_name("--plot", settings.plot, "svg");
-    std::vector<std::string> inputs{settings.edges_file};
-    for (const std::vector<std::string> &files : settings.files)
-        for (const std::string &path : files)
-            inputs.push_back(TablePath(path).file);
-    std::vector<std::string> outputs;
-    for (const std::string &path : {settings.output, settings.plot, settings.covariance}) {
-        if (path.empty())
-            continue;
-        if (std::ranges::any_of(inputs, std::bind_front(writes_over_input, path)) ||
-            std::ranges::any_of(outputs, std::bind_front(writes_over_output, path)))
-            fail<UsageFailure>("{} is already an input or an output of this run",
-                               path == "-" ? "the standard output" : path);
-        check_writable(path);
-        outputs.push_back(path);
-    }
 }
 
 void check_cells(size_t bins, size_t patches) {
@@ -168,17 +145,6 @@ private:
     size_t reused_ = 0;
 };
 
-void write_result(const Result &result) {
-    const Settings &settings = result.settings;
-    for (const Flag &flag : result.flags())
-        warn("there are {}", flag.text);
-    write_file(settings.output, format_table(result));
-    if (!settings.covariance.empty())
-        write_file(settings.covariance, format_covariance(result));
-    if (!settings.plot.empty())
-        write_file(settings.plot, draw_plot(result));
-}
-
 } // namespace
 
 void measure(const Ranks &ranks, Settings settings) {
@@ -192,23 +158,33 @@ void measure(const Ranks &ranks, Settings settings) {
     check_cells(bins.size(), settings.jackknife);
     check_outputs(settings);
 
-    for (Reading &reading : settings.readings)
+    for (const Role role : roles) {
+        Reading &reading = settings.readings[role];
         reading.threads = settings.threads != 0 ? settings.threads : usable_cpus();
+        reading.numbers_rows = !settings.save_object_regions[role].empty();
+    }
     Survey::IsStored is_stored;
     if (!settings.checkpoint.empty())
         is_stored = std::bind_front(Checkpoint::has_input, settings.checkpoint);
     Survey survey(settings, Survey::usual_budget, is_stored);
     const std::vector<Term> terms = terms_of(survey);
-    PoissonNoise noise;
     if (settings.estimates_w()) {
         check_norms(terms);
         check_footprints(survey);
-        if (!settings.resamples())
-            noise = PoissonNoise(survey, terms, bins);
     }
+    if (settings.regions_only) {
+        write_regions(settings, survey);
+        return;
+    }
+    PoissonNoise noise;
+    if (settings.estimates_w() && !settings.resamples())
+        noise = PoissonNoise(survey, terms, bins);
     cluster.open(settings, plan_of(settings, bins, survey));
+    Counter counter(settings, bins, survey, cluster);
 
-    Result result{settings, bins, survey, Counter(settings, bins, survey, cluster).count(terms)};
+    // Nothing is left that could refuse the run, so the old files may be replaced.
+    write_regions(settings, survey);
+    Result result{settings, bins, survey, counter.count(terms)};
     if (settings.estimates_w())
         result.estimate =
             estimate(result.totals, bins.size(), settings.cross_pairs, survey.weighted(), noise);

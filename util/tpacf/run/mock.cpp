@@ -9,7 +9,7 @@
 
 #include "util/common/files.hpp"
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/stats/bins.hpp"
+#include "util/tpacf/report/table.hpp"
 #include "util/tpacf/stats/rng.hpp"
 
 #include <unistd.h>
@@ -28,42 +28,37 @@ constexpr double field_ra = 180;  // the field's middle, on the equator
 constexpr double half_field = 15; // degrees
 constexpr double overhang = 1;    // centres lie this far outside it too, so that it has no edge
 
-struct Position {
-    double ra, dec;
-};
-
-Position anywhere(Rng &rng, double half_side) {
+SkyPosition anywhere(Rng &rng, double half_side) {
     const double ra = field_ra + rng.between(-half_side, half_side);
     const double top = std::sin(half_side * degree);
     return {ra, std::asin(rng.between(-top, top)) / degree};
 }
 
-std::string catalogue_text(size_t count, auto &&draw) {
-    std::string text = "ra,dec\n";
-    for (size_t written = 0; written < count;) {
-        const Position at = draw();
-        if (std::abs(at.ra - field_ra) <= half_field && std::abs(at.dec) <= half_field) {
-            text += fmt::format("{:.7f},{:.7f}\n", at.ra, at.dec);
-            ++written;
-        }
+std::vector<SkyPosition> positions_in_field(size_t count, auto &&draw) {
+    std::vector<SkyPosition> positions;
+    positions.reserve(count);
+    while (positions.size() < count) {
+        const SkyPosition at = draw();
+        if (std::abs(at.ra - field_ra) <= half_field && std::abs(at.dec) <= half_field)
+            positions.push_back(at);
     }
-    return text;
+    return positions;
 }
 
-std::string clustered_text(size_t count, Rng &rng) {
+std::vector<SkyPosition> clustered_positions(size_t count, Rng &rng) {
     constexpr double half_side = half_field + overhang;
     const double area = 2 * half_side * 2 * std::sin(half_side * degree) / degree;
-    std::array<std::vector<Position>, populations.size()> centres;
+    std::array<std::vector<SkyPosition>, populations.size()> centres;
     for (size_t kind = 0; kind < populations.size(); ++kind)
         while (static_cast<double>(centres[kind].size()) <
                area * populations[kind].centres_per_deg2)
             centres[kind].push_back(anywhere(rng, half_side));
-    return catalogue_text(count, [&] {
+    return positions_in_field(count, [&] {
         const size_t kind = rng.below(populations.size());
-        const Position centre = centres[kind][rng.below(centres[kind].size())];
+        const SkyPosition centre = centres[kind][rng.below(centres[kind].size())];
         const double width = populations[kind].width_deg;
         const double dec = centre.dec + width * rng.normal();
-        return Position{centre.ra + width * rng.normal() / std::cos(dec * degree), dec};
+        return SkyPosition{centre.ra + width * rng.normal() / std::cos(dec * degree), dec};
     });
 }
 
@@ -78,30 +73,50 @@ double expected_w(double inner_deg, double outer_deg) {
     return excess / ring / (populations.size() * populations.size());
 }
 
-std::string expected_text() {
-    std::string text = "# format: 1\n# unit: arcmin\ntheta_min,theta_max,w\n";
-    const Bins bins = Bins::logarithmic(0.1, 25, {}, arcminutes);
-    for (size_t bin = 0; bin < bins.size(); ++bin) {
-        const double inner = bins.edges()[bin];
-        const double outer = bins.edges()[bin + 1];
-        text += fmt::format("{},{},{:.6g}\n", inner, outer, expected_w(inner / 60, outer / 60));
-    }
-    return text;
+OutputTable expected_table(const Bins &bins) {
+    OutputTable table{"EXPECTED",
+                      {{"format", "FORMAT", 1.0}, {"unit", "UNIT", "arcmin"}},
+                      bins.size(),
+                      edge_columns(bins)};
+    table.columns.push_back({"w", "The mean of the true correlation function over the bin",
+                             OutputColumn::Real([&](size_t bin) {
+                                 return expected_w(bins.edges()[bin] / 60,
+                                                   bins.edges()[bin + 1] / 60);
+                             })});
+    return table;
+}
+
+// In CSV a catalogue has no comments, so that any program reads it.
+void write_catalogue(const std::string &path, const std::vector<SkyPosition> &positions,
+                     const MockSettings &settings) {
+    OutputTable table{"MOCK",
+                      {},
+                      positions.size(),
+                      position_columns([&](size_t row) { return positions[row]; }, 7)};
+    if (settings.format != "csv")
+        table.notes = {{"tpacf", "TPACF", PACKAGE_VERSION},
+                       {"seed", "SEED", static_cast<double>(settings.seed)}};
+    write_table(path, table);
 }
 
 } // namespace
 
 void write_mock(const MockSettings &settings) {
-    const auto path = [&](const char *name) { return settings.directory + "/" + name + ".csv"; };
+    const auto path = [&](const char *name) {
+        return fmt::format("{}/{}.{}", settings.directory, name, settings.format);
+    };
+    table_format("--format", path("data"));
     for (const char *name : {"data", "randoms", "expected"})
         if (access(path(name).c_str(), F_OK) == 0)
             fail("{} exists already, and a mock never replaces a file", path(name));
     make_directory(settings.directory);
     Rng rng(settings.seed);
-    write_file(path("data"), clustered_text(settings.points, rng));
-    write_file(path("randoms"), catalogue_text(settings.randoms.value_or(4 * settings.points),
-                                               [&] { return anywhere(rng, half_field); }));
-    write_file(path("expected"), expected_text());
+    write_catalogue(path("data"), clustered_positions(settings.points, rng), settings);
+    write_catalogue(path("randoms"),
+                    positions_in_field(settings.randoms.value_or(4 * settings.points),
+                                       [&] { return anywhere(rng, half_field); }),
+                    settings);
+    write_table(path("expected"), expected_table(Bins::logarithmic(0.1, 25, {}, arcminutes)));
 }
 
 } // namespace softhfi::tpacf

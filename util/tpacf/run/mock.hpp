@@ -4,7 +4,7 @@
 
 namespace softhfi::tpacf {
 
-// Writes data.csv, randoms.csv, and expected.csv with the w that they should give.
+// Writes the tables data, randoms, and expected with the w that they should give.
 void write_mock(const MockSettings &settings);
 
 } // namespace softhfi::tpacf

@@ -7,6 +7,7 @@
 
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/stats/neighbours.hpp"
+#include "util/tpacf/stats/sky.hpp"
 
 #include <algorithm>
 
@@ -14,12 +15,6 @@ namespace softhfi::tpacf {
 namespace {
 
 constexpr std::string_view counts_only_hint = "; --counts-only gives the counts without w";
-
-std::string describe_position(const Point &point) {
-    const double ra = std::atan2(point.y, point.x) / degrees.radians();
-    return fmt::format("RA {:.2f}, declination {:.2f}", ra < 0 ? ra + 360 : ra,
-                       std::asin(std::clamp(point.z, -1.0, 1.0)) / degrees.radians());
-}
 
 // Those of a sample's first points that fail some test.
 struct Outliers {

@@ -1,20 +1,14 @@
 #include "util/tpacf/stats/patches.hpp"
 
 #include "util/tpacf/failure.hpp"
+#include "util/tpacf/stats/digest.hpp"
+#include "util/tpacf/stats/sky.hpp"
 
 #include <algorithm>
 #include <bit>
 
 namespace softhfi::tpacf {
 namespace {
-
-double dot(const Point &a, const Point &b) noexcept {
-    return a.x * b.x + a.y * b.y + a.z * b.z;
-}
-
-Point plus(const Point &a, double times, const Point &b) noexcept {
-    return {a.x + times * b.x, a.y + times * b.y, a.z + times * b.z};
-}
 
 // The principal axis, by power iteration.
 Point longest_direction(std::span<const Point> points) noexcept {
@@ -64,6 +58,15 @@ void Patches::cut(std::span<Point> points, unsigned first, unsigned end) {
     planes_[middle - 1] = {normal, dot(points[rank], normal)};
     cut(points.first(rank), first, middle);
     cut(points.subspan(rank), middle, end);
+}
+
+std::string Patches::id() const {
+    // Some writers of JSON drop the sign of a zero, which does not move a plane.
+    std::vector<double> numbers;
+    for (const auto &[normal, offset] : planes_)
+        for (const double number : {normal.x, normal.y, normal.z, offset})
+            numbers.push_back(number + 0.0);
+    return Digest().add(numbers).text();
 }
 
 uint16_t Patches::of(const Point &point) const noexcept {

@@ -10,16 +10,20 @@ namespace softhfi::tpacf {
 // its longest direction, and each side again. The same points give the same patches.
 class Patches {
 public:
-    Patches(std::span<const Point> randoms, unsigned count);
-
-    [[nodiscard]] uint16_t of(const Point &point) const noexcept;
-
-private:
     struct Plane {
         Point normal;
         double offset;
     };
 
+    Patches(std::span<const Point> randoms, unsigned count);
+    explicit Patches(std::vector<Plane> planes) : planes_(std::move(planes)) {}
+
+    [[nodiscard]] size_t size() const noexcept { return planes_.size() + 1; }
+    [[nodiscard]] const std::vector<Plane> &planes() const noexcept { return planes_; }
+    [[nodiscard]] std::string id() const; // equal only for equal patches
+    [[nodiscard]] uint16_t of(const Point &point) const noexcept;
+
+private:
     void cut(std::span<Point> points, unsigned first, unsigned end);
 
     std::vector<Plane> planes_; // plane i separates patch i from patch i + 1

@@ -39,6 +39,9 @@ struct Settings {
     bool counts_only = false;
 
     unsigned jackknife = 0;
+    std::string load_regions, save_regions;
+    ByRole<std::vector<std::string>> save_object_regions; // one for each catalogue, or none
+    bool regions_only = false;
     CrossPairs cross_pairs = CrossPairs::match;
 
     unsigned threads = 0; // 0: this rank's share of the CPUs
@@ -51,8 +54,12 @@ struct Settings {
     [[nodiscard]] bool has(Role role) const noexcept { return !files[role].empty(); }
     [[nodiscard]] bool has_randoms() const noexcept { return has(randoms) || has(randoms2); }
     [[nodiscard]] bool estimates_w() const noexcept { return has_randoms() && !counts_only; }
+    // True if a point's position gives its region, and not a column.
+    [[nodiscard]] bool divides_sky() const noexcept {
+        return jackknife > 0 || !load_regions.empty();
+    }
     [[nodiscard]] bool resamples() const noexcept {
-        return jackknife > 0 || !readings[data].patches.empty();
+        return divides_sky() || !readings[data].patches.empty();
     }
 };
 
@@ -61,6 +68,7 @@ struct MockSettings {
     size_t points = 100'000;
     std::optional<size_t> randoms;
     uint64_t seed = 1;
+    std::string format = "csv"; // the files' extension
 };
 
 struct StepsSettings {

@@ -46,7 +46,10 @@ Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
     // The jackknife's patches come from the first random set, so that is read first.
     const std::array order = settings.jackknife > 0 ? std::array{randoms, randoms2, data, data2}
                                                     : std::array{data, data2, randoms, randoms2};
-    for (unsigned patch = 1; patch <= settings.jackknife; ++patch)
+    std::optional<SavedPatches> saved;
+    if (!settings.load_regions.empty())
+        patches_ = saved.emplace(SavedPatches::read(settings.load_regions)).patches();
+    for (size_t patch = 1; patch <= (saved ? patches_->size() : settings.jackknife); ++patch)
         names_.push_back(std::to_string(patch));
     for (const Role role : order) {
         const std::span paths = settings.files[role];
@@ -59,6 +62,18 @@ Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
     }
     if (!settings.readings[data].patches.empty())
         unite_labels();
+    if (saved)
+        check_fit(*saved);
+}
+
+// Catalogues that are crossed may cover different sky, so the patches need only fit one of them.
+void Survey::check_fit(const SavedPatches &saved) const {
+    const auto misfit = saved.misfit(*peek(first_set()));
+    if (!misfit || (settings_.has(randoms) && settings_.has(randoms2) &&
+                    !saved.misfit(*peek(sources_[randoms2][0]))))
+        return;
+    fail("the regions in {} do not fit {}: {}. Make new ones with --jackknife and --save-regions",
+         settings_.load_regions, first_set().path, *misfit);
 }
 
 bool Survey::weighted() const noexcept {
@@ -99,11 +114,11 @@ void Survey::scan(Source &source) {
         make_patches(catalogue);
     assign_patches(catalogue);
     const bool is_first = sources_[source.role].size() == 1;
-    if (settings_.estimates_w()) // There may be thousands of random sets, so later ones keep less.
-        source.sample = sample_of(catalogue, is_first ? 16'000 : 4'000);
+    if (settings_.estimates_w())
+        source.sample = sample_of(catalogue, is_first ? first_sample : later_sample);
     source.size = catalogue.points.size();
     source.labels = catalogue.labels.names();
-    sum_weights(catalogue, std::max<size_t>(settings_.jackknife, source.labels.size()), source);
+    sum_weights(catalogue, patches_ ? patches_->size() : source.labels.size(), source);
 
     source.summary = fmt::format("{:?}, {} points", source.path, source.size);
     if (!catalogue.weights.empty())

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "util/tpacf/stats/patches.hpp"
 #include "util/tpacf/stats/sample.hpp"
+#include "util/tpacf/stats/saved_patches.hpp"
 #include "util/tpacf/stats/settings.hpp"
 
 #include <functional>
@@ -42,6 +42,10 @@ class Survey {
 public:
     static constexpr size_t usual_budget = size_t{1} << 23; // points
 
+    // The sizes of the samples. There may be thousands of random sets, so later ones keep less.
+    static constexpr size_t first_sample = 16'000;
+    static constexpr size_t later_sample = 4'000;
+
     // Says whether the run's checkpoint was made from a catalogue with this digest.
     using IsStored = std::function<bool(const std::string &digest)>;
 
@@ -53,6 +57,12 @@ public:
     }
     // Empty without a jackknife.
     [[nodiscard]] const std::vector<std::string> &patch_names() const noexcept { return names_; }
+    // Empty unless the points' positions give their patches.
+    [[nodiscard]] const std::optional<Patches> &patches() const noexcept { return patches_; }
+    // The random set from which --jackknife makes the patches.
+    [[nodiscard]] const Source &first_set() const noexcept {
+        return sources_[settings_.has(randoms) ? randoms : randoms2][0];
+    }
     [[nodiscard]] bool weighted() const noexcept;
 
     // Both give a catalogue whose patches are numbered as in patch_names(). After take(), the
@@ -66,6 +76,7 @@ private:
     [[nodiscard]] std::vector<uint16_t> patch_numbers(const Source &source) const;
     void scan(Source &source);
     void unite_labels();
+    void check_fit(const SavedPatches &saved) const;
 
     const Settings &settings_;
     size_t budget_;

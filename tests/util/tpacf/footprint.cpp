@@ -72,6 +72,31 @@ Test(footprint, randoms_without_data_are_refused_and_located) {
                      fmt::format("a side of {}", side).c_str());
 }
 
+Test(footprint, narrow_margins_and_round_holes_are_refused_and_located) {
+    Rng rng(1);
+    const Galaxies galaxies = square_field(rng, 6000);
+    const Galaxies field = square_field(rng, 8000);
+    const auto expect = [&](const char *where, const char *which, auto &&is_cut) {
+        const auto cut = [&](Galaxies points) {
+            std::erase_if(points, is_cut);
+            return points;
+        };
+        expect_verdict(MockRun().with(data, cut(galaxies)).with(randoms, field),
+                       fmt::format("has no data, as at RA {}", where).c_str(), which);
+        expect_verdict(MockRun().with(data, galaxies).with(randoms, cut(field)),
+                       fmt::format("has no randoms, as at RA {}", where).c_str(), which);
+        expect_verdict(MockRun().with(data, cut(galaxies)).with(randoms, cut(field)), "sound",
+                       which);
+    };
+    expect("30.0", "2% in RA", [](const Galaxy &one) { return one.ra < 30.04; });
+    expect("3", "2% in declination", [](const Galaxy &one) { return one.dec < -0.96; });
+    expect("3", "every side", [](const Galaxy &one) {
+        return std::max(std::abs(one.ra - 31), std::abs(one.dec)) > 0.975;
+    });
+    expect("30.", "a hole of 3%",
+           [](const Galaxy &one) { return std::hypot(one.ra - 30.5, one.dec) < 0.2; });
+}
+
 Test(footprint, sparse_patchy_and_clustered_surveys_pass) {
     for (uint64_t seed = 0; seed < 10; ++seed) {
         Rng rng(seed);
@@ -85,11 +110,26 @@ Test(footprint, sparse_patchy_and_clustered_surveys_pass) {
         passes(field, square_field(rng, 10 + 30 * seed), "few randoms");
         passes(around(rng, square_field(rng, 30, 30, -1, 1.95), 1000, 0.05), field, "tight clumps");
         passes(around(rng, square_field(rng, 100, 30, -1, 1.8), 1000, 0.2), field, "wide clumps");
+        passes(around(rng, square_field(rng, 300, 30, -1, 1.92), 5000, 0.08), field, "rich clumps");
+        passes(joined(square_field(rng, 900),
+                      around(rng, square_field(rng, 1, 30, -1, 1.9), 100, 0.001)),
+               square_field(rng, 300), "a cluster between randoms");
         const Galaxies pointings = square_field(rng, 5 + 60 * seed, 10, -20, 40);
         passes(around(rng, pointings, 300, 0.1), around(rng, pointings, 1000, 0.1), "pointings");
         passes(joined(square_field(rng, 200), square_field(rng, 800, 31, 0, 0.1)),
                joined(square_field(rng, 400), square_field(rng, 1600, 31, 0, 0.1)), "a deep field");
     }
+}
+
+Test(footprint, either_catalogue_may_be_the_centres_of_pixels) {
+    Rng rng(1);
+    const Galaxies scattered = square_field(rng, 5000);
+    Galaxies grid;
+    for (int column = 0; column < 60; ++column)
+        for (int row = 0; row < 40; ++row)
+            grid.push_back({30 + (column + 0.5) / 30, -1 + (row + 0.5) / 20});
+    expect_verdict(MockRun().with(data, grid).with(randoms, scattered), "sound", "data");
+    expect_verdict(MockRun().with(data, scattered).with(randoms, grid), "sound", "randoms");
 }
 
 Test(footprint, catalogues_that_are_crossed_may_cover_different_sky) {

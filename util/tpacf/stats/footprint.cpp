@@ -1,13 +1,15 @@
 // Randoms are unclustered and data are not, so the two directions need different tests. A galaxy is
 // outside the randoms if it is far from them, measured by their own spacing there. But a void may
 // be far from any galaxy, so randoms are outside the data only where whole cells of the sky are
-// empty although the other cells are well filled.
+// empty although the other cells are well filled. A margin that is too narrow for either test is
+// found by its sharp edge.
 
 #include "util/tpacf/stats/footprint.hpp"
 
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/stats/neighbours.hpp"
 #include "util/tpacf/stats/sky.hpp"
+#include "util/tpacf/stats/voids.hpp"
 
 #include <algorithm>
 
@@ -15,6 +17,23 @@ namespace softhfi::tpacf {
 namespace {
 
 constexpr std::string_view counts_only_hint = "; --counts-only gives the counts without w";
+
+[[noreturn]] void refuse_data(const Source &galaxies, const Source &set, double share,
+                              const Point &example) {
+    fail("{:.0f}% of {} lies where {} has no randoms, as at {}. Each random set must cover "
+         "all of the data, so join files that cover parts of it with --{}-join, and check the "
+         "columns, units and cuts{}",
+         100 * share, galaxies.path, set.path, describe_position(example), role_names[set.role],
+         counts_only_hint);
+}
+
+[[noreturn]] void refuse_randoms(const Source &galaxies, const Source &set, double share,
+                                 const Point &example) {
+    fail("at least {:.0f}% of {} lies where {} has no data, as at {}. Cut the randoms to the "
+         "data's footprint, as with --{}-where{}",
+         std::floor(100 * share), set.path, galaxies.path, describe_position(example),
+         role_names[set.role], counts_only_hint);
+}
 
 // Those of a sample's first points that fail some test.
 struct Outliers {
@@ -51,11 +70,7 @@ public:
         };
         const Outliers found = outside(galaxies);
         if (expects_many_randoms(found) && found.exceed(outside(set_)))
-            fail("{:.0f}% of {} lies where {} has no randoms, as at {}. Each random set must cover "
-                 "all of the data, so join files that cover parts of it with --{}-join, and check "
-                 "the columns, units and cuts{}",
-                 100 * found.share(), galaxies.path, set_.path,
-                 describe_position(found.example->point), role_names[set_.role], counts_only_hint);
+            refuse_data(galaxies, set_, found.share(), found.example->point);
     }
 
     // A source of the other catalogue in a cross-correlation may have patches that this set lacks.
@@ -191,16 +206,42 @@ private:
     }
 
     [[noreturn]] void refuse(double share, const Cell &example) const {
-        fail("at least {:.0f}% of {} lies where {} has no data, as at {}. Cut the randoms to the "
-             "data's footprint, as with --{}-where{}",
-             std::floor(100 * share), set_.path, galaxies_.path,
-             describe_position(*example.example), role_names[set_.role], counts_only_hint);
+        refuse_randoms(galaxies_, set_, share, *example.example);
     }
 
     const Source &set_;
     const Source &galaxies_;
     std::vector<Cell> cells_;
 };
+
+// The voids as one, if they hold more than 1% of the probes.
+std::optional<Void> margin_of(const std::vector<Void> &voids) {
+    Void margin{};
+    for (const Void &part : voids)
+        margin.share += part.share;
+    if (margin.share <= 0.01)
+        return {};
+    margin.example = std::ranges::max(voids, {}, &Void::share).example;
+    return margin;
+}
+
+// A margin that holds the share f of either catalogue adds about f to w.
+void check_margins(const Source &galaxies, const Source &set, bool is_first_set) {
+    // There may be thousands of random sets, so later ones meet fewer galaxies.
+    const std::span sample =
+        std::span(galaxies.sample)
+            .first(is_first_set ? galaxies.sample.size()
+                                : std::min(galaxies.sample.size(), Survey::later_sample));
+    if (const auto margin = margin_of(find_sharp_voids(sample, set.sample)))
+        refuse_randoms(galaxies, set, margin->share, margin->example);
+
+    // One rich cluster may lie in a gap that chance left in the randoms. Such a gap has a short
+    // rim.
+    std::vector<Void> voids = find_sharp_voids(set.sample, sample);
+    std::erase_if(voids, [](const Void &gap) { return gap.rim < 20; });
+    if (const auto margin = margin_of(voids))
+        refuse_data(galaxies, set, margin->share, margin->example);
+}
 
 void check_all_labels(const Survey &survey, const Source &set) {
     const Footprint footprint(set);
@@ -221,6 +262,7 @@ void check_footprints(const Survey &survey) {
                 continue;
             Footprint(set).check_covers(galaxies);
             Coverage(set, galaxies).check();
+            check_margins(galaxies, set, &set == sets.data());
         }
         if (!sets.empty() && !sets[0].labels.empty())
             check_all_labels(survey, sets[0]);

@@ -7,6 +7,7 @@ setup() {
     sky 1 300 3 >d.csv
     sky 2 1500 >r.csv
     /usr/bin/python3 -c 'import astropy' || skip "python3-astropy is not installed"
+    grep -q HAVE_CFITSIO=1 "$BUILD_DIR/Makefile" || skip "tpacf was built without CFITSIO"
 }
 
 # as_csv TABLE...: each has the settings and the numbers of the CSV file of the same stem.
@@ -60,6 +61,7 @@ print(Table.read("objects.fits")["ra"].unit, Table.read("single.fits")["covarian
         bounded tpacf --data d.csv --data-where "\"it's: #1\" < 9" --randoms "${names[@]}" -o w.$format
     done
     as_csv w.ecsv w.fits
+    empty "$(LC_ALL=C tr -d '\n -~' <w.ecsv)"
     has "$(PYTHONUTF8=1 in_astropy 'print(Table.read("w.ecsv").meta["randoms"][1])')" '"été 星 🔭"'
 }
 

@@ -430,8 +430,14 @@ void Connector::on_unreachable(Address to, Bytes quote) noexcept {
         return;
     Peer::Handshake &handshake = peer->handshake;
     const Time now = engine_.clock.now();
-    if (!std::exchange(handshake.rejected, true))
+    // If the peer's endpoint is still there, it is a firewall that rejects, and the count restarts.
+    if (!std::exchange(handshake.rejected, true) ||
+        (now - handshake.rejected_at >= longest_rejection && peer->rejection_probe &&
+         peer->rejection_probe->found_endpoint())) {
         handshake.rejected_at = now;
+        if (peer->state == Peer::State::live)
+            peer->rejection_probe = peer->wire->probe_for_stop(to, engine_.peer_timeout);
+    }
     if (peer->reliability)
         engine_.keepalive.watch(*peer);
     // An address whose endpoint is known to have gone gets no second chance.

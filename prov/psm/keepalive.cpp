@@ -32,6 +32,7 @@ void Keepalive::begin_watching(Peer &peer) noexcept {
 
 void Keepalive::forget(Peer &peer) noexcept {
     peer.stop_probe = nullptr;
+    peer.rejection_probe = nullptr;
     if (peer.reliability && std::exchange(peer.reliability->watched, false))
         List<Peer, Watched>::remove(peer);
 }

@@ -185,7 +185,8 @@ struct Peer : hfi::Channel,
     Failure failure;
     Handshake handshake;
     std::unique_ptr<Reliability> reliability;
-    std::unique_ptr<wire::StopProbe> stop_probe; // while it has been silent for long
+    std::unique_ptr<wire::StopProbe> stop_probe;      // while it has been silent for long
+    std::unique_ptr<wire::StopProbe> rejection_probe; // made when a packet was rejected
 };
 
 } // namespace softhfi::psm

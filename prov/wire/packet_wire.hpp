@@ -22,13 +22,15 @@ struct Path {
     bool operator==(const Path &) const = default;
 };
 
-// Finds out why a peer is silent.
+// Finds out why a peer does not answer.
 class StopProbe {
 public:
     virtual ~StopProbe() = default;
 
     // True while the peer's host is known to answer, and its process not to run.
     virtual bool is_stopped() noexcept = 0;
+    // True if the peer's endpoint was there, running or not, when the probe was made.
+    virtual bool found_endpoint() noexcept = 0;
 };
 
 // Moves datagrams, each of one or more whole packets. It may lose, repeat, reorder or damage them.

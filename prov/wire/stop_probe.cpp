@@ -28,15 +28,23 @@ public:
             with_address(connect, fd, peer); // its outcome shows in the connection's state
     }
 
-    bool is_stopped() noexcept override {
-        tcp_info state{};
-        socklen_t size = sizeof state;
-        return getsockopt(socket_.get(), SOL_TCP, TCP_INFO, &state, &size) == 0 &&
-               state.tcpi_state == TCP_ESTABLISHED && state.tcpi_snd_mss <= marking_segment_bytes &&
-               state.tcpi_snd_mss >= marking_segment_bytes - most_option_bytes;
+    bool is_stopped() noexcept override { return connection_state() == TCP_ESTABLISHED; }
+    bool found_endpoint() noexcept override {
+        const int state = connection_state();
+        return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT;
     }
 
 private:
+    // TCP_CLOSE unless the other end is one of our listeners.
+    [[nodiscard]] int connection_state() const noexcept {
+        tcp_info info{};
+        socklen_t size = sizeof info;
+        const bool ours = getsockopt(socket_.get(), SOL_TCP, TCP_INFO, &info, &size) == 0 &&
+                          info.tcpi_snd_mss <= marking_segment_bytes &&
+                          info.tcpi_snd_mss >= marking_segment_bytes - most_option_bytes;
+        return ours ? int{info.tcpi_state} : int{TCP_CLOSE};
+    }
+
     Descriptor socket_;
 };
 

@@ -180,6 +180,20 @@ SCENARIO(rejections, one_loses_nothing, udp_wire) {
     require_eq(alice.close()["peers_failed"], 0);
 }
 
+SCENARIO(rejections, of_udp_alone_lose_nothing_for_seconds, udp_wire) {
+    need_own_network();
+    need_program("nft");
+    Endpoint alice, bob;
+    require_both_ways(alice, bob);
+    shell("nft 'add table ip test; add chain ip test in { type filter hook input priority 0; }; "
+          "add rule ip test in meta l4proto udp reject'");
+    alice.deliver(bob, {});
+    linger(3000);
+    shell("nft delete table ip test");
+    bob.expect({});
+    require_eq(alice.close()["peers_failed"] + bob.close()["peers_failed"], 0);
+}
+
 // Where the timeout is short, both ends are in one process, so that neither is held up alone.
 SCENARIO(silence, fails_a_peer_after_the_timeout_and_not_before, udp_wire) {
     need_own_network();

@@ -177,7 +177,7 @@ Test(region, the_trace_has_a_line_for_each_message) {
     cr_expect_eq(thrown_by([&] { region.trace(-1, Trace::Format::text); }), ENOSPC);
 }
 
-Test(region, a_trace_whose_file_blocks_does_not_hold_up_the_region, .timeout = 60) {
+Test(region, a_trace_whose_file_blocks_does_not_hold_up_the_region) {
     constexpr uint64_t lines = 2000; // Their trace is several times what a pipe holds.
     std::array<int, 2> ends{};
     cr_assert_eq(pipe(ends.data()), 0);

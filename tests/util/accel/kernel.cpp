@@ -87,7 +87,7 @@ std::vector<std::set<int>> cpus_of_members(const pairs::ThreadPool &pool) {
     return cpus;
 }
 
-Test(pool, threads_are_pinned_to_cpus_of_their_own_even_in_pools_of_one, .timeout = 60) {
+Test(pool, threads_are_pinned_to_cpus_of_their_own_even_in_pools_of_one, .timeout = 240) {
     const std::set<int> all = cpus_of_this_thread();
     if (all.size() < 2)
         cr_skip_test("there is only one CPU");

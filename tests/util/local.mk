@@ -54,6 +54,7 @@ endif
 # tpacf.
 bats_tests += \
 	tests/util/tpacf/answers.bats \
+	tests/util/tpacf/catalogues.bats \
 	tests/util/tpacf/command.bats \
 	tests/util/tpacf/plot.bats \
 	tests/util/tpacf/regions.bats \

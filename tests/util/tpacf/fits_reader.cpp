@@ -136,7 +136,8 @@ Test(fits, one_of_several_tables_must_be_named) {
               std::string::npos);
     for (const char *table : {"[2]", "[galaxies]"})
         cr_expect_float_eq(read_catalogue(file.path() + table, {}).points[0].y, 1, 1e-15);
-    cr_expect_lt(read_catalogue(file.path() + "[1]", {}).points[0].y, 0.5);
+    cr_expect_float_eq(read_catalogue(file.path(), {.table = "galaxies"}).points[0].y, 1, 1e-15);
+    cr_expect_lt(read_catalogue(file.path() + "[1]", {.table = "2"}).points[0].y, 0.5);
     cr_expect_throw(read_catalogue(file.path() + "[3]", {}), Failure);
 }
 

@@ -1,7 +1,4 @@
-#include "tests/util/tpacf/memory_file.hpp"
-#include "util/tpacf/failure.hpp"
-#include "util/tpacf/io/catalogue.hpp"
-#include "util/tpacf/stats/bins.hpp"
+#include "tests/util/tpacf/outcome.hpp"
 #include "util/tpacf/stats/rng.hpp"
 
 #include <array>
@@ -16,33 +13,7 @@ namespace {
 
 using namespace std::literals;
 
-Catalogue read_string(std::string_view text, const Reading &reading = {}) {
-    return read_catalogue(MemoryFile(text).path(), reading);
-}
-
-// The points in degrees, or the failure.
-std::string outcome_of(std::string_view text, const Reading &reading = {}) {
-    try {
-        std::string points;
-        for (const Point &p : read_string(text, reading).points)
-            points += fmt::format("({:.7g} {:.7g})",
-                                  std::fmod(std::atan2(p.y, p.x) / degrees.radians() + 360, 360),
-                                  std::asin(p.z) / degrees.radians());
-        return points;
-    } catch (const Failure &failure) {
-        return failure.what();
-    }
-}
-
-void expect_outcome(std::string_view text, std::string_view part, const Reading &reading = {}) {
-    const std::string outcome = outcome_of(text, reading);
-    cr_expect(part.starts_with('(') ? outcome == part : outcome.find(part) != std::string::npos,
-              "%s gives %s", excerpt(text).c_str(), outcome.c_str());
-}
-
-constexpr std::string_view two_points = "(187.5 -0.5)(345 12.25)";
-
-// Each is those two points.
+// Each is two_points.
 constexpr std::array spellings{
     "187.5 -0.5\n345 12.25\n",
     "  187.5\t -0.5 # a remark\n\n\n345   +12.25",
@@ -63,7 +34,6 @@ constexpr std::array spellings{
     "_RAJ2000\t_DEJ2000\tRAJ2000\tDEJ2000\n187.5\t-0.5\t01 00\t+01 00\n345\t12.25\t02 00\t+01 00\n",
     "x,y,z,ALPHAWIN_J2000,DELTAWIN_J2000\n1,2,3,187.5,-0.5\n4,5,6,345,12.25\n",
     "Redshift range,0.4,0.6\nid,ra,dec\n1,187.5,-0.5\n2,345,12.25\n",
-    "Redshift range,0.4,0.6\nname,ra,dec\na,187.5,-0.5\nb,345,12.25\n",
     "Survey,2024,12\nid,ra,dec\n,deg,deg\n1,187.5,-0.5\n2,345,12.25\n",
     "RA 10 Dec 20\nid ra dec z\n1 187.5 -0.5 1\n2 345 12.25 1\n",
     "id,ra,dec,3.6,4.5\n1,187.5,-0.5,1,1\n2,345,12.25,1,1\n",
@@ -76,13 +46,8 @@ constexpr std::array spellings{
     "# RA and Dec are J2000\n# made in 2024\n187.5 -0.5 1 1 1\n345 12.25 1 1 1\n",
     "# apertures 2 arcsec 3 arcsec\nz dec ra w size\n1 -0.5 187.5 1 1\n1 12.25 345 1 1\n",
     "# 1 deg by 1 deg\nid ra dec z w\n1 187.5 -0.5 1 1\n2 345 12.25 1 1\n",
-    "# three more words\n# l b d h\n187.5,-0.5,1\n345,12.25,1\n",
-    "# l b d h\ndec,ra\n-0.5,187.5\n12.25,345\n",
     "# ra dec z mag\n# h d - mag\n12.5 -0.5 1 1\n23 12.25 1 1\n",
     "# columns ra dec\n187.5 -0.5 1\n345 12.25 1\n",
-    "name ra dec\n  hourangle deg\na 12.5 -0.5\nb 23 12.25\n",
-    "name dec ra size\n deg h arcsec\na -0.5 12.5 1\nb 12.25 23 1\n",
-    "name ra dec size\n deg deg arcsec\na 187.5 -0.5 1\nb 345 12.25 1\n",
     "# ra dec size\n# hour - arcsec\n12.5 -0.5 1\n23 12.25 1\n",
     "# 1 RA Right ascension, good to 0.1 arcsec\n# 2 DEC\n187.5 -0.5\n345 12.25\n",
     "2\n187.5 -0.5\n345 12.25\n",
@@ -125,6 +90,20 @@ constexpr std::array spellings{
     "RA [h],dec_arcmin\n12.5,-30\n23,735\n",
     "ra dec\nrad rad\n3.272492347 -0.00872664626\n6.021385919 0.2138028334\n",
     "x y z\n-.9914071102 -.1305212222 -.0087265355\n0.943932764 -0.252926022 0.212177672\n",
+    "# Column 2: RA\n# Column 3: Dec\n7 187.5 -0.5\n8 345 12.25\n",
+    "# id, ra and dec\n7 187.5 -0.5\n8 345 12.25\n",
+    "# ra e_ra dec e_dec\n187.5 1 -0.5 1\n345 1 12.25 1\n",
+    "# RA (h) Dec (deg)\n12.5 -0.5 1\n23 12.25 1\n",
+    "# converted from rad to deg, in half an hour\nra dec\n187.5 -0.5\n345 12.25\n",
+    "# errors in arcsec, sizes in arcsec\n187.5 -0.5\n345 12.25\n",
+    "ra,e,dec,f,mag\ndeg,mas,deg,mas,mag\n187.5,1,-0.5,1,1\n345,1,12.25,1,1\n",
+    "name ra dec\n  deg deg\na 187.5 -0.5\nb 345 12.25\n",
+    "12 30 00\t-00 30 00\n23 00 00\t+12 15 00\n",
+    "12 30 00,-00 30 00\n23 00 00,+12 15 00\n",
+    "187.5\t-0.5\tNGC 224\n345\t12.25\tM 32\n",
+    "\"name\" \"ra\" \"dec\"\n\"M 31\"\t187.5  -0.5 # near\n\"\" 345 12.25",
+    "name ra dec\n\"M \"\"31\"\"\"  187.5 -0.5\n\"a\nb\" 345 12.25",
+    "name,ra,dec\n\"stray,187.5,-0.5\n\"other,345,12.25\n",
     "x y z ra dec\n1 2 3 187.5 -0.5\n4 5 6 345 12.25\n",
 };
 
@@ -137,6 +116,22 @@ Test(reading, every_spelling_gives_the_clean_files_points) {
     for (const char16_t unit : std::u16string(u"ra\tdec\n187.5\t\u22120.5\n345\t12.25\n"))
         utf16 += {static_cast<char>(unit & 255), static_cast<char>(unit >> 8)};
     expect_outcome(utf16, two_points);
+    expect_outcome(utf16 + "7", "the UTF-16 text is cut short");
+}
+
+// Rows of 26 bytes, after titles of every length, put a chunk's end within a pair of surrogates.
+Test(reading, utf16_is_decoded_wherever_a_chunk_ends) {
+    constexpr size_t rows = 30'000;
+    for (size_t shift = 0; shift < 13; ++shift) {
+        std::u16string text = u"\ufeff#" + std::u16string(shift, u'#') + u"\nra,dec,name\n";
+        for (size_t row = 0; row < rows; ++row)
+            text += u"100,12.25,\U0001f52d\n";
+        std::string bytes;
+        for (const char16_t unit : text)
+            bytes += {static_cast<char>(unit >> 8), static_cast<char>(unit & 255)};
+        cr_expect_eq(read_string(bytes, {.cuts = parse_cuts("name == \U0001f52d")}).points.size(),
+                     rows);
+    }
 }
 
 Test(reading, options_choose_columns_and_units) {
@@ -145,10 +140,6 @@ Test(reading, options_choose_columns_and_units) {
     expect_outcome("id b l\n1 -.5 187.5\n2 12.25 345\n", two_points, {.ra = "3", .dec = "2"});
     expect_outcome("b (deg)\t\tl (deg)\n-.5\t\t187.5\n12.25\t\t345\n", two_points,
                    {.ra = "2", .dec = "1"});
-    for (const char *text :
-         {"plate id\tl (deg)\tb (deg)\tz\n1 700\t187.5\t-.5\t1\n2 700\t345\t12.25\t1\n",
-          "name\t\tl\tb\nM31\t\t187.5\t-.5\nM32\t\t345\t12.25\n"})
-        expect_outcome(text, two_points, {.ra = "3", .dec = "4"});
     expect_outcome("12.5 -0.5\n23 12.25\n", two_points, {.unit = hours});
     expect_outcome("1 2\n", "there is no column \"3\"", {.ra = "3"});
 }
@@ -169,19 +160,19 @@ Test(reading, stated_units_go_to_their_own_columns) {
         expect_outcome(head + rows(""), two_points);
         expect_outcome(head + rows(""), two_points, {.ra = "1", .dec = "2"});
     }
-    for (const std::string head : {"name ra dec\n  rad rad\n", "# name ra dec\n# rad rad\n"}) {
-        expect_outcome(head + rows("a "), two_points);
+    // With blanks between the columns, a row of units that leaves some out could be spread anyhow.
+    for (const std::string &text :
+         {"name ra dec\n  rad rad\n" + rows("a "), "# name ra dec\n# rad rad\n" + rows("a "),
+          "ra dec z\nrad rad\n" + rows("", " 1"), "v ra dec\nkm s-1 rad rad\n" + rows("1 ")}) {
+        expect_outcome(text, "line 2: cannot tell which column is in rad: give --coord-unit");
+        expect_outcome(text, two_points, {.unit = radians});
     }
-    expect_outcome("id l b\nrad rad\n" + rows("1 "), two_points, {.ra = "2", .dec = "3"});
-    expect_outcome("ra dec z\nrad rad\n" + rows("", " 1"), two_points);
-    expect_outcome("v ra dec\nkm s-1 rad rad\n" + rows("1 "), two_points);
-
     const std::string unclear = "a b ra dec c d\ndeg deg rad rad\n" + rows("1 1 ", " 1 1");
-    expect_outcome(unclear, "line 2: cannot tell which of 4 units");
+    expect_outcome(unclear, "line 2: cannot tell which column is in");
     expect_outcome(unclear, two_points, {.unit = radians});
     for (const std::string units : {"arcsec arcsec\n", "# arcsec arcsec\n", "rad rad\n"}) {
         const std::string sizes = "ra dec a b\n" + units + "187.5 -0.5 1 1\n345 12.25 1 1\n";
-        expect_outcome(sizes, "line 2: cannot tell which of 2 units");
+        expect_outcome(sizes, "line 2: cannot tell which column is in");
         expect_outcome(sizes, two_points, {.unit = degrees});
     }
     expect_outcome("ra dec size\ndeg mas arcsec\n1 2 3\n", "unknown unit \"mas\"");
@@ -189,10 +180,10 @@ Test(reading, stated_units_go_to_their_own_columns) {
     expect_outcome(twice, "in deg and in rad: give --data-coord-unit");
     expect_outcome(twice, two_points, {.unit = radians, .unit_overrides_file = true});
     expect_outcome("ra[deg] dec[deg]\n1 1\n", "but --coord-unit says rad", {.unit = radians});
-    expect_outcome("# Angles are in radians.\n1 1\n", "line 1 says \"radians\"");
+    expect_outcome("# Angles are in radians.\n" + rows(""), "give --data-coord-unit rad");
     expect_outcome("# Angles are in radians.\n" + rows(""), two_points, {.unit = radians});
     expect_outcome("id z ra dec w\n# converted from rad to deg\n1 1 187.5 -0.5 1\n",
-                   "line 2 says \"rad\"");
+                   "give --coord-unit");
     expect_outcome("# It took 3 hours.\nra dec rad\n1 1 1\n", "(1 1)");
 
     expect_outcome(rows(""), "small enough to be radians: give --data-coord-unit rad");
@@ -207,6 +198,9 @@ Test(reading, hours_are_not_taken_for_degrees) {
     expect_outcome(sky, "runs from 0 to 24 as hours do");
     cr_expect_eq(read_string(sky, {.unit = degrees}).points.size(), 96U);
 
+    expect_outcome("# RA is in decimal hours.\n12.5 -0.5\n23 12.25\n",
+                   "give --data-coord-unit hour");
+
     const std::string rows = "12:30:00,-0.5\n23:00:00,12.25\n";
     expect_outcome(rows, "give --data-coord-unit hour", {.unit = degrees});
     expect_outcome("ra[deg],dec\n" + rows, "give --data-coord-unit hour");
@@ -217,10 +211,10 @@ Test(reading, hours_are_not_taken_for_degrees) {
 
 Test(reading, lines_that_place_the_coordinates_elsewhere_are_refused) {
     for (const std::string head :
-         {"# dec ra\n", "# id ra dec and many more\n", "# Column 2: RA\n# Column 3: Dec\n",
-          "# id\n# ra\n# dec\n", "# 1: id, 2: RA, 3: Dec, 4: z\n", "lat lon\n"})
-        expect_outcome(head + "1.5 2 3 4 5 6 7 8 9\n",
-                       "seems to place RA and declination elsewhere");
+         {"# dec ra\n", "# id ra dec and many more\n", "# id\n# ra\n# dec\n",
+          "# 1: id, 2: RA, 3: Dec, 4: z\n", "# RA is first, then in the sixth comes Dec\n"})
+        expect_outcome(head + "1.5 2 3 4 5 6 7 8 9\n", "may not be a header: give --ra and --dec");
+    expect_outcome("lat lon\n1.5 2 3 4 5 6 7 8 9\n", "line 1 names 2 columns");
     for (const std::string head :
          {"# ra dec\n", "# RA (deg) and Dec (deg)\n# z\n", "# Column 1: RA\n# Column 2: Dec\n#\n"})
         expect_outcome(head + "1.5 2 3 4 5\n", "(1.5 2)");
@@ -270,12 +264,13 @@ Test(reading, a_sexagesimal_column_has_bad_rows_of_its_own) {
 Test(reading, a_first_row_is_never_dropped_in_silence) {
     expect_outcome("10.5 abc\n187.5 -0.5 1\n345 12.25 1\n", "line 1: the table has 3 columns");
     const char *const joined = "1,187.5,-0.5\nid,ra,dec\n2,345,12.25\n";
-    expect_outcome(joined, "line 2: ");
-    expect_outcome(joined, two_points, {.skip_bad = true});
+    for (const bool skip_bad : {false, true})
+        expect_outcome(joined, "line 1 looks like a row", {.skip_bad = skip_bad});
     expect_outcome("10,abc,\n187.5,-0.5,1\n345,12.25,1\n", "line 1: column 2 is \"abc\"");
     for (const std::string title : {"10 abc", "2024 survey"}) {
         const std::string text = title + "\n187.5,-0.5\n345,12.25\n";
-        expect_outcome(text, "line 1: this may be a damaged row");
+        expect_outcome(text, "give --skip-rows 1 if it is a title");
+        expect_outcome(text, two_points, {.skipped_lines = 1});
         expect_outcome(text, two_points, {.skip_bad = true});
     }
 }
@@ -300,8 +295,9 @@ Test(reading, what_is_unclear_is_refused) {
     expect_outcome("\0\1\2"s, "neither text nor FITS");
     expect_outcome("id l b\n1 2 3\n", "cannot tell which column is the RA");
     expect_outcome("ra dec RA\n1 2 3\n", "columns 1 and 3 are both");
-    expect_outcome("12 30 00.1 -00 30 00\n", "three columns each");
-    expect_outcome("ra dec\n12 30 00.1 -00 30 00\n", "the table has 2 columns");
+    expect_outcome("12 30 00.1 -00 30 00\n", "joining any parts with colons");
+    expect_outcome("ra dec\n12 30 00.1 -00 30 00\n", "line 1 names 2 columns");
+    expect_outcome("id,ra,dec\n1,10.5,1\n2,11,2\nTotal,21.5,3\n", "line 4 is a row of totals");
     expect_outcome("x y z\n0 0 0\n", "no direction");
     expect_outcome("foo bar\n1 2\n", "cannot tell which column is the RA");
     expect_outcome("0.6 0.8 0\n", "unit vectors: add the header");
@@ -425,34 +421,12 @@ Test(reading, threads_keep_the_order_of_rows_and_the_numbers_of_lines) {
     expect_outcome("1 2\n" + std::string(2 << 20, '7'), "a line is longer than");
 }
 
-Test(reading, edges_come_in_one_column_or_two) {
-    const auto edges_in = [](const char *text) {
-        return Bins::from_file(MemoryFile(text).path(), degrees).edges();
-    };
-    for (const char *text :
-         {"0.5\n1\n2.5", "# low high\n0.5 1\n1 2.5\n", "\"theta\"\n\".5\"\n1\n2.5\n",
-          "min,max\r\n.5,1\r\n1,2.5\r\n", "\ufeff0,5;1\n1;2,5\n\n", "0.5,1\n1,2.5", "0,5\n1\n2,5",
-          "0,5\n1,0\n2,5", "0,5 1\n1 2,5", "0.5 1\n1,2.5", "\"0,5\",1\n1,\"2,5\"", "0.5\r1\r2.5\n"})
-        cr_expect(edges_in(text) == (std::vector{0.5, 1.0, 2.5}), "%s", text);
-    for (const char *text : {"1,2\n2,5\n5,10", "theta_min,theta_max\n1,2\n2,5\n5,10\n"})
-        cr_expect(edges_in(text) == (std::vector<double>{1, 2, 5, 10}), "%s", text);
-    cr_expect(edges_in("0.5,1\n1,2\n2,5") == (std::vector{0.5, 1.0, 2.0, 5.0}));
-    cr_expect(edges_in("0,01\n1,5") == (std::vector{0.01, 1.5}));
-    for (const char *first : {",10.5", ";10.5", "\"\",10.5", "x1.5,10.5", "?,10.5", "1.5,"})
-        cr_expect_throw(edges_in(fmt::format("min,max\n{}\n10.5,50\n50,90\n", first).c_str()),
-                        Failure, "%s", first);
-    for (const char *text : {"1", "2\n1", "1\n1", "1 2\n3 4", "1\n181", "1\nx\n2", "1\n2 3",
-                             "nan\n1\n2", "theta\nn/a\n1\n2", "#DIV/0!\n1\n2", "1\n#N/A\n2",
-                             "1,2\n2,5\n6,10", "1,2\n3,5", "0.5\n1,5", "about 0.5\n1\n2"})
-        cr_expect_throw(edges_in(text), Failure, "%s", text);
-}
-
 Test(reading, mutated_files_are_refused_or_sound) {
     constexpr std::string_view marks = "\0\n\r\t ,;\"#:-+.019dDeh"sv;
     Rng rng(1);
     for (size_t round = 0; round < 1500; ++round) {
-        std::string text =
-            static_cast<char>(rng.below(16)) + std::string(spellings[round % spellings.size()]);
+        std::string text = static_cast<char>(rng.below(round % 2 == 0 ? 16 : 256)) +
+                           std::string(spellings[round % spellings.size()]);
         for (size_t edits = 1 + rng.below(4); edits > 0; --edits)
             text.replace(1 + rng.below(text.size()), rng.below(3), rng.below(2),
                          marks[rng.below(marks.size())]);

@@ -19,9 +19,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (wants(1))
         reading.weights = {"3"};
     if (wants(2))
-        reading.cuts = parse_cuts("2 > -50 and 1 != x");
+        reading.cuts = parse_cuts("2 > -50 and (1 != x or 2 & 1 == 0)");
     if (wants(3))
         reading.patches = "2";
+    if (wants(4))
+        reading.delimiter = ',';
+    if (wants(5))
+        reading.header_line = wants(6) ? 2 : no_header;
+    if (wants(7))
+        reading.skipped_lines = 1;
 
     const MemoryFile file({reinterpret_cast<const char *>(bytes) + 1, size - 1});
     try {

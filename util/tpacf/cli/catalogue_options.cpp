@@ -7,25 +7,67 @@ namespace {
 
 constexpr size_t all_files = 0;
 
-void add_coordinate_unit(OptionGroup &add, const std::string &name, const char *help,
-                         std::optional<Unit> &into) {
-    add.text(name, "UNIT", help, [name, &into](const std::string &value) {
-        into = parse_unit(value);
-        if (!into)
-            fail<UsageFailure>("{} takes deg, rad, arcmin, arcsec or hour, not {}", name,
-                               excerpt(value));
+// Adds an option whose value `parse` turns into an optional, which is empty to refuse it.
+template <class T> void add_parsed(OptionGroup &add, const std::string &name, const char *type,
+                                   const char *help, const char *choices,
+                                   std::optional<T> (*parse)(std::string_view),
+                                   std::optional<T> &into) {
+    add.text(name, type, help, [=, &into](const std::string &value) {
+        if (!(into = parse(value)))
+            fail<UsageFailure>("{} takes {}, not {}", name, choices, excerpt(value));
     });
+}
+
+std::optional<char> parse_delimiter(std::string_view text) {
+    constexpr std::array<std::pair<std::string_view, char>, 7> names{{{"blanks", ' '},
+                                                                      {"space", ' '},
+                                                                      {"tab", '\t'},
+                                                                      {"\\t", '\t'},
+                                                                      {"comma", ','},
+                                                                      {"semicolon", ';'},
+                                                                      {"bar", '|'}}};
+    for (const auto &[name, delimiter] : names)
+        if (text == name)
+            return delimiter;
+    const bool is_sign = text.size() == 1 && text.find_first_of(" \t!$%&*,/:;=?@\\^_|~") == 0;
+    return is_sign ? std::optional(text[0]) : std::nullopt;
+}
+
+std::optional<char> parse_decimal_mark(std::string_view text) {
+    if (text == "point" || text == ".")
+        return '.';
+    return text == "comma" || text == "," ? std::optional(',') : std::nullopt;
+}
+
+std::optional<uint64_t> parse_header_line(std::string_view text) {
+    const auto line = parse<uint64_t>(text);
+    return text == "none" ? no_header : line == no_header ? std::nullopt : line;
 }
 
 } // namespace
 
 CatalogueOptions::CatalogueOptions(CLI::App &app) {
-    add_catalogues(app);
-    add_columns(app);
+    add_files(app);
+    OptionGroup layout(app, "Their layout (by default found from each file)");
+    add_layout(layout, "", shared_);
+    add_parsed(layout, "--edges-decimal", "MARK", "As --decimal, for the file of --edges",
+               "point or comma", parse_decimal_mark, edges_decimal_mark_);
+    OptionGroup columns(app, "Columns (by name, or by number from 1)");
+    add_columns(columns, "", shared_);
+    columns.flag("--xyz", "Take x, y and z as a direction, whatever their length",
+                 common_.any_xyz_length);
+    columns.flag("--negative-weights", "Use them, and do not take them for bad rows",
+                 common_.negative_weights);
+    OptionGroup own(app, "The same for one catalogue (weights and cuts also take 'none')");
+    for (const Role role : roles) {
+        add_layout(own, fmt::format("{}-", role_names[role]), own_[role]);
+        add_columns(own, fmt::format("{}-", role_names[role]), own_[role]);
+    }
 }
 
-void CatalogueOptions::add_catalogues(CLI::App &app) {
-    OptionGroup add(app, "Catalogues (text, CSV, TSV or FITS, gzipped or not)");
+void CatalogueOptions::add_files(CLI::App &app) {
+    OptionGroup add(
+        app, "Catalogues (text, CSV, ECSV or FITS, gzipped or not: see tpacf_catalogues(7))");
     add.list("--data", "FILE", "The galaxies, in one file or several", files_[data]);
     add.list("--randoms", "FILE", "Random sets, each over the whole footprint", files_[randoms]);
     add.list("--data2", "FILE", "Galaxies to cross-correlate with", files_[data2]);
@@ -33,48 +75,59 @@ void CatalogueOptions::add_catalogues(CLI::App &app) {
     for (const Role role : {randoms, randoms2}) {
         const std::string name = fmt::format("--{}-join", role_names[role]);
         add.text(name, "N", "Join each N files, or all, into one set",
-                 [name, &join = own_[role].join](const std::string &value) {
+                 [name, &join = joins_[role]](const std::string &value) {
                      join = value == "all" ? all_files : whole_number(name, value, 1, 1'000'000);
                  });
     }
     add.flag("--skip-bad", "Leave out bad rows, and say how many", common_.skip_bad);
 }
 
-void CatalogueOptions::add_columns(CLI::App &app) {
-    OptionGroup add(app, "Columns (by name, or by number from 1)");
-    add.word("--ra", "COLUMN", "Default: its usual name, or the first", shared_.ra);
-    add.word("--dec", "COLUMN", "Default: its usual name, or the second", shared_.dec);
-    add_coordinate_unit(add, "--coord-unit", "deg (default), rad, arcmin, arcsec, or hour for RA",
-                        shared_.unit);
-    add.flag("--xyz", "Take x, y and z as a direction, whatever their length",
-             common_.any_xyz_length);
-    add.list("--weight", "COLUMN", "Weights, or a product such as 'w_sys*w_fkp'", shared_.weights);
-    add.flag("--negative-weights", "Use them, and do not take them for bad rows",
-             common_.negative_weights);
-    add.list("--where", "CUT", "Keep rows where, for example, '0.4 <= z < 0.6'", shared_.cuts);
-    OptionGroup own(app, "The same for one catalogue (weights and cuts also take 'none')");
-    for (const Role role : roles) {
-        const std::string prefix = fmt::format("--{}-", role_names[role]);
-        own.word(prefix + "ra", "COLUMN", "", own_[role].ra);
-        own.word(prefix + "dec", "COLUMN", "", own_[role].dec);
-        add_coordinate_unit(own, prefix + "coord-unit", "", own_[role].unit);
-        own.list(prefix + "weight", "COLUMN", "", own_[role].weights);
-        own.list(prefix + "where", "CUT", "", own_[role].cuts);
-    }
+void CatalogueOptions::add_layout(OptionGroup &add, const std::string &prefix, Choices &into) {
+    const auto help = [&](const char *text) { return prefix.empty() ? text : ""; };
+    const std::string start = "--" + prefix;
+    add_parsed(add, start + "delimiter", "SIGN", help("blanks, tab, or a sign such as ',' or ';'"),
+               "blanks, tab, or one sign such as ',' or ';'", parse_delimiter, into.delimiter);
+    add_parsed(add, start + "decimal", "MARK", help("point or comma"), "point or comma",
+               parse_decimal_mark, into.decimal_mark);
+    add_parsed(add, start + "header", "LINE", help("The line that names the columns, or none"),
+               "a line's number from 1, or none", parse_header_line, into.header_line);
+    add.whole(start + "skip-rows", help("Pass over the first N lines"), 0, 100'000,
+              into.skipped_lines);
+    add.word(start + "table", "TABLE", help("A FITS table, by its name or its number from 1"),
+             into.table);
+}
+
+void CatalogueOptions::add_columns(OptionGroup &add, const std::string &prefix, Choices &into) {
+    const auto help = [&](const char *text) { return prefix.empty() ? text : ""; };
+    const std::string start = "--" + prefix;
+    add.word(start + "ra", "COLUMN", help("Default: its usual name, or the first"), into.ra);
+    add.word(start + "dec", "COLUMN", help("Default: its usual name, or the second"), into.dec);
+    add_parsed(add, start + "coord-unit", "UNIT",
+               help("deg (default), rad, arcmin, arcsec, or hour for RA"),
+               "deg, rad, arcmin, arcsec or hour", parse_unit, into.unit);
+    add.list(start + "weight", "COLUMN", help("Weights, or a product such as 'w_sys*w_fkp'"),
+             into.weights);
+    add.list(start + "where", "CUT",
+             help("Keep rows where, say, '0.4 <= z < 0.6 and flags & 0x6 == 0'"), into.cuts);
 }
 
 Reading CatalogueOptions::reading_for(Role role) const {
-    const ColumnOptions &own = own_[role];
-    if (files_[role].empty() && own != ColumnOptions{})
+    const Choices &own = own_[role];
+    if (files_[role].empty() && (own != Choices{} || joins_[role]))
         fail<UsageFailure>("options such as --{0}-weight and --{0}-where need --{0}",
                            role_names[role]);
     Reading reading = common_;
     reading.role = role_names[role];
-    const size_t join = role == randoms_for(role) ? own.join.value_or(1) : all_files;
+    const size_t join = role == randoms_for(role) ? joins_[role].value_or(1) : all_files;
     reading.files_joined = join == all_files ? files_[role].size() : join;
     if (join != all_files && files_[role].size() % join != 0)
         fail<UsageFailure>("--{0}-join {1} needs a multiple of {1} files, and --{0} has {2}",
                            role_names[role], join, files_[role].size());
+    reading.delimiter = own.delimiter ? own.delimiter : shared_.delimiter;
+    reading.decimal_mark = own.decimal_mark ? own.decimal_mark : shared_.decimal_mark;
+    reading.header_line = own.header_line ? own.header_line : shared_.header_line;
+    reading.skipped_lines = own.skipped_lines.value_or(shared_.skipped_lines.value_or(0));
+    reading.table = own.table.empty() ? shared_.table : own.table;
     reading.ra = own.ra.empty() ? shared_.ra : own.ra;
     reading.dec = own.dec.empty() ? shared_.dec : own.dec;
     reading.unit = own.unit ? own.unit : shared_.unit;
@@ -91,12 +144,15 @@ Reading CatalogueOptions::reading_for(Role role) const {
 
 void CatalogueOptions::finish(const std::string &regions_column, Settings &settings) const {
     settings.files = files_;
+    settings.edges_decimal_mark = edges_decimal_mark_;
     for (const Role role : roles) {
         settings.readings[role] = reading_for(role);
         settings.readings[role].patches = regions_column;
     }
     if (!settings.has(data))
         throw UsageFailure("--data is required");
+    if (edges_decimal_mark_ && settings.edges_file.empty())
+        throw UsageFailure("--edges-decimal needs --edges");
     if (settings.has(randoms2) && !settings.has(data2))
         throw UsageFailure("--randoms2 needs --data2");
 }

@@ -14,24 +14,29 @@ public:
     void finish(const std::string &regions_column, Settings &settings) const;
 
 private:
-    // How to read columns, as the options give it for all catalogues or for one.
-    struct ColumnOptions {
-        std::string ra, dec;
+    // What can be given for all catalogues or for one.
+    struct Choices {
+        std::optional<char> delimiter, decimal_mark;
+        std::optional<uint64_t> header_line, skipped_lines;
+        std::string table, ra, dec;
         std::optional<Unit> unit;
         std::vector<std::string> weights, cuts;
-        std::optional<size_t> join;
 
-        bool operator==(const ColumnOptions &) const = default;
+        bool operator==(const Choices &) const = default;
     };
 
-    void add_catalogues(CLI::App &app);
-    void add_columns(CLI::App &app);
+    // The options are --PREFIXra and so on. Only those with no prefix have a help.
+    static void add_layout(OptionGroup &add, const std::string &prefix, Choices &into);
+    static void add_columns(OptionGroup &add, const std::string &prefix, Choices &into);
+    void add_files(CLI::App &app);
     [[nodiscard]] Reading reading_for(Role role) const;
 
     ByRole<std::vector<std::string>> files_;
+    ByRole<std::optional<size_t>> joins_;
     Reading common_;
-    ColumnOptions shared_;
-    ByRole<ColumnOptions> own_;
+    Choices shared_;
+    ByRole<Choices> own_;
+    std::optional<char> edges_decimal_mark_;
 };
 
 } // namespace softhfi::tpacf

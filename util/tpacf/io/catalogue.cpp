@@ -20,10 +20,12 @@ namespace {
 
 Catalogue read_file(const std::string &path, const Reading &reading) {
     try {
-        const TablePath where(path);
+        TablePath where(path);
         TextStream stream(where.file);
-        if (stream.head().starts_with("SIMPLE  ="))
+        if (stream.head().starts_with("SIMPLE  =")) {
+            where.table = where.table.empty() ? reading.table : where.table;
             return read_fits(where, reading);
+        }
         if (const auto format = foreign_format(stream.head()))
             fail("tpacf does not read {}: save the table as FITS, ECSV or CSV", *format);
         if (!where.table.empty())
@@ -95,6 +97,15 @@ void Catalogue::clear() noexcept {
     labels = {};
     cuts_matched.clear();
     rows_cut = rows_skipped = 0;
+}
+
+bool Reading::numbers_a_column() const {
+    std::vector<std::string> names = weights;
+    names.insert(names.end(), {ra, dec, patches});
+    for (const Cut *cut : comparisons_in(cuts))
+        names.push_back(cut->column);
+    return std::ranges::any_of(names,
+                               [](const auto &name) { return parse_number(name).has_value(); });
 }
 
 TablePath::TablePath(const std::string &path) : file(path) {

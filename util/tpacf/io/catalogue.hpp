@@ -25,6 +25,11 @@ struct Point {
     bool operator==(const Point &) const = default;
 };
 
+// Allows for components that are rounded to three decimals.
+inline bool is_unit_length(double length) noexcept {
+    return std::abs(length - 1) < 2e-3;
+}
+
 // Numbers the names of patches as they first appear.
 class Labels {
 public:
@@ -65,6 +70,9 @@ struct Catalogue {
     void clear() noexcept; // keeps the allocated memory
 };
 
+// The value of Reading::header_line for --header none.
+constexpr uint64_t no_header = 0;
+
 // How to read a catalogue. Columns go by name, or by number from 1.
 struct Reading {
     std::string ra, dec; // empty: find them
@@ -80,6 +88,15 @@ struct Reading {
     bool numbers_rows = false;      // fills Catalogue::rows
     std::string_view role = "data"; // for messages that name options such as --data-where
     size_t files_joined = 1;        // how many of the role's files, in turn, make one catalogue
+
+    // How the files are laid out. What is not given is found from each file.
+    std::optional<char> delimiter; // ' ' stands for any run of blanks
+    std::optional<char> decimal_mark;
+    std::optional<uint64_t> header_line; // from 1
+    uint64_t skipped_lines = 0;
+    std::string table; // of a FITS file whose path names none
+
+    [[nodiscard]] bool numbers_a_column() const;
 };
 
 // "a.fits[2]" and "a.fits[GALAXIES]" name one table of a FITS file, unless a file has that name.

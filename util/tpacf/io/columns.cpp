@@ -19,6 +19,11 @@ bool is_frame(std::string_view text) {
 
 } // namespace
 
+Columns::Columns(std::span<const std::string> titles) {
+    for (const std::string &title : titles)
+        add(title);
+}
+
 void Columns::add(std::string_view title, std::string_view unit) {
     std::string_view name = trim(title);
     if (const size_t open = name.find_last_of("([");
@@ -36,6 +41,16 @@ void Columns::add(std::string_view title, std::string_view unit) {
     }
     columns_.push_back({std::string(trim(title)), lower_case(name), std::string(trim(unit))});
     named_ = true;
+}
+
+void Columns::add_unit(size_t index, std::string_view unit, const Reading &reading) {
+    std::string &own = columns_[index].unit;
+    if (parse_unit(own) && parse_unit(unit) && parse_unit(own) != parse_unit(unit) &&
+        !reading.unit_overrides_file)
+        fail("{} is said to be in {} and in {}: give --{}-coord-unit", describe(index), own, unit,
+             reading.role);
+    if (!unit.empty() && !unit.starts_with('-') && !is_angle_unit(own))
+        own = unit;
 }
 
 std::string Columns::describe(size_t index) const {

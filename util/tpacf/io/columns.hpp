@@ -16,11 +16,15 @@ public:
     };
 
     Columns() = default;
-    explicit Columns(size_t unnamed) : columns_(unnamed) {}
+    explicit Columns(std::span<const std::string> titles);
 
     // A title may end with its unit: "RA [deg]", "ra (rad)".
     void add(std::string_view title, std::string_view unit = {});
-    void set_unit(size_t index, std::string_view unit) { columns_[index].unit = unit; }
+    void resize(size_t count) { columns_.resize(count); } // Any new ones are unnamed.
+
+    // A unit that is stated apart from the title. An empty one or a dash says nothing. Throws if it
+    // contradicts the column's own.
+    void add_unit(size_t index, std::string_view unit, const Reading &reading);
 
     [[nodiscard]] size_t size() const noexcept { return columns_.size(); }
     [[nodiscard]] bool named() const noexcept { return named_; }
@@ -38,6 +42,9 @@ public:
     [[nodiscard]] std::optional<size_t> find_longitude() const;
     [[nodiscard]] std::optional<size_t> find_latitude() const;
     [[nodiscard]] std::optional<std::array<size_t, 3>> find_xyz() const;
+
+    // A title or a comment has the word. That sets no unit, but makes RAs below 24 doubtful.
+    bool hours_are_mentioned = false;
 
 private:
     [[nodiscard]] std::optional<size_t> find_usual(std::string_view names) const;

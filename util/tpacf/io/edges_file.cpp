@@ -1,135 +1,99 @@
-// "1,2" may be one edge or two, so the whole file is read with commas as delimiters, and again with
-// commas as decimal marks.
+// "1,2" may be one edge or two. So the file is read with each delimiter and decimal mark, and is
+// refused if two readings make sense.
 
 #include "util/tpacf/io/edges_file.hpp"
 
 #include "util/tpacf/failure.hpp"
+#include "util/tpacf/io/formats.hpp"
 #include "util/tpacf/io/record.hpp"
 #include "util/tpacf/io/text_stream.hpp"
 
 #include <algorithm>
-#include <span>
 
 namespace softhfi::tpacf {
 namespace {
 
-enum class Comma : uint8_t { delimiter, decimal_mark };
-
-struct EdgeLine {
-    size_t number;
-    std::string_view text;
-
-    [[nodiscard]] bool has(std::string_view part) const { return text.find(part) < text.size(); }
-};
-
-// The one or two numbers of a line, or none.
-std::vector<double> numbers_in(const EdgeLine &line, Comma comma) {
-    const char mark = comma == Comma::decimal_mark && line.has(",") ? ',' : '.';
-    for (const char delimiter : {' ', ';', ','}) {
-        if (delimiter == mark && !line.has("\""))
-            break;
-        Record record(delimiter, mark);
-        record.read(line.text);
-        std::vector<double> numbers;
-        for (size_t i = 0; i < record.used() && !std::isnan(record.number(i)); ++i)
-            numbers.push_back(record.number(i));
-        if (numbers.size() == record.used() && numbers.size() <= 2)
-            return numbers;
-    }
-    return {};
+// No word of a title may be a value, or it could be a damaged edge.
+bool is_edges_title(std::string line) {
+    std::ranges::replace_if(line, [](char c) { return c == ',' || c == ';' || c == '"'; }, ' ');
+    return std::ranges::none_of(cells_of(line, ' '), [](const std::string &word) {
+        return is_value(word, '.') || word.find_first_of("0123456789.") == 0;
+    });
 }
 
-std::vector<double> numbers_either_way(const EdgeLine &line) {
-    std::vector<double> numbers = numbers_in(line, Comma::delimiter);
-    return numbers.empty() ? numbers_in(line, Comma::decimal_mark) : numbers;
-}
-
-// True if the first line is a title, and not an edge or a damaged edge.
-bool starts_with_title(std::span<const EdgeLine> lines, bool below_title) {
-    std::string_view text = lines[0].text;
-    text.remove_prefix(std::min(text.find_first_not_of("\",; \t"), text.size()));
-    if (!numbers_either_way(lines[0]).empty() || text.find_first_of("0123456789.+-") == 0 ||
-        is_missing_value(text.substr(0, text.find_first_of(" \t,;\""))))
-        return false;
-    if (!below_title || lines.size() == 1)
-        return true;
-    // A bin that has lost its start still ends where the next begins.
-    const std::vector<double> next = numbers_either_way(lines[1]);
-    const auto ends_there = [&](const char *delimiters, char mark) {
-        return parse_number(text.substr(text.find_last_of(delimiters) + 1), mark) == next[0];
-    };
-    return next.size() != 2 || !(ends_there(" \t,;", '.') || ends_there(" \t;", ','));
-}
-
+// The file, read in one way.
 struct EdgeList {
-    std::vector<double> edges;
-    size_t width = 0;
-    size_t lines_read = 0;
-    std::string fault;
-
-    [[nodiscard]] bool is_sound() const {
-        return fault.empty() && edges.size() >= 2 &&
-               std::ranges::adjacent_find(edges, std::greater_equal()) == edges.end();
+    EdgeList(std::string_view text, char delimiter, char decimal_mark) {
+        Record record(delimiter, decimal_mark);
+        for (const std::string_view line : split(text, '\n')) {
+            record.read(line);
+            ++lines;
+            if (record.used() == 0 || (rows.empty() && is_edges_title(std::string(line))))
+                continue;
+            std::vector<double> &row = rows.emplace_back();
+            for (size_t i = 0; i < record.used(); ++i)
+                row.push_back(record.number(i));
+            if (row.size() > 2 || row.size() != rows[0].size() || std::isnan(row[0] + row.back())) {
+                fault = fmt::format("line {}: expected one edge on every line, or two, and not {}; "
+                                    "begin a title with #",
+                                    lines, excerpt(line));
+                is_numbers = false;
+                return;
+            }
+            add(row);
+        }
     }
+
+    void add(const std::vector<double> &row) {
+        if (row.size() == 2 && edges.empty())
+            edges.push_back(row[0]);
+        if (row.size() == 2 && fault.empty() &&
+            std::abs(row[0] - edges.back()) > 1e-9 * edges.back())
+            fault = fmt::format("line {}: the bin starts at {}, but the last ended at {}", lines,
+                                row[0], edges.back());
+        edges.push_back(row.back());
+    }
+
+    // True if the rows are edges or bins in rising order. The bins may have gaps.
+    [[nodiscard]] bool rises() const {
+        const auto falls = [](const auto &row, const auto &next) {
+            return next[0] <= row[0] || next.back() <= row.back();
+        };
+        const auto is_empty = [](const auto &row) { return row.size() == 2 && row[0] >= row[1]; };
+        return is_numbers && std::ranges::adjacent_find(rows, falls) == rows.end() &&
+               std::ranges::none_of(rows, is_empty);
+    }
+
+    std::vector<std::vector<double>> rows;
+    std::vector<double> edges;
+    size_t lines = 0;
+    bool is_numbers = true;
+    std::string fault;
 };
 
-EdgeList list_edges(std::span<const EdgeLine> lines, Comma comma) {
-    EdgeList list;
-    for (const EdgeLine &line : lines) {
-        const std::vector<double> numbers = numbers_in(line, comma);
-        if (numbers.empty() || (list.width != 0 && numbers.size() != list.width)) {
-            list.fault = fmt::format("line {}: expected one edge on every line, or two, and not {}",
-                                     line.number, excerpt(line.text));
-            break;
-        }
-        list.width = numbers.size();
-        if (list.width == 2 && list.edges.empty())
-            list.edges.push_back(numbers[0]);
-        if (list.width == 2 &&
-            !(std::abs(numbers[0] - list.edges.back()) <= 1e-9 * list.edges.back())) {
-            list.fault = fmt::format("line {}: the bin starts at {}, but the last ended at {}",
-                                     line.number, numbers[0], list.edges.back());
-            break;
-        }
-        list.edges.push_back(numbers.back());
-        ++list.lines_read;
-    }
-    return list;
+// With the delimiter under which most of it is numbers.
+EdgeList list_edges(std::string_view text, char decimal_mark) {
+    EdgeList best(text, ' ', decimal_mark);
+    for (const char delimiter : {';', ','})
+        if (EdgeList other(text, delimiter, decimal_mark);
+            !best.is_numbers && (other.is_numbers || other.lines > best.lines))
+            best = std::move(other);
+    return best;
 }
 
-// True if, with commas as delimiters, the lines are bins in rising order. They may have gaps.
-bool may_be_bins(std::span<const EdgeLine> lines) {
-    std::vector<double> last{-1, -1};
-    for (const EdgeLine &line : lines) {
-        const std::vector<double> bin = numbers_in(line, Comma::delimiter);
-        if (bin.size() != 2 || bin[0] >= bin[1] || bin[0] <= last[0] || bin[1] <= last[1])
-            return false;
-        last = bin;
-    }
-    return true;
-}
-
-EdgeList choose_edges(std::span<const EdgeLine> lines) {
-    EdgeList parted = list_edges(lines, Comma::delimiter);
-    EdgeList marked = list_edges(lines, Comma::decimal_mark);
-    if (!marked.is_sound())
-        return !parted.is_sound() && marked.lines_read > parted.lines_read ? marked : parted;
-    if (parted.is_sound() && parted.edges == marked.edges)
-        return parted;
-
-    const auto has = [](const char *part) {
-        return [part](const EdgeLine &line) { return line.has(part); };
-    };
-    if (marked.width == 2 || std::ranges::any_of(lines, has(",0"))) // as in 0,01
-        return marked;
+EdgeList choose_edges(std::string_view text) {
+    EdgeList points = list_edges(text, '.');
+    EdgeList commas = list_edges(text, ',');
+    if (!commas.rises() || points.edges == commas.edges)
+        return points.is_numbers || points.lines >= commas.lines ? points : commas;
+    if (!points.rises())
+        return commas;
     // Decimals would hardly join up twice by chance.
-    if (parted.is_sound() && lines.size() > 2)
-        return parted;
-    if (may_be_bins(lines) || std::ranges::any_of(lines, has(".")))
-        fail("{}its commas may be decimal marks or may part two edges: write decimal points, and "
-             "blanks between a bin's edges",
-             parted.fault.empty() ? "" : parted.fault + "; ");
-    return marked;
+    if (points.fault.empty() && points.rows.size() > 2)
+        return points;
+    fail("{}its commas may be decimal marks or may part two edges: give --edges-decimal comma or "
+         "--edges-decimal point",
+         points.fault.empty() ? "" : points.fault + "; ");
 }
 
 } // namespace
@@ -138,23 +102,10 @@ std::vector<double> read_edges(const std::string &path, std::optional<char> deci
     const TextStream stream(path);
     if (!stream.head_is_all())
         fail("this is too long for a list of edges");
-    std::vector<EdgeLine> all;
-    size_t number = 0;
-    for (const std::string_view text : split(stream.head(), '\n'))
-        if (++number; !starts_comment(text) && text.find_first_not_of(",;") < text.size())
-            all.push_back({number, text});
-
-    std::span<const EdgeLine> lines = all;
-    while (!lines.empty() && starts_with_title(lines, lines.size() < all.size())) {
-        for (const std::string_view word : split(lines[0].text, ' '))
-            if (parse_number(word) || parse_number(word, ','))
-                fail("line {}: {} may hold an edge: begin it with # if it is a title",
-                     lines[0].number, excerpt(lines[0].text));
-        lines = lines.subspan(1);
-    }
-    EdgeList list = !decimal_mark ? choose_edges(lines)
-                                  : list_edges(lines, decimal_mark == ',' ? Comma::decimal_mark
-                                                                          : Comma::delimiter);
+    if (const auto format = foreign_format(stream.head()))
+        fail("tpacf does not read {}: write the edges as text", *format);
+    EdgeList list =
+        decimal_mark ? list_edges(stream.head(), *decimal_mark) : choose_edges(stream.head());
     if (!list.fault.empty())
         fail("{}", list.fault);
     if (list.edges.size() < 2)

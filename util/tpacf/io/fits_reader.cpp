@@ -301,8 +301,9 @@ int choose_extension(const std::vector<TableEntry> &tables, const TablePath &pat
                             excerpt(table.name), table.rows);
     }
     if (chosen.size() != 1)
-        fail("cannot tell which table to read: it has {}; name one, as in '{}[{}]'", list,
-             path.file, chosen.empty() ? tables.back().extension : chosen.back());
+        fail(
+            "cannot tell which table to read: it has {}; name one, as in '{}[{}]', or give --table",
+            list, path.file, chosen.empty() ? tables.back().extension : chosen.back());
     return chosen[0];
 }
 

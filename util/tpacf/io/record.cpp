@@ -6,11 +6,12 @@ namespace softhfi::tpacf {
 namespace {
 
 bool is_blank(char c) noexcept {
-    return c == ' ' || c == '\t' || c == '\r' || c == '\x1a'; // the last ends a DOS file
+    return c == ' ' || c == '\t' || c == '\r' || c == '\x1a'; // The last ends a DOS file.
 }
 
-bool is_ascii(char c) noexcept {
-    return static_cast<unsigned char>(c) - 0x21U < 0x5fU;
+std::string_view tidy_cell(std::string_view cell) noexcept {
+    const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) - 0x21U < 0x5fU; };
+    return !cell.empty() && is_ascii(cell.front()) && is_ascii(cell.back()) ? cell : trim(cell);
 }
 
 } // namespace
@@ -19,71 +20,109 @@ bool starts_comment(std::string_view text) noexcept {
     return text.starts_with('#') && !starts_spreadsheet_error(text);
 }
 
-std::string_view Record::read(std::string_view text) {
-    fields_.clear();
+Record::Record(char delimiter, char decimal) noexcept : delimiter_(delimiter) {
+    decimal_mark = decimal;
+    start_parser();
+}
+
+void Record::start_parser() noexcept {
+    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_EMPTY_IS_NULL);
+    csv_set_delim(&parser_, delimiter_);
+}
+
+// Cells are used where they lie, which takes a fraction of libcsv's time. It gets the rows that
+// need unquoting: those with a quote or a line end within quotes.
+std::string_view Record::read_plain(std::string_view text, bool minds_quotes) {
+    cells_.clear();
     lines_ = 1;
     const bool spaced = delimiter_ == ' ';
     const char *at = text.data();
     const char *const end = at + text.size();
-    const auto skip_blanks = [&] {
-        while (at < end && is_blank(*at) && (spaced || *at != delimiter_))
-            ++at;
+    const auto cell_end = [&](const char *from) {
+        return spaced
+                   ? std::find_if(from, end, [](char c) { return is_blank(c) || c == '\n'; })
+                   : std::find_if(from, end, [&](char c) { return c == delimiter_ || c == '\n'; });
     };
     for (;; ++at) {
-        skip_blanks();
-        if (at < end && *at == '#' && (spaced || fields_.empty()) && starts_comment({at, end})) {
+        while (at < end && is_blank(*at) && (spaced || *at != delimiter_))
+            ++at;
+        if (at < end && *at == '#' && (spaced || cells_.empty()) && starts_comment({at, end}))
             at = std::find(at, end, '\n');
-            break;
-        }
-        if (spaced && (at == end || *at == '\n'))
-            break;
-        if (at == end || *at != '"' || !read_quoted(at, end)) {
-            const char *const start = at;
-            if (spaced)
-                at = std::find_if(at, end, [](char c) { return is_blank(c) || c == '\n'; });
-            else
-                at = std::find_if(at, end, [&](char c) { return c == delimiter_ || c == '\n'; });
-            const std::string_view field(start, at);
-            const bool tidy = !field.empty() && is_ascii(field.front()) && is_ascii(field.back());
-            fields_.push_back(tidy ? field : trim(field));
+        const char *const start = at;
+        if (at < end && *at == '"' && minds_quotes) {
+            const char *const close =
+                std::find_if(at + 1, end, [](char c) { return c == '"' || c == '\n'; });
+            at = cell_end(close);
+            if (close == at || !std::all_of(close + 1, at, is_blank))
+                return read_quoted(text);
+            cells_.push_back(tidy_cell({start + 1, close}));
+        } else if (at = cell_end(at); !spaced || at > start) {
+            cells_.push_back(tidy_cell({start, at}));
         }
         if (at == end || *at == '\n')
-            break;
+            return {at == end ? end : at + 1, end};
     }
-    return {at == end ? end : at + 1, end};
 }
 
-// A quote that does not close where a field could end is an ordinary character.
-bool Record::read_quoted(const char *&at, const char *end) {
-    const char *const limit = at + std::min(static_cast<size_t>(end - at), longest_quote);
-    const char *close = std::find(at + 1, limit, '"');
-    while (limit - close > 1 && close[1] == '"')
-        close = std::find(close + 2, limit, '"');
-    if (close == limit)
-        return false;
-    const char *after = close + 1;
-    while (delimiter_ != ' ' && after < end && is_blank(*after) && *after != delimiter_)
-        ++after;
-    if (after < end && *after != delimiter_ && *after != '\n' && !is_blank(*after))
-        return false;
-    fields_.push_back(trim({at + 1, close}));
-    lines_ += static_cast<size_t>(std::count(at, close, '\n'));
-    at = after;
-    return true;
+// Between two blanks libcsv finds a null cell, which is none.
+void Record::add_cell(void *cell, size_t size, void *record) {
+    Record &self = *static_cast<Record *>(record);
+    if (cell == nullptr && self.delimiter_ == ' ')
+        return;
+    const size_t start = self.unquoted_.size();
+    self.unquoted_.append(std::string_view(static_cast<const char *>(cell), size));
+    self.cells_.push_back(tidy_cell({self.unquoted_.data() + start, size}));
+}
+
+// In a row that is not valid CSV, quotes are ordinary characters. So a stray one hides no rows.
+std::string_view Record::read_quoted(std::string_view text) {
+    const auto end_row = [](int, void *self) { static_cast<Record *>(self)->row_ended_ = true; };
+    const std::string_view row = text.substr(0, longest_quoted);
+    cells_.clear();
+    unquoted_.clear();
+    unquoted_.reserve(row.size()); // The cells point into it, so it must not move.
+    row_ended_ = false;
+    size_t size = 0;
+    for (lines_ = 0; !row_ended_ && size < row.size() && csv_error(&parser_) == 0; ++lines_) {
+        const std::string_view line =
+            row.substr(size, std::min(row.find('\n', size), row.size()) - size + 1);
+        size += line.size();
+        csv_parse(&parser_, line.data(), line.size(), add_cell, end_row, this);
+    }
+    if (csv_error(&parser_) != 0 || (!row_ended_ && size < text.size()) ||
+        csv_fini(&parser_, add_cell, end_row, this) != 0) {
+        csv_free(&parser_);
+        start_parser();
+        return read_plain(text, false);
+    }
+    return text.substr(size);
 }
 
 size_t Record::used() const noexcept {
-    size_t count = fields_.size();
-    while (count > 0 && fields_[count - 1].empty())
+    size_t count = cells_.size();
+    while (count > 0 && cells_[count - 1].empty())
         --count;
     return count;
 }
 
-std::string Record::text(size_t column) const {
-    std::string text(fields_[column]);
-    for (size_t at = 0; (at = text.find("\"\"", at)) != std::string::npos; ++at)
-        text.erase(at, 1);
-    return text;
+std::vector<std::string> cells_of(std::string_view line, char delimiter) {
+    Record record(delimiter, '.');
+    record.read(line);
+    return record.texts();
+}
+
+// A row goes on past its first line only if that has an odd number of quotes.
+size_t whole_records(std::string_view text, char delimiter) {
+    const auto is_odd = [](std::string_view line) { return std::ranges::count(line, '"') % 2; };
+    const std::string_view lines = text.substr(0, text.rfind('\n') + 1);
+    const size_t near_end = lines.size() - std::min(lines.size(), Record::longest_quoted);
+    const std::string_view tail = lines.substr(lines.substr(0, near_end).rfind('\n') + 1);
+    if (tail.find('"') == tail.npos || std::ranges::none_of(split(tail, '\n'), is_odd))
+        return lines.size();
+    std::string_view rest = lines;
+    for (Record record(delimiter, '.'); rest.size() > Record::longest_quoted;)
+        rest = record.read(rest);
+    return lines.size() - rest.size();
 }
 
 } // namespace softhfi::tpacf

@@ -9,7 +9,13 @@ std::string describe_fault(const Columns &columns, const Row &row, size_t column
     const std::string text = row.text(column);
     if (text.empty())
         return fmt::format("{} is empty", columns.describe(column));
-    return fmt::format("{} is {}, {}", columns.describe(column), excerpt(text), what);
+    const char other_mark = row.decimal_mark == '.' ? ',' : '.';
+    const bool has_other_mark =
+        !parse_number(text, row.decimal_mark) && parse_number(text, other_mark);
+    return fmt::format("{} is {}, {}{}", columns.describe(column), excerpt(text), what,
+                       !has_other_mark     ? ""
+                       : other_mark == ',' ? " unless you give --decimal comma"
+                                           : " unless you give --decimal point");
 }
 
 void report_bad_row(const Reading &reading, std::string_view place, std::string_view fault,

@@ -21,11 +21,6 @@ std::string patch_label(const Row &row, size_t column) {
     return fmt::format("{}", number + 0.0);
 }
 
-// Allows for components that are rounded to three decimals.
-bool is_unit_length(double length) noexcept {
-    return std::abs(length - 1) < 2e-3;
-}
-
 // In degrees, from -180 to 180.
 double ra_of(const Point &point) noexcept {
     return std::atan2(point.y, point.x) / degrees.radians();
@@ -83,7 +78,8 @@ bool Selection::recognises(const Reading &reading, const Columns &columns) {
     };
     try {
         return by_name(reading.ra) || by_name(reading.dec) ||
-               (columns.find_ra() && columns.find_dec()) || columns.find_xyz();
+               (columns.find_ra() && columns.find_dec()) || columns.find_xyz() ||
+               (columns.size() == 2 && columns.find_longitude() && columns.find_latitude());
     } catch (const Failure &) {
         return true; // two columns have the name
     }
@@ -118,7 +114,8 @@ void Selection::choose_coordinates() {
         dec = columns_.find_latitude();
     }
     if (!ra || !dec)
-        fail("cannot tell which column is the {}: {}; give --ra and --dec a name or a number each",
+        fail("cannot tell which column is the {}: {}; give --ra and --dec a name or a number each, "
+             "or --header none if those are not names",
              ra ? "declination" : "RA", columns_.list());
     if (ra == dec)
         fail("RA and declination would both be {}: give --ra and --dec", columns_.describe(*ra));
@@ -215,6 +212,9 @@ void Selection::check_unit(const std::vector<Point> &points) const {
         refuse("the coordinates have no unit, and are all small enough to be radians", "rad");
     } else if (!ra_.unit_is_known && may_be_hours(points)) {
         refuse("RA has no unit, and runs from 0 to 24 as hours do", "hour");
+    } else if (!ra_.unit_is_known && columns_.hours_are_mentioned && has_ra_within_24(points)) {
+        refuse("RA has no unit and is never past 24, and a line above the rows speaks of hours",
+               "hour");
     }
 }
 

@@ -1,33 +1,26 @@
 #include "util/tpacf/io/text_stream.hpp"
 
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/io/values.hpp"
+#include "util/tpacf/io/record.hpp"
 
 #include <algorithm>
 
 namespace softhfi::tpacf {
-namespace {
-
-// The lines, as line feeds end them, that have a carriage return within their text.
-size_t lines_with_returns(std::string_view text) {
-    size_t count = 0;
-    for (const std::string_view line : split(text, '\n'))
-        count += line.find('\r') < line.size() ? 1 : 0;
-    return count;
-}
-
-} // namespace
 
 TextStream::TextStream(const std::string &path) : file_(path) {
     read_more();
-
     if (ahead_.starts_with("\xff\xfe") || ahead_.starts_with("\xfe\xff")) {
-        utf16_big_endian_ = ahead_[0] == '\xfe';
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        if (reinterpret_cast<intptr_t>(converter) == -1)
+            fail("this system cannot decode UTF-16");
+        utf16_.reset(converter);
         decode_utf16(0);
     }
     if (ahead_.starts_with("\ufeff"))
         skip(3);
-    bare_returns_ = ahead_.find('\r') < ahead_.size() && lines_with_returns(ahead_) == 1;
+    const auto has_return = [](std::string_view line) { return line.find('\r') < line.size(); };
+    bare_returns_ =
+        has_return(ahead_) && std::ranges::count_if(split(ahead_, '\n'), has_return) == 1;
     end_lines_at_returns(0);
     if (!file_.is_gzipped())
         plain_size_ = regular_file_size(path).value_or(0);
@@ -39,7 +32,7 @@ void TextStream::read_more() {
     const size_t got = file_.read(std::span(ahead_).subspan(had));
     ahead_.resize(had + got);
     ended_ = got < chunk_size;
-    if (utf16_big_endian_)
+    if (utf16_)
         decode_utf16(had);
 }
 
@@ -54,31 +47,25 @@ void TextStream::end_lines_at_returns(size_t from) noexcept {
             ahead_[at] = '\n';
 }
 
-// One unit at a time, so that a chunk may end anywhere. No number needs a pair of surrogates.
 void TextStream::decode_utf16(size_t from) {
-    const std::string units = ahead_.substr(from);
-    if (units.size() % 2 != 0)
-        fail("the UTF-16 text is cut short");
-    ahead_.resize(from);
-    const size_t high = *utf16_big_endian_ ? 0 : 1;
-    const auto put = [&](unsigned byte) { ahead_ += static_cast<char>(byte); };
-    for (size_t i = 0; i < units.size(); i += 2) {
-        const unsigned code = static_cast<unsigned char>(units[i + high]) * 256U +
-                              static_cast<unsigned char>(units[i + 1 - high]);
-        if (code >= 0x800)
-            put(0xe0 | code >> 12);
-        if (code >= 0x80)
-            put((code >= 0x800 ? 0x80 : 0xc0) | (code >> 6 & 0x3f));
-        put(code >= 0x80 ? 0x80 | (code & 0x3f) : code);
-    }
+    undecoded_.append(ahead_, from);
+    size_t left = undecoded_.size();
+    size_t room = 2 * left;
+    ahead_.resize(from + room);
+    char *in = undecoded_.data();
+    char *out = ahead_.data() + from;
+    if (iconv(utf16_.get(), &in, &left, &out, &room) == SIZE_MAX && (errno != EINVAL || ended_))
+        fail("the UTF-16 text is {}", errno == EINVAL ? "cut short" : "damaged");
+    undecoded_.erase(0, undecoded_.size() - left);
+    ahead_.resize(ahead_.size() - room);
 }
 
-bool TextStream::take(std::string &chunk, const std::function<size_t(std::string_view)> &whole) {
+bool TextStream::take(std::string &chunk, char delimiter) {
     if (const size_t had = ahead_.size(); !ended_ && had < chunk_size) {
         read_more();
         end_lines_at_returns(had == 0 ? 0 : had - 1);
     }
-    const size_t size = ended_ ? ahead_.size() : whole(ahead_);
+    const size_t size = ended_ ? ahead_.size() : whole_records(ahead_, delimiter);
     if (size == 0 && !ended_)
         fail("a line is longer than {} KiB", ahead_.size() >> 11);
     chunk.assign(ahead_, size);

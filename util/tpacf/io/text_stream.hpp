@@ -2,7 +2,7 @@
 
 #include "util/tpacf/io/input_file.hpp"
 
-#include <functional>
+#include <iconv.h>
 
 namespace softhfi::tpacf {
 
@@ -20,8 +20,7 @@ public:
     void skip(size_t bytes) { ahead_.erase(0, bytes); }
     [[nodiscard]] size_t plain_size() const noexcept { return plain_size_; } // 0 if unknown
 
-    // `whole` says how much of an unfinished text is whole records. False at the end.
-    bool take(std::string &chunk, const std::function<size_t(std::string_view)> &whole);
+    bool take(std::string &chunk, char delimiter); // false at the end
 
 private:
     void read_more();
@@ -30,7 +29,8 @@ private:
 
     InputFile file_;
     std::string ahead_;
-    std::optional<bool> utf16_big_endian_;
+    std::unique_ptr<void, int (*)(iconv_t)> utf16_{nullptr, iconv_close};
+    std::string undecoded_;     // a character that a chunk's end has cut
     bool bare_returns_ = false; // the file's usual line end
     bool ended_ = false;
     size_t plain_size_ = 0;

@@ -127,6 +127,12 @@ std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal
     return angle;
 }
 
+bool is_value(std::string_view text, char decimal_mark) {
+    return !text.ends_with(',') &&
+           (parse_number(text, decimal_mark) || parse_sexagesimal(text, decimal_mark) ||
+            is_missing_value(text));
+}
+
 std::optional<Unit> parse_unit(std::string_view text) {
     constexpr std::array<std::pair<std::string_view, Unit>, 5> spellings{{
         {" deg degree degrees d \u00b0 \xb0 ", degrees}, // the last is Latin-1's degree sign
@@ -140,6 +146,17 @@ std::optional<Unit> parse_unit(std::string_view text) {
         if (word.find(' ') == std::string::npos && words.find(" " + word + " ") != words.npos)
             return unit;
     return {};
+}
+
+std::string_view unbracketed(std::string_view text) noexcept {
+    const bool bracketed = (text.starts_with('[') && text.ends_with(']')) ||
+                           (text.starts_with('(') && text.ends_with(')'));
+    return bracketed ? text.substr(1, text.size() - 2) : text;
+}
+
+bool is_angle_unit(std::string_view text) {
+    text = unbracketed(text);
+    return parse_unit(text) || text == "h:m:s" || text == "d:m:s";
 }
 
 } // namespace softhfi::tpacf

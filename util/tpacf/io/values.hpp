@@ -40,6 +40,9 @@ struct Sexagesimal {
 };
 std::optional<Sexagesimal> parse_sexagesimal(std::string_view text, char decimal_mark = '.');
 
+// A number or an angle, or what stands for a missing one.
+bool is_value(std::string_view text, char decimal_mark);
+
 struct Unit {
     std::string_view name;
     double half_turn;
@@ -54,5 +57,11 @@ constexpr Unit radians{"rad", std::numbers::pi};
 constexpr Unit hours{"hour", 12};
 
 std::optional<Unit> parse_unit(std::string_view text);
+
+// "deg" from "[deg]" or "(deg)". Any other text is returned as it is.
+std::string_view unbracketed(std::string_view text) noexcept;
+
+// One that parse_unit() knows, or h:m:s or d:m:s, in brackets or not.
+bool is_angle_unit(std::string_view text);
 
 } // namespace softhfi::tpacf

@@ -73,6 +73,15 @@ labelled() {
     )
 }
 
+@test "the rows of a catalogue in several files are counted on from file to file" {
+    sed '500,$d' r.csv >first-part.csv
+    sed '2,499d' r.csv >second-part.csv
+    tpacf --data d.csv --randoms {first,second}-part.csv --randoms-join all --where 'w < 1' \
+        --load-regions regions.json --regions-only --save-randoms-regions joined.csv
+    empty "$(numbers <joined.csv | grep -vFxf r-regions.csv)"
+    (($(column row <joined.csv | tail -n 1) > 3900))
+}
+
 @test "each random set has a table of its own" {
     sky 3 3000 >r2.csv
     local job=(--data d.csv --randoms r.csv r2.csv --load-regions regions.json --regions-only)

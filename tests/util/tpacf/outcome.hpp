@@ -29,7 +29,8 @@ inline std::string outcome_of(std::string_view text, const Reading &reading = {}
 }
 
 // `part` is all the points, or a part of the failure.
-inline void expect_outcome(std::string_view text, std::string_view part, const Reading &reading = {}) {
+inline void expect_outcome(std::string_view text, std::string_view part,
+                           const Reading &reading = {}) {
     const std::string outcome = outcome_of(text, reading);
     cr_expect(part.starts_with('(') ? outcome == part : outcome.find(part) != std::string::npos,
               "%s gives %s", excerpt(text).c_str(), outcome.c_str());

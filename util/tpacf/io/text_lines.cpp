@@ -150,7 +150,7 @@ TextLayout split_lines(std::string_view head, const Reading &reading) {
         if (other.rank() > best.rank() || (ties && !yields))
             best = std::move(other);
     }
-    return best;
+    return std::move(static_cast<TextLayout &>(best));
 }
 
 } // namespace softhfi::tpacf

@@ -121,6 +121,33 @@ SOFTHFI_OPTIONAL([mpi], [tpacf on several ranks, the demo and the MPI tests], [M
 AC_SUBST([MPI_CFLAGS])
 AC_SUBST([MPI_LIBS])
 
+# The PML needs the internal headers of that MPI, which must be an Open MPI 4.1 for plain host memory.
+# Its free lists swap 16 bytes at once.
+AS_CASE([$host_cpu], [x86_64], [PML_CFLAGS=-mcx16])
+AC_SUBST([PML_CFLAGS])
+have_pml=no
+AS_IF([test "$have_mpi" = yes], [
+    AC_MSG_CHECKING([for the internal headers of Open MPI 4.1])
+    AC_LANG_PUSH([C])
+    user_CPPFLAGS=$CPPFLAGS user_LIBS=$LIBS
+    CPPFLAGS="$CPPFLAGS $MPI_CFLAGS $PML_CFLAGS" LIBS="$LIBS $MPI_LIBS -lopen-pal"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+#include <ompi_config.h>
+#include <ompi/mca/pml/pml.h>
+#include <ompi/message/message.h>
+#include <opal/mca/pmix/pmix.h>
+#if OMPI_MAJOR_VERSION != 4 || OMPI_MINOR_VERSION != 1 || MCA_ompi_pml_DIRECT_CALL
+#error
+#elif OPAL_CUDA_SUPPORT || OPAL_ENABLE_HETEROGENEOUS_SUPPORT
+#error
+#endif
+]], [[return ompi_message_alloc()->peer + OMPI_PROC_ENDPOINT_TAG_PML;]])], [have_pml=yes],
+        [SOFTHFI_LEFT_OUT([the PML], [Open MPI 4.1 with its internal headers], [libopenmpi-dev])])
+    CPPFLAGS=$user_CPPFLAGS LIBS=$user_LIBS
+    AC_LANG_POP([C])
+    AC_MSG_RESULT([$have_pml])])
+AM_CONDITIONAL([HAVE_PML], [test "$have_pml" = yes])
+
 # The manual.
 AC_CHECK_PROGS([LOWDOWN], [lowdown])
 AS_IF([test -z "$LOWDOWN"], [SOFTHFI_LEFT_OUT([the man pages], [lowdown], [lowdown])])

@@ -3,6 +3,21 @@
 provider_LTLIBRARIES += prov/libsofthfi-mpi.la
 prov_libsofthfi_mpi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,defs
 prov_libsofthfi_mpi_la_LIBADD = -ldl
-prov_libsofthfi_mpi_la_SOURCES = prov/clients/mpi/library.c prov/clients/mpi/library.h \
-	prov/clients/mpi/mpich.c prov/clients/mpi/open_mpi.c
+prov_libsofthfi_mpi_la_SOURCES = prov/clients/mpi/library.c \
+	prov/clients/mpi/mpich.c prov/clients/mpi/open_mpi.c prov/clients/mpi/synchronous.c
 $(addprefix prov/,libsofthfi-mpi.la): override CFLAGS += -fno-sanitize=all
+
+# The PML has a directory of its own, since libfabric would take its name for a provider's.
+if HAVE_PML
+prov_libsofthfi_mpi_la_SOURCES += prov/clients/mpi/pml_choice.c
+pmldir = $(pkglibdir)
+pml_LTLIBRARIES = prov/clients/ompi/mca_pml_softhfi.la
+prov_clients_ompi_mca_pml_softhfi_la_CFLAGS = $(AM_CFLAGS) $(PML_CFLAGS)
+prov_clients_ompi_mca_pml_softhfi_la_LDFLAGS = $(prov_libsofthfi_mpi_la_LDFLAGS)
+prov_clients_ompi_mca_pml_softhfi_la_LIBADD = $(MPI_LIBS) -lopen-pal $(FABRIC_LIBS)
+prov_clients_ompi_mca_pml_softhfi_la_SOURCES = prov/clients/ompi/component.c \
+	prov/clients/ompi/endpoint.c prov/clients/ompi/layout.c prov/clients/ompi/peer.c \
+	prov/clients/ompi/probe.c prov/clients/ompi/progress.c prov/clients/ompi/receive.c \
+	prov/clients/ompi/request.c prov/clients/ompi/send.c
+$(addprefix prov/clients/ompi/,mca_pml_softhfi.la): override CFLAGS += -fno-sanitize=all
+endif

@@ -201,6 +201,7 @@ optional_libraries() {
     has "$(dpkg-deb --field "$WORK/softhfi.deb" Depends)" "libfabric1 ("
     run -0 dpkg-deb --contents "$WORK/softhfi.deb"
     has "$output" /libfabric/libsofthfi-fi.so
+    has "$output" /softhfi/mca_pml_softhfi.so
     run -1 grep '\.la$' <<<"$output"
 
     # Its libraries lie deeper than is usual, and it can be moved all the same.

@@ -30,6 +30,12 @@ int count_of(const MPI_Status &status, MPI_Datatype type) {
     return count;
 }
 
+int class_of(int error) {
+    int kind = MPI_SUCCESS;
+    MPI_Error_class(error, &kind);
+    return kind;
+}
+
 void wait_for(MPI_Request &request, MPI_Status *status) {
     MPI_Wait(&request, status);
 }

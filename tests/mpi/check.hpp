@@ -28,6 +28,7 @@ void expect(bool condition, const char *what,
 Bytes pattern(size_t size, uint64_t seed);
 
 int count_of(const MPI_Status &status, MPI_Datatype type = MPI_BYTE);
+int class_of(int error);
 void wait_for(MPI_Request &request, MPI_Status *status = MPI_STATUS_IGNORE);
 void wait_for(std::vector<MPI_Request> &requests);
 
@@ -45,6 +46,7 @@ Cases send_cases();
 Cases matching_cases();
 Cases datatype_cases();
 Cases collective_cases();
+Cases corner_cases();
 Cases thread_cases();
 Cases window_cases();
 

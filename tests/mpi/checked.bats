@@ -5,23 +5,21 @@
 # shellcheck source=tests/mpi/common.bash
 source "$SOURCE_DIR/tests/mpi/common.bash"
 
-# passes RANKS WORD...: the cases that the words choose all run and pass.
-passes() {
-    counted -- "$mpirun" -n "$1" "$checked" "${@:2}" >passed
-    same "$(<passed)" "$("$checked" --list "${@:2}" | sed 's/^/ok /')"
-    counters '.peers_failed == 0'
+# An Open MPI 4 that our PML was not built for takes this path.
+use_generic_layer() {
+    use_mpi ompi4
+    mpirun_options=(--mca pml cm)
 }
 
-# two_sided -CASE...: less the cases that this MPI also fails over libfabric's tcp provider.
 two_sided() {
-    passes 4 send match datatype collective "$@"
+    passes 4 send match datatype collective
     counters '.tiny_sent > 0 and .short_sent > 0 and .eager_sent > 0 and .rendezvous_sent > 0'
     counters '.messages_received > 4 * 20000 and .messages_unexpected > 0' # send.flood
     counters '.tid_bytes > 4 * 5000000'                                    # send.sizes_*
 }
 
 threaded() {
-    passes 3 thread.tags thread.competing
+    passes 3 thread.tags thread.competing thread.claiming
     counters '.messages_received >= 3 * 3 * (40 + 100)'
 }
 
@@ -53,32 +51,17 @@ never_falls_back() {
 
 @test "Open MPI 4: sends, matching, datatypes and collectives" {
     use_mpi ompi4
-    two_sided -match.ssend_mprobe
+    two_sided
+}
+
+@test "Open MPI 4's generic layer: sends, matching, datatypes and collectives" {
+    use_generic_layer
+    two_sided
 }
 
 @test "Open MPI 5: sends, matching, datatypes and collectives" {
     use_mpi ompi5
     two_sided
-}
-
-# fails_over_tcp CASE...: each fails or hangs without SoftHFI too, where another case passes.
-fails_over_tcp() {
-    unshare --net --pid --fork --mount-proc true 2>/dev/null || skip "tcp needs a network of its own"
-    local job=(unshare --net --pid --fork --kill-child --mount-proc sh -c 'ip link set lo up && "$@"' _
-        env 'FI_PROVIDER=tcp,ofi_rxm' OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_btl=self
-        'OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm' "$mpirun" -n 2 "$checked")
-    local start=$SECONDS name
-    bounded "${job[@]}" match.mprobe
-    local patience=$((3 * (SECONDS - start) + 5))
-    for name; do
-        run ! timeout -s KILL "$patience" "${job[@]}" "$name"
-        [[ $output != *"ok $name"* ]]
-    done
-}
-
-@test "Open MPI 4: the case that is left out fails over libfabric's tcp provider too" {
-    use_mpi ompi4
-    fails_over_tcp match.ssend_mprobe
 }
 
 @test "Open MPI 5: MPIX_Comm_revoke fails, since it would revoke nothing" {
@@ -90,16 +73,16 @@ fails_over_tcp() {
 }
 
 @test "a matched receive is unpacked for a plugin, and under a profiler" {
-    use_mpi ompi4
+    use_launcher ompi4
     local source=$SOURCE_DIR/tests/mpi/callers.c
     mpicc.openmpi -shared -fPIC "$source" -o plugin.so
     cc -DLOADER "$source" -o loader -ldl
-    run -0 --separate-stderr bounded softhfi run -- "$mpirun" -n 1 ./loader ./plugin.so
+    run -0 --separate-stderr bounded softhfi run -- "$mpirun" --mca pml cm -n 1 ./loader ./plugin.so
     same "$output" "1 0 2"
 
     mpicc.openmpi -shared -fPIC -DPROFILER "$source" -o libprofiler.so
     mpicc.openmpi "$source" -o profiled -L. -Wl,-rpath,"$PWD" -lprofiler
-    run -0 --separate-stderr bounded softhfi run -- "$mpirun" -n 1 ./profiled
+    run -0 --separate-stderr bounded softhfi run -- "$mpirun" --mca pml cm -n 1 ./profiled
     same "${lines[*]}" "profiled 1 0 2"
 }
 
@@ -118,6 +101,12 @@ fails_over_tcp() {
 @test "Open MPI 4: MPI_THREAD_MULTIPLE" {
     use_mpi ompi4
     threaded
+}
+
+@test "Open MPI 4's generic layer: MPI_THREAD_MULTIPLE and windows" {
+    use_generic_layer
+    threaded
+    one_sided
 }
 
 @test "Open MPI 5: MPI_THREAD_MULTIPLE" {

@@ -19,7 +19,7 @@ using namespace softhfi::mpi;
 Cases all_cases() {
     Cases all;
     for (const Cases &some : {send_cases(), matching_cases(), datatype_cases(), collective_cases(),
-                              thread_cases(), window_cases()})
+                              corner_cases(), thread_cases(), window_cases()})
         all.insert(all.end(), some.begin(), some.end());
     return all;
 }

@@ -33,6 +33,8 @@ need_conda() {
     [[ -e $conda/lib/libfabric.so.1 ]] || skip "conda-$1 is not installed; ./dev check does that"
 }
 
+mpirun_options=()
+
 # use_launcher ompi4|ompi5|mpich: sets $mpirun.
 # shellcheck disable=SC2034 # the tests read it
 use_launcher() {
@@ -70,6 +72,13 @@ counters() {
     jq -en "input.totals | $1" stats.json >/dev/null && return
     echo "expected $1 in $(jq -c '.totals | map_values(select(. > 0))' stats.json)"
     return 1
+}
+
+# passes RANKS WORD...: the cases that the words choose all run and pass.
+passes() {
+    counted -- "$mpirun" "${mpirun_options[@]}" -n "$1" "$checked" "${@:2}" >passed
+    same "$(<passed)" "$("$checked" --list "${@:2}" | sed 's/^/ok /')"
+    counters '.peers_failed == 0'
 }
 
 # same ACTUAL EXPECTED: two empty strings fail, since two commands that both broke would give them.

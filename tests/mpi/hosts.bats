@@ -80,8 +80,9 @@ keys_agree() {
 
 @test "MPICH: the checked program passes on two hosts, while the link loses 2% of packets" {
     use_mpi mpich
-    across 2 --stats stats.json -- "$mpirun" -host 10.9.0.1,10.9.0.2 -n 2 "$checked" >passed
-    same "$(<passed)" "$("$checked" --list | sed 's/^/ok /')"
+    across 2 --stats stats.json -- "$mpirun" -host 10.9.0.1,10.9.0.2 -n 2 "$checked" \
+        -corner >passed
+    same "$(<passed)" "$("$checked" --list -corner | sed 's/^/ok /')"
     counters '.retransmits > 0 and .rma_writes > 0 and .atomics > 0'
 }
 

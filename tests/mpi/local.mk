@@ -1,7 +1,7 @@
 # Real MPI programs under the softhfi command, and the demo.
 
 EXTRA_DIST += $(addprefix tests/mpi/,demo hpccinf.txt melt.lammps two-hosts)
-separate += $(addprefix tests/mpi/,check.cpp ping_pong.cpp watched.cpp)
+separate += $(addprefix tests/mpi/,check.cpp doomed.cpp dynamic.cpp ping_pong.cpp watched.cpp)
 
 if HAVE_MPI
 bats_tests += tests/mpi/applications.bats tests/mpi/checked.bats tests/mpi/hosts.bats
@@ -18,7 +18,16 @@ tests_mpi_ping_pong_SOURCES = tests/mpi/ping_pong.cpp
 tests_mpi_watched_LDADD = $(MPI_LIBS)
 tests_mpi_watched_SOURCES = tests/mpi/watched.cpp
 
-demo: $(provider_LTLIBRARIES) util/accel/softhfi-accel util/softhfi/softhfi util/tpacf/tpacf \
+if HAVE_PML
+bats_tests += tests/mpi/pml.bats
+check_PROGRAMS += tests/mpi/doomed tests/mpi/dynamic
+tests_mpi_doomed_LDADD = tests/mpi/libcheck.la
+tests_mpi_doomed_SOURCES = tests/mpi/doomed.cpp
+tests_mpi_dynamic_LDADD = tests/mpi/libcheck.la
+tests_mpi_dynamic_SOURCES = tests/mpi/dynamic.cpp
+endif
+
+demo: $(provider_LTLIBRARIES) $(pml_LTLIBRARIES) util/accel/softhfi-accel util/softhfi/softhfi util/tpacf/tpacf \
 		tests/mpi/ping_pong
 	@$(top_srcdir)/tests/mpi/demo $(top_builddir)
 	@$(top_srcdir)/tests/util/tpacf/demo $(top_builddir)

@@ -129,6 +129,29 @@ void claim_burst(const World &world, decltype(MPI_Isend) send) {
     }
 }
 
+// A synchronous send ends with the matched receive: not with the probe, and not with an earlier
+// message's receive.
+void synchronous_claims(const World &world) {
+    for (const int source : {world.previous(), MPI_ANY_SOURCE}) {
+        MPI_Request send = MPI_REQUEST_NULL;
+        MPI_Issend(&world.rank, 1, MPI_INT, world.next(), 0, world.comm, &send);
+        MPI_Message claim = MPI_MESSAGE_NULL;
+        for (int found = 0; found == 0;)
+            MPI_Improbe(source, 0, world.comm, &found, &claim, MPI_STATUS_IGNORE);
+        MPI_Barrier(world.comm);
+        int done = 0;
+        MPI_Test(&send, &done, MPI_STATUS_IGNORE);
+        expect(done == 0, "a synchronous send to wait for the matched receive");
+        MPI_Barrier(world.comm);
+        int word = -1;
+        MPI_Request receive = MPI_REQUEST_NULL;
+        MPI_Imrecv(&word, 1, MPI_INT, &claim, &receive);
+        wait_for(send);
+        wait_for(receive);
+        expect(word == world.previous(), "the claimed message");
+    }
+}
+
 void cancel_receive(const World &world) {
     int word = -1;
     MPI_Request request = MPI_REQUEST_NULL;
@@ -170,11 +193,9 @@ void truncation(const World &world) {
     for (int tag = 0; tag < Burst::count; ++tag) {
         const int room = Burst::size_of(tag) / 2;
         Bytes data(Burst::size_of(tag), 7);
-        int kind = MPI_SUCCESS;
-        MPI_Error_class(MPI_Recv(data.data(), room, MPI_BYTE, world.previous(), tag, world.comm,
-                                 MPI_STATUS_IGNORE),
-                        &kind);
-        expect(kind == MPI_ERR_TRUNCATE, "MPI_ERR_TRUNCATE");
+        const int error = MPI_Recv(data.data(), room, MPI_BYTE, world.previous(), tag, world.comm,
+                                   MPI_STATUS_IGNORE);
+        expect(class_of(error) == MPI_ERR_TRUNCATE, "MPI_ERR_TRUNCATE");
         expect(Bytes(data.begin() + room, data.end()) == Bytes(room, 7), "nothing past the buffer");
     }
 }
@@ -190,6 +211,7 @@ Cases matching_cases() {
             {"match.probe", probe},
             {"match.mprobe", [](const World &world) { claim_burst(world, MPI_Isend); }},
             {"match.ssend_mprobe", [](const World &world) { claim_burst(world, MPI_Issend); }},
+            {"match.ssend_imrecv", synchronous_claims},
             {"match.cancel", cancel_receive},
             {"match.cancel_send", cancel_send},
             {"match.truncate", truncation}};

@@ -61,10 +61,41 @@ void competing(const World &world) {
         expect(times == 1, "each message once");
 }
 
+// Every thread blocks in turn in a synchronous send, a matched probe and a matched receive.
+void claiming(const World &world) {
+    constexpr int each = 24;
+    std::vector<std::atomic<int>> seen(size_t{thread_count} * each);
+    const std::jthread senders([&] {
+        in_threads([&](int thread) {
+            for (int tag = thread * each; tag < (thread + 1) * each; ++tag) {
+                const Bytes message = pattern(protocol_sizes[tag % 4], tag);
+                MPI_Ssend(message.data(), protocol_sizes[tag % 4], MPI_BYTE, world.next(), tag,
+                          world.comm);
+            }
+        });
+    });
+    in_threads([&](int /*thread*/) {
+        for (int i = 0; i < each; ++i) {
+            MPI_Message claim = MPI_MESSAGE_NULL;
+            MPI_Status status;
+            MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, world.comm, &claim, &status);
+            Bytes data(count_of(status));
+            MPI_Mrecv(data.data(), count_of(status), MPI_BYTE, &claim, MPI_STATUS_IGNORE);
+            const int tag = status.MPI_TAG;
+            expect(data == pattern(protocol_sizes[tag % 4], tag), "the claimed message");
+            ++seen.at(tag);
+        }
+    });
+    for (const std::atomic<int> &times : seen)
+        expect(times == 1, "each message once");
+}
+
 } // namespace
 
 Cases thread_cases() {
-    return {{"thread.tags", a_tag_each, true}, {"thread.competing", competing, true}};
+    return {{"thread.tags", a_tag_each, true},
+            {"thread.competing", competing, true},
+            {"thread.claiming", claiming, true}};
 }
 
 } // namespace softhfi::mpi

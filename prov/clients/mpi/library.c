@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <string.h>
 
 static pthread_once_t search = PTHREAD_ONCE_INIT;
 static void *library;
@@ -48,6 +49,15 @@ static void find_library(void) {
 enum MpiAbi mpi_abi(void) {
     pthread_once(&search, find_library);
     return abi;
+}
+
+int PMPI_Get_library_version(char *text, int *length); // NOLINT(readability-identifier-naming)
+
+bool is_open_mpi(const char *version) {
+    char text[256] = ""; // Open MPI's MPI_MAX_LIBRARY_VERSION_STRING
+    int length = 0;
+    return mpi_abi() == abi_open_mpi && REAL(PMPI_Get_library_version)(text, &length) == 0 &&
+           strncmp(text, version, strlen(version)) == 0;
 }
 
 void *find_in_mpi(void *_Atomic *cache, const char *name) {

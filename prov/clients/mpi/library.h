@@ -17,6 +17,9 @@ enum MpiAbi { abi_other, abi_open_mpi, abi_mpich };
 
 enum MpiAbi mpi_abi(void);
 
+// True if the MPI is Open MPI, and MPI_Get_library_version's text begins with this.
+bool is_open_mpi(const char *version);
+
 // The address of a variable of the MPI, or null.
 void *mpi_variable(const char *name);
 

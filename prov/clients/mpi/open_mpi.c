@@ -3,8 +3,10 @@
 // - A matched receive of a datatype with gaps reports success, and never unpacks its data.
 // - MPIX_Comm_revoke reports success, and revokes nothing.
 // - In version 4, cancelling a send follows a pointer that only receives set.
+// - In version 4, a matched receive never ends a synchronous send: see synchronous.h.
 
 #include "prov/clients/mpi/library.h"
+#include "prov/clients/mpi/synchronous.h"
 
 #include <pthread.h>
 #include <stddef.h>
@@ -24,6 +26,7 @@ int PMPI_Comm_call_errhandler(Handle comm, int error);
 int PMPI_Grequest_complete(Handle request);
 int PMPI_Grequest_start(int (*query)(void *, Status *), int (*release)(void *),
                         int (*cancel)(void *, int), void *state, Handle *request);
+int PMPI_Mrecv(void *buffer, int count, Handle type, Handle *message, Status *status);
 int PMPI_Type_commit(Handle *type);
 int PMPI_Type_contiguous(int count, Handle element, Handle *type);
 int PMPI_Type_create_struct(int count, const int *lengths, const ptrdiff_t *offsets,
@@ -82,10 +85,15 @@ static Handle type_of_bytes(size_t bytes) {
     return type;
 }
 
+static int receive_matched(void *buffer, int count, Handle type, Handle *message, Status *status) {
+    const struct Claim claim = before_matched_receive(uses_cm() ? *mtl : NULL, message);
+    return after_matched_receive(claim, REAL(PMPI_Mrecv)(buffer, count, type, message, status));
+}
+
 EXPORTED int PMPI_Mrecv(void *buffer, int count, Handle type, Handle *message, Status *status) {
     const size_t room = bytes_to_unpack(count, type);
     if (room == 0)
-        return REAL(PMPI_Mrecv)(buffer, count, type, message, status);
+        return receive_matched(buffer, count, type, message, status);
     void *packed = malloc(room);
     if (packed == NULL)
         return raise_error(mpi_variable("ompi_mpi_comm_world"), err_no_mem);
@@ -93,7 +101,7 @@ EXPORTED int PMPI_Mrecv(void *buffer, int count, Handle type, Handle *message, S
     Status own = {0};
     status = status != NULL ? status : &own;
     Handle bytes = type_of_bytes(room);
-    int error = REAL(PMPI_Mrecv)(packed, 1, bytes, message, status);
+    int error = receive_matched(packed, 1, bytes, message, status);
     REAL(PMPI_Type_free)(&bytes);
     if (error == success && status->bytes > 0) {
         bytes = type_of_bytes(status->bytes);
@@ -123,8 +131,11 @@ static int ignore_cancel(void *saved, int complete) {
 // This receives at once, and returns a request that is complete. That cannot deadlock: the message
 // is already matched, and the sender's service thread moves its data if the sender is busy.
 EXPORTED int PMPI_Imrecv(void *buffer, int count, Handle type, Handle *message, Handle *request) {
-    if (bytes_to_unpack(count, type) == 0)
-        return REAL(PMPI_Imrecv)(buffer, count, type, message, request);
+    if (bytes_to_unpack(count, type) == 0) {
+        const struct Claim claim = before_matched_receive(uses_cm() ? *mtl : NULL, message);
+        return after_matched_receive(claim,
+                                     REAL(PMPI_Imrecv)(buffer, count, type, message, request));
+    }
     Status *status = calloc(1, sizeof *status);
     if (status == NULL)
         return raise_error(mpi_variable("ompi_mpi_comm_world"), err_no_mem);

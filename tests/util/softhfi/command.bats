@@ -45,7 +45,9 @@ END
     [[ $provider == */libfabric/libsofthfi-fi.so ]]
     ln -s "$installed" link
     same "$(./link run -- printenv FI_PROVIDER_PATH)" "${provider%/*}"
-    counted -- "$mpirun" -n 2 "$checked" send.ready datatype.mrecv_part
+    counted -- "$mpirun" --mca pml softhfi -n 2 "$checked" send.ready
+    counters '.rendezvous_sent == 2'
+    counted -- "$mpirun" --mca pml cm -n 2 "$checked" send.ready datatype.mrecv_part
     counters '.rendezvous_sent == 2'
 }
 

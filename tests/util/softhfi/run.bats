@@ -121,7 +121,7 @@ endpoint='endpoint() {
 @test "other choices of transport are overridden, and other providers' directories kept" {
     OMPI_MCA_pml=ucx FI_PROVIDER=tcp FI_PROVIDER_PATH=/elsewhere run -0 \
         softhfi run -- softhfi run -- printenv OMPI_MCA_pml FI_PROVIDER FI_PROVIDER_PATH
-    same "${lines[*]}" "cm softhfi $BUILD_DIR/prov/.libs:/elsewhere"
+    same "${lines[*]}" "cm,cm softhfi $BUILD_DIR/prov/.libs:/elsewhere"
 }
 
 @test "the user's preloads are kept before ours, and a program with AddressSanitizer starts" {

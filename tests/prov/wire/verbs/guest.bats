@@ -48,7 +48,7 @@ api_tests() {
 
 @test "the checked MPI program passes over verbs" {
     use_mpi ompi4
-    local cases=(send match datatype collective window -match.ssend_mprobe)
+    local cases=(send match datatype collective window)
     # shellcheck disable=SC2016 # the guest expands it
     in_guest sh -c '"$@" && jq -c "{totals}" stats.json' job \
         softhfi run --wire verbs-only --stats stats.json -- "$mpirun" -n 2 "$checked" "${cases[@]}"

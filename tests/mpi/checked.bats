@@ -190,6 +190,24 @@ carries_ob1() {
     has "$output" "no rank used SoftHFI"
 }
 
+# Open MPI would sleep for a second before the program does.
+sleeps_only_when_asked() {
+    need strace
+    "$@" "$SOURCE_DIR/tests/mpi/sleeper.c" -o sleeper -lmpi
+    bounded softhfi run -- "$mpirun" -n 1 strace -o calls -e trace=/nanosleep ./sleeper
+    same "$(grep -c 'tv_sec=1,' calls)" 1
+}
+
+@test "Open MPI 4: a job does not sleep as it ends" {
+    use_launcher ompi4
+    sleeps_only_when_asked mpicc.openmpi
+}
+
+@test "Open MPI 5: a job does not sleep as it ends" {
+    use_launcher ompi5
+    sleeps_only_when_asked cc -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib"
+}
+
 @test "--print-env serves a batch script" {
     use_mpi ompi4
     eval "$(softhfi run --print-env)"

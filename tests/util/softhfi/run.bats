@@ -131,6 +131,15 @@ endpoint='endpoint() {
     run -7 softhfi run -- ./sanitized
 }
 
+@test "the limit on descriptors is raised as far as is useful and allowed, and never lowered" {
+    limit_under() { prlimit --nofile="$1" softhfi run -- sh -c 'ulimit -Sn'; }
+    local hard
+    hard=$(ulimit -Hn)
+    same "$(limit_under 256:900)" 900
+    same "$(limit_under "256:$hard")" $((hard < 32768 ? hard : 32768))
+    same "$(limit_under "$hard:$hard")" "$hard"
+}
+
 @test "--print-env gives a shell exactly what a command would get" {
     export FI_SOFTHFI_JOB_KEY=$'it\'s $(touch run) `odd` "text"\\\nin two lines'
     local settings='env -u _ -u SHLVL | sort'

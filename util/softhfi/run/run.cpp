@@ -6,7 +6,9 @@
 #include "util/softhfi/run/job_key.hpp"
 #include "util/softhfi/run/job_statistics.hpp"
 
+#include <algorithm>
 #include <cstdio>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace softhfi::command {
@@ -45,6 +47,17 @@ Arguments with_model(const Installation &installation, const RunOptions &options
     return command;
 }
 
+// An endpoint takes two descriptors for each peer on its host, so the usual limit of 1024 is too
+// low for a large host. The hard limit may be so high that a program would take minutes to close
+// every descriptor up to it, as launchers do.
+void raise_descriptor_limit() {
+    constexpr rlim_t enough = 32768;
+    rlimit limit{};
+    checked(getrlimit(RLIMIT_NOFILE, &limit), "getrlimit");
+    limit.rlim_cur = std::max(limit.rlim_cur, std::min(enough, limit.rlim_max));
+    checked(setrlimit(RLIMIT_NOFILE, &limit), "setrlimit");
+}
+
 } // namespace
 
 void check_wire(const std::string &wire) {
@@ -79,6 +92,7 @@ void run(const RunOptions &options) {
         return;
     }
     apply(environment);
+    raise_descriptor_limit();
     const Arguments command = with_model(installation, options);
     if (statistics)
         run_counted(command, *statistics);

@@ -33,18 +33,13 @@ int add_communicator(ompi_communicator_t *comm);
 int remove_communicator(ompi_communicator_t *comm);
 void free_peers(void);
 
-// Null unless the rank has been looked up in this communicator.
-static inline struct Peer *known_peer(const ompi_communicator_t *comm, int rank) {
-    // Acquire pairs with the store in look_up_peer().
-    return atomic_load_explicit(&peers_of(comm)[rank], memory_order_acquire);
-}
-
 // These give null if memory has run out. A process that has no address is a peer that has failed.
 struct Peer *peer_of(ompi_proc_t *process);
 struct Peer *look_up_peer(ompi_communicator_t *comm, int rank);
 
 static inline struct Peer *peer_at(ompi_communicator_t *comm, int rank) {
-    struct Peer *peer = known_peer(comm, rank);
+    // Acquire pairs with the store in look_up_peer().
+    struct Peer *peer = atomic_load_explicit(&peers_of(comm)[rank], memory_order_acquire);
     return OPAL_LIKELY(peer != NULL) ? peer : look_up_peer(comm, rank);
 }
 

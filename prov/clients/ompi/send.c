@@ -18,8 +18,8 @@ static inline bool may_post_to(const struct Peer *peer) {
 enum { no_room_yet = -1, needs_request = -2 };
 
 static inline int inject(struct Layout layout, int rank, int tag, mca_pml_base_send_mode_t mode,
-                         const ompi_communicator_t *comm) {
-    struct Peer *peer = known_peer(comm, rank);
+                         ompi_communicator_t *comm) {
+    struct Peer *peer = peer_at(comm, rank);
     const size_t size = packed_size(layout);
     if (size > endpoint.inject_bytes || mode == MCA_PML_BASE_SEND_SYNCHRONOUS ||
         !is_contiguous(layout) || peer == NULL || !may_post_to(peer))
@@ -195,6 +195,9 @@ int send_nonblocking(const void *buffer, size_t count, ompi_datatype_t *type, in
         return MPI_ERR_NO_MEM;
     *handle = &request->base;
     start_send(request);
+    // Programs count on a short send to their own rank being complete at once, as in other layers.
+    if (rank == comm->c_my_rank && !OMPI_COMM_IS_INTER(comm))
+        progress();
     return OMPI_SUCCESS;
 }
 

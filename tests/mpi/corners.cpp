@@ -1,4 +1,4 @@
-// The corners of point-to-point MPI, each of which a layer such as our PML must handle for itself.
+// The corners of MPI that our PML, or our settings for Open MPI 4, must handle for themselves.
 
 #include "tests/mpi/check.hpp"
 
@@ -247,9 +247,8 @@ void displaced_and_empty(const World &world) {
     Ints in(4, -1);
     std::array types{type_at(&out[2]), type_at(&in[1]), every_other(0)};
     MPI_Status status;
-    for (int round = 0; round < 2; ++round) // a peer's first message takes another path
-        MPI_Sendrecv(MPI_BOTTOM, 1, types[0], world.next(), 0, MPI_BOTTOM, 1, types[1],
-                     world.previous(), 0, world.comm, &status);
+    MPI_Sendrecv(MPI_BOTTOM, 1, types[0], world.next(), 0, MPI_BOTTOM, 1, types[1],
+                 world.previous(), 0, world.comm, &status);
     const int first = 10 * world.previous();
     expect(in == Ints{-1, first + 2, first + 3, -1}, "the two ints in their place");
     MPI_Sendrecv(out.data(), 3, types[2], world.next(), 0, in.data(), 5, types[2], world.previous(),
@@ -284,6 +283,54 @@ void sends_to_a_stopped_rank(const World &world) {
         in.resize(count_of(status, MPI_INT));
         expect(in == counting(length(i), i), "messages in the order sent");
     }
+}
+
+void short_send_to_self(const World &world) {
+    for (const int count : {1, 100}) {
+        const Ints out = counting(count, 0);
+        Ints in(count);
+        MPI_Sendrecv(out.data(), count, MPI_INT, world.rank, 0, in.data(), count, MPI_INT,
+                     world.rank, 0, world.comm, MPI_STATUS_IGNORE); // connects
+        MPI_Request send = MPI_REQUEST_NULL;
+        MPI_Isend(out.data(), count, MPI_INT, world.rank, 0, world.comm, &send);
+        int done = 0;
+        MPI_Testall(1, &send, &done, MPI_STATUSES_IGNORE);
+        expect(done != 0, "the send to be complete at the first test");
+        MPI_Recv(in.data(), count, MPI_INT, world.rank, 0, world.comm, MPI_STATUS_IGNORE);
+    }
+}
+
+// Every rank tries to take the second word of the first rank's window, and one succeeds.
+void swap_once(MPI_Win window, MPI_Comm comm) {
+    const int64_t vacant = 0;
+    const int64_t taken = INT64_MAX;
+    int64_t seen = -1;
+    MPI_Barrier(comm);
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+    MPI_Compare_and_swap(&taken, &vacant, &seen, MPI_INT64_T, 0, 1, window);
+    MPI_Win_flush(0, window);
+    int winners = seen == vacant ? 1 : 0;
+    MPI_Compare_and_swap(&vacant, &vacant, &seen, MPI_INT64_T, 0, 1, window);
+    MPI_Win_unlock(0, window);
+    MPI_Allreduce(MPI_IN_PLACE, &winners, 1, MPI_INT, MPI_SUM, comm);
+    expect(winners == 1 && seen == taken, "one winner, whose word stays");
+    MPI_Win_free(&window);
+}
+
+// Open MPI reaches these windows by loads and stores.
+void swap_in_local_windows(const World &world) {
+    std::array<int64_t, 2> own{};
+    MPI_Win window = MPI_WIN_NULL;
+    for (MPI_Comm comm : {world.comm, MPI_COMM_SELF}) {
+        own = {};
+        MPI_Win_create(own.data(), sizeof own, sizeof own[0], MPI_INFO_NULL, comm, &window);
+        swap_once(window, comm);
+    }
+    expect(own[0] == 0 && own[1] == INT64_MAX, "the second word alone to change");
+    int64_t *shared = nullptr;
+    MPI_Win_allocate(sizeof own, sizeof own[0], MPI_INFO_NULL, world.comm, &shared, &window);
+    shared[1] = 0;
+    swap_once(window, world.comm);
 }
 
 // Each rank writes every so many ints, so the ranks must exchange them.
@@ -328,6 +375,8 @@ Cases corner_cases() {
             {"corner.truncate", truncated_with_gaps},
             {"corner.displaced", displaced_and_empty},
             {"corner.stopped", sends_to_a_stopped_rank},
+            {"corner.self", short_send_to_self},
+            {"corner.swap", swap_in_local_windows},
             {"corner.file", collective_file}};
 }
 

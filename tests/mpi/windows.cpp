@@ -141,6 +141,21 @@ void draw_tickets(const World &world, int threads) {
         expect(all[i] == static_cast<int64_t>(i), "each ticket once");
 }
 
+// Open MPI's transport over libfabric has no atomics for these operations.
+void accumulate_bits(const World &world) {
+    Window window(world, std::vector{0, 0});
+    const int bit = 1 << world.rank;
+    int before = -1;
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window.handle);
+    MPI_Accumulate(&bit, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_MAX, window.handle);
+    MPI_Fetch_and_op(&bit, &before, MPI_INT, 1, 1, MPI_BOR, window.handle);
+    MPI_Win_unlock(1, window.handle);
+    expect((before & bit) == 0, "this rank's bit to have been clear");
+    const std::vector<int> result = window.settled(world);
+    const int all = (1 << world.size) - 1;
+    expect(world.rank != 1 || result == std::vector{all / 2 + 1, all}, "the top bit, and all bits");
+}
+
 void compare_and_swap(const World &world) {
     const int vacant = -1;
     Window window(world, std::vector{vacant});
@@ -199,6 +214,7 @@ Cases window_cases() {
             {"window.post_start", post_and_start},
             {"window.lock", exclusive_lock},
             {"window.accumulate", accumulate_everywhere},
+            {"window.bits", accumulate_bits},
             {"window.fetch_and_op", [](const World &world) { draw_tickets(world, 1); }},
             {"window.compare_and_swap", compare_and_swap},
             {"window.strided", strided_request},

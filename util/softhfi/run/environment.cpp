@@ -34,6 +34,11 @@ Environment open_mpi_selection() {
         // In its default mode that btl cannot send, and a job that chooses ob1 would crash.
         {"OMPI_MCA_btl_ofi_mode", "2"},
         {"OMPI_MCA_osc", "sm,rdma"},
+        // Version 4's rdma component crashes in MPI_Compare_and_swap on a window that it has
+        // allocated within one host. This gives those to sm, whose priority is 100.
+        {"OMPI_MCA_osc_rdma_priority", "90"},
+        // It would also ask the btl for atomics other than sums and swaps, at which that aborts.
+        {"OMPI_MCA_osc_rdma_acc_use_amo", "0"},
     };
 }
 

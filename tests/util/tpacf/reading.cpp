@@ -104,6 +104,12 @@ constexpr std::array spellings{
     "\"name\" \"ra\" \"dec\"\n\"M 31\"\t187.5  -0.5 # near\n\"\" 345 12.25",
     "name ra dec\n\"M \"\"31\"\"\"  187.5 -0.5\n\"a\nb\" 345 12.25",
     "name,ra,dec\n\"stray,187.5,-0.5\n\"other,345,12.25\n",
+    "\"ra\" \"dec\"\n\"1\" 187.5 -0.5\n\"2\" 345 12.25\n",
+    "\"id\"\t\"dec\"\t\"ra\"\t\"name\"\n\"7\"\t1\t-0,5\t187,5\t\"a b\"\n\"3\"\t2\t12,25\t345\tNA\n",
+    "\"ra\",\"dec\",\"z\"\n\"1\",187.5,-0.5,\n\"2\",345,12.25,\n",
+    "id,ra,dec\n1,187.5,-0.5,\n2,345,12.25,\n",
+    "# declination, right ascension, redshift\n-0.5 187.5 1\n12.25 345 1\n",
+    "id Right Ascension (h) Declination\n1 12.5 -0.5\n2 23 12.25\n",
     "x y z ra dec\n1 2 3 187.5 -0.5\n4 5 6 345 12.25\n",
 };
 

@@ -31,8 +31,8 @@ Test(patches, are_equal_compact_and_the_same_in_any_order_of_rows) {
 }
 
 Test(survey, labels_are_numbered_alike_in_every_file) {
-    const MemoryFile galaxies("1 1 south\n2 2 10\n3 3 10\n");
-    const MemoryFile field("1 1 9\n2 2 10.0\n3 3 south\n");
+    const MemoryFile galaxies("1.5 1 south\n2 2 10\n3 3 10\n");
+    const MemoryFile field("1.5 1 9\n2 2 10.0\n3 3 south\n");
     Settings settings{.files = {{{galaxies.path()}, {field.path()}}}};
     settings.readings.fill({.patches = "3"});
     Survey survey(settings);

@@ -52,6 +52,53 @@ Test(layout, what_can_be_read_in_two_ways_names_the_option_that_settles_it) {
     }
 }
 
+Test(layout, an_index_is_never_taken_for_a_coordinate) {
+    const Reading second_and_third{.ra = "2", .dec = "3"};
+    for (const char *text :
+         {"0.000e+00 1.875e+02 -5.000e-01\n1.000e+00 3.450e+02 1.225e+01\n",
+          "1,0;187,5;-0,5\n2,0;345;12,25\n", "# ra dec\n1 187.5 -0.5\n2 345 12.25\n",
+          "#\tra\tdec\n1\t187.5\t-0.5\n2\t345\t12.25\n", "ra,dec,z\n1,187.5,-0.5,\n2,345,12.25,\n",
+          "1,187.5,-0.5\n,345,12.25\n", "NaN,187.5,-0.5\n2,345,12.25\n"}) {
+        expect_outcome(text, "may be an index or a part of an angle: give --ra and --dec");
+        expect_outcome(text, two_points, second_and_third);
+    }
+    for (const char *text : {"0,1,M 31,10.5,41.2\n1,2,M 32,10.6,40.8\n", "1,10.5,41.2\n2,10.6,\n",
+                             "12.0 30.0 0.5 10.0 0.0 0.0\n"})
+        expect_outcome(text, "may be an index or a part of an angle");
+    for (const char *text : {"M31 187.5 -0.5\nM32 345 12.25\n", "|187.5|-0.5|\n|345|12.25|\n"}) {
+        expect_outcome(text, "column 1 holds no angles: give --ra and --dec");
+        expect_outcome(text, two_points, second_and_third);
+    }
+    // Unless it is written as R writes it, the cell that has no name may as well be the last.
+    for (const char *text : {"  ra dec\n0 187.5 -0.5\n", "id ra dec\n1 18.5 -0.5 3\n",
+                             "id,ra,dec\n\"1\",\"18.5\",\"-0.5\",\"3\"\n"})
+        expect_outcome(text, "if they begin with an index, name it");
+}
+
+Test(layout, a_table_with_a_row_for_each_coordinate_is_refused) {
+    std::string ra = "187.5 -0.5";
+    std::string dec = "345 12.25";
+    for (int point = 0; point < 20; ++point) {
+        ra += " 10.5";
+        dec += " 20.5";
+    }
+    for (const char *head : {"", "# ra dec\n"}) {
+        const std::string text = fmt::format("{}{}\n{}\n", head, ra, dec);
+        expect_outcome(text, "each point may be a column: transpose it, or give --ra and --dec");
+        expect_outcome(text, two_points, {.ra = "1", .dec = "2"});
+    }
+}
+
+Test(layout, a_count_of_rows_and_columns_is_not_taken_for_a_point) {
+    std::string rows;
+    for (int row = 0; row < 12; ++row)
+        rows += "187.5 -0.5\n";
+    expect_outcome("12 2\n" + rows, "line 1 may count the rows and columns: give --skip-rows 1");
+    cr_expect_eq(read_string("12 2\n" + rows, {.skipped_lines = 1}).points.size(), 12U);
+    cr_expect_eq(read_string("12 2\n" + rows, {.header_line = no_header}).points.size(), 13U);
+    cr_expect_eq(read_string("50 2\n" + rows).points.size(), 13U);
+}
+
 Test(layout, a_columns_number_needs_a_delimiter_if_tabs_and_blanks_would_differ) {
     const char *const ids =
         "plate id\tl (deg)\tb (deg)\tz\n1 700\t187.5\t-.5\t1\n2 700\t345\t12.25\t1\n";

@@ -48,22 +48,34 @@ void take_units(const Line &line, const Reading &reading, TextLayout &layout) {
     }
 }
 
-// Without a header the first two columns are taken, unless they look like something else.
+// Where some column has no name, the coordinates are taken to come first, unless those columns look
+// like something else. numpy.savetxt gives even an index a fraction, so its value decides.
 void check_first_columns(const TextLayout &layout) {
-    bool whole = true;
-    bool unit_vectors = true;
-    for (const Line &row : layout.lines) {
-        const auto at = [&](size_t i) { return number_or_nan(row.cells[i], layout.decimal_mark); };
+    size_t rows = 0;
+    bool has_angles = false, has_third_value = false, whole = true, unit_vectors = layout.width > 2;
+    for (const Line &row : Lines(layout.lines).subspan(layout.first_row)) {
         if (!layout.is_full_row(row))
             continue;
-        if (!has_value(row, 2, layout))
-            return;
-        whole &= is_whole(row.cells[0]);
+        const auto at = [&](size_t i) {
+            return i < row.cells.size() ? number_or_nan(row.cells[i], layout.decimal_mark) : NAN;
+        };
+        ++rows;
+        has_angles |= has_value(row, 0, layout);
+        has_third_value |= row.values > 2;
+        whole &= at(0) == std::floor(at(0)) || !has_value(row, 0, layout) ||
+                 is_missing_value(row.cells[0]);
         unit_vectors &= is_unit_length(std::hypot(at(0), at(1), at(2)));
     }
-    if (whole)
-        fail("there is no header, and column 1 has only whole numbers, so it may be an index or a "
-             "part of an angle: give --ra and --dec, after joining any parts with colons");
+    if (rows <= 10 && layout.width > 10)
+        fail("it has {} columns but few rows, so each point may be a column: transpose it, or give "
+             "--ra and --dec their numbers",
+             layout.width);
+    if (!has_angles)
+        fail("column 1 holds no angles: give --ra and --dec their numbers");
+    if (whole && has_third_value)
+        fail("no header names every column, and column 1 has only whole numbers, so it may be an "
+             "index or a part of an angle: give --ra and --dec their numbers, after joining any "
+             "parts with colons");
     if (unit_vectors)
         fail("there is no header, and the first three columns are unit vectors: add the header "
              "\"x y z\", or give --ra and --dec");
@@ -117,9 +129,12 @@ TextLayout find_layout(std::string_view head, Reading reading, Catalogue &into) 
     if (!layout.header && reading.header_line.value_or(no_header) != no_header)
         fail("there is no header on line {}", *reading.header_line);
     if (row == lines.end())
-        fail("line {0} names {1} columns, but no row below it has {1} cells: give --delimiter, or "
+        fail("line {0} names {1} columns, but no row below it has {1} cells: {2}give --delimiter, "
+             "or "
              "--skip-rows {0} if it is a title",
-             lines[*layout.header].number, layout.width);
+             lines[*layout.header].number, layout.width,
+             lines.back().fits(layout.width + 1) ? "if they begin with an index, name it; else "
+                                                 : "");
     if (!units.empty() && units.size() != layout.width)
         fail("its ECSV header describes {} columns, but it has {}: give --skip-rows {} to read it "
              "as plain text",
@@ -139,9 +154,8 @@ TextLayout find_layout(std::string_view head, Reading reading, Catalogue &into) 
     for (size_t i = 0; i < units.size(); ++i)
         layout.columns.add_unit(i, units[i], reading);
     layout.first_row = read_preamble(above, *row, reading, layout);
-    if (layout.columns.named())
-        return layout;
-    if (!reading.header_line && starts_with_column_numbers(lines.subspan(layout.first_row))) {
+    if (!layout.columns.named() && !reading.header_line &&
+        starts_with_column_numbers(lines.subspan(layout.first_row))) {
         const uint64_t line = lines[layout.first_row++].number;
         report_bad_row(reading, fmt::format("line {}", line),
                        "this looks like pandas's numbers for the columns: give --skip-rows, or "
@@ -149,7 +163,10 @@ TextLayout find_layout(std::string_view head, Reading reading, Catalogue &into) 
                        into);
         ++into.rows_skipped;
     }
-    if (reading.ra.empty())
+    const bool lacks_name = layout.header ? row->all_cells > lines[*layout.header].all_cells
+                                          : layout.columns[layout.width - 1].title.empty();
+    const auto at = Selection::places_in(reading, layout.columns);
+    if (lacks_name && !parse_number(reading.ra) && at && std::min(at->ra, at->dec) == 0)
         check_first_columns(layout);
     return layout;
 }

@@ -5,6 +5,7 @@
 #include "util/tpacf/io/text_layout.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace softhfi::tpacf {
@@ -24,12 +25,28 @@ void split_comment(Line &line, char delimiter) {
     std::erase(line.cells, "and");
 }
 
-// Blanks may part a name from its unit, as in "RA (deg)".
-void join_units(std::vector<std::string> &cells) {
+// Blanks may part a name from its unit, as in "RA (deg)", or the words of "right ascension".
+void join_names(std::vector<std::string> &cells) {
     for (size_t i = cells.size(); i-- > 1;)
-        if (cells[i].find_first_of("([") == 0 && cells[i - 1].find_first_of("([") != 0)
+        if ((cells[i].find_first_of("([") == 0 && cells[i - 1].find_first_of("([") != 0) ||
+            (lower_case(cells[i - 1]) == "right" && lower_case(cells[i]).starts_with("ascension")))
             cells[i - 1] += " " + std::exchange(cells[i], "\n");
     std::erase(cells, "\n");
+}
+
+// R's write.table begins each row with its number, in quotes as no other number is, and gives that
+// column no cell in the header.
+void allow_for_row_names(Line &header, Lines below) {
+    const auto has_row_name = [&](const Line &line) {
+        return line.all_cells == header.all_cells + 1 && line.text.starts_with('"') &&
+               parse<uint64_t>(line.cells[0]) &&
+               std::cmp_less(std::ranges::count(line.text, '"'), 2 * line.cells.size());
+    };
+    auto rows = below | std::views::filter(&Line::is_row);
+    if (header.is_comment || rows.empty() || !std::ranges::all_of(rows, has_row_name))
+        return;
+    header.cells.emplace(header.cells.begin());
+    ++header.all_cells;
 }
 
 // The first lines under one delimiter.
@@ -51,6 +68,8 @@ struct Attempt : TextLayout {
             if (std::ranges::count(widths, one) > std::ranges::count(widths, width))
                 width = one;
         find_header(reading);
+        if (header)
+            allow_for_row_names(lines[*header], Lines(lines).subspan(*header + 1));
         if (header && !lines[*header].fits(width))
             width = lines[*header].cells.size();
     }
@@ -65,7 +84,7 @@ struct Attempt : TextLayout {
             (point ? points : commas) += point != comma && !line.is_comment ? 1 : 0;
         }
         if (line.is_comment || (delimiter == ' ' && line.values < 2))
-            join_units(line.cells);
+            join_names(line.cells);
         line.all_cells = line.cells.size();
         while (!line.cells.empty() && line.cells.back().empty())
             line.cells.pop_back();

@@ -43,6 +43,7 @@ public:
         if (layout_.stated_rows.value_or(catalogue_.rows_read()) != catalogue_.rows_read())
             fail("it begins with the count {}, but has {} rows: if it is whole, give --skip-rows",
                  *layout_.stated_rows, catalogue_.rows_read());
+        check_first_row();
         check_last_row();
         selection_.finish(catalogue_);
         return std::move(catalogue_);
@@ -101,6 +102,17 @@ private:
         catalogue_.append(chunk.rows);
         line_ += chunk.lines;
         unfinished_line_ = chunk.text.substr(chunk.text.find_last_of("\r\n") + 1);
+    }
+
+    // A count of rows and columns looks like a point. Only a short table could match by chance.
+    void check_first_row() const {
+        const Line &first = layout_.lines[layout_.first_row];
+        const uint64_t others = catalogue_.rows_read() - 1;
+        if (!layout_.header && !reading_.header_line && others >= 10 &&
+            first.cells == std::vector<std::string>{std::to_string(others), "2"})
+            fail("line {0} may count the rows and columns: give --skip-rows {0}, or --header none "
+                 "if it is a point",
+                 first.number);
     }
 
     // A file that was cut short within a number has no last line end, and too few digits there.

@@ -30,10 +30,27 @@ Test(edges, come_in_one_column_or_two) {
         cr_expect_throw(edges_in(text), Failure, "%s", text);
 }
 
+Test(edges, a_file_that_states_another_unit_is_refused) {
+    const auto outcome = [](const std::string &head, Unit unit) {
+        try {
+            return fmt::format("{}", read_edges(MemoryFile(head + "0.5\n1\n").path(), unit, {}));
+        } catch (const Failure &failure) {
+            return std::string(failure.what());
+        }
+    };
+    for (const char *head : {"theta [deg]\n", "# theta(degrees)\r\n", "\"theta_deg\"\n",
+                             "# datatype:\n# - {name: theta, unit: deg}\ntheta\n"}) {
+        cr_expect(outcome(head, arcminutes).find("give --unit deg") != std::string::npos, "%s",
+                  head);
+        cr_expect_eq(outcome(head, degrees), "[0.5, 1]", "%s", head);
+    }
+    cr_expect_eq(outcome("# converted from deg, as in figure (d)\n", arcminutes), "[0.5, 1]");
+}
+
 Test(edges, commas_that_could_be_read_in_two_ways_need_an_option) {
     const auto outcome = [](const char *text, std::optional<char> mark) {
         try {
-            return fmt::format("{}", read_edges(MemoryFile(text).path(), mark));
+            return fmt::format("{}", read_edges(MemoryFile(text).path(), degrees, mark));
         } catch (const Failure &failure) {
             return std::string(failure.what());
         }

@@ -21,6 +21,26 @@ bool is_edges_title(std::string line) {
     });
 }
 
+// A header may state the unit as in "theta [deg]", "theta_deg" or ECSV's "unit: deg". Prose is not
+// read, and nor are single letters such as (d).
+void check_stated_unit(std::string text, Unit unit) {
+    std::ranges::replace_if(
+        text, [](char c) { return std::string_view("#,;\"{}\t\n").find(c) != std::string::npos; },
+        ' ');
+    std::string_view before;
+    for (const std::string_view word : split(text, ' ')) {
+        const size_t mark = word.find_last_of("([_");
+        const std::string_view name = mark == word.npos   ? (before == "unit:" ? word : "")
+                                      : word[mark] == '_' ? word.substr(mark + 1)
+                                                          : unbracketed(word.substr(mark));
+        if (const auto stated = parse_unit(name);
+            stated && stated != unit && stated != hours && name.size() > 1)
+            fail("it says {0}, but --unit is {1}: give --unit {2}, or correct the file",
+                 excerpt(word), unit.name, stated->name);
+        before = word;
+    }
+}
+
 // The file, read in one way.
 struct EdgeList {
     EdgeList(std::string_view text, char delimiter, char decimal_mark) {
@@ -98,12 +118,14 @@ EdgeList choose_edges(std::string_view text) {
 
 } // namespace
 
-std::vector<double> read_edges(const std::string &path, std::optional<char> decimal_mark) {
+std::vector<double> read_edges(const std::string &path, Unit unit,
+                               std::optional<char> decimal_mark) {
     const TextStream stream(path);
     if (!stream.head_is_all())
         fail("this is too long for a list of edges");
     if (const auto format = foreign_format(stream.head()))
         fail("tpacf does not read {}: write the edges as text", *format);
+    check_stated_unit(std::string(stream.head()), unit);
     EdgeList list =
         decimal_mark ? list_edges(stream.head(), *decimal_mark) : choose_edges(stream.head());
     if (!list.fault.empty())

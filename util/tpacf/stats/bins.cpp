@@ -64,7 +64,7 @@ Bins Bins::linear(double low, double high, unsigned count, Unit unit) {
 
 Bins Bins::from_file(const std::string &path, Unit unit, std::optional<char> decimal_mark) {
     try {
-        return {read_edges(path, decimal_mark), unit};
+        return {read_edges(path, unit, decimal_mark), unit};
     } catch (const Failure &failure) {
         fail("{}: {}", path, failure.what());
     }

@@ -77,7 +77,8 @@ void check_first_columns(const TextLayout &layout) {
              "index or a part of an angle: give --ra and --dec their numbers, after joining any "
              "parts with colons");
     if (unit_vectors)
-        fail("there is no header, and the first three columns are unit vectors: add the header "
+        fail("no header names every column, and the first three columns are unit vectors: add the "
+             "header "
              "\"x y z\", or give --ra and --dec");
 }
 
@@ -130,8 +131,7 @@ TextLayout find_layout(std::string_view head, Reading reading, Catalogue &into) 
         fail("there is no header on line {}", *reading.header_line);
     if (row == lines.end())
         fail("line {0} names {1} columns, but no row below it has {1} cells: {2}give --delimiter, "
-             "or "
-             "--skip-rows {0} if it is a title",
+             "or --skip-rows {0} if it is a title",
              lines[*layout.header].number, layout.width,
              lines.back().fits(layout.width + 1) ? "if they begin with an index, name it; else "
                                                  : "");

@@ -35,7 +35,7 @@ void join_names(std::vector<std::string> &cells) {
 }
 
 // R's write.table begins each row with its number, in quotes as no other number is, and gives that
-// column no cell in the header.
+// column no cell in the header. Rows that only end with a delimiter are not taken for that.
 void allow_for_row_names(Line &header, Lines below) {
     const auto has_row_name = [&](const Line &line) {
         return line.all_cells == header.all_cells + 1 && line.text.starts_with('"') &&
@@ -43,7 +43,9 @@ void allow_for_row_names(Line &header, Lines below) {
                std::cmp_less(std::ranges::count(line.text, '"'), 2 * line.cells.size());
     };
     auto rows = below | std::views::filter(&Line::is_row);
-    if (header.is_comment || rows.empty() || !std::ranges::all_of(rows, has_row_name))
+    const auto fits = [&](const Line &line) { return line.fits(header.all_cells); };
+    if (header.is_comment || std::ranges::all_of(rows, fits) ||
+        !std::ranges::all_of(rows, has_row_name))
         return;
     header.cells.emplace(header.cells.begin());
     ++header.all_cells;

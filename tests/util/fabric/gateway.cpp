@@ -7,8 +7,8 @@
 namespace softhfi::fabric::test {
 namespace {
 
-constexpr Address first{INADDR_LOOPBACK, 1};
-constexpr Address second{INADDR_LOOPBACK, 2};
+const Address first{INADDR_LOOPBACK, 1};
+const Address second{INADDR_LOOPBACK, 2};
 constexpr const char *two_hosts = "topology = {kind = 'switch', hosts = 2}\n";
 
 struct Listener final : Gateway::Client {

@@ -29,6 +29,8 @@ public:
         virtual bool full_progress() noexcept = 0;
         // Arranges that new events wake the service thread, since nobody will poll for a while.
         virtual void arm_wakeups() noexcept = 0;
+        // When progress is next due if no news comes. Time::min() means that there is work now.
+        virtual Time next_deadline() noexcept { return Time::min(); }
         // Is called over and over as the process exits, until it returns true to say that it has
         // nothing more to deliver.
         virtual bool progress_exit() noexcept { return true; }

@@ -19,8 +19,7 @@ public:
 
     void watch(int fd) override;
     void watch_once(int fd) noexcept override;
-    // Like watch(), but an event also calls Gate::request_report().
-    void watch_report_requests(int fd);
+    void watch_report_requests(int fd) override;
     void forget(int fd) noexcept override;
     void wake_soon() noexcept override;
 

@@ -12,6 +12,8 @@ public:
     virtual void watch(int /*fd*/) {}
     // Asks for progress only the next time that it is readable.
     virtual void watch_once(int /*fd*/) noexcept {}
+    // Like watch(), but an event also calls Gate::request_report().
+    virtual void watch_report_requests(int /*fd*/) {}
     virtual void forget(int /*fd*/) noexcept {}
     // Asks for progress within milliseconds, because a timer is running.
     virtual void wake_soon() noexcept {}

@@ -9,7 +9,7 @@ Group Runner::join(psm::Engine &engine, const std::vector<Address> &members, siz
     for (const Address member : members) {
         group.next_tag = Nonces(group.next_tag ^ member.hash()).next();
         // A failure that has yet to be reported may have taken the member's part of this very join.
-        const psm::Peer *peer = engine.find(member);
+        const psm::Peer *peer = engine.peers.find(member);
         const bool unreported = peer != nullptr && (peer->gap || peer->failure.unreported != 0);
         group.members.push_back(
             {member, peer != nullptr ? peer->failures - (unreported ? 1 : 0) : 0});
@@ -59,14 +59,14 @@ bool Runner::Job::issue(psm::Engine &engine, const Schedule::Transfer &transfer)
         }
         if (transfer.sends) {
             const uint32_t options = psm::option::tagged | (error != 0 ? psm::option::has_data : 0);
-            started = engine.sender.send(peer, {entry, &sink, options, collective_context},
-                                         {entry.buffer, error != 0 ? 0 : entry.size}) == 0;
+            started = engine.send(peer, {entry, &sink, options, collective_context},
+                                  {entry.buffer, error != 0 ? 0 : entry.size}) == 0;
         } else {
-            psm::Inbox &inbox = engine.receiver.inbox(collective_context);
-            psm::Request &request = engine.stock.requests.make(entry, &sink, psm::option::tagged);
+            psm::Matcher &matcher = engine.receiver.matcher(collective_context);
+            psm::Request &request = engine.pool.requests.make(entry, &sink, psm::option::tagged);
             request.peer = peer.key;
             request.ignore = 0;
-            inbox.post(request);
+            matcher.post(request);
             started = true;
             if (pending == with_this) {
                 peer.departed = false; // a new endpoint may have that address now

@@ -34,9 +34,9 @@ Adapter::Adapter(AdapterSetup &hardware, Client &client)
                                               hardware.clock, counters_);
     if (!hardware.parameters.capture_directory.empty())
         egress_.capture.emplace(hardware.parameters.capture_directory, address_);
-    if (hardware.listener) {
-        fastboxes_.emplace(address_, std::move(hardware.listener), hardware.key, *hardware.topology,
-                           client, ingress_, counters_);
+    if (hardware.shm.listener) {
+        fastboxes_.emplace(address_, std::move(hardware.shm), hardware.key, hardware.clock, client,
+                           ingress_, counters_);
         ingress_.tids.keep_entries_in(fastboxes_->wire().port().tids);
         if (egress_.capture || hardware.parameters.faults.any())
             tapped_wire_ =

@@ -15,8 +15,7 @@ struct AdapterSetup {
     const Clock &clock;
     Waker &waker;
     Counters &counters;
-    Descriptor listener;                    // for the shm wire; empty: there is none
-    const Topology *topology = nullptr;     // for the shm wire
+    wire::ShmSetup shm;                     // with no listener, there is no shm wire
     std::unique_ptr<wire::PacketWire> wire; // null: no peers beyond the host
     Config config;
 };
@@ -85,6 +84,10 @@ public:
         return moved;
     }
 
+    // The adapter has no timers. This is true while it has work that no event will announce.
+    [[nodiscard]] bool has_work() const noexcept {
+        return sdma_busy_ || egress_.holding() || (fastboxes_ && fastboxes_->wire().retry_due());
+    }
     bool poll_wires() noexcept;
     // Asks the waker for progress when the next datagram comes.
     void watch_wire() noexcept;

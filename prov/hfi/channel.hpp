@@ -8,6 +8,17 @@
 
 namespace softhfi::hfi {
 
+// Sets the rate of a channel's SDMA packets.
+class Pacer {
+public:
+    // The most bytes that a burst should have now, or 0 if it must wait.
+    [[nodiscard]] virtual size_t allowance(Time now) const noexcept = 0;
+    virtual void on_burst(size_t bytes, Time now) noexcept = 0;
+
+protected:
+    ~Pacer() = default;
+};
+
 // What the adapter keeps for one peer. Packets go out by a fastbox or by a packet wire; a peer on
 // this host has both when its packets are captured or faulted, and the wire then runs over the
 // fastbox.
@@ -19,8 +30,7 @@ struct Channel {
 
     wire::PacketWire *wire = nullptr;
     wire::Path path;
-    Time pace{};       // the least time between two bursts of SDMA packets
-    Time not_before{}; // when the next burst may go
+    Pacer *pacer = nullptr; // null: SDMA sends as fast as the wire takes it
 
     bool hot = false;     // its header queue is polled directly
     bool ignored = false; // software has given it up, so nothing more is delivered

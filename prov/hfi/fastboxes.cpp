@@ -4,9 +4,9 @@
 
 namespace softhfi::hfi {
 
-Fastboxes::Fastboxes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
+Fastboxes::Fastboxes(Address name, wire::ShmSetup setup, const JobKey &key, const Clock &clock,
                      Client &client, Ingress &ingress, Counters &counters)
-    : wire_(name, std::move(listener), key, topology), port_(wire_.port()), client_(client),
+    : wire_(name, std::move(setup), key, clock), port_(wire_.port()), client_(client),
       ingress_(ingress), counters_(counters), pool_(port_) {
     // Connecting and disconnecting must not fail half way for want of memory. Each entry of `held_`
     // has at least one buffer.

@@ -13,7 +13,7 @@ namespace softhfi::hfi {
 // and the slow sweep finds what it wrote.
 class Fastboxes final : wire::ShmWire::Listener {
 public:
-    Fastboxes(Address name, Descriptor listener, const JobKey &key, const Topology &topology,
+    Fastboxes(Address name, wire::ShmSetup setup, const JobKey &key, const Clock &clock,
               Client &client, Ingress &ingress, Counters &counters);
 
     [[nodiscard]] const wire::ShmWire &wire() const noexcept { return wire_; }

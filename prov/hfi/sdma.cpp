@@ -13,7 +13,6 @@ using Status = SdmaCompletion::Status;
 using Ownership = wire::ChunkOwner::State;
 
 constexpr size_t burst_bytes = 65507; // what UDP takes in one call
-constexpr size_t paced_burst_packets = 2;
 
 Header expected_header(const SdmaRequest &request, uint32_t offset, uint32_t sequence,
                        size_t size) noexcept {
@@ -155,36 +154,36 @@ SdmaEngine::Step SdmaEngine::pull(SdmaRequest &request) noexcept {
 
 SdmaEngine::Step SdmaEngine::stream(SdmaRequest &request) noexcept {
     Channel &channel = *request.channel;
-    if (channel.pace > Time{} && clock_.now() < channel.not_before)
+    const Time now = channel.pacer != nullptr ? clock_.now() : Time{};
+    const size_t allowance = channel.pacer != nullptr ? channel.pacer->allowance(now) : SIZE_MAX;
+    if (allowance == 0)
         return Step::blocked;
-    const size_t described = describe_burst(request);
+    const size_t described = describe_burst(request, std::min(allowance, burst_bytes));
     const size_t sent = launch_burst(channel);
     request.refused = false;
     if (sent < described)
         described_[sent].request->refused = true;
     if (sent == 0)
         return Step::blocked;
-    if (channel.pace > Time{})
-        channel.not_before = clock_.now() + channel.pace;
     counters_.sdma_packets += sent;
+    size_t bytes = 0;
     for (const auto &[owner, end] : std::span(described_).first(sent)) {
-        owner->offset = end;
+        bytes += end - std::exchange(owner->offset, end);
         ++owner->sequence;
         if (end == owner->chunk.size)
             complete(*owner, Status::moved);
     }
+    if (channel.pacer != nullptr)
+        channel.pacer->on_burst(bytes, now);
     return Step::moved;
 }
 
 // The driver's half. Returns how many packets it described. A burst runs on into the channel's next
 // chunk, since the end of a chunk would otherwise cost a system call of its own.
-size_t SdmaEngine::describe_burst(SdmaRequest &first) noexcept {
+size_t SdmaEngine::describe_burst(SdmaRequest &first, size_t most_bytes) noexcept {
     const Channel &channel = *first.channel;
-    const size_t most =
-        first.refused ? 1
-        : channel.pace > Time{}
-            ? paced_burst_packets
-            : std::min(most_burst_packets, burst_bytes / (channel.max_payload() + overhead_bytes));
+    const size_t fitting = most_bytes / (channel.max_payload() + overhead_bytes);
+    const size_t most = first.refused ? 1 : std::clamp<size_t>(fitting, 1, most_burst_packets);
     size_t count = 0;
     size_t chunks = completions.room();
     for (SdmaRequest *request = &first; chunks > 0 && describe(*request, count, most); --chunks) {

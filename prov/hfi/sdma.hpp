@@ -75,7 +75,7 @@ private:
     Step announce(SdmaRequest &request) noexcept;
     Step pull(SdmaRequest &request) noexcept;
     Step stream(SdmaRequest &request) noexcept;
-    size_t describe_burst(SdmaRequest &first) noexcept;
+    size_t describe_burst(SdmaRequest &first, size_t most_bytes) noexcept;
     bool describe(SdmaRequest &request, size_t &count, size_t most) noexcept;
     size_t launch_burst(Channel &channel) noexcept;
     void complete(SdmaRequest &request, SdmaCompletion::Status status) noexcept;

@@ -190,7 +190,7 @@ ssize_t post_atomic(Endpoint &endpoint, const AtomicCall &call, uint64_t flags,
                        silent};
     return start(endpoint, details, deferral, [buffers, targets](Endpoint &from, const Call &now) {
         const auto [peer, operation] = resolve_call(from, now);
-        return from.engine->initiator.atomic(peer, operation, buffers, targets.all());
+        return from.engine->atomic(peer, operation, buffers, targets.all());
     });
 }
 

@@ -76,8 +76,8 @@ int defer(Endpoint &endpoint, Call call, const Deferral *deferral, Step step) {
                 return status == 0;
             failure = -status; // the call that queued it has returned
         }
-        return endpoint.domain->stock.try_finish({call.context, call.kind}, sink_of(endpoint, call),
-                                                 0, failure);
+        return endpoint.domain->pool.try_finish({call.context, call.kind}, sink_of(endpoint, call),
+                                                0, failure);
     };
     when.trigger->defer(when.threshold, {&endpoint, when.name, std::move(attempt)});
     endpoint.domain->progress();

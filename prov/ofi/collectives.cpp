@@ -58,11 +58,11 @@ int begin_collective(Endpoint &endpoint, const Call &call, const Arguments &argu
                  (!gets || arguments.result != nullptr)),
             FI_EINVAL, "a buffer is null");
 
-    psm::Stock &stock = endpoint.domain->stock;
-    const auto report = [&stock, &sink, call,
+    psm::RequestPool &pool = endpoint.domain->pool;
+    const auto report = [&pool, &sink, call,
                          options = endpoint.options_for(call.role, call.flags) &
                                    psm::option::report](int error) {
-        return stock.try_finish({call.context, call.kind}, sink, options, error);
+        return pool.try_finish({call.context, call.kind}, sink, options, error);
     };
     const coll::Call what{arguments.kind,
                           arguments.data,

@@ -101,7 +101,7 @@ std::string explanation(const psm::Request &request) {
 } // namespace
 
 CompletionQueue::CompletionQueue(Domain &parent, fi_cq_attr *attributes, void *context)
-    : handle(*this, FI_CLASS_CQ, context), domain(parent),
+    : Waitable(parent.host), handle(*this, FI_CLASS_CQ, context), domain(parent),
       has_threshold_(attributes != nullptr && attributes->wait_cond == FI_CQ_COND_THRESHOLD) {
     require(attributes != nullptr, FI_EINVAL, "a completion queue needs attributes");
     require((attributes->flags & ~FI_AFFINITY) == 0, FI_EBADFLAGS,
@@ -122,7 +122,7 @@ CompletionQueue::~CompletionQueue() {
     const ControlLock lock(domain->gate);
     domain->forget(&queue);
     while (!queue.entries.empty())
-        domain->stock.requests.destroy(queue.entries.pop_front());
+        domain->pool.requests.destroy(queue.entries.pop_front());
 }
 
 void CompletionQueue::reserve_place() {
@@ -153,20 +153,20 @@ void CompletionQueue::post(void *context, uint64_t flags, int error, const char 
 // its text in its Extra.
 void CompletionQueue::merge_posted() noexcept {
     const std::lock_guard lock(posting_);
-    psm::Stock &stock = domain->stock;
+    psm::RequestPool &pool = domain->pool;
     auto next = posted_.begin();
     try {
         for (; next != posted_.end(); ++next) {
             psm::Request &request =
-                stock.requests.make(psm::Completion{next->context, next->flags}, nullptr, 0U);
+                pool.requests.make(psm::Completion{next->context, next->flags}, nullptr, 0U);
             request.error = next->error;
             if (const Bytes text = std::as_bytes(std::span(next->text)); !text.empty())
-                stock.prepare(request,
-                              [&] { request.more().bytes.assign(text.begin(), text.end()); });
+                pool.prepare(request,
+                             [&] { request.more().bytes.assign(text.begin(), text.end()); });
             queue.entries.push_back(request);
         }
     } catch (const std::bad_alloc &) {
-        domain->service.wake_soon();
+        domain->service->wake_soon();
     }
     posted_.erase(posted_.begin(), next);
     has_posted_ = !posted_.empty();
@@ -186,7 +186,7 @@ ssize_t CompletionQueue::take_error(fi_cq_err_entry &into) {
     if (const MutableBytes given = error_data_.give(into, bytes, domain->fabric->version);
         !given.empty())
         given.back() = {}; // text that was cut short still ends
-    domain->stock.requests.destroy(queue.entries.pop_front());
+    domain->pool.requests.destroy(queue.entries.pop_front());
     return 1;
 }
 

@@ -28,7 +28,7 @@ public:
             merge_posted();
         if (queue.entries.empty())
             return -FI_EAGAIN;
-        Pool<psm::Request> &requests = domain->stock.requests;
+        Pool<psm::Request> &requests = domain->pool.requests;
         size_t taken = 0;
         auto next = queue.entries.begin();
         for (; taken < count && next != queue.entries.end() && (*next).error == 0;

@@ -1,6 +1,5 @@
 #include "prov/ofi/connection.hpp"
 
-#include "prov/base/random.hpp"
 #include "prov/ofi/calls.hpp"
 #include "prov/ofi/limits.hpp"
 #include "prov/ofi/naming.hpp"
@@ -82,7 +81,7 @@ void send_note(psm::Engine &engine, Address to, const Note &note, Bytes data,
                const psm::Sink &sink) {
     std::vector<std::byte> text;
     append(text, bytes_of(note), data);
-    const int status = engine.initiator.note(engine.peer(to), {.sink = &sink}, text);
+    const int status = engine.note(engine.peer(to), {.sink = &sink}, text);
     require(status == 0, -status, "too much is queued for that peer");
     engine.waker.wake_soon();
 }
@@ -104,7 +103,7 @@ void Connection::inherit(fid &handle) {
 }
 
 void Connection::listen() noexcept {
-    endpoint_.engine->observer = this;
+    endpoint_.engine->set_observer(this);
     endpoint_.domain->enable_auto_progress();
 }
 
@@ -122,7 +121,7 @@ void Connection::connect(std::optional<Address> listener, Bytes data) {
     require(listener || peer_name_, FI_EINVAL, "there is no address to connect to");
     prepare(State::fresh);
     peer_name_ = listener ? listener : peer_name_;
-    token_ = random_token();
+    token_ = endpoint_.domain->host.random();
     endpoint_.engine->peer(*peer_name_).bound = true;
     state_ = State::connecting;
     try {
@@ -153,9 +152,9 @@ void Connection::shut_down() {
         const ControlLock lock(endpoint_.domain->gate);
         require(peer_ != nullptr, FI_ENOTCONN, "the endpoint is not connected");
         endpoint_.core->peers.clear();
-        if (!endpoint_.shares_inbox())
-            endpoint_.inbox->discard_posted();
-        if (!sent_shutdown_ && peer_->state != psm::Peer::State::idle)
+        if (!endpoint_.shares_matcher())
+            endpoint_.matcher->discard_posted();
+        if (!sent_shutdown_ && !peer_->closed())
             send_note(*endpoint_.engine, peer_->address(),
                       {.kind = Note::Kind::shutdown, .token = token_}, {}, sink_);
         sent_shutdown_ = true;
@@ -163,7 +162,8 @@ void Connection::shut_down() {
     if (endpoint_.wait_until_idle())
         return;
     const ControlLock lock(endpoint_.domain->gate);
-    endpoint_.engine->lose(*peer_, ECANCELED, "did not take what was sent before the shutdown");
+    endpoint_.engine->transport.end(*peer_, ECANCELED,
+                                    "did not take what was sent before the shutdown");
 }
 
 void Connection::abandon() {

@@ -38,7 +38,7 @@ constinit fi_ops_cntr counter_ops{
 } // namespace
 
 Counter::Counter(Domain &parent, const fi_cntr_attr *attributes, void *context)
-    : handle(*this, FI_CLASS_CNTR, context), domain(parent) {
+    : Waitable(parent.host), handle(*this, FI_CLASS_CNTR, context), domain(parent) {
     handle.fid.ops = &counter_ops;
     const fi_cntr_attr given = attributes != nullptr ? *attributes : fi_cntr_attr{};
     require(given.events == FI_CNTR_EVENTS_COMP, FI_ENOSYS, "a counter counts only completions");

@@ -7,7 +7,6 @@
 #include "prov/ofi/sets.hpp"
 
 #include <bit>
-#include <thread>
 
 namespace softhfi::ofi {
 namespace {
@@ -21,8 +20,6 @@ constexpr uint64_t polls_if_others_wait = 4;
 constexpr uint64_t polls_if_alone = 512;
 constexpr Time yield_that_switched = 2us;
 constexpr int most_polls_a_read = 4;
-
-constinit std::atomic<size_t> domains_in_use{0}; // each probably has a thread that polls it
 
 int open_endpoint(fid_domain *domain, fi_info *info, fid_ep **endpoint, uint64_t flags,
                   void *context) noexcept {
@@ -68,7 +65,7 @@ constinit fi_ops_domain domain_ops{
 } // namespace
 
 Domain::Domain(Fabric &parent, const fi_info *info, void *context)
-    : handle(*this, FI_CLASS_DOMAIN, context), fabric(parent),
+    : handle(*this, FI_CLASS_DOMAIN, context), fabric(parent), host(parent.host),
       attributes(accept_info(info, parent.version)),
       gate(*this,
            attributes->domain_attr->threading == FI_THREAD_DOMAIN ? Locking::none : Locking::spin) {
@@ -111,8 +108,8 @@ void Domain::reserve_for_core() {
 }
 
 void Domain::add(EndpointCore &core) noexcept {
-    domains_in_use += cores_.empty() ? 1 : 0;
-    monitor_.open(service);
+    host.domains_in_use += cores_.empty() ? 1 : 0;
+    monitor_.open(host, *service);
     cores_.push_back(&core);
     polled_.add(core.poll_entry, *core.engine());
     choose_only_engine();
@@ -123,16 +120,18 @@ void Domain::remove(EndpointCore &core) noexcept {
     polled_.remove(core.poll_entry);
     choose_only_engine();
     std::erase(cores_, &core);
-    domains_in_use -= cores_.empty() ? 1 : 0;
+    host.domains_in_use -= cores_.empty() ? 1 : 0;
 }
 
 const Topology &Domain::topology() {
-    return topology_ ? *topology_ : topology_.emplace();
+    if (!topology_)
+        topology_ = host.topology();
+    return *topology_;
 }
 
 void Domain::enable_auto_progress() noexcept {
     gate.enable_auto_progress();
-    service.wake_soon();
+    service->wake_soon();
 }
 
 const psm::Sink &Domain::sink_for(psm::CompletionQueue *queue, psm::CompletionHandler *handler) {
@@ -152,7 +151,7 @@ void Domain::forget(const void *queue_or_handler) noexcept {
 void Domain::mark_work_pending() noexcept {
     has_pending_work_ = true;
     choose_only_engine();
-    service.wake_soon();
+    service->wake_soon();
 }
 
 void Domain::cancel(coll::Triggers::Queue work) noexcept {
@@ -186,12 +185,16 @@ bool Domain::run_pending_work() noexcept {
 bool Domain::full_progress() noexcept {
     const bool moved = polled_.full_progress();
     if (gate.take_report_request()) [[unlikely]] {
-        monitor_.answer(cores_);
+        monitor_.answer(cores_, host.now());
         for (const EndpointCore *core : cores_)
             core->answer_stop_probes();
     }
     update_crowding();
     return (has_pending_work_ && run_pending_work()) || moved;
+}
+
+Time Domain::next_deadline() noexcept {
+    return has_pending_work_ ? Time::min() : polled_.next_deadline();
 }
 
 bool Domain::progress_exit() noexcept {
@@ -205,13 +208,14 @@ void Domain::arm_wakeups() noexcept {
     for (const PollList::Entry &entry : polled_.awake())
         entry.engine->arm_wakeups(gate.auto_progress());
     if ((has_pending_work_ && (run_pending_work() || triggers.any_due())) || polled_.soon_due())
-        service.wake_soon();
+        service->wake_soon();
 }
 
 void Domain::update_crowding() noexcept {
-    crowded_ = topology_ && (topology_->scarce() || domains_in_use > topology_->allowed_cpus());
+    crowded_ =
+        topology_ && (topology_->scarce() || host.domains_in_use > topology_->allowed_cpus());
     for (const PollList::Entry &entry : polled_.awake())
-        crowded_ |= entry.engine->crowded();
+        crowded_ |= entry.engine->transport.crowded();
 }
 
 // A caller that finds no completion may yield its core, so this polls again while anything moves.
@@ -233,11 +237,11 @@ bool Domain::count_poll(bool productive) noexcept {
 }
 
 void Domain::yield() noexcept {
-    const Time start = SteadyClock().now();
-    sched_yield();
-    polls_before_yield_.store(
-        SteadyClock().now() - start > yield_that_switched ? polls_if_others_wait : polls_if_alone,
-        std::memory_order_relaxed);
+    const Time start = host.now();
+    host.yield();
+    polls_before_yield_.store(host.now() - start > yield_that_switched ? polls_if_others_wait
+                                                                       : polls_if_alone,
+                              std::memory_order_relaxed);
 }
 
 Waitable::State Domain::check(bool to_sleep, const std::function<bool()> &is_ready) {
@@ -248,7 +252,7 @@ Waitable::State Domain::check(bool to_sleep, const std::function<bool()> &is_rea
                                              : Waitable::State::idle;
     if (state == Waitable::State::idle && to_sleep) {
         // The service thread must poll once more, since a sender may have written just now.
-        service.wake_soon();
+        service->wake_soon();
         gate.leave_to_sleep();
         return state;
     }
@@ -262,8 +266,8 @@ Waitable::State Domain::check(bool to_sleep, const std::function<bool()> &is_rea
 bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
     constexpr Time spin_time = 200us;
     constexpr Time longest_step = 20ms; // a longer step means that this process was stopped
-    auto step = [before = SteadyClock().now(), longest_step]() mutable {
-        const Time now = SteadyClock().now();
+    auto step = [this, before = host.now(), longest_step]() mutable {
+        const Time now = host.now();
         return std::min(now - std::exchange(before, now), longest_step);
     };
     for (Time waited{}; waited < limit; waited += step()) {
@@ -274,7 +278,7 @@ bool Domain::progress_until(Time limit, const std::function<bool()> &done) {
             if (full_progress())
                 continue;
         }
-        std::this_thread::sleep_for(waited < spin_time ? 0us : 50us);
+        host.wait_until(host.now() + (waited < spin_time ? 0us : 50us));
     }
     return false;
 }

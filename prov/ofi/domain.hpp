@@ -1,7 +1,5 @@
 #pragma once
 
-#include "prov/base/service_thread.hpp"
-#include "prov/base/topology.hpp"
 #include "prov/coll/triggers.hpp"
 #include "prov/ofi/event_queue.hpp"
 #include "prov/ofi/monitor.hpp"
@@ -53,9 +51,10 @@ public:
 
     Handle<fid_domain> handle;
     const Held<Fabric> fabric;
+    Host &host;
     const Info attributes;
     Gate gate;
-    psm::Stock stock;
+    psm::RequestPool pool;
     psm::MemoryRegions regions;
     uint64_t last_key = 0; // the last memory region key that we chose
     coll::Triggers triggers;
@@ -68,6 +67,7 @@ private:
     void open_ops(const char *name, uint64_t flags, void **ops) override;
     bool full_progress() noexcept override;
     void arm_wakeups() noexcept override;
+    Time next_deadline() noexcept override;
     bool progress_exit() noexcept override;
     bool progress_all() noexcept;
     bool progress_when_crowded(const psm::CompletionQueue &awaited) noexcept;
@@ -77,18 +77,18 @@ private:
     void update_crowding() noexcept;
 
     psm::Engine *only_engine_ = nullptr; // set while it is all that needs progress
-    PollList polled_;
+    PollList polled_{host};
     bool has_pending_work_ = false;
     bool crowded_ = false;
     uint64_t idle_polls_ = 0;
     std::atomic<uint64_t> polls_before_yield_{0}; // idle polls before a yield
     std::vector<EndpointCore *> cores_;
-    std::optional<Topology> topology_;
+    std::shared_ptr<const Topology> topology_;
     std::list<psm::Sink> sinks_;
     Monitor monitor_;
 
 public:
-    Service service{gate}; // last, since it calls full_progress()
+    const std::unique_ptr<Waker> service = host.serve(gate); // last, since it calls full_progress()
 };
 
 } // namespace softhfi::ofi

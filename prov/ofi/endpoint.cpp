@@ -129,12 +129,12 @@ Endpoint::Endpoint(Endpoint &scalable, size_t fid_class, int index,
 
 Endpoint::Endpoint(Domain &parent, const fi_rx_attr *attributes, void *context)
     : handle(*this, FI_CLASS_SRX_CTX, context), domain(parent),
-      shared_inbox_(std::make_unique<psm::Inbox>(parent.stock)) {
+      shared_matcher_(std::make_unique<psm::Matcher>(parent.pool)) {
     set_up(*parent.attributes);
     if (attributes != nullptr)
         set_default_flags(0, attributes->op_flags);
     directed = ((attributes != nullptr ? attributes->caps : caps_) & FI_DIRECTED_RECV) != 0;
-    inbox = shared_inbox_.get();
+    matcher = shared_matcher_.get();
     sinks[receive] = &shared_sink_;
 }
 
@@ -152,7 +152,7 @@ Endpoint::Endpoint(Endpoint &original, uint64_t flags)
 void Endpoint::follow(const Endpoint &original) noexcept {
     peers = original.peers;
     engine = original.engine;
-    inbox = original.inbox;
+    matcher = original.matcher;
     address_mask = original.address_mask;
     directed = original.directed;
     sinks = original.sinks;
@@ -193,7 +193,7 @@ uint32_t Endpoint::options_for(Role role, uint64_t flags) const noexcept {
                                 ? when(FI_COMPLETION, option::report)
                                 : option::report;
     if (role == receive)
-        return report | when(FI_MULTI_RECV, option::multi) | (shared_inbox_ ? option::shared : 0);
+        return report | when(FI_MULTI_RECV, option::multi) | (shared_matcher_ ? option::shared : 0);
     const uint64_t kept_by_waiting = role == write  ? orders_after_write
                                      : role == read ? orders_after_read
                                                     : 0;
@@ -210,8 +210,8 @@ void Endpoint::close() {
         const ControlLock lock(domain->gate);
         dropped = domain->triggers.take(
             [&](const void *, const coll::Work &work) { return work.owner == this; });
-        if (inbox != nullptr && !shared_receive_ && !own_core_ && !original_)
-            inbox->discard_posted();
+        if (matcher != nullptr && !shared_receive_ && !own_core_ && !original_)
+            matcher->discard_posted();
     }
     try {
         if (own_core_)
@@ -251,7 +251,7 @@ Endpoint::~Endpoint() {
     if (own_core_)
         own_core_->stop();
     own_core_ = nullptr;
-    shared_inbox_ = nullptr;
+    shared_matcher_ = nullptr;
     if (shared_receive_) {
         std::erase(shared_receive_->sharers_, this);
         shared_receive_->follow_first_sharer();
@@ -289,7 +289,7 @@ void Endpoint::set_flags_of_side(uint64_t flags) {
 
 ssize_t Endpoint::cancel(void *context) {
     const GateLock lock(domain->gate);
-    if (inbox != nullptr && inbox->cancel(context))
+    if (matcher != nullptr && matcher->cancel(context))
         return 0;
     coll::Triggers::Queue cancelled =
         domain->triggers.take([&](const void *, const coll::Work &work) {
@@ -313,8 +313,8 @@ void Endpoint::set_option(int name, const void *value, size_t size) {
             "FI_OPT_MIN_MULTI_RECV is a size_t");
     const ControlLock lock(domain->gate);
     std::memcpy(&min_multi_recv_, value, size);
-    if (inbox != nullptr)
-        inbox->least_multi_room = min_multi_recv_;
+    if (matcher != nullptr)
+        matcher->least_multi_room = min_multi_recv_;
 }
 
 } // namespace softhfi::ofi

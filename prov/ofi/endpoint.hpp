@@ -25,7 +25,7 @@ public:
 //   scalable endpoint      an EndpointCore only
 //   transmit context       the sending side, on its parent's core
 //   receive context        the receiving side, on one of that core's contexts
-//   shared receive context the receiving side, with an inbox that several cores feed
+//   shared receive context the receiving side, with a matcher that several cores feed
 //
 // An alias is a second fid_ep with other default flags.
 class Endpoint final : public Object {
@@ -44,7 +44,7 @@ public:
     void enable(); // needs the gate
     // Waits, for a bounded time, until no transfer uses a buffer that was given to this endpoint.
     bool wait_until_idle();
-    [[nodiscard]] bool shares_inbox() const noexcept { return bool(shared_receive_); }
+    [[nodiscard]] bool shares_matcher() const noexcept { return bool(shared_receive_); }
     ssize_t cancel(void *context);
     void get_option(int name, void *value, size_t *size) const;
     void set_option(int name, const void *value, size_t size);
@@ -52,11 +52,11 @@ public:
     Handle<fid_ep> handle;
     const Held<Domain> domain;
 
-    // The fields that the fast paths read. `peers` is empty, and `inbox` null, unless they may be
+    // The fields that the fast paths read. `peers` is empty, and `matcher` null, unless they may be
     // used.
     const std::vector<psm::Peer *> *peers = &no_peers();
     psm::Engine *engine = nullptr;
-    psm::Inbox *inbox = nullptr;
+    psm::Matcher *matcher = nullptr;
     uint64_t address_mask = ~uint64_t{0}; // 0 when connected, which makes every address index 0
     bool directed = false;
     bool by_trigger = false;   // FI_TRIGGER is among the default flags
@@ -124,7 +124,7 @@ private:
     Held<Endpoint> shared_receive_;
     std::vector<Endpoint *> sharers_; // of a shared receive context
     psm::Sink shared_sink_;
-    std::unique_ptr<psm::Inbox> shared_inbox_;
+    std::unique_ptr<psm::Matcher> shared_matcher_;
     std::unique_ptr<EndpointCore> own_core_;
 };
 

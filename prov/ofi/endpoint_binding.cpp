@@ -46,7 +46,7 @@ void Endpoint::bind(fid &other, uint64_t flags) {
     else if (auto *transmit = as<SharedTransmit>(&other))
         shared_transmit_ = Held(of_our_domain(transmit));
     else if (auto *shared = as<Endpoint>(&other);
-             shared != nullptr && shared->shared_inbox_ && fid_class() == FI_CLASS_EP)
+             shared != nullptr && shared->shared_matcher_ && fid_class() == FI_CLASS_EP)
         shared_receive_ = Held(of_our_domain(shared));
     else
         throw Error(FI_EINVAL, "that cannot be bound to this endpoint");
@@ -97,7 +97,7 @@ void Endpoint::inherit_bindings(const Endpoint &parent) {
 }
 
 void Endpoint::enable() {
-    if (enabled_ || shared_inbox_)
+    if (enabled_ || shared_matcher_)
         return;
     if (scalable_)
         inherit_bindings(*scalable_);
@@ -141,13 +141,13 @@ void Endpoint::enable_receiving() {
                                         counters_[remote_write].get(),
                                         counters_[remote_read].get()};
     if (shared_receive_) {
-        engine->receiver.share(index_, *shared_receive_->inbox, *sinks[receive]);
+        engine->receiver.share(index_, *shared_receive_->matcher, *sinks[receive]);
         shared_receive_->sharers_.push_back(this);
         shared_receive_->follow_first_sharer();
     } else {
-        engine->receiver.inbox(index_).least_multi_room = min_multi_recv_;
+        engine->receiver.matcher(index_).least_multi_room = min_multi_recv_;
     }
-    inbox = &engine->receiver.inbox(index_);
+    matcher = &engine->receiver.matcher(index_);
     directed = (caps_ & FI_DIRECTED_RECV) != 0;
 }
 

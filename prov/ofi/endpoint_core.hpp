@@ -2,24 +2,16 @@
 
 #include "prov/base/statistics.hpp"
 #include "prov/coll/runner.hpp"
+#include "prov/ofi/host.hpp"
 #include "prov/ofi/object.hpp"
 #include "prov/ofi/poll_list.hpp"
-#include "prov/wire/udp_wire.hpp"
+
+#include <deque>
 
 namespace softhfi::ofi {
 
 class AddressVector;
 class Domain;
-
-// The sockets that reserve an endpoint's address: its UDP port, the local socket to which peers on
-// this host connect, and the TCP port on which the others find out that it is stopped.
-struct BoundAddress {
-    BoundAddress(Address wanted, const Parameters &parameters);
-
-    wire::BoundPort port;
-    Descriptor listener;
-    Descriptor stop_listener; // may be empty
-};
 
 // An address and the protocol engine that serves it. An endpoint has one core, and the contexts of
 // a scalable endpoint share one. Every function except drain_and_disconnect() needs the domain's
@@ -32,10 +24,12 @@ public:
     EndpointCore &operator=(const EndpointCore &) = delete;
     ~EndpointCore();
 
-    [[nodiscard]] Address address() const noexcept { return bound_.port.address; }
+    [[nodiscard]] Address address() const noexcept { return reservation_->address(); }
     // These three must come before enable().
     void rename(Address wanted);
-    void swap_addresses(EndpointCore &other) noexcept { std::swap(bound_, other.bound_); }
+    void swap_addresses(EndpointCore &other) noexcept {
+        std::swap(reservation_, other.reservation_);
+    }
     void bind(AddressVector &vector);
     [[nodiscard]] AddressVector *vector() const noexcept { return vector_; }
 
@@ -47,7 +41,7 @@ public:
     void forget_peer(uint64_t index) noexcept;
     // Runs the engine's timers and sockets, and forgets unconnected peers that have no index.
     bool full_progress() noexcept;
-    void answer_stop_probes() const noexcept;
+    void answer_stop_probes() const noexcept { reservation_->answer_stop_probes(); }
     bool progress_exit() noexcept; // as psm::Engine's, and then writes the last counters
 
     // Delivers the outstanding sends, for a bounded time, and disconnects from the peers. Throws,
@@ -67,12 +61,11 @@ private:
     Parameters parameters_; // a copy, since a modelled clock changes the timeout
     uint32_t traffic_class_;
     JobKey key_;
-    BoundAddress bound_;
+    std::unique_ptr<Reservation> reservation_;
     AddressVector *vector_ = nullptr;
     Counters counters_;
     std::optional<StatisticsLine> statistics_; // from enable() on
     bool exited_ = false;
-    SteadyClock clock_;
     std::unique_ptr<psm::Engine> engine_;
 };
 

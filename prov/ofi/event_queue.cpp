@@ -39,7 +39,7 @@ constinit fi_ops_eq eq_ops{sizeof(fi_ops_eq), read_event,  read_event_error,
 } // namespace
 
 EventQueue::EventQueue(Fabric &fabric, const fi_eq_attr *attributes, void *context)
-    : handle(*this, FI_CLASS_EQ, context), fabric_(fabric),
+    : Waitable(fabric.host), handle(*this, FI_CLASS_EQ, context), fabric_(fabric),
       writable_(attributes != nullptr && (attributes->flags & FI_WRITE) != 0) {
     handle.fid.ops = &eq_ops;
     require(attributes != nullptr, FI_EINVAL, "an event queue needs attributes");

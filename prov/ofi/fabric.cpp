@@ -2,7 +2,6 @@
 
 #include "prov/ofi/event_queue.hpp"
 #include "prov/ofi/passive_endpoint.hpp"
-#include "prov/ofi/provider.hpp"
 #include "prov/ofi/sets.hpp"
 
 namespace softhfi::ofi {
@@ -48,9 +47,9 @@ constinit fi_ops_fabric fabric_ops{
 
 } // namespace
 
-Fabric::Fabric(const fi_fabric_attr &attributes, void *context)
-    : handle(*this, FI_CLASS_FABRIC, context), version(attributes.api_version),
-      parameters(read_parameters()) {
+Fabric::Fabric(const fi_fabric_attr &attributes, Host &on, Parameters with, void *context)
+    : handle(*this, FI_CLASS_FABRIC, context), version(attributes.api_version), host(on),
+      parameters(std::move(with)) {
     handle.fid.ops = &fabric_ops;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/base/parameters.hpp"
+#include "prov/ofi/host.hpp"
 #include "prov/ofi/object.hpp"
 
 #include <mutex>
@@ -10,7 +10,7 @@ namespace softhfi::ofi {
 
 class Fabric final : public Object {
 public:
-    Fabric(const fi_fabric_attr &attributes, void *context);
+    Fabric(const fi_fabric_attr &attributes, Host &on, Parameters with, void *context);
 
     // The handles that an fi_info may still name: passive endpoints and their connection requests.
     void list_handle(const fid &listed);
@@ -19,6 +19,7 @@ public:
 
     Handle<fid_fabric> handle;
     const uint32_t version; // of the API that the application asked for
+    Host &host;
     const Parameters parameters;
 
 private:

@@ -137,7 +137,7 @@ private:
         part_ = "rx_attr->";
         either_way(asked, given, rx_caps, rx_op_flags);
         given.size = std::max(asked.size, psm::Sender::most_backlog); // there is no limit
-        given.total_buffered_recv = psm::Tuning{}.most_unexpected_bytes;
+        given.total_buffered_recv = psm::Receiver::Limits{}.most_unexpected_bytes;
     }
 
     size_t contexts(size_t asked, fi_ep_type type, const char *field) {
@@ -152,7 +152,7 @@ private:
         given.type = type;
         given.protocol = protocol;
         given.protocol_version = static_cast<uint32_t>(
-            up_to(psm::protocol_version, asked.protocol_version, "protocol_version"));
+            up_to(transport::protocol_version, asked.protocol_version, "protocol_version"));
         given.max_msg_size = up_to(max_message_bytes, asked.max_msg_size, "max_msg_size");
         given.max_order_raw_size =
             up_to(max_message_bytes, asked.max_order_raw_size, "max_order_raw_size");

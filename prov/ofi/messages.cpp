@@ -34,8 +34,8 @@ int post_receive(Endpoint &endpoint, const Call &call, const IoList &buffer, uin
     if ((call.flags & FI_PEEK) != 0)
         options |= option::report; // its completion is its whole purpose
 
-    psm::Stock &stock = endpoint.domain->stock;
-    psm::Request &request = stock.requests.make(
+    psm::RequestPool &pool = endpoint.domain->pool;
+    psm::Request &request = pool.requests.make(
         psm::Completion{.context = call.context, .flags = call.kind, .tag = call.tag}, &sink,
         options);
     request.set_pieces(buffer);
@@ -44,13 +44,14 @@ int post_receive(Endpoint &endpoint, const Call &call, const IoList &buffer, uin
     request.parts = 0;
     if ((call.flags & FI_PEEK) != 0) {
         endpoint.domain->progress();
-        endpoint.inbox->peek(request, {.claim = (call.flags & FI_CLAIM) != 0, .discard = discards});
+        endpoint.matcher->peek(request,
+                               {.claim = (call.flags & FI_CLAIM) != 0, .discard = discards});
     } else if (!claims) {
-        endpoint.inbox->post(request);
+        endpoint.matcher->post(request);
         if (source != nullptr)
-            source->engine.expect(*source);
-    } else if (!endpoint.inbox->claim(request, discards)) {
-        stock.discard(request);
+            endpoint.core->engine()->expect(*source);
+    } else if (!endpoint.matcher->claim(request, discards)) {
+        pool.discard(request);
         throw Error(FI_EINVAL, "no message has been claimed under that context");
     }
     return 0;
@@ -108,7 +109,7 @@ ssize_t send_buffer(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
             const psm::Completion entry{
                 .context = context, .flags = Kind | FI_SEND, .data = data, .tag = tag};
             if (psm::Peer *peer = known_peer(endpoint, to))
-                return endpoint.engine->sender.send(
+                return endpoint.engine->send(
                     *peer, {entry, endpoint.sinks[Endpoint::send], muted(options, context)},
                     {buffer, size});
         }
@@ -137,10 +138,10 @@ inline ssize_t send(fid_ep *ep, const void *buffer, size_t size, uint64_t data, 
             peer != nullptr &&
             (Silent ? sink->handler == nullptr
                     : (options & (option::await_delivery | option::await_match)) == 0 &&
-                          !endpoint.by_trigger && domain.stock.requests.stocked()) &&
+                          !endpoint.by_trigger && domain.pool.requests.stocked()) &&
             endpoint.engine->send_express(*peer, operation, buffer, size);
         if (sent && !Silent)
-            domain.stock.finish(domain.stock.requests.make(operation.entry, sink, options));
+            domain.pool.finish(domain.pool.requests.make(operation.entry, sink, options));
         domain.gate.leave<Mode>();
         if (sent) [[likely]]
             return 0;
@@ -159,18 +160,18 @@ inline ssize_t receive(fid_ep *ep, void *buffer, size_t size, fi_addr_t from, ui
         const bool any = !endpoint.directed || from == FI_ADDR_UNSPEC;
         const psm::Peer *source = any ? nullptr : known_peer(endpoint, from);
         const bool simple =
-            endpoint.inbox != nullptr && !endpoint.by_trigger &&
-            (any || (source != nullptr && source->expected)) &&
+            endpoint.matcher != nullptr && !endpoint.by_trigger &&
+            (any || (source != nullptr && source->awaited)) &&
             (Kind == FI_TAGGED || (endpoint.receive_options & option::multi) == 0) &&
-            domain.stock.requests.stocked();
+            domain.pool.requests.stocked();
         if (simple) [[likely]] {
-            psm::Request &request = domain.stock.requests.make(
+            psm::Request &request = domain.pool.requests.make(
                 psm::Completion{context, Kind | FI_RECV, size, buffer, 0, tag},
                 endpoint.sinks[Endpoint::receive],
                 (endpoint.receive_options & ~option::multi) | tagged_option(Kind));
             request.peer = any ? 0 : source->key;
             request.ignore = ignore;
-            endpoint.inbox->post(request);
+            endpoint.matcher->post(request);
         }
         domain.gate.leave<Mode>();
         if (simple) [[likely]]
@@ -285,7 +286,7 @@ ssize_t send_message(Endpoint &endpoint, const fi_msg_tagged &message, uint64_t 
                      auto [peer, operation] = resolve_call(from, now);
                      operation.options =
                          muted(operation.options | tagged_option(now.kind), now.context);
-                     return from.engine->sender.send(peer, operation, buffer);
+                     return from.engine->send(peer, operation, buffer);
                  });
 }
 

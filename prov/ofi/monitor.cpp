@@ -19,25 +19,26 @@ JsonObject describe_endpoint(const EndpointCore *core) {
 
 } // namespace
 
-void Monitor::open(Service &service) noexcept {
+void Monitor::open(Host &host, Waker &service) noexcept {
     if (listener_)
         return;
     try {
         rank_ = launcher_rank();
-        listener_ = wire::listen_for_report_requests();
-        service.watch_report_requests(listener_.get());
+        listener_ = host.listen_for_report_requests();
+        if (listener_)
+            service.watch_report_requests(listener_.get());
     } catch (const std::exception &error) {
         warn("softhfi top will not see this domain: %s", error.what());
         listener_ = {};
     }
 }
 
-void Monitor::answer(std::span<EndpointCore *const> cores) const noexcept {
+void Monitor::answer(std::span<EndpointCore *const> cores, Time now) const noexcept {
     try {
         wire::answer_report_requests(listener_, [&] {
             return JsonObject()
                 .add("version", wire::report_version)
-                .add("time_ns", SteadyClock().now().count())
+                .add("time_ns", now.count())
                 .add("rank", rank_)
                 .add("endpoints", cores, describe_endpoint)
                 .text();

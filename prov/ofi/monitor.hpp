@@ -1,6 +1,5 @@
 #pragma once
 
-#include "prov/base/service_thread.hpp"
 #include "prov/ofi/endpoint_core.hpp"
 
 namespace softhfi::ofi {
@@ -9,9 +8,9 @@ namespace softhfi::ofi {
 class Monitor {
 public:
     // A domain that cannot be watched still works.
-    void open(Service &service) noexcept;
+    void open(Host &host, Waker &service) noexcept;
     // Needs the domain's gate.
-    void answer(std::span<EndpointCore *const> cores) const noexcept;
+    void answer(std::span<EndpointCore *const> cores, Time now) const noexcept;
 
 private:
     Descriptor listener_;

@@ -95,7 +95,7 @@ void PassiveEndpoint::close() {
     {
         const ControlLock lock(domain_.gate);
         if (psm::Engine *engine = core_.engine()) {
-            engine->observer = nullptr; // later callers are refused
+            engine->set_observer(nullptr); // later callers are refused
             for (const ConnectionRequest &request : std::exchange(requests_, {}))
                 send_note(*engine, request.client,
                           {.kind = Note::Kind::reject, .token = request.token}, {}, silent_sink_);
@@ -134,7 +134,7 @@ void PassiveEndpoint::listen() {
     require(bool(events_), FI_ENOEQ, "a passive endpoint needs an event queue");
     core_.enable();
     name_ = core_.address();
-    core_.engine()->observer = this;
+    core_.engine()->set_observer(this);
     domain_.enable_auto_progress();
 }
 
@@ -149,7 +149,7 @@ void PassiveEndpoint::on_note(psm::Peer &from, Bytes text) noexcept try {
     info->handle = &requests_.emplace_back(*this, from.address(), note.token).handle.fid.fid;
     events_->post_connection(FI_CONNREQ, handle.fid.fid, std::move(info), text, std::move(slot));
 } catch (const std::bad_alloc &) {
-    from.engine.out_of_memory(from); // the client's connection is then refused
+    core_.engine()->transport.out_of_memory(from); // the client's connection is then refused
 }
 
 void PassiveEndpoint::reject(const fid *request, Bytes data) {

@@ -23,6 +23,12 @@ uint64_t operations_of(const Counters &counters) noexcept {
            counters.sdma_requests;
 }
 
+// A modelled clock runs slower than ours, so its endpoints merely wake early.
+Time time_until_due(psm::Engine &engine) noexcept {
+    const Time now = engine.transport.clock().now();
+    return std::clamp(engine.next_deadline(), now, now + longest_rest) - now;
+}
+
 } // namespace
 
 PollList::Entry::Entry(EndpointCore &owner)
@@ -42,15 +48,23 @@ void PollList::add(Entry &entry, psm::Engine &engine) noexcept {
 }
 
 void PollList::remove(Entry &entry) noexcept {
-    entry.engine->resume();
+    entry.engine->transport.resume();
     List<Entry>::remove(entry);
     --size_;
     while (size_ <= most_always_polled && !sleepers_.empty())
-        sleepers_.begin()->second->engine->resume();
+        sleepers_.begin()->second->engine->transport.resume();
 }
 
 bool PollList::soon_due() const noexcept {
     return !sleepers_.empty() && sleepers_.begin()->first <= short_rests_end_;
+}
+
+Time PollList::next_deadline() noexcept {
+    const Time now = clock_.now();
+    Time next = sleepers_.empty() ? Time::max() : sleepers_.begin()->first;
+    for (const Entry &entry : awake_)
+        next = std::min(next, now + time_until_due(*entry.engine));
+    return next;
 }
 
 bool PollList::full_progress() noexcept {
@@ -61,7 +75,7 @@ bool PollList::full_progress() noexcept {
 }
 
 bool PollList::review(bool thoroughly) noexcept {
-    const Time now = SteadyClock().now();
+    const Time now = clock_.now();
     if (!thoroughly && now < next_look_)
         return false;
     next_look_ = now + look_interval;
@@ -94,18 +108,14 @@ void PollList::rest(Entry &entry, Time now) noexcept {
     psm::Engine &engine = *entry.engine;
     if (!engine.rest(entry))
         return;
-    // A modelled clock runs slower than ours, so its endpoints merely wake early.
-    const Time engine_now = engine.clock.now();
-    entry.node_.key() =
-        now +
-        (std::clamp(engine.next_deadline(), engine_now, engine_now + longest_rest) - engine_now);
+    entry.node_.key() = now + time_until_due(engine);
     if (entry.node_.key() < now + short_rest)
         short_rests_end_ = std::max(short_rests_end_, entry.node_.key());
     entry.place_ = sleepers_.insert(std::move(entry.node_));
     List<Entry>::remove(entry);
     if (!watch_descriptors(entry, EPOLL_CTL_ADD)) {
         entry.idle_since_ = now + longest_rest;
-        engine.resume();
+        engine.transport.resume();
     }
 }
 
@@ -114,7 +124,7 @@ bool PollList::watch_descriptors(Entry &entry, int operation) noexcept try {
         events_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
     epoll_event event{.events = EPOLLIN, .data = {.ptr = &entry}};
     bool done = true;
-    for (const int fd : entry.engine->descriptors())
+    for (const int fd : entry.engine->transport.descriptors())
         done &= fd < 0 || epoll_ctl(events_.get(), operation, fd, &event) == 0;
     return done;
 } catch (const std::bad_alloc &) {

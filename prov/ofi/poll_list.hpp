@@ -21,7 +21,7 @@ private:
 
 public:
     // An endpoint's place in the list. It has all the memory that resting needs.
-    class Entry final : public Hook<>, psm::Poller {
+    class Entry final : public Hook<>, transport::Poller {
     public:
         explicit Entry(EndpointCore &owner);
 
@@ -40,6 +40,8 @@ public:
         Sleepers::iterator place_; // while it rests
     };
 
+    explicit PollList(const Clock &clock) noexcept : clock_(clock) {}
+
     void add(Entry &entry, psm::Engine &engine) noexcept;
     void remove(Entry &entry) noexcept;
 
@@ -48,6 +50,7 @@ public:
     List<Entry> &awake() noexcept { return awake_; }
     // True if a resting endpoint must wake before the service thread would look of its own accord.
     [[nodiscard]] bool soon_due() const noexcept;
+    Time next_deadline() noexcept; // as psm::Engine's
 
     // Each of these returns whether anything moved.
     bool progress() noexcept {
@@ -69,6 +72,7 @@ private:
     void rest(Entry &entry, Time now) noexcept;
     bool watch_descriptors(Entry &entry, int operation) noexcept;
 
+    const Clock &clock_;
     List<Entry> awake_;
     Sleepers sleepers_;
     size_t size_ = 0;

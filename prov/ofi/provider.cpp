@@ -14,7 +14,9 @@ int open_fabric(fi_fabric_attr *attributes, fid_fabric **fabric, void *context) 
     if (attributes == nullptr ||
         (attributes->name != nullptr && std::string_view(attributes->name) != provider_name))
         return -FI_ENODATA;
-    return open<Fabric>(fabric, *attributes, context);
+    return guarded([&] {
+        return open<Fabric>(fabric, *attributes, system_host(), read_parameters(), context);
+    });
 }
 
 // libfabric writes to this.

@@ -96,9 +96,9 @@ ssize_t post_rma(Endpoint &endpoint, const fi_msg_rma &message, Endpoint::Role r
                     silent};
     return start(endpoint, call, deferral, [buffer, targets](Endpoint &from, const Call &now) {
         const auto [peer, operation] = resolve_call(from, now);
-        psm::Initiator &initiator = from.engine->initiator;
-        return now.role == reading ? initiator.read(peer, operation, buffer, targets.all())
-                                   : initiator.write(peer, operation, buffer, targets.all());
+        psm::Engine &engine = *from.engine;
+        return now.role == reading ? engine.read(peer, operation, buffer, targets.all())
+                                   : engine.write(peer, operation, buffer, targets.all());
     });
 }
 

@@ -24,8 +24,8 @@ constinit fi_ops_poll poll_ops{
 
 } // namespace
 
-WaitSet::WaitSet(Object &fabric, const fi_wait_attr *attributes)
-    : handle(*this, FI_CLASS_WAIT, nullptr), fabric_(fabric) {
+WaitSet::WaitSet(Fabric &fabric, const fi_wait_attr *attributes)
+    : Waitable(fabric.host), handle(*this, FI_CLASS_WAIT, nullptr), fabric_(fabric) {
     handle.fid.ops = &wait_ops;
     const fi_wait_obj kind = attributes != nullptr ? attributes->wait_obj : FI_WAIT_UNSPEC;
     require(kind != FI_WAIT_NONE && kind != FI_WAIT_SET, FI_EINVAL,

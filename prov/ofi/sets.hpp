@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prov/ofi/fabric.hpp"
 #include "prov/ofi/waitable.hpp"
 
 #include <mutex>
@@ -10,7 +11,7 @@ namespace softhfi::ofi {
 // Several queues and counters that share one wait object.
 class WaitSet final : public Waitable {
 public:
-    WaitSet(Object &fabric, const fi_wait_attr *attributes);
+    WaitSet(Fabric &fabric, const fi_wait_attr *attributes);
 
     State check(bool to_sleep) override;
     int wait_for_any(int timeout_ms);

@@ -7,15 +7,6 @@
 
 namespace softhfi::ofi {
 
-Deadline deadline_in(int timeout_ms) noexcept {
-    return timeout_ms < 0 ? Deadline{}
-                          : SteadyClock().now() + std::chrono::milliseconds(timeout_ms);
-}
-
-bool has_passed(const Deadline &deadline) noexcept {
-    return deadline && SteadyClock().now() >= *deadline;
-}
-
 // FI_WAIT_UNSPEC gets an eventfd too, but signals it only after the application has asked for it.
 WaitObject::WaitObject(fi_wait_obj kind)
     : kind_(kind), has_event_(kind == FI_WAIT_FD || kind == FI_WAIT_POLLFD) {

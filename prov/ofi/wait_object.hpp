@@ -11,10 +11,7 @@
 
 namespace softhfi::ofi {
 
-using Deadline = std::optional<Time>; // on the steady clock; nothing: never
-
-Deadline deadline_in(int timeout_ms) noexcept; // a negative timeout is for ever
-bool has_passed(const Deadline &deadline) noexcept;
+using Deadline = std::optional<Time>; // on the host's clock; nothing: never
 
 // libfabric's wait object. It wakes the threads that sleep in our blocking calls or on its
 // descriptor. Any thread may use it at any time.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "prov/ofi/host.hpp"
 #include "prov/ofi/object.hpp"
-#include "prov/ofi/wait_object.hpp"
 
 #include <mutex>
 #include <vector>
@@ -33,7 +33,7 @@ public:
     void control(int command, void *argument) override;
 
 protected:
-    Waitable() noexcept = default;
+    explicit Waitable(Host &host) noexcept : host_(host) {}
     // A wait set may call check() at any time between these two.
     void open_wait_object(fi_wait_obj kind, fid_wait *set);
     void leave_set() noexcept;
@@ -44,32 +44,34 @@ protected:
             wait_object_->wake();
     }
 
-    // Repeats step(to_sleep), which is like check(), until it is ready. False if time ran out.
-    // Without a wait object it can only poll and yield.
+    // Repeats step(to_sleep), which is like check(), until it is ready. False if time ran out,
+    // which a negative timeout never does. Without a wait object it can only poll and yield.
     bool wait(int timeout_ms, auto &&step) {
         using namespace std::chrono_literals;
         constexpr Time spin = 30us; // about what falling asleep and waking would cost
 
-        const Deadline deadline = deadline_in(timeout_ms);
-        for (Time moved_at = SteadyClock().now();;) {
-            const Time now = SteadyClock().now();
+        const Time start = host_.now();
+        const Deadline deadline = timeout_ms < 0 ? Deadline{} : start + timeout_ms * 1ms;
+        for (Time moved_at = start;;) {
+            const Time now = host_.now();
             const bool to_sleep = wait_object_ && now - moved_at > spin;
             const uint64_t wake_count = wait_object_ ? wait_object_->wake_count() : 0;
             const State state = step(to_sleep);
-            if (state == State::ready || has_passed(deadline))
+            if (state == State::ready || (deadline && host_.now() >= *deadline))
                 return state == State::ready;
             if (state == State::progressing)
                 moved_at = now;
             else if (to_sleep)
-                wait_object_->sleep(wake_count, deadline);
+                host_.wait_until(deadline, *wait_object_, wake_count);
             else if (!wait_object_ && now - moved_at > spin)
-                sched_yield();
+                host_.yield();
         }
     }
 
 private:
     friend class WaitSet;
 
+    Host &host_;
     std::shared_ptr<WaitObject> wait_object_;
     WaitSet *set_ = nullptr;
 };

@@ -14,18 +14,23 @@ struct Range {
     bool operator==(const Range &) const = default;
 };
 
-// The parts of a window that its packets have skipped, in rising order.
+// The parts of a chunk that its packets have skipped, in rising order.
 class Gaps {
 public:
     [[nodiscard]] bool empty() const noexcept { return ranges_.empty(); }
     [[nodiscard]] const std::vector<Range> &ranges() const noexcept { return ranges_; }
-    void clear() noexcept { ranges_.clear(); }
+    [[nodiscard]] bool joined() const noexcept { return joined_; }
+    void clear() noexcept {
+        ranges_.clear();
+        joined_ = false;
+    }
 
-    // `gap` lies past all the others. Each costs a window to repair, so past a few they are joined.
+    // `gap` lies past all the others. Each costs a chunk to repair, so past a few they are joined.
     void add(Range gap) {
         constexpr size_t most = 8;
         if (gap.size() == 0)
             return;
+        joined_ |= ranges_.size() >= most;
         if (ranges_.size() < most)
             ranges_.push_back(gap);
         else
@@ -47,6 +52,7 @@ public:
 
 private:
     std::vector<Range> ranges_;
+    bool joined_ = false;
 };
 
 } // namespace softhfi::psm

@@ -1,7 +1,5 @@
 #include "prov/psm/initiator.hpp"
 
-#include "prov/psm/engine.hpp"
-
 namespace softhfi::psm {
 
 struct Initiator::Call {
@@ -12,55 +10,43 @@ struct Initiator::Call {
     const IoList *buffer = nullptr;       // on offer, or for the answer
 };
 
-int Initiator::write(Peer &peer, const Operation &operation, const IoList &data, Targets targets) {
-    const int status =
-        start(peer, operation,
-              data.size() > am::most_data_bytes
-                  ? Call{.handler = am::Handler::long_write, .targets = targets, .buffer = &data}
-                  : Call{.handler = am::Handler::write, .targets = targets, .data = {&data}});
-    engine_.counters.rma_writes += status == 0 ? 1 : 0;
-    return status;
+void Initiator::write(Peer &peer, const Operation &operation, const IoList &data, Targets targets) {
+    start(peer, operation,
+          data.size() > am::most_data_bytes
+              ? Call{.handler = am::Handler::long_write, .targets = targets, .buffer = &data}
+              : Call{.handler = am::Handler::write, .targets = targets, .data = {&data}});
+    ++counters_.rma_writes;
 }
 
-int Initiator::read(Peer &peer, const Operation &operation, const IoList &into, Targets targets) {
-    const int status =
-        start(peer, operation, {.handler = am::Handler::read, .targets = targets, .buffer = &into});
-    engine_.counters.rma_reads += status == 0 ? 1 : 0;
-    return status;
+void Initiator::read(Peer &peer, const Operation &operation, const IoList &into, Targets targets) {
+    start(peer, operation, {.handler = am::Handler::read, .targets = targets, .buffer = &into});
+    ++counters_.rma_reads;
 }
 
-int Initiator::atomic(Peer &peer, const Operation &operation, const AtomicBuffers &buffers,
-                      Targets targets) {
-    const int status = start(peer, operation,
-                             {.handler = buffers.fetches ? am::Handler::fetch : am::Handler::atomic,
-                              .targets = targets,
-                              .argument = am::Op::of(static_cast<uint64_t>(buffers.op)) |
-                                          am::Type::of(static_cast<uint64_t>(buffers.type)),
-                              .data = {&buffers.operand, &buffers.compare},
-                              .buffer = &buffers.result});
-    engine_.counters.atomics += status == 0 ? 1 : 0;
-    return status;
+void Initiator::atomic(Peer &peer, const Operation &operation, const AtomicBuffers &buffers,
+                       Targets targets) {
+    start(peer, operation,
+          {.handler = buffers.fetches ? am::Handler::fetch : am::Handler::atomic,
+           .targets = targets,
+           .argument = am::Op::of(static_cast<uint64_t>(buffers.op)) |
+                       am::Type::of(static_cast<uint64_t>(buffers.type)),
+           .data = {&buffers.operand, &buffers.compare},
+           .buffer = &buffers.result});
+    ++counters_.atomics;
 }
 
-int Initiator::note(Peer &peer, const Operation &operation, Bytes text) {
+void Initiator::note(Peer &peer, const Operation &operation, Bytes text) {
     const IoList data(text.data(), text.size());
-    return start(peer, operation, {.handler = am::Handler::note, .data = {&data}});
+    start(peer, operation, {.handler = am::Handler::note, .data = {&data}});
 }
 
-int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
-    const int refusal = engine_.sender.admit(peer, operation.options);
-    if (refusal < 0)
-        return refusal;
+void Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
     Request &request =
-        engine_.stock.requests.make(operation.entry, operation.sink, operation.options);
-    if (refusal > 0) {
-        engine_.conclude(peer, request, refusal);
-        return 0;
-    }
-    engine_.stock.prepare(request, [&] {
+        completions_.pool.requests.make(operation.entry, operation.sink, operation.options);
+    completions_.pool.prepare(request, [&] {
         request.set_pieces(call.buffer != nullptr ? *call.buffer : IoList{});
         if (call.handler == am::Handler::long_write)
-            request.more().offer = engine_.exporter.new_id();
+            request.more().offer = rendezvous_sender_.new_id();
     });
     if (request.entry.size <= am::most_data_bytes)
         request.options &= ~option::barrier; // it keeps its place in line anyway
@@ -72,14 +58,14 @@ int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
             break;
         data->copy_out(0, room.first(data->size()));
         room = room.subspan(data->size());
-        engine_.counters.pio_bytes += data->size();
+        counters_.pio_bytes += data->size();
     }
     if (call.handler == am::Handler::long_write)
-        room =
-            room.subspan(Exporter::describe(peer, request.extra->offer, *call.buffer, room).size());
+        room = room.subspan(
+            RendezvousSender::describe(peer, request.extra->offer, *call.buffer, room).size());
     const Bytes data(data_start, room.data());
 
-    Header header = Engine::header(peer, Opcode::am_request);
+    Header header = peer.header(Opcode::am_request);
     header.set<packet::bth::Context>(operation.context);
     header.set<field::Handler>(static_cast<uint8_t>(call.handler));
     if (data.size() <= tiny_bytes && am::tiny::fits(call.targets) &&
@@ -88,16 +74,14 @@ int Initiator::start(Peer &peer, const Operation &operation, const Call &call) {
         am::tiny::put_data(header, data);
         header.set<am::tiny::Op>(am::Op::in(call.argument));
         header.set<am::tiny::Type>(am::Type::in(call.argument));
-        engine_.sender.send_active(peer, request, header, {});
-        return 0;
+        return sender_.send_active(peer, request, header, {});
     }
     header.set<field::HasData>(request.has(option::has_data));
     header.words[field::subject] = operation.entry.data;
     header.words[field::argument] = call.argument | am::TargetCount::of(call.targets.size());
     std::ranges::copy(std::as_bytes(call.targets), payload_.begin());
-    engine_.sender.send_active(peer, request, header,
-                               Bytes(payload_).first(payload_.size() - room.size()));
-    return 0;
+    sender_.send_active(peer, request, header,
+                        Bytes(payload_).first(payload_.size() - room.size()));
 }
 
 void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
@@ -105,23 +89,23 @@ void Initiator::on_reply(Peer &peer, const Header &header, Bytes payload) {
     const uint64_t error = tiny ? 0 : header.words[field::argument];
     payload = tiny ? am::tiny::data_of(header) : payload;
     if (peer.awaiting.empty() || error > highest_errno)
-        return engine_.garbled(peer);
+        return transport_.garbled(peer);
     Request &request = peer.awaiting.front();
     std::optional<RemoteBuffer> offer;
     if (header.get<field::Handler>() == static_cast<uint8_t>(am::Handler::offer))
         offer = RemoteBuffer::parse(payload);
     const size_t expected = request.has(option::await_delivery) ? 0 : request.entry.size;
     if (error == 0 && (offer ? offer->size : payload.size()) != expected)
-        return engine_.garbled(peer);
+        return transport_.garbled(peer);
 
     peer.awaiting.pop_front();
     --peer.awaiting_size;
     if (offer && error == 0)
-        return engine_.importer.start(peer, *offer, request);
-    if (error == 0 && !engine_.exiting())
+        return rendezvous_receiver_.start(peer, *offer, request);
+    if (error == 0 && phase_ != Phase::exiting)
         request.pieces().scatter(0, payload);
-    engine_.counters.eager_bytes += payload.size();
-    engine_.conclude(peer, request, static_cast<int>(error));
+    counters_.eager_bytes += payload.size();
+    completions_.conclude(peer, request, static_cast<int>(error));
 }
 
 } // namespace softhfi::psm

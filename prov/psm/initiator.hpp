@@ -1,6 +1,7 @@
 #pragma once
 
 #include "prov/psm/active_message.hpp"
+#include "prov/psm/rendezvous_receiver.hpp"
 #include "prov/psm/sender.hpp"
 
 namespace softhfi::psm {
@@ -16,26 +17,37 @@ struct AtomicBuffers {
 };
 
 // Starts one-sided operations. Each ends only when the target has carried it out or refused it.
-// All return as Sender::send() does; the local and remote lengths must agree.
+// The peer must be connecting or live, and the local and remote lengths must agree.
 class Initiator {
 public:
-    explicit Initiator(Engine &engine) noexcept : engine_(engine) {}
+    Initiator(Transport &transport, Completions &completions, Sender &sender,
+              RendezvousSender &rendezvous_sender, RendezvousReceiver &rendezvous_receiver,
+              const Phase &phase) noexcept
+        : transport_(transport), counters_(transport.counters()), completions_(completions),
+          sender_(sender), rendezvous_sender_(rendezvous_sender),
+          rendezvous_receiver_(rendezvous_receiver), phase_(phase) {}
 
-    int write(Peer &peer, const Operation &operation, const IoList &data, Targets targets);
-    int read(Peer &peer, const Operation &operation, const IoList &into, Targets targets);
-    int atomic(Peer &peer, const Operation &operation, const AtomicBuffers &buffers,
-               Targets targets);
+    void write(Peer &peer, const Operation &operation, const IoList &data, Targets targets);
+    void read(Peer &peer, const Operation &operation, const IoList &into, Targets targets);
+    void atomic(Peer &peer, const Operation &operation, const AtomicBuffers &buffers,
+                Targets targets);
     // A few bytes for the peer's Observer.
-    int note(Peer &peer, const Operation &operation, Bytes text);
+    void note(Peer &peer, const Operation &operation, Bytes text);
 
     void on_reply(Peer &peer, const Header &header, Bytes payload);
 
 private:
     struct Call;
 
-    int start(Peer &peer, const Operation &operation, const Call &call);
+    void start(Peer &peer, const Operation &operation, const Call &call);
 
-    Engine &engine_;
+    Transport &transport_;
+    Counters &counters_;
+    Completions &completions_;
+    Sender &sender_;
+    RendezvousSender &rendezvous_sender_;
+    RendezvousReceiver &rendezvous_receiver_;
+    const Phase &phase_;
     std::array<std::byte, am::most_bytes> payload_;
 };
 

@@ -8,6 +8,7 @@
 namespace softhfi::psm {
 
 struct Peer;
+class Keeper;
 
 // What is known of a message from its first packet.
 struct Envelope {
@@ -37,8 +38,8 @@ struct Message : Hook<> {
     };
 
     // NOLINTNEXTLINE: the links are set by the queue that uses them
-    Message(const Envelope &of, Peer &from, uint8_t to) noexcept
-        : envelope(of), peer(&from), context(to) {}
+    Message(const Envelope &of, Peer &from, Keeper &by, uint8_t to) noexcept
+        : envelope(of), peer(&from), keeper(&by), context(to) {}
 
     // Its payload, or for a rendezvous, its offer.
     [[nodiscard]] MutableBytes bytes() noexcept {
@@ -47,11 +48,12 @@ struct Message : Hook<> {
 
     Envelope envelope;
     Peer *peer;
+    Keeper *keeper;
     uint8_t context;
     bool offered = false;
     bool after_gap = false; // Peer::gap was set when it came
     uint32_t held = 0;
-    uint32_t connection = 0; // the peer's count of them, when it came
+    uint32_t connection = 0; // Connection::endings, when it came
     int error = 0;           // its sender went before all of it had come
     std::array<std::byte, 16> small;
     std::unique_ptr<std::byte[]> large;

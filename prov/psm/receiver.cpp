@@ -1,6 +1,6 @@
 #include "prov/psm/receiver.hpp"
 
-#include "prov/psm/engine.hpp"
+#include "prov/psm/active_message.hpp"
 
 namespace softhfi::psm {
 namespace {
@@ -40,25 +40,24 @@ void store(Request &request, size_t offset, Bytes bytes) noexcept {
 
 Receiver::~Receiver() {
     for (const Context &context : contexts_)
-        if (context.inbox != nullptr && context.inbox->gap_holder == this)
-            context.inbox->gap_holder = nullptr;
+        if (context.matcher != nullptr && context.matcher->gap_holder == this)
+            context.matcher->gap_holder = nullptr;
     for (const Context &context : contexts_)
-        if (context.inbox != nullptr)
-            context.inbox->purge(
-                [&](const Message &message) { return &message.peer->engine == &engine_; },
-                [&](Message &message) { engine_.stock.messages.destroy(message); });
+        if (context.matcher != nullptr)
+            context.matcher->purge([&](const Message &message) { return keeps(message); },
+                                   [&](Message &message) { pool_.messages.destroy(message); });
 }
 
-Inbox &Receiver::inbox(unsigned context) {
-    Inbox *&inbox = contexts_[context].inbox;
-    if (inbox == nullptr) [[unlikely]]
-        inbox = own_.emplace_back(std::make_unique<Inbox>(engine_.stock)).get();
-    return *inbox;
+Matcher &Receiver::matcher(unsigned context) {
+    Matcher *&matcher = contexts_[context].matcher;
+    if (matcher == nullptr) [[unlikely]]
+        matcher = own_.emplace_back(std::make_unique<Matcher>(pool_)).get();
+    return *matcher;
 }
 
 inline Request *Receiver::match(unsigned context, bool tagged, const Envelope &envelope) {
-    ++engine_.counters.messages_received;
-    Request *request = inbox(context).match(tagged, envelope.tag, envelope.source, envelope.size);
+    ++counters_.messages_received;
+    Request *request = matcher(context).match(tagged, envelope.tag, envelope.source, envelope.size);
     if (request != nullptr && request->has(option::shared)) [[unlikely]]
         request->sink = &contexts_[context].sink;
     return request;
@@ -70,7 +69,7 @@ void Receiver::receive(Peer &peer, unsigned context, const hfi::Packet &packet) 
         return receive_more(peer, packet);
     if (header.get<field::MessageSequence>() != peer.receive_sequence++ || peer.assembly.size != 0)
         [[unlikely]]
-        return engine_.garbled(peer);
+        return transport_.garbled(peer);
     if (header.opcode() != Opcode::tiny)
         return receive_first(peer, context, header, packet.payload);
     // It is a short message whose payload lies where the lengths would.
@@ -87,16 +86,16 @@ void Receiver::receive_first(Peer &peer, unsigned context, const Header &header,
     Envelope envelope =
         envelope_of(peer, header, header.get<field::Length>(), header.get<field::DataHigh>());
     if (peer.gap) [[unlikely]]
-        if (Request *request = inbox(context).match(tagged, envelope.tag, peer.key, 0))
+        if (Request *request = matcher(context).match(tagged, envelope.tag, peer.key, 0))
             fail_at_gap(peer, context, *request);
     if (header.opcode() == Opcode::rts) {
         const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(payload);
         if (!offer)
-            return engine_.garbled(peer);
+            return transport_.garbled(peer);
         envelope.size = offer->size;
         if (Request *request = match(context, tagged, envelope)) {
             settle(*request, envelope);
-            engine_.importer.start(peer, *offer, *request);
+            rendezvous_receiver_.start(peer, *offer, *request);
         } else {
             keep(peer, context, tagged, envelope, payload.size(), payload).offered = true;
         }
@@ -107,8 +106,8 @@ void Receiver::receive_first(Peer &peer, unsigned context, const Header &header,
     if (whole ? envelope.size != payload.size()
               : header.opcode() != Opcode::eager || envelope.size <= payload.size() ||
                     envelope.size > most_eager_bytes)
-        return engine_.garbled(peer);
-    engine_.counters.eager_bytes += envelope.size;
+        return transport_.garbled(peer);
+    counters_.eager_bytes += envelope.size;
     Peer::Assembly assembly{
         .request = match(context, tagged, envelope), .done = payload.size(), .size = envelope.size};
     if (assembly.request != nullptr)
@@ -126,7 +125,7 @@ void Receiver::receive_more(Peer &peer, const hfi::Packet &packet) {
     const Bytes payload = packet.payload;
     if (payload.empty() || packet.header.get<field::Length>() != assembly.done ||
         payload.size() > assembly.size - assembly.done)
-        return engine_.garbled(peer);
+        return transport_.garbled(peer);
     if (assembly.request != nullptr)
         store(*assembly.request, assembly.done, payload);
     else if (assembly.message != nullptr)
@@ -139,10 +138,13 @@ void Receiver::receive_more(Peer &peer, const hfi::Packet &packet) {
 
 // Ends a message whose last packet has come. `request` is null if the message is unexpected.
 inline void Receiver::complete(Peer &peer, const Header &last, Request *request) {
-    if (last.get<field::Confirm>() != 0) [[unlikely]]
-        engine_.responder.confirm_delivery(peer);
+    if (last.get<field::Confirm>() != 0) [[unlikely]] {
+        Header reply = peer.header(Opcode::am_reply);
+        reply.set<field::Handler>(static_cast<uint8_t>(am::Handler::done));
+        outbox_.post(peer, reply);
+    }
     if (request != nullptr)
-        engine_.stock.finish(*request);
+        pool_.finish(*request);
 }
 
 void Receiver::fill(Request &request, const Envelope &envelope, Bytes start) noexcept {
@@ -152,11 +154,11 @@ void Receiver::fill(Request &request, const Envelope &envelope, Bytes start) noe
 
 Message &Receiver::keep(Peer &peer, unsigned context, bool tagged, const Envelope &envelope,
                         size_t room, Bytes start) {
-    SpareBuffers::Buffer large =
-        room > sizeof Message::small ? engine_.stock.payloads.take(room) : nullptr;
-    Inbox &into = inbox(context);
-    Message &message = engine_.stock.messages.make(envelope, peer, static_cast<uint8_t>(context));
-    message.connection = peer.connections;
+    SpareBuffers::Buffer large = room > sizeof Message::small ? pool_.payloads.take(room) : nullptr;
+    Matcher &into = matcher(context);
+    Message &message = pool_.messages.make(envelope, peer, static_cast<Keeper &>(*this),
+                                           static_cast<uint8_t>(context));
+    message.connection = peer.endings;
     message.after_gap = peer.gap;
     message.held = static_cast<uint32_t>(room);
     message.large = std::move(large);
@@ -164,14 +166,14 @@ Message &Receiver::keep(Peer &peer, unsigned context, bool tagged, const Envelop
         std::memcpy(message.bytes().data(), start.data(), start.size());
     into.keep(tagged, message);
 
-    ++engine_.counters.messages_unexpected;
+    ++counters_.messages_unexpected;
     ++peer.held_messages;
     peer.held_bytes += room;
     ++held_messages_;
     held_bytes_ += room;
-    if (held_messages_ >= engine_.tuning.most_unexpected)
+    if (held_messages_ >= limits_.most_unexpected)
         level_ = Pressure::envelopes;
-    else if (held_bytes_ >= engine_.tuning.most_unexpected_bytes)
+    else if (held_bytes_ >= limits_.most_unexpected_bytes)
         level_ = std::max(level_, Pressure::payload);
     if (level_ != Pressure::none) [[unlikely]]
         press(peer);
@@ -186,17 +188,17 @@ void Receiver::accept(Message &message, Request &request) {
         settle(request, message.envelope);
         // The copy may differ from what was checked, since its source was the peer's to change.
         const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(message.bytes());
-        if (offer && offer->size == message.envelope.size && message.connection == peer.connections)
-            engine_.importer.start(peer, *offer, request);
+        if (offer && offer->size == message.envelope.size && message.connection == peer.endings)
+            rendezvous_receiver_.start(peer, *offer, request);
         else
-            engine_.conclude(peer, request, ECONNRESET);
+            completions_.conclude(peer, request, ECONNRESET);
     } else if (peer.assembly.message == &message) {
         fill(request, message.envelope, message.bytes().first(peer.assembly.done));
         peer.assembly.message = nullptr;
         peer.assembly.request = &request;
     } else {
         fill(request, message.envelope, message.error == 0 ? message.bytes() : Bytes{});
-        engine_.conclude(peer, request, message.error);
+        completions_.conclude(peer, request, message.error);
     }
     release(message);
 }
@@ -205,9 +207,9 @@ void Receiver::discard(Message &message) {
     Peer &peer = *message.peer;
     if (peer.assembly.message == &message)
         peer.assembly.message = nullptr;
-    if (message.offered && message.connection == peer.connections)
+    if (message.offered && message.connection == peer.endings)
         if (const std::optional<RemoteBuffer> offer = RemoteBuffer::parse(message.bytes()))
-            engine_.importer.release(peer, offer->id, 0);
+            rendezvous_receiver_.release(peer, offer->id, 0);
     release(message);
 }
 
@@ -217,35 +219,35 @@ void Receiver::release(Message &message) {
     peer.held_bytes -= message.held;
     --held_messages_;
     held_bytes_ -= message.held;
-    engine_.stock.payloads.give_back(std::move(message.large), message.held);
-    engine_.stock.messages.destroy(message);
+    pool_.payloads.give_back(std::move(message.large), message.held);
+    pool_.messages.destroy(message);
     if (level_ != Pressure::none) [[unlikely]] {
         // Pressure lifts a little below each cap, so that it does not flicker.
         const auto near = [](size_t held, size_t cap) { return held > cap - cap / 8 - 1; };
         const Pressure level =
-            level_ == Pressure::envelopes && near(held_messages_, engine_.tuning.most_unexpected)
+            level_ == Pressure::envelopes && near(held_messages_, limits_.most_unexpected)
                 ? Pressure::envelopes
-            : near(held_bytes_, engine_.tuning.most_unexpected_bytes) ? Pressure::payload
-                                                                      : Pressure::none;
+            : near(held_bytes_, limits_.most_unexpected_bytes) ? Pressure::payload
+                                                               : Pressure::none;
         if (std::exchange(level_, level) != level)
             for (size_t i = pressed_.size(); i-- > 0;) // press() may remove this one
                 press(*pressed_[i]);
         press(peer);
     }
-    engine_.launch();
+    transport_.batcher().launch();
 }
 
 Pressure Receiver::pressure_on(const Peer &peer) const noexcept {
-    const Tuning &tuning = engine_.tuning;
-    if (level_ == Pressure::envelopes && peer.held_messages > tuning.most_unexpected / share_spared)
+    if (level_ == Pressure::envelopes &&
+        peer.held_messages > limits_.most_unexpected / share_spared)
         return Pressure::envelopes;
-    if (level_ != Pressure::none && peer.held_bytes > tuning.most_unexpected_bytes / share_spared)
+    if (level_ != Pressure::none && peer.held_bytes > limits_.most_unexpected_bytes / share_spared)
         return Pressure::payload;
     return Pressure::none;
 }
 
 void Receiver::press(Peer &peer) noexcept try {
-    const Pressure pressure = peer.state == Peer::State::live ? pressure_on(peer) : Pressure::none;
+    const Pressure pressure = peer.live() ? pressure_on(peer) : Pressure::none;
     if (pressure == peer.told)
         return;
     if (peer.told == Pressure::none)
@@ -253,12 +255,10 @@ void Receiver::press(Peer &peer) noexcept try {
     else if (pressure == Pressure::none)
         std::erase(pressed_, &peer);
     peer.told = pressure;
-    ++engine_.counters.pressure_notices;
-    engine_.sender.post(peer, Engine::header(peer, Opcode::notice,
-                                             static_cast<uint64_t>(Notice::pressure),
-                                             static_cast<uint64_t>(pressure)));
+    ++counters_.pressure_notices;
+    outbox_.notify(peer, Notice::pressure, static_cast<uint64_t>(pressure));
 } catch (const std::bad_alloc &) {
-    engine_.out_of_memory(peer);
+    transport_.out_of_memory(peer);
 }
 
 void Receiver::report_gap(Peer &peer) noexcept {
@@ -266,27 +266,27 @@ void Receiver::report_gap(Peer &peer) noexcept {
         return;
     bool failed = false;
     for (const Context &context : contexts_)
-        failed |= context.inbox != nullptr && context.inbox->fail_from(peer.key, ECONNRESET);
+        failed |= context.matcher != nullptr && context.matcher->fail_from(peer.key, ECONNRESET);
     for (const Context &context : contexts_)
-        failed = failed || (context.inbox != nullptr &&
-                            context.inbox->fail_one_wildcard(peer.key, ECONNRESET));
+        failed = failed || (context.matcher != nullptr &&
+                            context.matcher->fail_one_wildcard(peer.key, ECONNRESET));
     if (failed)
         return peer.mark_reported();
     peer.gap = true;
     for (const Context &context : contexts_)
-        if (context.inbox != nullptr)
-            context.inbox->gap_holder = this;
+        if (context.matcher != nullptr)
+            context.matcher->gap_holder = this;
 }
 
-bool Receiver::fail_for_any_gap(const Inbox &inbox, Request &request) noexcept {
+bool Receiver::fail_for_any_gap(const Matcher &matcher, Request &request) noexcept {
     Peer *found = nullptr;
     if (request.peer != 0)
-        found = engine_.find(Address::of_key(request.peer));
+        found = peers_.find(Address::of_key(request.peer));
     else
-        engine_.for_each_peer([&](Peer &peer) { found = peer.gap ? &peer : found; });
+        peers_.for_each([&](Peer &peer) { found = peer.gap ? &peer : found; });
     if (found == nullptr || !found->gap)
         return false;
-    const auto *context = std::ranges::find(contexts_, &inbox, &Context::inbox);
+    const auto *context = std::ranges::find(contexts_, &matcher, &Context::matcher);
     fail_at_gap(*found, static_cast<unsigned>(context - contexts_.begin()), request);
     return true;
 }
@@ -295,27 +295,28 @@ void Receiver::fail_at_gap(Peer &peer, unsigned context, Request &request) noexc
     if (request.has(option::shared))
         request.sink = &contexts_[context].sink;
     peer.mark_reported();
-    engine_.conclude(peer, request, ECONNRESET);
+    completions_.conclude(peer, request, ECONNRESET);
 }
 
 void Receiver::discard_posted() noexcept {
     for (const Context &context : contexts_)
-        if (context.inbox != nullptr)
-            context.inbox->discard_posted();
+        if (context.matcher != nullptr)
+            context.matcher->discard_posted();
 }
 
-bool Receiver::fail_all(Peer &peer, int error) noexcept {
+bool Receiver::fail_all(Peer &peer, int error, bool collectives_too) noexcept {
     bool failed = false;
     const Peer::Assembly assembly = std::exchange(peer.assembly, {});
     if (assembly.request != nullptr)
-        engine_.conclude(peer, *assembly.request, error != 0 ? error : ECONNRESET);
+        completions_.conclude(peer, *assembly.request, error != 0 ? error : ECONNRESET);
     if (assembly.message != nullptr)
         assembly.message->error = error != 0 ? error : ECONNRESET;
     for (const Context &context : contexts_)
-        if (context.inbox != nullptr && error != 0)
-            failed |= context.inbox->fail_from(peer.key, error);
-    if (Inbox *inbox = contexts_[collective_context].inbox; inbox != nullptr && !engine_.closing())
-        failed |= inbox->fail_from(peer.key, ECONNRESET);
+        if (context.matcher != nullptr && error != 0)
+            failed |= context.matcher->fail_from(peer.key, error);
+    if (Matcher *matcher = contexts_[collective_context].matcher;
+        matcher != nullptr && collectives_too)
+        failed |= matcher->fail_from(peer.key, ECONNRESET);
     std::erase(pressed_, &peer);
     peer.told = Pressure::none;
     peer.receive_sequence = 0;
@@ -324,9 +325,9 @@ bool Receiver::fail_all(Peer &peer, int error) noexcept {
 
 void Receiver::cut_off(int error) noexcept {
     for (const Context &context : contexts_) {
-        if (context.inbox != nullptr) {
-            context.inbox->fail_from(0, error);
-            context.inbox->no_match = error;
+        if (context.matcher != nullptr) {
+            context.matcher->fail_from(0, error);
+            context.matcher->no_match = error;
         }
     }
 }
@@ -334,8 +335,8 @@ void Receiver::cut_off(int error) noexcept {
 size_t Receiver::for_each_source(const std::function<void(uint64_t)> &visit) {
     size_t count = 0;
     for (const Context &context : contexts_)
-        if (context.inbox != nullptr)
-            count += context.inbox->for_each_source(visit);
+        if (context.matcher != nullptr)
+            count += context.matcher->for_each_source(visit);
     return count;
 }
 

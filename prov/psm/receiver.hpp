@@ -1,44 +1,51 @@
 #pragma once
 
 #include "prov/base/copy.hpp"
-#include "prov/psm/inbox.hpp"
-#include "prov/psm/peer.hpp"
+#include "prov/psm/matcher.hpp"
+#include "prov/psm/peer_table.hpp"
+#include "prov/psm/rendezvous_receiver.hpp"
 
 namespace softhfi::psm {
 
 constexpr uint8_t collective_context = hfi::message_contexts - 1;
 
-// Writes a message's envelope into a request's completion.
-inline void describe(Request &request, const Envelope &envelope) noexcept {
-    request.entry.flags |= envelope.has_data ? flag::remote_data : 0;
-    request.entry.size = envelope.size;
-    request.entry.data = envelope.data;
-    request.entry.tag = envelope.tag;
-    request.peer = envelope.source;
-}
-
 // Takes in messages: each goes to the receive that it matches, or is kept.
 //
 // Every message is taken, so that any of them can be matched. What bounds the memory held is
 // pressure: past each cap, the peers that hold more than a small share are asked to send less.
-class Receiver {
+class Receiver final : Keeper {
 public:
-    // A receive context that carries messages.
-    struct Context {
-        Inbox *inbox = nullptr;
-        Sink sink; // for receives that were posted to a shared inbox
+    struct Limits {
+        size_t most_unexpected = size_t{1} << 20;
+        size_t most_unexpected_bytes = size_t{64} << 20;
     };
 
-    explicit Receiver(Engine &engine) noexcept : engine_(engine) {}
+    // A receive context that carries messages.
+    struct Context {
+        Matcher *matcher = nullptr;
+        Sink sink; // for receives that were posted to a shared matcher
+    };
+
+    Receiver(Transport &transport, Outbox &outbox, Completions &completions,
+             RendezvousReceiver &rendezvous_receiver, PeerTable &peers,
+             const Limits &limits) noexcept
+        : counters_(transport.counters()), pool_(completions.pool), transport_(transport),
+          outbox_(outbox), completions_(completions), rendezvous_receiver_(rendezvous_receiver),
+          peers_(peers), limits_(limits) {}
     Receiver(const Receiver &) = delete;
     Receiver &operator=(const Receiver &) = delete;
     ~Receiver();
 
     // Made on first use, unless share() came first.
-    Inbox &inbox(unsigned context);
-    Inbox *existing_inbox(unsigned context) noexcept { return contexts_[context].inbox; }
-    void share(unsigned context, Inbox &inbox, const Sink &sink) noexcept {
-        contexts_[context] = {&inbox, sink};
+    Matcher &matcher(unsigned context);
+    Matcher *existing_matcher(unsigned context) noexcept { return contexts_[context].matcher; }
+    void share(unsigned context, Matcher &matcher, const Sink &sink) noexcept {
+        contexts_[context] = {&matcher, sink};
+    }
+
+    // True if this took the message in, which matters where a matcher is shared.
+    [[nodiscard]] bool keeps(const Message &message) const noexcept {
+        return message.keeper == this;
     }
 
     void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
@@ -46,13 +53,15 @@ public:
     // The short way of receive(), for a tiny message that fits the oldest receive, if that is a
     // plain one. False if it does not apply, and then nothing has changed.
     [[gnu::always_inline]] bool receive_expected_tiny(Peer &peer, unsigned context,
-                                                      const Header &header, Stock &stock,
-                                                      Counters &counters) noexcept {
-        Inbox *inbox = contexts_[context].inbox;
-        if (inbox == nullptr || header.get<field::MessageSequence>() != peer.receive_sequence ||
+                                                      const Header &header) noexcept {
+        if (header.opcode() != Opcode::tiny || context >= hfi::message_contexts ||
+            header.get<field::Confirm>() != 0)
+            return false;
+        Matcher *matcher = contexts_[context].matcher;
+        if (matcher == nullptr || header.get<field::MessageSequence>() != peer.receive_sequence ||
             (peer.assembly.size | size_t{peer.gap}) != 0)
             return false;
-        PostedQueue &posted = inbox->posted(header.get<field::Tagged>() != 0);
+        PostedQueue &posted = matcher->posted(header.get<field::Tagged>() != 0);
         const Envelope envelope{header.words[field::tag], peer.key, header.get<field::TinyLength>(),
                                 header.get<field::DataLow>(), header.get<field::HasData>() != 0};
         Request *request = posted.oldest_if_for(envelope.tag, envelope.source);
@@ -63,33 +72,30 @@ public:
         posted.remove(*request);
         describe(*request, envelope);
         store_small(buffer, header.words[field::tiny_data], envelope.size);
-        stock.finish(*request);
+        pool_.finish(*request);
         ++peer.receive_sequence;
-        ++counters.messages_received;
-        counters.eager_bytes += envelope.size;
+        ++counters_.messages_received;
+        counters_.eager_bytes += envelope.size;
         return true;
     }
 
-    // Each gives up a kept message, which is in no queue any more.
-    void accept(Message &message, Request &request);
-    void discard(Message &message);
-
-    // An orderly close, `error` 0, leaves directed receives posted, but for those of collectives.
-    // True if a posted receive failed.
-    bool fail_all(Peer &peer, int error) noexcept;
+    // An orderly close, `error` 0, leaves directed receives posted, but for those of collectives if
+    // `collectives_too`. True if a posted receive failed.
+    bool fail_all(Peer &peer, int error, bool collectives_too) noexcept;
     // Messages from the peer have been lost. Unless the application knows of a failure, this fails
     // the receives that name the peer, or else one that names nobody, or else leaves Peer::gap for
     // a later one.
     void report_gap(Peer &peer) noexcept;
-    // Fails a receive that would have taken a message from beyond a gap.
-    void fail_at_gap(Peer &peer, unsigned context, Request &request) noexcept;
-    // Fails the receive if some peer that it could hear from has a gap. True if it did.
-    bool fail_for_any_gap(const Inbox &inbox, Request &request) noexcept;
     void discard_posted() noexcept;
     void cut_off(int error) noexcept; // nothing can arrive any more, from anybody
-    size_t for_each_source(const std::function<void(uint64_t source)> &visit); // as Inbox's
+    size_t for_each_source(const std::function<void(uint64_t source)> &visit); // as Matcher's
 
 private:
+    void accept(Message &message, Request &request) override;
+    void discard(Message &message) override;
+    void fail_at_gap(Peer &peer, unsigned context, Request &request) noexcept override;
+    bool fail_for_any_gap(const Matcher &matcher, Request &request) noexcept override;
+
     Request *match(unsigned context, bool tagged, const Envelope &envelope);
     void receive_first(Peer &peer, unsigned context, const Header &header, Bytes payload);
     void receive_more(Peer &peer, const hfi::Packet &packet);
@@ -101,9 +107,16 @@ private:
     void press(Peer &peer) noexcept;
     [[nodiscard]] Pressure pressure_on(const Peer &peer) const noexcept;
 
-    Engine &engine_;
+    Counters &counters_;
+    RequestPool &pool_;
+    Transport &transport_;
+    Outbox &outbox_;
+    Completions &completions_;
+    RendezvousReceiver &rendezvous_receiver_;
+    PeerTable &peers_;
+    const Limits limits_;
     std::array<Context, hfi::message_contexts> contexts_;
-    std::vector<std::unique_ptr<Inbox>> own_;
+    std::vector<std::unique_ptr<Matcher>> own_;
     size_t held_messages_ = 0;
     size_t held_bytes_ = 0;
     Pressure level_ = Pressure::none;

@@ -1,7 +1,6 @@
 #include "prov/psm/report.hpp"
 
 #include "prov/base/statistics.hpp"
-#include "prov/psm/engine.hpp"
 
 #include <charconv>
 
@@ -32,10 +31,10 @@ std::optional<std::string> address_text(uint64_t key) {
     return key == 0 ? std::nullopt : std::optional(Address::of_key(key).text());
 }
 
-void list_inbox(Engine &engine, unsigned context, Inbox &inbox, Listing &posted,
-                Listing &unexpected) {
+void list_matcher(Engine &engine, unsigned context, Matcher &matcher, Listing &posted,
+                  Listing &unexpected) {
     for (const bool tagged : {false, true}) {
-        for (const Request &request : inbox.posted(tagged).all())
+        for (const Request &request : matcher.posted(tagged).all())
             posted.add([&] {
                 return JsonObject()
                     .add("context", context)
@@ -44,8 +43,8 @@ void list_inbox(Engine &engine, unsigned context, Inbox &inbox, Listing &posted,
                     .add("ignore", tag_text(tagged, request.ignore))
                     .add("bytes", request.entry.size);
             });
-        for (const Message &message : inbox.unexpected(tagged).all()) {
-            if (&message.peer->engine != &engine) // the inbox is shared
+        for (const Message &message : matcher.unexpected(tagged).all()) {
+            if (!engine.receiver.keeps(message)) // the matcher is shared
                 continue;
             unexpected.add([&] {
                 return JsonObject()
@@ -77,19 +76,15 @@ void list_operation(Listing &into, const Peer &peer, const auto &request, const 
 void list_operations(Listing &into, Peer &peer) {
     if (peer.assembly.request != nullptr)
         list_operation(into, peer, *peer.assembly.request, "data");
-    if (peer.reliability)
-        for (const SendWindow::Record &record : peer.reliability->sent.records())
-            if (record.request != nullptr)
-                list_operation(into, peer, *record.request, "acknowledgement");
+    peer.unacknowledged().any_of([&](const Header & /*header*/, const void *request) {
+        if (request != nullptr)
+            list_operation(into, peer, *static_cast<const Request *>(request), "acknowledgement");
+        return false;
+    });
     for (const Request &request : peer.awaiting)
         list_operation(into, peer, request, "reply");
     for (const Request &request : peer.backlog)
-        list_operation(into, peer, request,
-                       peer.state == Peer::State::live ? "turn" : "connection");
-}
-
-size_t unacknowledged(const Peer &peer) noexcept {
-    return peer.reliability ? peer.reliability->sent.records().size() : 0;
+        list_operation(into, peer, request, peer.live() ? "turn" : "connection");
 }
 
 const char *state_of(const Peer &peer) noexcept {
@@ -97,25 +92,25 @@ const char *state_of(const Peer &peer) noexcept {
     case Peer::State::connecting:
         return "connecting";
     case Peer::State::live:
-        return peer.link && !peer.link->greeted() ? "connecting" : "connected";
-    case Peer::State::leaving:
+        return peer.accepted() ? "connected" : "connecting";
+    case Peer::State::draining:
         return "closing";
-    case Peer::State::idle:
+    case Peer::State::closed:
         break;
     }
-    return peer.departed ? "closed" : peer.connections > 0 ? "failed" : "unconnected";
+    return peer.departed ? "closed" : peer.endings > 0 ? "failed" : "unconnected";
 }
 
 JsonObject describe_peer(const Peer &peer, const IndexOf &index_of) {
     constexpr std::array pressures{"none", "payload", "envelopes"};
-    const char *wire = peer.link ? "shm" : peer.wire != nullptr ? peer.wire->name() : nullptr;
+    const char *wire = peer.wire_name();
     return JsonObject()
         .add("address", peer.address().text())
         .add("index", index_of(peer.address()))
         .add("state", state_of(peer))
         .add("wire", wire != nullptr ? std::optional(wire) : std::nullopt)
         .add("queued", peer.backlog_size)
-        .add("unacknowledged", unacknowledged(peer))
+        .add("unacknowledged", peer.unacknowledged().size())
         .add("unexpected", peer.held_messages)
         .add("pressure", pressures[static_cast<size_t>(peer.pressure)]);
 }
@@ -126,11 +121,11 @@ std::vector<Peer *> peers_by_interest(Engine &engine) {
     engine.receiver.for_each_source([&](uint64_t source) { sources.push_back(source); });
     std::ranges::sort(sources);
     std::vector<Peer *> peers;
-    engine.for_each_peer([&](Peer &peer) { peers.push_back(&peer); });
+    engine.peers.for_each([&](Peer &peer) { peers.push_back(&peer); });
     std::ranges::sort(peers, {}, &Peer::key);
     std::ranges::stable_partition(peers, [&](const Peer *peer) {
         return peer->backlog_size + peer->unfinished + peer->transfers + peer->held_messages +
-                       unacknowledged(*peer) >
+                       peer->unacknowledged().size() >
                    0 ||
                std::ranges::binary_search(sources, peer->key);
     });
@@ -143,20 +138,20 @@ JsonObject report(Engine &engine, const IndexOf &index_of) {
     Listing posted;
     Listing unexpected;
     for (unsigned context = 0; context < hfi::message_contexts; ++context)
-        if (Inbox *inbox = engine.receiver.existing_inbox(context))
-            list_inbox(engine, context, *inbox, posted, unexpected);
+        if (Matcher *matcher = engine.receiver.existing_matcher(context))
+            list_matcher(engine, context, *matcher, posted, unexpected);
 
     Listing pending;
-    engine.exporter.for_each([&](const Peer &peer, const Request &request, bool granted) {
+    engine.rendezvous_sender.for_each([&](const Peer &peer, const Request &request, bool granted) {
         list_operation(pending, peer, request,
                        granted                                  ? "data"
                        : (request.entry.flags & flag::rma) != 0 ? "reply"
                                                                 : "match");
     });
-    for (const Inbound &transfer : engine.importer.transfers())
+    for (const Inbound &transfer : engine.rendezvous_receiver.transfers())
         list_operation(pending, transfer.peer, transfer.request, "data");
     if (const Sender::Refusal *refusal = engine.sender.standing_refusal())
-        if (const Peer *peer = engine.find(Address::of_key(refusal->peer)))
+        if (const Peer *peer = engine.peers.find(Address::of_key(refusal->peer)))
             list_operation(pending, *peer, *refusal, "room");
     Listing peers;
     for (Peer *peer : peers_by_interest(engine)) {
@@ -166,7 +161,7 @@ JsonObject report(Engine &engine, const IndexOf &index_of) {
 
     JsonObject depths;
     JsonObject whole;
-    whole.add("address", engine.adapter.address().text());
+    whole.add("address", engine.transport.adapter().address().text());
     for (const auto &[name, listing] : {std::pair{"posted", &posted},
                                         {"unexpected", &unexpected},
                                         {"pending", &pending},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prov/base/json.hpp"
-#include "prov/psm/peer.hpp"
+#include "prov/psm/engine.hpp"
 
 #include <functional>
 

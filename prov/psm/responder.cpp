@@ -1,7 +1,5 @@
 #include "prov/psm/responder.hpp"
 
-#include "prov/psm/engine.hpp"
-
 namespace softhfi::psm {
 namespace {
 
@@ -31,13 +29,13 @@ void Responder::on_request(Peer &peer, const Header &header, Bytes payload) {
     const size_t count = am::TargetCount::in(header.words[field::argument]);
     for (size_t i = 0; i < count; ++i)
         if (i == max_targets || !take(payload, all[i]))
-            return engine_.garbled(peer);
+            return transport_.garbled(peer);
     carry_out(peer, header, std::span(all).first(count), payload);
 }
 
 void Responder::carry_out(Peer &peer, const Header &header, Targets targets, Bytes payload) {
     const auto handler = static_cast<am::Handler>(header.get<field::Handler>());
-    engine_.counters.eager_bytes += handler == am::Handler::long_write ? 0 : payload.size();
+    counters_.eager_bytes += handler == am::Handler::long_write ? 0 : payload.size();
     switch (handler) {
     case am::Handler::write:
         return write(peer, header, targets, payload);
@@ -50,12 +48,12 @@ void Responder::carry_out(Peer &peer, const Header &header, Targets targets, Byt
     case am::Handler::fetch:
         return atomic(peer, header, targets, payload, true);
     case am::Handler::note:
-        reply(peer, engine_.observer != nullptr ? 0 : ECONNREFUSED);
-        if (engine_.observer != nullptr)
-            engine_.observer->on_note(peer, payload);
+        reply(peer, observer != nullptr ? 0 : ECONNREFUSED);
+        if (observer != nullptr)
+            observer->on_note(peer, payload);
         return;
     default:
-        return engine_.garbled(peer);
+        return transport_.garbled(peer);
     }
 }
 
@@ -70,8 +68,8 @@ int Responder::resolve(Targets targets, bool reads, bool writes, Access &access)
         if (region == nullptr || (reads && !region->readable) || (writes && !region->writable) ||
             (region->auth_key && *region->auth_key != key_) || offset > region->size ||
             target.size > region->size - offset || target.size > PTRDIFF_MAX / max_targets ||
-            engine_.closing()) {
-            ++engine_.counters.access_errors;
+            phase_ != Phase::open) {
+            ++counters_.access_errors;
             return EACCES;
         }
         access.regions[access.count] = &found->second;
@@ -79,17 +77,17 @@ int Responder::resolve(Targets targets, bool reads, bool writes, Access &access)
                                          target.size};
         access.size += target.size;
     }
-    ++engine_.counters.remote_accesses;
+    ++counters_.remote_accesses;
     return 0;
 }
 
 void Responder::reply(Peer &peer, int error, Bytes data, am::Handler handler) {
-    Header header = Engine::header(peer, Opcode::am_reply, 0, static_cast<uint64_t>(error));
+    Header header = peer.header(Opcode::am_reply, 0, static_cast<uint64_t>(error));
     header.set<field::Handler>(static_cast<uint8_t>(handler));
-    engine_.counters.pio_bytes += handler == am::Handler::done ? data.size() : 0;
+    counters_.pio_bytes += handler == am::Handler::done ? data.size() : 0;
     if (!data.empty() && data.size() <= tiny_bytes)
         am::tiny::put_data(header, std::exchange(data, {}));
-    engine_.sender.post_active(peer, header, data);
+    outbox_.post_active(peer, header, data);
 }
 
 void Responder::write(Peer &peer, const Header &header, Targets targets, Bytes data) {
@@ -106,14 +104,14 @@ void Responder::write(Peer &peer, const Header &header, Targets targets, Bytes d
 void Responder::long_write(Peer &peer, const Header &header, Targets targets, Bytes offer) {
     const std::optional<RemoteBuffer> source = RemoteBuffer::parse(offer);
     if (!source)
-        return engine_.garbled(peer);
+        return transport_.garbled(peer);
     Access access;
     if (const int error = am::total_size(targets) != source->size
                               ? EINVAL
                               : resolve(targets, false, true, access))
-        return engine_.importer.release(peer, source->id, error);
-    engine_.importer.start(peer, *source,
-                           event(peer, header, access, flag::rma | flag::remote_write));
+        return rendezvous_receiver_.release(peer, source->id, error);
+    rendezvous_receiver_.start(peer, *source,
+                               event(peer, header, access, flag::rma | flag::remote_write));
 }
 
 void Responder::read(Peer &peer, const Header &header, Targets targets) {
@@ -124,11 +122,12 @@ void Responder::read(Peer &peer, const Header &header, Targets targets) {
         reply(peer, 0, access.memory().gather(0, access.size, scratch_.data()));
         return report(peer, header, access, flag::rma | flag::remote_read);
     }
-    const uint64_t id = engine_.exporter.new_id();
+    const uint64_t id = rendezvous_sender_.new_id();
     Request &request = event(peer, header, access, flag::rma | flag::remote_read);
-    if (!engine_.exporter.offer(peer, id, request))
-        return engine_.conclude(peer, request, ENOMEM);
-    reply(peer, 0, Exporter::describe(peer, id, access.memory(), scratch_), am::Handler::offer);
+    if (!rendezvous_sender_.offer(peer, id, request))
+        return completions_.conclude(peer, request, ENOMEM);
+    reply(peer, 0, RendezvousSender::describe(peer, id, access.memory(), scratch_),
+          am::Handler::offer);
 }
 
 void Responder::atomic(Peer &peer, const Header &header, Targets targets, Bytes operands,
@@ -170,10 +169,10 @@ Request &Responder::event(const Peer &peer, const Header &header, const Access &
     sinks_[context].handler = this;
     const Completion entry{.flags = flags | (has_data ? flag::remote_data : 0),
                            .data = header.words[field::subject]};
-    Request &request = engine_.stock.requests.make(entry, &sinks_[context],
-                                                   option::mute | (has_data ? option::report : 0));
+    Request &request = completions_.pool.requests.make(
+        entry, &sinks_[context], option::mute | (has_data ? option::report : 0));
     request.peer = peer.key;
-    engine_.stock.prepare(request, [&] {
+    completions_.pool.prepare(request, [&] {
         request.set_pieces(access.memory());
         for (const std::shared_ptr<MemoryRegion> *region :
              std::span(access.regions).first(access.count))
@@ -192,7 +191,7 @@ void Responder::report(const Peer &peer, const Header &header, const Access &acc
     if (header.get<field::HasData>() != 0 || listeners.writes != nullptr ||
         listeners.reads != nullptr ||
         std::ranges::any_of(std::span(access.regions).first(access.count), counted))
-        engine_.stock.finish(event(peer, header, access, flags));
+        completions_.pool.finish(event(peer, header, access, flags));
 }
 
 void Responder::count(Request &ended) noexcept {

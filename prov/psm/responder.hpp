@@ -1,9 +1,20 @@
 #pragma once
 
 #include "prov/psm/active_message.hpp"
-#include "prov/psm/peer.hpp"
+#include "prov/psm/rendezvous_receiver.hpp"
+#include "prov/psm/rendezvous_sender.hpp"
 
 namespace softhfi::psm {
+
+// For the layer that makes connected endpoints of peers. Neither call may start an operation.
+class Observer {
+public:
+    virtual void on_note(Peer &from, Bytes text) noexcept = 0;
+    virtual void on_loss(Peer &peer, int error) noexcept = 0;
+
+protected:
+    ~Observer() = default;
+};
 
 // Carries out the one-sided operations of peers.
 class Responder final : CompletionHandler {
@@ -16,14 +27,17 @@ public:
         CompletionHandler *reads = nullptr;
     };
 
-    Responder(Engine &engine, const MemoryRegions &regions, const JobKey &key) noexcept
-        : engine_(engine), regions_(regions), key_(key) {}
+    Responder(Transport &transport, Outbox &outbox, Completions &completions,
+              RendezvousSender &rendezvous_sender, RendezvousReceiver &rendezvous_receiver,
+              const Phase &phase, const MemoryRegions &regions, const JobKey &key) noexcept
+        : transport_(transport), counters_(transport.counters()), outbox_(outbox),
+          completions_(completions), rendezvous_sender_(rendezvous_sender),
+          rendezvous_receiver_(rendezvous_receiver), phase_(phase), regions_(regions), key_(key) {}
 
     std::array<Events, hfi::message_contexts> events;
+    Observer *observer = nullptr; // null: notes are refused
 
     void on_request(Peer &peer, const Header &header, Bytes payload);
-    // Tells a peer that its latest message has been placed, or kept as unexpected.
-    void confirm_delivery(Peer &peer) { reply(peer, 0); }
 
 private:
     struct Access {
@@ -46,7 +60,13 @@ private:
     void report(const Peer &peer, const Header &header, const Access &access, uint64_t flags);
     void count(Request &ended) noexcept override;
 
-    Engine &engine_;
+    Transport &transport_;
+    Counters &counters_;
+    Outbox &outbox_;
+    Completions &completions_;
+    RendezvousSender &rendezvous_sender_;
+    RendezvousReceiver &rendezvous_receiver_;
+    const Phase &phase_;
     const MemoryRegions &regions_;
     JobKey key_; // the endpoint's, which each of its peers has proved
     std::array<Sink, hfi::message_contexts> sinks_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prov/psm/peer.hpp"
+#include "prov/psm/rendezvous_sender.hpp"
 
 namespace softhfi::psm {
 
@@ -17,12 +17,11 @@ struct Operation {
 //   tiny        up to 8 bytes, in the header
 //   short       one packet
 //   eager       several packets in a row, without asking
-//   rendezvous  an RTS; the data moves when the receiver has matched it (see Importer)
+//   rendezvous  an RTS; the data moves when the receiver has matched it (see RendezvousReceiver)
 // With option::await_delivery, the receiver answers the last packet of a tiny, short or eager
 // message as it would an active message, and the send ends with that answer.
 //
-// What cannot go at once waits in the peer's backlog. The protocol's own packets wait in its
-// outbox, which goes first, so that no message can hold up an answer.
+// What cannot go at once waits in the peer's backlog.
 class Sender {
 public:
     static constexpr size_t most_backlog = 16384;
@@ -36,34 +35,30 @@ public:
         uint64_t sent_before; // messages
     };
 
-    explicit Sender(Engine &engine) noexcept : engine_(engine) {}
+    Sender(Transport &transport, Outbox &outbox, Completions &completions,
+           RendezvousSender &rendezvous_sender, const Phase &phase) noexcept
+        : transport_(transport), counters_(transport.counters()), outbox_(outbox),
+          completions_(completions), rendezvous_sender_(rendezvous_sender), phase_(phase) {}
 
-    // Returns 0, or a negative errno value if nothing happened.
+    // For these two, the peer must be connecting or live.
+
+    // Returns 0, or -EAGAIN if nothing happened.
     int send(Peer &peer, const Operation &operation, const IoList &data);
-
-    // Gets a peer ready for an operation. Returns 0; a negative errno value for the caller to
-    // return; or a positive one with which the operation is to end.
-    int admit(Peer &peer, uint32_t options);
     // Sends an active message in its turn. It ends with its answer, or with its offer.
     void send_active(Peer &peer, Request &request, const Header &header, Bytes payload);
-    // Sends one of the protocol's packets, at once if it can.
-    void post(Peer &peer, Header header, Bytes payload = {}) noexcept;
-    // The same for an active message, in as many packets as it needs.
-    void post_active(Peer &peer, Header header, Bytes payload);
 
     // The latest, unless a send has been accepted since.
     [[nodiscard]] const Refusal *standing_refusal() const noexcept;
 
-    [[nodiscard]] bool busy() const noexcept { return !waiting_.empty(); }
-    bool flush() noexcept;
-    void wake(Peer &peer) noexcept; // its backlog may be able to move
-    void fail_all(Peer &peer, int error) noexcept;
+    bool flush() noexcept; // sends what it can of every outbox and backlog
+    void fail_all(Peer &peer, const transport::Ending &ending, int error) noexcept;
 
     // True if the peer may lack something that the application takes for sent: a send that has
     // completed, or an operation that has no completion.
-    [[nodiscard]] static bool owes(Peer &peer) noexcept;
+    [[nodiscard]] static bool owes(Peer &peer, transport::Unacknowledged packets) noexcept;
     // True if the peer may lack any message that was accepted for it.
-    [[nodiscard]] static bool has_undelivered(Peer &peer) noexcept;
+    [[nodiscard]] static bool has_undelivered(Peer &peer,
+                                              transport::Unacknowledged packets) noexcept;
     // Cancels the first queued operation that would read the application's buffers, or that must
     // follow a transfer which does, and all the operations behind it.
     void cancel_borrowing(Peer &peer) noexcept;
@@ -86,21 +81,23 @@ private:
 
     int refuse(const Peer &peer, const Operation &operation, size_t size) noexcept;
     Protocol choose(Peer &peer, size_t size, uint32_t options) const noexcept;
-    bool transmit(Peer &peer, const Header &header, Bytes payload, Request *on_ack = nullptr,
-                  Leave leave = Leave::later);
     bool send_packet(Peer &peer, const Operation &operation, const IoList &data, Request *on_ack,
-                     Leave leave);
+                     transport::Leave leave);
     bool send_eager(Peer &peer, Request &request, const Operation &operation, Request *on_ack);
     bool send_rts(Peer &peer, Request &request, const Operation &operation);
     void start_active(Peer &peer, Request &request, const Header &header, Bytes payload);
-    [[nodiscard]] static bool may_start(const Peer &peer, uint32_t options) noexcept;
+    [[nodiscard]] bool may_start(const Peer &peer, uint32_t options) const noexcept;
     bool advance(Peer &peer, Request &request);
     bool flush(Peer &peer);
     void enqueue(Peer &peer, Request &request);
     static void count(Peer &peer, Request &request) noexcept;
 
-    Engine &engine_;
-    List<Peer, HasOutput> waiting_;
+    Transport &transport_;
+    Counters &counters_;
+    Outbox &outbox_;
+    Completions &completions_;
+    RendezvousSender &rendezvous_sender_;
+    const Phase &phase_;
     std::array<std::byte, packet::max_payload_bytes> scratch_;
     std::optional<Refusal> refusal_;
 };

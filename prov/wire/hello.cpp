@@ -5,8 +5,8 @@
 
 namespace softhfi::wire {
 
-std::string socket_name(Address endpoint) {
-    return "softhfi:" + endpoint.text();
+std::string socket_name(const std::string &realm, Address endpoint) {
+    return realm + ':' + endpoint.text();
 }
 
 int send_hello(const Descriptor &socket, const Hello &hello, const Descriptor &port,

@@ -47,7 +47,9 @@ struct ShmMessage {
     Descriptor fastbox;
 };
 
-std::string socket_name(Address endpoint); // at which it listens
+// Where an endpoint listens. A simulation gives each of its hosts a realm of its own.
+constexpr const char *usual_realm = "softhfi";
+std::string socket_name(const std::string &realm, Address endpoint);
 
 // Returns 0 or an errno value.
 int send_hello(const Descriptor &socket, const Hello &hello, const Descriptor &port,

@@ -40,12 +40,13 @@ Cookie cookie_at(const Mapping &page) noexcept {
 
 } // namespace
 
-ShmWire::ShmWire(Address name, Descriptor listener, const JobKey &key, const Topology &topology)
-    : name_(name), key_(key), topology_(topology),
+ShmWire::ShmWire(Address name, ShmSetup setup, const JobKey &key, const Clock &clock)
+    : name_(name), realm_(std::move(setup.realm)), listening_since_(setup.listening_since),
+      key_(key), clock_(clock), topology_(*setup.topology),
       port_memory_(create_shared_memory("softhfi-port", sizeof(Port))),
       port_pages_(port_memory_, sizeof(Port)), cookie_page_(sizeof(uint64_t)),
       events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
-      listener_(std::move(listener)), reserve_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")) {
+      listener_(std::move(setup.listener)), reserve_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")) {
     topology_.place_near(port_pages_.bytes());
     *reinterpret_cast<uint64_t *>(cookie_page_.data()) = random_token();
     watch(listener_.get(), nullptr);
@@ -67,7 +68,7 @@ bool ShmWire::handshaking() const noexcept {
 
 // Notes that descriptors are lacking. True if they have been for too long to go on waiting.
 bool ShmWire::shortage_has_lasted() noexcept {
-    const Time now = SteadyClock().now();
+    const Time now = clock_.now();
     retry_due_ = true;
     short_since_ = short_since_.value_or(now);
     return now - *short_since_ > longest_shortage;
@@ -130,7 +131,7 @@ void ShmWire::adopt(ShmLink &link, Descriptor socket, pid_t pid) {
 
 // False if nobody listens. The link may be left without a socket, for full_progress() to try again.
 bool ShmWire::connect_socket(ShmLink &link) {
-    Descriptor socket = connect_locally(socket_name(link.address_));
+    Descriptor socket = connect_locally(socket_name(realm_, link.address_));
     if (!socket && errno == ECONNREFUSED)
         return false;
     if (!socket && errno == EAGAIN)

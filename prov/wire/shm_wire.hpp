@@ -9,6 +9,13 @@
 
 namespace softhfi::wire {
 
+struct ShmSetup {
+    std::string realm;   // only endpoints of the same realm find each other
+    Descriptor listener; // at socket_name(realm, name)
+    Time listening_since{};
+    const Topology *topology = nullptr;
+};
+
 // Makes and ends the links between an endpoint and the others on its host.
 //
 //   A                                      B
@@ -35,8 +42,7 @@ public:
         ~Listener() = default;
     };
 
-    // `listener` listens at socket_name(name).
-    ShmWire(Address name, Descriptor listener, const JobKey &key, const Topology &topology);
+    ShmWire(Address name, ShmSetup setup, const JobKey &key, const Clock &clock);
     ShmWire(const ShmWire &) = delete;
     ShmWire &operator=(const ShmWire &) = delete;
     ~ShmWire(); // an orderly close
@@ -53,6 +59,8 @@ public:
     [[nodiscard]] bool handshaking() const noexcept;
     // Whether more processes than CPUs share the CPUs that we run on.
     [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+
+    [[nodiscard]] Time listening_since() const noexcept { return listening_since_; }
 
     [[nodiscard]] Link find(Address peer) const;
     // Null if no endpoint of that name is on this host. Throws on other failures.
@@ -83,7 +91,10 @@ private:
     void refuse_backlog();
 
     Address name_;
+    std::string realm_;
+    Time listening_since_;
     const JobKey &key_;
+    const Clock &clock_;
     const Topology &topology_;
     Descriptor port_memory_;
     Mapping port_pages_;

@@ -18,7 +18,7 @@ build_fuzzer = $(MKDIR_P) $(@D) && printf '\043include "%s"\n' $(filter %.cpp,$^
 fuzz_options = -seed=1 -max_total_time=$(FUZZ_SECONDS) -runs=$(FUZZ_RUNS) -len_control=0 -timeout=60
 code_in = $(filter-out %/all.cpp,$(wildcard $(1:%=$(top_srcdir)/%/*.[ch]pp)))
 
-tests/fuzz/packets: $(call code_in,prov/base prov/packet prov/wire prov/hfi prov/psm) \
+tests/fuzz/packets: $(call code_in,prov/base prov/packet prov/wire prov/hfi prov/transport prov/psm) \
 		$(tests_prov_psm_librig_la_SOURCES) tests/fuzz/packets.cpp
 	$(AM_V_GEN)$(call build_fuzzer,$(prov_libcore_la_LIBADD))
 

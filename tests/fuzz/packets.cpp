@@ -23,8 +23,8 @@ Header mended(Header header, uint8_t unmended, const psm::Peer &theirs, const ps
     if ((unmended & sequences) == 0 && ours.reliability && !header.expected()) {
         header.set<bth::Psn>(ours.reliability->received.next_psn() + header.get<bth::Psn>() % 4);
         header.set<psm::field::MessageSequence>(ours.receive_sequence);
-        header.set<psm::field::AckPsn>(ours.reliability->sent.next_psn() -
-                                       header.get<psm::field::AckPsn>() % 8);
+        header.set<transport::field::AckPsn>(ours.reliability->sent.next_psn() -
+                                             header.get<transport::field::AckPsn>() % 8);
     }
     if ((unmended & context) == 0) {
         header.set_opcode(static_cast<Opcode>(0xC0 | header.get<bth::Opcode>() % 32));
@@ -42,7 +42,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Rig rig;
     rig.network.mtu = 1472;
     const Setup small{.config = {.pio_blocks = 64},
-                      .tuning = {.most_unexpected = 8, .most_unexpected_bytes = 4096}};
+                      .tuning = {.limits = {.most_unexpected = 8, .most_unexpected_bytes = 4096}}};
     Node &victim = rig.add(small);
     Node &peer = rig.add(small);
     victim.regions[0] = std::make_shared<psm::MemoryRegion>(psm::MemoryRegion{
@@ -54,8 +54,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     victim.receive(buffers[1], 1);
     victim.receive(buffers[2], 0);
     const psm::Target target{0, buffers[4].size(), 0};
-    victim.engine->initiator.read(victim.peer(peer), victim.operation(),
-                                  {buffers[4].data(), buffers[4].size()}, {&target, 1});
+    victim.engine->read(victim.peer(peer), victim.operation(),
+                        {buffers[4].data(), buffers[4].size()}, {&target, 1});
 
     Bytes input = std::as_bytes(std::span(data, size));
     uint8_t unmended = 0;

@@ -24,11 +24,27 @@ unit_tests += tests/prov/hfi/unit
 tests_prov_hfi_unit_LDADD = $(core_test_libraries)
 nodist_tests_prov_hfi_unit_SOURCES = tests/prov/hfi/all.cpp
 
+unit_tests += tests/prov/transport/unit
+tests_prov_transport_unit_LDADD = $(core_test_libraries)
+nodist_tests_prov_transport_unit_SOURCES = tests/prov/transport/all.cpp
+
+# shortage.cpp stands in front of operator new and operator new[].
+shortage_ldflags = -Wl,--wrap=_Znwm,--wrap=_Znam
+separate += tests/prov/psm/shortage.cpp
+
 unit_tests += tests/prov/psm/unit
 tests_prov_psm_unit_LDADD = $(core_test_libraries)
-# no_memory.cpp stands in front of operator new and operator new[].
-tests_prov_psm_unit_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=_Znwm,--wrap=_Znam
+tests_prov_psm_unit_LDFLAGS = $(AM_LDFLAGS) $(shortage_ldflags)
+tests_prov_psm_unit_SOURCES = tests/prov/psm/shortage.cpp
 nodist_tests_prov_psm_unit_SOURCES = tests/prov/psm/all.cpp
+
+# The whole provider in virtual time. It notes whose each socket is, so that it can kill a process.
+unit_tests += tests/prov/simulation/unit
+tests_prov_simulation_unit_LDADD = tests/prov/psm/librig.la prov/libofi.la $(CRITERION_LIBS)
+tests_prov_simulation_unit_LDFLAGS = $(AM_LDFLAGS) $(shortage_ldflags) \
+	-Wl,--wrap=socket,--wrap=accept4
+tests_prov_simulation_unit_SOURCES = tests/prov/psm/shortage.cpp
+nodist_tests_prov_simulation_unit_SOURCES = tests/prov/simulation/all.cpp
 
 unit_tests += tests/prov/coll/unit
 tests_prov_coll_unit_LDADD = $(core_test_libraries)

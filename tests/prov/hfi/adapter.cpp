@@ -82,7 +82,7 @@ TestSuite(adapter, .timeout = 240);
 
 Test(adapter, editing_the_rsm_map_redirects_traffic) {
     Pair pair;
-    hfi::Rsm &rsm = pair.receiver.engine->adapter.rsm();
+    hfi::Rsm &rsm = pair.receiver.engine->transport.adapter().rsm();
     const uint16_t tag_offset = psm::field::tag * 64;
     rsm.set_rule(3, hfi::RsmRule{.matches = {{{hfi::Rsm::opcode_offset, 0xFF,
                                                static_cast<uint8_t>(Opcode::tiny)}}},
@@ -113,7 +113,8 @@ Test(adapter, editing_the_rsm_map_redirects_traffic) {
 
 Test(adapter, rendezvous_depends_on_the_rsm_map) {
     Pair pair;
-    pair.sender.engine->adapter.rsm().set_map(0, 0); // grants now come to a message context
+    pair.sender.engine->transport.adapter().rsm().set_map(
+        0, 0); // grants now come to a message context
     const Buffer message(100000);
     Buffer room(message.size());
     cr_expect_not(
@@ -264,10 +265,10 @@ Test(adapter, two_limited_members_cannot_talk) {
 Test(adapter, a_send_context_refuses_a_packet_in_another_name) {
     Pair pair;
     psm::Peer &peer = pair.sender.peer(pair.receiver);
-    Header header = psm::Engine::header(peer, Opcode::error_check);
+    Header header = peer.header(Opcode::error_check);
     header.set<lrh::Slid>(1);
     const uint64_t packets = pair.sender.counters.pio_packets;
-    pair.sender.engine->adapter.send(peer, header, {});
+    pair.sender.engine->transport.adapter().send(peer, header, {});
     cr_expect_eq(pair.sender.counters.send_errors, 1U);
     cr_expect_eq(pair.sender.counters.pio_packets, packets);
 }

@@ -70,6 +70,21 @@ Test(endings, brief_rejections_lose_nothing) {
     }
 }
 
+Test(endings, a_sender_that_was_stopped_during_a_brief_rejection_loses_nothing) {
+    Stream stream;
+    stream.rig.network.rejecting = true;
+    stream.send(1);
+    stream.rig.run_for(100ms);
+    stream.send(2);
+    stream.rig.asleep = {&stream.sender};
+    stream.rig.run_for(100ms);
+    stream.restore();
+    stream.rig.run_for(2s);
+    stream.rig.asleep.clear();
+    cr_expect(stream.rig.finish({&stream.receive(), &stream.receive()}));
+    cr_expect_eq(stream.sender.counters.peers_failed, 0U);
+}
+
 Test(endings, after_a_loss_both_sides_get_an_error_before_a_later_message_passes) {
     for (unsigned variant = 0; variant < 8; ++variant) {
         const bool by_rejection = (variant & 1) != 0;
@@ -212,6 +227,20 @@ Test(endings, a_path_that_begins_to_drop_large_packets_is_narrowed) {
             cr_expect_eq(stream.sender.peer(stream.receiver).path.mtu, mtu);
         }
     }
+}
+
+Test(endings, the_time_for_which_a_sender_is_stopped_does_not_count_against_its_path) {
+    Stream stream;
+    stream.drop_above(1500);
+    const Buffer message = patterned(4096, 1);
+    Buffer room(message.size());
+    stream.sender.send(stream.receiver, message);
+    stream.rig.run_for(100ms);
+    stream.rig.network.is_stopped = [](Address) { return true; };
+    stream.rig.asleep = {&stream.sender};
+    stream.rig.run_for(10s);
+    stream.rig.asleep.clear();
+    cr_expect(stream.rig.finish({&stream.receiver.receive(room)}) && room == message);
 }
 
 Test(endings, a_path_that_takes_no_data_at_any_size_fails) {

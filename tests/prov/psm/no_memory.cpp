@@ -1,5 +1,6 @@
 // Allocations that fail, at every point of an exchange.
 #include "tests/prov/psm/rig.hpp"
+#include "tests/prov/psm/shortage.hpp"
 
 #include <criterion/criterion.h>
 
@@ -7,39 +8,6 @@ using namespace softhfi;
 using namespace softhfi::test;
 
 namespace {
-
-// While it is active, allocations `first` to `last` fail.
-struct Shortage {
-    bool active = false;
-    uint64_t count = 0;
-    uint64_t first = 0;
-    uint64_t last = 0;
-
-    void allocate() {
-        count += active ? 1 : 0;
-        if (active && count >= first && count <= last)
-            throw std::bad_alloc();
-    }
-} shortage; // NOLINT: operator new has no other way to it
-
-// The simulated network always has memory.
-class ExemptWire final : public wire::PacketWire {
-public:
-    explicit ExemptWire(std::unique_ptr<PacketWire> inner) : inner_(std::move(inner)) {}
-
-    size_t send(const wire::Path &path, wire::Frames frames) noexcept override {
-        const bool active = std::exchange(shortage.active, false);
-        const size_t taken = inner_->send(path, frames);
-        shortage.active = active;
-        return taken;
-    }
-    bool receive(Listener &listener) noexcept override { return inner_->receive(listener); }
-    [[nodiscard]] uint32_t mtu(Address to) const noexcept override { return inner_->mtu(to); }
-    [[nodiscard]] size_t capacity() const noexcept override { return inner_->capacity(); }
-
-private:
-    std::unique_ptr<PacketWire> inner_;
-};
 
 // Sends numbered messages during a shortage, and receives them after it.
 class ShortRun {
@@ -101,11 +69,6 @@ public:
     }
 
 private:
-    Node &add(uint32_t host) {
-        const Address at{host, 7000};
-        return rig_.nodes.emplace_back(at, std::make_unique<ExemptWire>(rig_.network.attach(at)),
-                                       rig_.clock, Setup{.tuning = {.seed = host}});
-    }
     void post() {
         receives_[posted_] = &receiver_.receive({rooms_[posted_].data(), rooms_[posted_].size()},
                                                 {0, ~uint64_t{0}, 0});
@@ -123,29 +86,13 @@ private:
     std::array<const Outcome *, messages> receives_{};
     size_t posted_ = 0;
     Rig rig_;
-    Node &sender_ = add(1);
-    Node &receiver_ = add(2);
+    Node &sender_ = rig_.add();
+    Node &receiver_ = rig_.add();
 };
 
 } // namespace
 
-// NOLINTBEGIN: the linker's --wrap chooses these names.
-extern "C" void *__real__Znwm(size_t size);
-extern "C" void *__real__Znam(size_t size);
-
-extern "C" void *__wrap__Znwm(size_t size) {
-    shortage.allocate();
-    return __real__Znwm(size);
-}
-
-extern "C" void *__wrap__Znam(size_t size) {
-    shortage.allocate();
-    return __real__Znam(size);
-}
-// NOLINTEND
-
 Test(no_memory, wherever_it_strikes_nothing_is_lost_in_silence, .timeout = 240) {
-
     cr_assert_null(ShortRun(UINT32_MAX, 1).fault());
     const uint64_t allocations = shortage.count;
     cr_assert_gt(allocations, 50U);
@@ -160,24 +107,22 @@ Test(no_memory, wherever_it_strikes_nothing_is_lost_in_silence, .timeout = 240) 
 
 Test(no_memory, deep_queues_are_still_matched, .timeout = 240) {
     Rig rig;
-    const Address at{1, 7000};
-    Node &node = rig.nodes.emplace_back(at, std::make_unique<ExemptWire>(rig.network.attach(at)),
-                                        rig.clock, Setup{});
+    Node &node = rig.add();
     for (uint64_t tag = 0; tag < 20; ++tag)
         node.receive({}, {100 + tag, 0, 0});
     for (uint64_t tag = 0; tag < 20; ++tag)
         node.send(node, Buffer{}, tag);
     rig.run_for(1ms);
-    psm::Inbox &inbox = node.engine->receiver.inbox(0);
+    psm::Matcher &matcher = node.engine->receiver.matcher(0);
     psm::Request &late = node.wanted({}, {19, 0, 0});
     const Outcome &received = Node::outcome_of(late.entry);
     // These go straight to the posted queue, so that neither queue has the table that it needs.
     for (uint64_t tag = 20; tag < 200; ++tag)
-        inbox.posted(true).push(node.wanted({}, {100 + tag, 0, 0}));
+        matcher.posted(true).push(node.wanted({}, {100 + tag, 0, 0}));
 
     shortage = {true, 0, 1, UINT64_MAX};
-    inbox.post(late);
-    const psm::Request *deepest = inbox.posted(true).find(299, at.key());
+    matcher.post(late);
+    const psm::Request *deepest = matcher.posted(true).find(299, node.address.key());
     shortage.active = false;
     cr_expect(deepest != nullptr && deepest->entry.tag == 299);
     cr_expect(rig.finish({&received}));

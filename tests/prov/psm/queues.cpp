@@ -1,7 +1,7 @@
 // Both matched queues, against a plain list that is searched from the front.
 #include "prov/psm/posted_queue.hpp"
 #include "prov/psm/unexpected_queue.hpp"
-#include "tests/prov/psm/rig.hpp"
+#include "tests/prov/psm/recording_keeper.hpp"
 
 #include <criterion/criterion.h>
 #include <random>
@@ -54,15 +54,15 @@ Test(posted_queue, a_message_finds_the_oldest_receive_that_it_matches) {
 
 Test(unexpected_queue, a_receive_finds_the_oldest_message_that_it_matches) {
     std::mt19937_64 random(2);
-    test::Rig rig;
-    test::Node &node = rig.add();
+    Peer peer({}, {});
+    test::RecordingKeeper nobody;
     UnexpectedQueue queue;
     std::list<Message> model;
     size_t deepest = 0;
     for (unsigned step = 0; step < 20000; ++step) {
         const Pattern pattern = some_pattern(random);
         if (growing(step, random)) {
-            queue.push(model.emplace_back(Envelope{pattern.tag, 1 + random() % 3}, node.peer(node),
+            queue.push(model.emplace_back(Envelope{pattern.tag, 1 + random() % 3}, peer, nobody,
                                           uint8_t{0}));
             deepest = std::max(deepest, model.size());
             continue;

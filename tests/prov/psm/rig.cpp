@@ -31,13 +31,13 @@ Node::Node(Address at, std::unique_ptr<wire::PacketWire> wire, const Clock &cloc
                                .counters = counters,
                                .wire = std::move(wire),
                                .config = setup.config};
-    engine = std::make_unique<psm::Engine>(std::move(hardware), stock, regions, setup.tuning);
+    engine = std::make_unique<psm::Engine>(std::move(hardware), pool, regions, setup.tuning);
 }
 
 Node::~Node() {
     engine = nullptr;
     while (!queue_.entries.empty())
-        stock.requests.destroy(queue_.entries.pop_front());
+        pool.requests.destroy(queue_.entries.pop_front());
 }
 
 psm::Operation Node::operation(uint32_t options, uint64_t tag, uint64_t data) {
@@ -52,14 +52,14 @@ Outcome &Node::send(const Node &to, const IoList &data, uint64_t tag, uint32_t o
     const psm::Operation what = operation(
         options | psm::option::tagged | (cq_data != 0 ? psm::option::has_data : 0), tag, cq_data);
     Outcome &outcome = outcome_of(what.entry);
-    if (const int status = engine->sender.send(peer(to), what, data))
+    if (const int status = engine->send(peer(to), what, data))
         outcome = {.done = true, .error = -status};
     return outcome;
 }
 
 psm::Request &Node::wanted(const IoList &into, const psm::Pattern &pattern) {
     const psm::Operation what = operation(psm::option::tagged, pattern.tag);
-    psm::Request &request = stock.requests.make(what.entry, what.sink, what.options);
+    psm::Request &request = pool.requests.make(what.entry, what.sink, what.options);
     request.set_pieces(into);
     request.ignore = pattern.ignore;
     request.peer = pattern.source;
@@ -69,7 +69,7 @@ psm::Request &Node::wanted(const IoList &into, const psm::Pattern &pattern) {
 Outcome &Node::receive(const IoList &into, const psm::Pattern &pattern, unsigned context) {
     psm::Request &request = wanted(into, pattern);
     Outcome &outcome = outcome_of(request.entry);
-    engine->receiver.inbox(context).post(request);
+    engine->receiver.matcher(context).post(request);
     if (pattern.source != 0)
         engine->expect(engine->peer(Address::of_key(pattern.source)));
     return outcome;
@@ -84,13 +84,13 @@ bool Node::poll() {
         outcome = {true, outcome.done ? EALREADY : request.error, request.entry,
                    Address::of_key(request.peer),
                    request.error == psm::error_truncated ? request.excess : 0};
-        stock.requests.destroy(request);
+        pool.requests.destroy(request);
     }
     return moved;
 }
 
 Node &Rig::add_at(Address address, Setup setup) {
-    setup.tuning.seed += ++made_;
+    setup.tuning.connecting.seed += ++made_;
     return nodes.emplace_back(address, network.attach(address), clock, setup);
 }
 

@@ -60,7 +60,7 @@ public:
 
     const Address address;
     Counters counters;
-    psm::Stock stock;
+    psm::RequestPool pool;
     psm::MemoryRegions regions;
     std::unique_ptr<psm::Engine> engine;
 

@@ -1,8 +1,24 @@
 #include "tests/prov/psm/sim_wire.hpp"
 
 #include "prov/base/error.hpp"
+#include "tests/prov/psm/shortage.hpp"
+
+#include <utility>
 
 namespace softhfi::wire {
+
+// A firewall that rejects datagrams rejects the probe too.
+class SimNetwork::Probe final : public StopProbe {
+public:
+    Probe(const SimNetwork &network, Address peer) noexcept : network_(network), peer_(peer) {}
+
+    bool is_stopped() noexcept override { return network_.is_stopped(peer_); }
+    bool found_endpoint() noexcept override { return false; }
+
+private:
+    const SimNetwork &network_;
+    Address peer_;
+};
 
 class SimNetwork::Wire final : public PacketWire {
 public:
@@ -21,6 +37,7 @@ public:
     ~Wire() override { network_.wires_.erase(address_); }
 
     size_t send(const Path &path, Frames frames) noexcept override {
+        const bool short_of_memory = std::exchange(test::shortage.active, false); // it never is
         ++network_.sends;
         frames = frames.first(std::min(frames.size(), network_.most_a_send));
         for (const packet::Frame &frame : frames) {
@@ -36,6 +53,7 @@ public:
             if (!bytes.empty() && bytes.size() <= network_.mtu)
                 network_.inject(address_, path.to, std::move(bytes), delay);
         }
+        test::shortage.active = short_of_memory;
         return frames.size();
     }
 
@@ -60,6 +78,17 @@ public:
         return network_.locating ? Path{peer, 4092, 1} : Path{peer};
     }
 
+    [[nodiscard]] std::unique_ptr<StopProbe>
+    probe_for_stop(Address peer, Time /*patience*/) const noexcept override {
+        return std::unique_ptr<StopProbe>(
+            network_.is_stopped ? new (std::nothrow) Probe(network_, peer) : nullptr);
+    }
+
+    [[nodiscard]] Time next_arrival() const noexcept {
+        const auto next = arrivals_.upper_bound(network_.clock_.now());
+        return next != arrivals_.end() ? next->first : Time::max();
+    }
+
     void expect(Arrival arrival, Time delay) {
         if (waiting_bytes_ + arrival.bytes.size() > network_.capacity) {
             ++network_.overflows;
@@ -80,6 +109,13 @@ private:
 
 std::unique_ptr<PacketWire> SimNetwork::attach(Address address) {
     return std::make_unique<Wire>(*this, address);
+}
+
+Time SimNetwork::next_arrival() const noexcept {
+    Time next = Time::max();
+    for (const auto &[address, wire] : wires_)
+        next = std::min(next, wire->next_arrival());
+    return next;
 }
 
 void SimNetwork::inject(Address from, Address to, std::vector<std::byte> datagram, Time delay) {

@@ -17,6 +17,9 @@ public:
 
     // Destroying the wire closes its port: senders are then told that it is unreachable.
     std::unique_ptr<PacketWire> attach(Address address);
+    void detach(Address address) { wires_.erase(address); } // closes the port of a wire that lives
+    // When the next packet that is still on its way arrives, or Time::max().
+    [[nodiscard]] Time next_arrival() const noexcept;
 
     Time latency = std::chrono::microseconds(2);
     uint32_t mtu = 9000;
@@ -34,10 +37,14 @@ public:
         std::function<void(Address from, Address to, std::vector<std::byte> &packet, Time &delay)>;
     Filter filter;
 
+    // If this is set, the wires can tell a stopped peer from a lost one.
+    std::function<bool(Address peer)> is_stopped;
+
     // Sends any bytes in anybody's name, past the filter.
     void inject(Address from, Address to, std::vector<std::byte> datagram, Time delay = {});
 
 private:
+    class Probe;
     class Wire;
 
     const Clock &clock_;

@@ -101,7 +101,7 @@ public:
         uint64_t digest = static_cast<uint64_t>(rig_.clock.now().count());
         for (const Node &node : rig_.nodes) {
             check(node.counters.peers_failed == 0, "a peer was given up");
-            check(node.engine->adapter.tids().free_flows() == hfi::tid_flows,
+            check(node.engine->transport.adapter().tids().free_flows() == hfi::tid_flows,
                   "a TID flow was never closed");
             node.counters.for_each(
                 [&](const char *, uint64_t value) { digest = digest * 1000003 + value; });
@@ -134,11 +134,12 @@ private:
         setup.config = {.tid_entries = pick({1U, 3U, 128U}),
                         .pio_blocks = pick({hfi::fewest_pio_blocks, 64U, 1024U, 1024U}),
                         .ahg = one_in(2)};
-        setup.tuning = {.seed = random_(),
-                        .most_unexpected = pick({size_t{4}, size_t{1} << 20}),
-                        .most_unexpected_bytes = pick({size_t{2000}, size_t{64} << 20})};
+        setup.tuning = {
+            .connecting = {.seed = random_()},
+            .limits = {.most_unexpected = pick({size_t{4}, size_t{1} << 20}),
+                       .most_unexpected_bytes = pick({size_t{2000}, size_t{64} << 20})}};
         if (one_in(2))
-            setup.tuning.first_psn = packet::bth::Psn::max - below(50);
+            setup.tuning.connecting.first_psn = packet::bth::Psn::max - below(50);
         Actor &actor = actors_.emplace_back(
             Actor{.node = &rig_.add(setup), .constant = patterned(region_bytes, actors_.size())});
         expose(actor, constant_key, actor.constant);
@@ -160,7 +161,7 @@ private:
         else if (choice < 14)
             peek(actor);
         else if (choice == 14 && !actor.posted.empty())
-            actor.node->engine->receiver.inbox(0).cancel(
+            actor.node->engine->receiver.matcher(0).cancel(
                 actor.posted[below(actor.posted.size())].outcome);
         else if (choice < 17)
             access(actor, anybody());
@@ -200,12 +201,12 @@ private:
     // To the model, a claim or a discard is a receive posted when it peeked.
     void peek(Actor &actor) {
         Node &node = *actor.node;
-        Inbox &inbox = node.engine->receiver.inbox(0);
+        Matcher &matcher = node.engine->receiver.matcher(0);
         const Pattern pattern = any_pattern();
         const bool discards = one_in(3);
         Request &request = node.wanted({}, pattern);
         Outcome &outcome = Node::outcome_of(request.entry);
-        inbox.peek(request, {.claim = !discards, .discard = discards});
+        matcher.peek(request, {.claim = !discards, .discard = discards});
         node.poll();
         if (outcome.error == ENOMSG)
             return;
@@ -216,11 +217,11 @@ private:
         pass_time(actor);
         Request &claim = node.wanted(posted.room.pieces, pattern);
         claim.entry.context = &(outcome = {});
-        check(inbox.claim(claim, false), "a claimed message was lost");
+        check(matcher.claim(claim, false), "a claimed message was lost");
     }
 
     void access(Actor &from, Actor &to) {
-        Initiator &initiator = from.node->engine->initiator;
+        Engine &engine = *from.node->engine;
         Peer &peer = from.node->peer(*to.node);
         const Operation operation = from.node->operation();
         const size_t size = below(one_in(3) ? region_bytes : 500);
@@ -228,7 +229,7 @@ private:
         std::function<bool()> was_right;
         if (one_in(3)) {
             const Target target{below(region_bytes - size), size, constant_key};
-            initiator.read(peer, operation, local.pieces, {&target, 1});
+            engine.read(peer, operation, local.pieces, {&target, 1});
             was_right = [&local, &to, target] {
                 return local.holds(Bytes(to.constant).subspan(target.address, target.size));
             };
@@ -237,7 +238,7 @@ private:
             const Target target{0, size, first_private_key + ++last_id_};
             expose(to, target.key, remote.storage);
             local.pieces.scatter(0, patterned(size, target.key));
-            initiator.write(peer, operation, local.pieces, {&target, 1});
+            engine.write(peer, operation, local.pieces, {&target, 1});
             was_right = [&remote, target] {
                 return remote.holds(patterned(target.size, target.key));
             };
@@ -245,7 +246,7 @@ private:
             static constexpr uint64_t one = 1;
             uint64_t &old = results_.emplace_back();
             const Target target{0, sizeof one, total_key};
-            initiator.atomic(
+            engine.atomic(
                 peer, operation,
                 {AtomicOp::sum, Datatype::uint64, {&one, sizeof one}, {}, {&old, sizeof old}, true},
                 {&target, 1});

@@ -19,18 +19,15 @@ public:
     Process(Model &model, Gateway &gateway, Address name, uint64_t seed, Step step)
         : address(name), model_(model), gateway_(gateway), step_(std::move(step)),
           timer_(model.simulator().events, Phase::control, [this] { run(); }),
-          engine({name,
-                  parameters_,
-                  key_,
-                  *this,
-                  waker_,
-                  counters,
-                  {},
-                  nullptr,
-                  std::make_unique<Wire>(*this),
-                  {}},
-                 stock, regions_, {.seed = seed}) {
-        engine.observer = this;
+          engine({.address = name,
+                  .parameters = parameters_,
+                  .key = key_,
+                  .clock = *this,
+                  .waker = waker_,
+                  .counters = counters,
+                  .wire = std::make_unique<Wire>(*this)},
+                 pool, regions_, {.connecting = {.seed = seed}}) {
+        engine.set_observer(this);
     }
 
     void attach(NodeId hfi, size_t virtual_fabric) {
@@ -101,7 +98,7 @@ private:
 public:
     const Address address;
     Counters counters;
-    psm::Stock stock;
+    psm::RequestPool pool;
     psm::CompletionQueue completions;
     const psm::Sink sink{&completions};
     std::function<void(size_t bytes, Ticks waited)> on_packet;
@@ -154,7 +151,7 @@ public:
     ~PsmWorkload() override {
         for (Process &process : processes_)
             while (!process.completions.entries.empty())
-                process.stock.requests.destroy(process.completions.entries.pop_front());
+                process.pool.requests.destroy(process.completions.entries.pop_front());
     }
 
     [[nodiscard]] bool finished() const override { return messages_.empty(); }
@@ -217,27 +214,26 @@ private:
                          : sender.due + next_gap(flit_time(full_width) *
                                                  flits_for(flow().size + packet::overhead_bytes));
         fill_message(message.sent, flow().size, tag);
-        if (process.engine.sender.send(
-                process.engine.peer(receiver.address),
-                {{&message, 0, 0, nullptr, 0, tag}, &process.sink, options, 0},
-                {message.sent.data(), message.sent.size()}) != 0) {
+        if (process.engine.send(process.engine.peer(receiver.address),
+                                {{&message, 0, 0, nullptr, 0, tag}, &process.sink, options, 0},
+                                {message.sent.data(), message.sent.size()}) != 0) {
             messages_.erase(tag); // it shows as sent and not delivered
             return false;
         }
         ++sender.under_way;
         message.received.resize(flow().size);
-        psm::Request &receive = receiver.stock.requests.make(
+        psm::Request &receive = receiver.pool.requests.make(
             psm::Completion{&message, is_receive, flow().size, message.received.data(), 0, tag},
             &receiver.sink, options);
         receive.ignore = 0;
-        receiver.engine.receiver.inbox(0).post(receive);
+        receiver.engine.receiver.matcher(0).post(receive);
         return true;
     }
 
     // A receive from any source would wait for ever, so it is cancelled. One that has already been
     // matched fails by itself.
     static void cancel_receive(Message &message) {
-        message.receiver->engine.receiver.inbox(0).cancel(&message);
+        message.receiver->engine.receiver.matcher(0).cancel(&message);
     }
 
     // A small send completes before it is acknowledged, so it may be lost without an error.
@@ -256,7 +252,7 @@ private:
                 count_message(message);
             if (!received && request.error != 0)
                 cancel_receive(message);
-            process.stock.requests.destroy(request);
+            process.pool.requests.destroy(request);
             if (--message.open_ends == 0) {
                 Sender &sender = senders_[message.sender];
                 --sender.under_way;

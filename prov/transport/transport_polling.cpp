@@ -1,0 +1,110 @@
+// What a transport does in a poll, and when it needs the next.
+#include "prov/transport/transport.hpp"
+
+namespace softhfi::transport {
+namespace {
+
+constexpr unsigned polls_between_clock_reads = 2048;
+constexpr Time sweep_interval = std::chrono::milliseconds(1);
+constexpr size_t queues_a_sweep = 8;
+
+// While local peers are active and the packet wire is not, its system call is made seldom.
+constexpr unsigned polls_until_quiet = 1024;
+constexpr unsigned quiet_poll_interval = 64;
+constexpr unsigned streaming_poll_interval = 4; // and so it is between bursts of data
+
+} // namespace
+
+bool Transport::poll_wire() noexcept {
+    bool moved = countdown_ == 0 && sweep_fastboxes(false);
+    if (recovery_.has_connections() || connector_.busy() || adapter_.fastboxes() == nullptr) {
+        batcher_.launch();
+        moved |= poll_datagrams();
+    }
+    return moved;
+}
+
+bool Transport::finish_poll() noexcept {
+    bool moved = false;
+    if (recovery_.has_connections() || connector_.busy()) {
+        recovery_.run_timers();
+        keepalive_.run_timers();
+        connector_.run_timers();
+    }
+    if (adapter_.sdma_busy()) {
+        batcher_.launch(); // grants and ACKs must not wait behind data
+        moved = adapter_.run_sdma(
+            [&](const hfi::SdmaCompletion &completion) { user_.on_sdma(completion); });
+    }
+    batcher_.launch();
+    batcher_.end_burst();
+    for (; !failures_.empty(); moved = true) {
+        Connection &connection = failures_.newest();
+        end(connection, connection.error, connection.reason);
+    }
+    environment_.busy = connector_.busy() || adapter_.fastboxes() == nullptr;
+    return moved;
+}
+
+bool Transport::poll_datagrams() noexcept {
+    const bool quiet = ++quiet_polls_ > polls_until_quiet && !recovery_.has_timers() &&
+                       adapter_.fastboxes() != nullptr && adapter_.fastboxes()->any_hot();
+    const unsigned interval = quiet                  ? quiet_poll_interval
+                              : adapter_.sdma_busy() ? streaming_poll_interval
+                                                     : 1;
+    if (quiet_polls_ % interval != 0)
+        return false;
+    // A caller that has just been given a lone datagram's news asks once more before acting on it.
+    if (std::exchange(skip_wire_, false))
+        return false;
+    environment_.read_clock();
+    if (!adapter_.poll_wires())
+        return false;
+    skip_wire_ = std::exchange(quiet_polls_, 0) > 1;
+    return true;
+}
+
+bool Transport::sweep_fastboxes(bool thoroughly) noexcept {
+    countdown_ = polls_between_clock_reads;
+    hfi::Fastboxes *fastboxes = adapter_.fastboxes();
+    const Time now = environment_.read_clock();
+    if (fastboxes == nullptr || now < next_sweep_)
+        return false;
+    next_sweep_ = now + sweep_interval;
+    const bool moved = fastboxes->wire().retry_due() && fastboxes->full_progress();
+    return fastboxes->sweep(thoroughly ? wire::max_local_peers : queues_a_sweep) || moved;
+}
+
+bool Transport::poll_sockets() noexcept {
+    resume();
+    bool moved = adapter_.fastboxes() != nullptr && adapter_.fastboxes()->full_progress();
+    moved |= sweep_fastboxes(true);
+    return adapter_.poll_wires() || moved;
+}
+
+Time Transport::next_deadline() noexcept {
+    const hfi::Fastboxes *fastboxes = adapter_.fastboxes();
+    if (!failures_.empty() || adapter_.has_work())
+        return Time::min();
+    Time next = fastboxes != nullptr && fastboxes->needs_sweep() ? clock().now() + sweep_interval
+                                                                 : Time::max();
+    if (connector_.busy())
+        next = std::min(next, connector_.next_deadline());
+    if (recovery_.has_connections())
+        next = std::min({next, recovery_.next_deadline(), keepalive_.next_deadline()});
+    return next;
+}
+
+bool Transport::soon_due() noexcept {
+    return recovery_.next_deadline() - environment_.now < std::chrono::milliseconds(32) ||
+           connector_.busy() || adapter_.egress().holding() ||
+           (adapter_.sdma_busy() && recovery_.has_connections()) ||
+           (adapter_.fastboxes() != nullptr && adapter_.fastboxes()->wire().retry_due());
+}
+
+std::array<int, 2> Transport::descriptors() noexcept {
+    return {adapter_.fastboxes() != nullptr ? adapter_.fastboxes()->wire().fd() : -1,
+            adapter_.wire() != nullptr ? adapter_.wire()->fd() : -1};
+}
+
+} // namespace softhfi::transport

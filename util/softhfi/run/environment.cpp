@@ -25,8 +25,7 @@ std::string prepended(const std::string &first, const char *name, char separator
 Environment open_mpi_selection() {
     return {
         // To Open MPI this is plain "cm". The interposer knows by it that the choice is ours and
-        // not
-        // the user's, and selects our own PML instead where that fits.
+        // not the user's, and selects our own PML instead where that fits.
         {"OMPI_MCA_pml", "cm,cm"},
         {"OMPI_MCA_mtl", "ofi"},
         {"OMPI_MCA_mtl_ofi_provider_include", "softhfi"},

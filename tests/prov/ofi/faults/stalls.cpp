@@ -145,7 +145,8 @@ SCENARIO(stalls, a_buffer_returned_by_close_is_not_read_later, every_wire) {
     Endpoint self;
     const Name peer = receiver.exchange(self);
     Operation &sent = self.send(peer, bulk);
-    self.send(peer, {.tag = 1});
+    // A close would wait for the stopped receiver if a completed send were still unacknowledged.
+    self.deliver(peer, {.tag = 1, .flags = FI_COMPLETION | FI_TRANSMIT_COMPLETE});
     receiver.await();
     receiver.stop();
     self.close();

@@ -400,8 +400,10 @@ as_user() {
 @test "a served fabric obeys its own user, and no other" {
     setpriv --reuid 65534 true || skip "only root can be another user"
     serve
+    protocol=$(sed -n 's/.* fabric_protocol = \([0-9]*\);/\1/p' \
+        "$SOURCE_DIR/prov/packet/fabric_messages.hpp")
     fail_host0='connect(S, $name) or die $!;
-        send(S, pack("L L (Z*)*", 1, 1, "fail", "link", "host0"), 0);
+        send(S, pack("L L (Z*)*", '$protocol', 1, "fail", "link", "host0"), 0);
         print sysread(S, $answer, 8) ? "answered" : "ignored"'
     same "$(as_user 65534 "$fail_host0")" ignored
     reports '.summary.links_down == 0'

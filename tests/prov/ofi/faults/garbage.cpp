@@ -142,8 +142,9 @@ SCENARIO(garbage, in_real_packets_never_leaves_a_buffer_or_reaches_others, shm_w
         }
         victim.resume();
         linger(1);
-        if (const int result = self.try_close()) { // the victim has broken the link
-            require_error(result, FI_ECONNRESET);
+        // The queues of both directions are spoiled, so either side may be first to break the link.
+        if (const int result = self.try_close()) {
+            require_error(result, result == -FI_EIO ? FI_EIO : FI_ECONNRESET);
             self.close();
         }
         victim.notify();

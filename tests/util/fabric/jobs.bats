@@ -188,7 +188,7 @@ reordered() {
     reported "$mpirun" -n 1 env FI_SOFTHFI_VFABRIC=first "$incast" : \
         -n 1 env FI_SOFTHFI_VFABRIC=second FI_SOFTHFI_CAPTURE=second "$incast"
     mergecap -w all.pcap second/*.pcap
-    same "$(tshark -r all.pcap -T fields -e opa.bth.pkey | sort -u | xargs printf '%#x ')" '0x8001 0x8002 '
+    same "$(tshark -r all.pcap -T fields -e opa.bth.p_key | sort -u | xargs printf '%#x ')" '0x8001 0x8002 '
 }
 
 @test "an endpoint's traffic class picks its virtual fabric" {

@@ -20,7 +20,9 @@ public:
             for (uint32_t number = first; number != 0; number = entries_[number].next)
                 if (host_of(number) == host)
                     return number;
-            if (made == 0 && (count_ >= most_hosts || (made = ++count_) > most_hosts))
+            if (made == 0 && count_ < most_hosts)
+                made = ++count_;
+            if (made == 0 || made > most_hosts)
                 throw std::bad_alloc();
             entries_[made] = {host.ipv6(), first};
             if (bucket.compare_exchange_strong(first, made, std::memory_order_acq_rel))

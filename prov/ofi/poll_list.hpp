@@ -14,12 +14,6 @@ class EndpointCore;
 // due, or when its descriptors, which are all in one epoll set, say that a peer has sent.
 class PollList {
 public:
-    class Entry;
-
-private:
-    using Sleepers = std::multimap<Time, Entry *>; // by when they must wake
-
-public:
     // An endpoint's place in the list. It has all the memory that resting needs.
     class Entry final : public Hook<>, transport::Poller {
     public:
@@ -30,6 +24,7 @@ public:
 
     private:
         friend class PollList;
+        using Sleepers = std::multimap<Time, Entry *>; // by when they must wake
 
         void resume_polling() noexcept override;
 
@@ -74,7 +69,7 @@ private:
 
     const Clock &clock_;
     List<Entry> awake_;
-    Sleepers sleepers_;
+    Entry::Sleepers sleepers_;
     size_t size_ = 0;
     unsigned polls_ = 0;
     Time next_look_{}; // at the sleepers

@@ -1,5 +1,7 @@
 #include "tests/prov/simulation/rule.hpp"
 
+#include <algorithm>
+
 namespace softhfi::test {
 namespace {
 

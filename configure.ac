@@ -65,8 +65,8 @@ CXXFLAGS=$user_CXXFLAGS
 # The provider.
 PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [],
     [SOFTHFI_MISSING([libfabric 1.17 or later], [libfabric-dev])])
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
-    [SOFTHFI_MISSING([hwloc 2], [libhwloc-dev])])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
+    [SOFTHFI_MISSING([hwloc 2.1 or later], [libhwloc-dev])])
 PKG_CHECK_MODULES([ISAL], [libisal >= 2.30], [],
     [SOFTHFI_MISSING([ISA-L 2.30 or later], [libisal-dev])])
 PKG_CHECK_MODULES([SODIUM], [libsodium >= 1.0.18], [],

@@ -1,5 +1,7 @@
 #include "prov/wire/cross_memory.hpp"
 
+#include <sys/prctl.h>
+
 namespace softhfi::wire {
 namespace {
 
@@ -13,6 +15,10 @@ bool copy(decltype(process_vm_readv) call, pid_t pid, const IoList &local,
 }
 
 } // namespace
+
+void allow_copies_by_peers() noexcept {
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); // it fails only where there is no Yama to ask
+}
 
 bool CrossMemory::prove() noexcept {
     const Time now = SteadyClock().now();

@@ -13,6 +13,10 @@ struct Cookie {
     uint64_t value;
 };
 
+// Lets this user's other processes copy to and from this one, as they may where the kernel has no
+// Yama. Yama's default lets only a process's ancestors do so, and ranks are siblings.
+void allow_copies_by_peers() noexcept;
+
 // Copies to and from another process's memory, where the kernel allows it. A pid can be reused,
 // so its cookie is read before the first copy, and again whenever that proof has aged.
 class CrossMemory {

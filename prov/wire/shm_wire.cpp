@@ -49,6 +49,7 @@ ShmWire::ShmWire(Address name, ShmSetup setup, const JobKey &key, const Clock &c
       listener_(std::move(setup.listener)), reserve_(checked(eventfd(0, EFD_CLOEXEC), "eventfd")) {
     topology_.place_near(port_pages_.bytes());
     *reinterpret_cast<uint64_t *>(cookie_page_.data()) = random_token();
+    allow_copies_by_peers();
     watch(listener_.get(), nullptr);
 }
 

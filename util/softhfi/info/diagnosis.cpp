@@ -2,6 +2,7 @@
 
 #include "prov/base/error.hpp"
 #include "prov/base/parameters.hpp"
+#include "prov/wire/cross_memory.hpp"
 #include "util/softhfi/run/environment.hpp"
 
 #include <csignal>
@@ -39,6 +40,7 @@ int copy_from_child() {
     int word = 0;
     const iovec span{&word, sizeof word};
     const pid_t parent = getpid();
+    wire::allow_copies_by_peers();
     std::signal(SIGCHLD, SIG_DFL);
     const pid_t child = checked(fork(), "fork");
     if (child == 0) {
@@ -90,7 +92,7 @@ Finding diagnose_cross_memory_copy() {
         return {true, "allowed"};
     int scope = 0;
     std::ifstream("/proc/sys/kernel/yama/ptrace_scope") >> scope;
-    const std::string cause = scope > 0 && refusal == EPERM
+    const std::string cause = scope > 1 && refusal == EPERM
                                   ? "kernel.yama.ptrace_scope is " + std::to_string(scope)
                                   : describe_errno(refusal);
     return {false, "refused (" + cause + "), so large messages go through shared buffers"};

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fcntl.h>
+#include <fstream>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -86,6 +87,32 @@ SCENARIO(confinement, another_user_needs_a_job_key, udp_wire) {
     meet(false);
     set_variable("FI_SOFTHFI_JOB_KEY", "shared");
     meet(true);
+}
+
+// A child is no ancestor of its parent, so Yama's default would deny it the copies.
+SCENARIO(confinement, copies_are_made_under_yamas_default, shm_wire) {
+    int scope = 0;
+    std::ifstream("/proc/sys/kernel/yama/ptrace_scope") >> scope;
+    if (scope > 1)
+        skip("needs a kernel that lets ordinary users trace");
+    if (geteuid() == 0)
+        become_user(ordinary_user);
+    const Endpoint self;
+    Process child([](Link &parent) {
+        Endpoint reader;
+        static_cast<void>(parent.exchange(reader));
+        parent.await();
+        reader.expect({.size = rendezvous_size});
+        require_ge(reader.close()["windows_pulled"], 1);
+        parent.notify();
+    });
+    const Name name = child.exchange(self);
+    self.deliver(name, {.tag = 1});
+    const Operation &sent = self.send(name, {.size = rendezvous_size});
+    child.notify();
+    child.await_asleep(); // so that the child has to make the copy
+    sent.succeeds();
+    child.join();
 }
 
 SCENARIO(confinement, windows_are_streamed_where_copies_are_denied, streamed_wire) {

@@ -46,6 +46,14 @@ api_tests() {
     api_tests lossy-verbs ofi/api '@(iovecs|rma)/*' 10
 }
 
+@test "cross-memory copy works under Yama's default, which this host's kernel may lack" {
+    # shellcheck disable=SC2016 # the guest expands it
+    in_guest sh -c 'echo 1 >/proc/sys/kernel/yama/ptrace_scope && "$@"' test \
+        env FI_PROVIDER_PATH="$BUILD_DIR/prov/.libs" "$SOURCE_DIR/tests/criterion-tap" \
+        "$BUILD_DIR/tests/prov/ofi/faults/api" --filter 'confinement/*under_yamas_default'
+    grep -E '^ok .*under_yamas_default[^#]*$' <<<"$output"
+}
+
 @test "the checked MPI program passes over verbs" {
     use_mpi ompi4
     local cases=(send match datatype collective window)

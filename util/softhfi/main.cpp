@@ -62,7 +62,8 @@ struct InfoOptions {
 const CLI::App &describe_info(CommandLine &line, InfoOptions &options) {
     CLI::App &info = line.subcommand("info", "Diagnose this host, or a process that is stuck");
     OptionGroup add(info);
-    add.whole("--pid", "List what this process is waiting for", 1, INT_MAX, options.pid)
+    add.whole("--pid", "List what this process, or a launcher's job, waits for", 1, INT_MAX,
+              options.pid)
         ->type_name("PID");
     add.flag("--json", "Print JSON", options.json);
     return info;

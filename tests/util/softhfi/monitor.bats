@@ -113,6 +113,27 @@ holds() {
     done
 }
 
+# shellcheck disable=SC2016
+@test "info --pid of the launcher lists the whole job by rank, and names a rank that is stopped" {
+    start_job shm stuck
+    eventually holds '[.processes[] | [.rank, .pid]] == [[0, $a], [1, $b]] and .silent == [] and
+        .processes[1].endpoints[0].pending[0].waits_for == "match"' \
+        softhfi info --pid "$job" --json
+    run -0 softhfi info --pid "$job"
+    same "$(grep ^Process <<<"$output")" \
+        "$(printf 'Process %s (watched), rank %s\n' "${ranks[0]}" 0 "${ranks[1]}" 1)"
+
+    sleep 300 3>&- &
+    run -1 softhfi info --pid $!
+    kill $!
+    has "$output" "has no SoftHFI endpoint"
+
+    stop "${ranks[0]}"
+    run -1 softhfi info --pid "$job"
+    has "$output" "process ${ranks[0]} is stopped"
+    has "$output" "Process ${ranks[1]} (watched), rank 1"
+}
+
 @test "info --pid lists a small send that keeps being refused, and none that went" {
     for wire in shm udp; do
         start_job "$wire" trickle

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <fmt/core.h>
+#include <map>
 
 namespace softhfi::command {
 namespace {
@@ -84,33 +85,76 @@ bool cannot_inspect(pid_t pid, const char *why) {
     return false;
 }
 
+// What the processes that were asked have said.
+struct Answers {
+    std::map<pid_t, Json> processes;      // those that have endpoints
+    std::map<pid_t, const char *> silent; // each with the reason
+};
+
+Answers gather(const std::vector<DomainReport> &domains) {
+    Answers answers;
+    for (const DomainReport &domain : domains) {
+        if (domain.answer.is_null()) {
+            answers.silent[domain.pid] =
+                is_stopped(domain.pid) ? "is stopped, so it cannot answer" : "does not answer";
+            continue;
+        }
+        for (Json endpoint : domain.answer.at("endpoints")) {
+            endpoint.erase("serial");
+            const Json heading{{"version", inspection_version},
+                               {"pid", domain.pid},
+                               {"rank", domain.answer.at("rank")},
+                               {"command", domain.command}};
+            Json &process = answers.processes.try_emplace(domain.pid, heading).first->second;
+            process["endpoints"].push_back(std::move(endpoint));
+        }
+    }
+    return answers;
+}
+
+// Shows a launcher's descendants by rank. Returns false if some of them gave no answer.
+bool show_job(pid_t launcher, const Answers &answers, bool json) {
+    std::vector<Json> processes;
+    Json silent = Json::array();
+    for (const auto &[pid, process] : answers.processes)
+        if (!answers.silent.contains(pid))
+            processes.push_back(process);
+    std::ranges::stable_sort(processes, {}, [](const Json &each) { return each.at("rank"); });
+    for (const auto &[pid, why] : answers.silent)
+        silent.push_back({{"pid", pid}, {"stopped", is_stopped(pid)}});
+
+    if (json)
+        print_json({{"version", inspection_version},
+                    {"pid", launcher},
+                    {"processes", processes},
+                    {"silent", silent}});
+    else
+        for (const Json &process : processes) {
+            fmt::print("{}", &process == processes.data() ? "" : "\n");
+            show_process(process);
+        }
+    for (const auto &[pid, why] : answers.silent)
+        cannot_inspect(pid, why);
+    return answers.silent.empty();
+}
+
 } // namespace
 
 bool inspect(pid_t pid, bool json) {
     if (kill(pid, 0) != 0 && errno == ESRCH)
         return cannot_inspect(pid, "does not exist");
-    const std::vector<DomainReport> domains = query_domains(inspect_timeout, pid);
-    Json endpoints = Json::array();
-    for (const DomainReport &domain : domains) {
-        if (domain.answer.is_null())
-            return cannot_inspect(pid, is_stopped(pid) ? "is stopped, so it cannot answer"
-                                                       : "does not answer");
-        for (Json endpoint : domain.answer.at("endpoints")) {
-            endpoint.erase("serial");
-            endpoints.push_back(std::move(endpoint));
-        }
+    const Answers answers = gather(query_domains(inspect_timeout, pid));
+    if (answers.silent.contains(pid))
+        return cannot_inspect(pid, answers.silent.at(pid));
+    if (answers.processes.contains(pid)) {
+        json ? print_json(answers.processes.at(pid)) : show_process(answers.processes.at(pid));
+        return true;
     }
-    if (endpoints.empty())
-        return cannot_inspect(pid, "has no SoftHFI endpoint, or has another user or network "
-                                   "namespace; softhfi top lists the ones that can be asked");
-
-    const Json process{{"version", inspection_version},
-                       {"pid", pid},
-                       {"rank", domains.front().answer.at("rank")},
-                       {"command", domains.front().command},
-                       {"endpoints", endpoints}};
-    json ? print_json(process) : show_process(process);
-    return true;
+    if (answers.processes.empty() && answers.silent.empty())
+        return cannot_inspect(pid, "has no SoftHFI endpoint, nor has any process that it started, "
+                                   "or it has another user or network namespace; softhfi top lists "
+                                   "the ones that can be asked");
+    return show_job(pid, answers, json);
 }
 
 } // namespace softhfi::command

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <fstream>
 #include <poll.h>
+#include <sstream>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,25 @@ std::string about_process(pid_t pid, const char *file) {
     if (text.ends_with('\n'))
         text.pop_back();
     return text;
+}
+
+struct ProcessStatus {
+    char state = '?';
+    pid_t parent = 0;
+};
+
+ProcessStatus status_of(pid_t pid) {
+    const std::string line = about_process(pid, "stat");
+    ProcessStatus status;
+    // These follow the command's name, which is in parentheses and may hold any character.
+    std::istringstream(line.substr(line.rfind(')') + 1)) >> status.state >> status.parent;
+    return status;
+}
+
+bool is_or_descends_from(pid_t pid, pid_t ancestor) {
+    while (pid > 0 && pid != ancestor)
+        pid = status_of(pid).parent;
+    return pid == ancestor;
 }
 
 // A process that has long been stopped has a full listen queue, so we cannot connect to learn its
@@ -43,13 +63,12 @@ Json parse_report(pid_t pid, const std::string &text) {
 } // namespace
 
 bool is_stopped(pid_t pid) {
-    const std::string status = about_process(pid, "stat");
-    const size_t state = status.rfind(") ") + 2;
-    return state < status.size() && (status[state] == 'T' || status[state] == 't');
+    const char state = status_of(pid).state;
+    return state == 'T' || state == 't';
 }
 
 std::vector<DomainReport> query_domains(std::chrono::milliseconds timeout,
-                                        std::optional<pid_t> only) {
+                                        std::optional<pid_t> ancestor) {
     using std::chrono::steady_clock;
     allow_all_descriptors(); // every domain is asked at once
     std::vector<std::pair<DomainReport, Descriptor>> asked;
@@ -60,7 +79,7 @@ std::vector<DomainReport> query_domains(std::chrono::milliseconds timeout,
         const std::optional<pid_t> pid = socket            ? wire::same_user_pid(socket)
                                          : errno == EAGAIN ? stopped_owner(name)
                                                            : std::nullopt;
-        if (pid && *pid == only.value_or(*pid))
+        if (pid && (!ancestor || is_or_descends_from(*pid, *ancestor)))
             asked.emplace_back(DomainReport{name, *pid, about_process(*pid, "comm"), {}},
                                std::move(socket));
     }

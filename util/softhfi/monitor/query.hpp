@@ -18,11 +18,11 @@ struct DomainReport {
     Json answer; // null if it did not answer
 };
 
-// Asks all of this user's domains in this network namespace, or only those of one process. A
-// process that is stopped cannot answer, and the others must answer within `timeout`. The result is
-// in order of pid.
+// Asks all of this user's domains in this network namespace, or only those of one process and its
+// descendants. A process that is stopped cannot answer, and the others must answer within
+// `timeout`. The result is in order of pid.
 std::vector<DomainReport> query_domains(std::chrono::milliseconds timeout,
-                                        std::optional<pid_t> only = std::nullopt);
+                                        std::optional<pid_t> ancestor = std::nullopt);
 
 bool is_stopped(pid_t pid);
 

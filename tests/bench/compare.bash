@@ -40,6 +40,11 @@ need_open_mpi() {
     mpirun=$(command -v mpirun.openmpi) || skip "needs Open MPI"
 }
 
+# Prints the first CPU that we may use and the one after it, with a comma between.
+two_cpus() {
+    awk '/^Cpus_allowed_list/ { split($2, n, /[-,]/); print n[1] "," n[1] + 1 }' /proc/self/status
+}
+
 contender() {
     labels+=("$1")
     commands+=("$(printf '%q ' "${@:2}")")

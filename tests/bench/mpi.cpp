@@ -1,12 +1,13 @@
 // Benchmarks for any MPI.
 //
-// usage: mpi pair|matching|crowd
+// usage: mpi pair|matching|mixed|crowd|nothing
 
 #include "tests/bench/patterns.hpp"
 
 #include <mpi.h>
 
 #include <string_view>
+#include <thread>
 
 namespace softhfi::bench {
 namespace {
@@ -51,8 +52,44 @@ double crowd_step_seconds(int rank, int ranks) {
     });
 }
 
+// Ranks 0 and 1 measure their latency, and then again while each waits for an answer from rank 2.
+// That rank sleeps between its looks, so that it leaves the cores to them.
+void measure_beside_remote_peer(MpiPair &pair, int rank) {
+    constexpr int remote = 2, question = 1, finished = 2;
+    if (rank == remote) {
+        for (const int tag : {question, finished})
+            for (const int peer : {0, 1}) {
+                for (int arrived = 0; arrived == 0;) {
+                    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+                    MPI_Iprobe(peer, tag, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
+                }
+                MPI_Sendrecv_replace(nullptr, 0, MPI_BYTE, peer, tag, peer, tag, MPI_COMM_WORLD,
+                                     MPI_STATUS_IGNORE);
+            }
+        return;
+    }
+    const double alone = latency(pair, 8);
+    MPI_Sendrecv_replace(nullptr, 0, MPI_BYTE, remote, question, remote, question, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    MPI_Request answer{};
+    MPI_Irecv(nullptr, 0, MPI_BYTE, remote, finished, MPI_COMM_WORLD, &answer);
+    const double beside = latency(pair, 8);
+    MPI_Send(nullptr, 0, MPI_BYTE, remote, finished, MPI_COMM_WORLD);
+    MPI_Wait(&answer, MPI_STATUS_IGNORE);
+    if (!pair.leads)
+        return;
+    report("8 B latency, with a remote peer", beside, "us");
+    report("cost of a remote peer", beside / alone, "times");
+}
+
 bool run_mpi(std::string_view which, int rank, int ranks) {
     MpiPair pair(rank);
+    if (which == "nothing")
+        return true;
+    if (which == "mixed" && ranks == 3) {
+        measure_beside_remote_peer(pair, rank);
+        return true;
+    }
     if (which == "crowd") {
         const double seconds = crowd_step_seconds(rank, ranks);
         if (pair.leads)
@@ -81,7 +118,8 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     const bool understood = argc == 2 && softhfi::bench::run_mpi(argv[1], rank, ranks);
     if (!understood && rank == 0)
-        std::fputs("usage: mpi pair|matching (on 2 ranks), or bench-mpi crowd\n", stderr);
+        std::fputs("usage: mpi pair|matching (on 2 ranks), mixed (on 3), crowd or nothing\n",
+                   stderr);
     MPI_Finalize();
     return understood ? 0 : 2;
 }

@@ -17,9 +17,10 @@ public:
               Client &client, Ingress &ingress, Counters &counters);
 
     [[nodiscard]] const wire::ShmWire &wire() const noexcept { return wire_; }
-    [[nodiscard]] bool any_hot() const noexcept { return hot_count_ > 0; }
     // True until a sweep has made sure that every sender will ring.
-    [[nodiscard]] bool needs_sweep() const noexcept { return any_hot() || !just_cooled_.empty(); }
+    [[nodiscard]] bool needs_sweep() const noexcept {
+        return hot_count_ > 0 || !just_cooled_.empty();
+    }
 
     // False if the peer is not on this host. Throws on other failures.
     bool connect(Channel &channel);

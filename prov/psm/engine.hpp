@@ -65,7 +65,7 @@ public:
     // Each of these returns whether anything moved.
     [[gnu::always_inline]] bool progress() noexcept {
         const bool moved = poll_fastboxes();
-        if (transport.count_poll() || outbox.busy()) [[unlikely]]
+        if (transport.count_poll(moved) || outbox.busy()) [[unlikely]]
             return poll_the_rest() || moved;
         return moved;
     }

@@ -20,14 +20,20 @@ public:
         order_.push_back(request);
     }
 
-    Request *oldest_if_for(uint64_t tag, uint64_t source) noexcept {
-        return !order_.empty() && pattern(order_.front()).matches(tag, source) ? &order_.front()
-                                                                               : nullptr;
+    // Looks only at the oldest few, since a program often keeps a receive or two posted for rare
+    // messages while later ones come and go.
+    Request *find_at_front(uint64_t tag, uint64_t source) noexcept {
+        auto request = order_.begin();
+        for (unsigned seen = 0; seen < 3 && request != order_.end(); ++seen, ++request)
+            if (pattern(*request).matches(tag, source))
+                return &*request;
+        return nullptr;
     }
 
     Request *find(uint64_t tag, uint64_t source) {
-        Request *oldest = oldest_if_for(tag, source);
-        return oldest != nullptr || order_.empty() ? oldest : search(tag, source);
+        if (order_.empty())
+            return nullptr;
+        return pattern(order_.front()).matches(tag, source) ? &order_.front() : search(tag, source);
     }
 
     void remove(Request &request) noexcept {

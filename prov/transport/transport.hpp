@@ -2,6 +2,7 @@
 
 #include "prov/transport/batcher.hpp"
 #include "prov/transport/keepalive.hpp"
+#include "prov/transport/local_streak.hpp"
 
 namespace softhfi::transport {
 
@@ -99,8 +100,11 @@ public:
                    drain(channel, budget, express);
                });
     }
-    // Counts a call of poll_fastboxes(). True if poll_wire() and then finish_poll() are due too.
-    [[gnu::always_inline]] bool count_poll() noexcept { return --countdown_ == 0 || has_work(); }
+    // Counts a call of poll_fastboxes(), given its result. True if poll_wire() and then
+    // finish_poll() are due too.
+    [[gnu::always_inline]] bool count_poll(bool moved) noexcept {
+        return --countdown_ == 0 || (has_work() && !may_skip_wire(moved));
+    }
     [[nodiscard]] bool has_work() const noexcept { return polls_wire() || adapter_.sdma_busy(); }
     // While this is false, only poll_sockets() looks at the packet wire.
     [[nodiscard]] bool polls_wire() const noexcept {
@@ -164,6 +168,10 @@ private:
     void receive_unsequenced(Connection &from, unsigned context, const hfi::Packet &packet);
     void on_ack(Connection &from, const hfi::Packet &packet) noexcept;
     void route_protocol_packets();
+    bool may_skip_wire(bool moved) noexcept {
+        return !environment_.busy && !adapter_.sdma_busy() && !adapter_.egress().holding() &&
+               local_streak_.spares_wire(moved, clock());
+    }
     bool poll_datagrams() noexcept;
     bool sweep_fastboxes(bool thoroughly) noexcept;
     int connect_locally(Connection &connection);
@@ -192,6 +200,7 @@ private:
     bool refusal_explained_ = false;
     bool skip_wire_ = false;
     unsigned quiet_polls_ = 0; // of the packet wire
+    LocalStreak local_streak_;
     Time next_sweep_{};
     hfi::Adapter adapter_;
     Failures failures_{environment_};

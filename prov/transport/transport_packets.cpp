@@ -23,6 +23,7 @@ bool Transport::send_sequenced(Connection &connection, Header header, Bytes payl
         batcher_.launch_unless_in_burst(connection);
     recovery_.keep(connection, header, payload, context);
     keepalive_.watch(connection);
+    local_streak_.end();
     return true;
 }
 

@@ -8,10 +8,8 @@ constexpr unsigned polls_between_clock_reads = 2048;
 constexpr Time sweep_interval = std::chrono::milliseconds(1);
 constexpr size_t queues_a_sweep = 8;
 
-// While local peers are active and the packet wire is not, its system call is made seldom.
-constexpr unsigned polls_until_quiet = 1024;
-constexpr unsigned quiet_poll_interval = 64;
-constexpr unsigned streaming_poll_interval = 4; // and so it is between bursts of data
+// Between bursts of data, the packet wire's system call is made only in every so many polls.
+constexpr unsigned streaming_poll_interval = 4;
 
 } // namespace
 
@@ -47,12 +45,7 @@ bool Transport::finish_poll() noexcept {
 }
 
 bool Transport::poll_datagrams() noexcept {
-    const bool quiet = ++quiet_polls_ > polls_until_quiet && !recovery_.has_timers() &&
-                       adapter_.fastboxes() != nullptr && adapter_.fastboxes()->any_hot();
-    const unsigned interval = quiet                  ? quiet_poll_interval
-                              : adapter_.sdma_busy() ? streaming_poll_interval
-                                                     : 1;
-    if (quiet_polls_ % interval != 0)
+    if (++quiet_polls_ % streaming_poll_interval != 0 && adapter_.sdma_busy())
         return false;
     // A caller that has just been given a lone datagram's news asks once more before acting on it.
     if (std::exchange(skip_wire_, false))
@@ -61,6 +54,7 @@ bool Transport::poll_datagrams() noexcept {
     if (!adapter_.poll_wires())
         return false;
     skip_wire_ = std::exchange(quiet_polls_, 0) > 1;
+    local_streak_.end();
     return true;
 }
 

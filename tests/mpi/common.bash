@@ -35,7 +35,7 @@ need_conda() {
 
 mpirun_options=()
 
-# use_launcher ompi4|ompi5|mpich: sets $mpirun.
+# use_launcher ompi4|ompi5|mpich|impi: sets $mpirun.
 # shellcheck disable=SC2034 # the tests read it
 use_launcher() {
     if [[ $1 == ompi4 ]]; then
@@ -52,10 +52,14 @@ use_mpi() {
     use_launcher "$1"
     checked=$BUILD_DIR/tests/mpi/checked
     [[ $1 == ompi4 ]] || checked=$BATS_FILE_TMPDIR/checked-$1
-    [[ -e $checked ]] ||
-        c++ -std=c++20 -O1 -pthread -include "$BUILD_DIR/tests/mpi/all.cpp" \
-            "$SOURCE_DIR/tests/mpi/check.cpp" -o "$checked" -I"$SOURCE_DIR" \
-            -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
+    [[ -e $checked ]] || build_checked "$conda/include"
+}
+
+# build_checked HEADERS: builds $checked for the MPI in $conda.
+build_checked() {
+    c++ -std=c++20 -O1 -pthread -include "$BUILD_DIR/tests/mpi/all.cpp" \
+        "$SOURCE_DIR/tests/mpi/check.cpp" -o "$checked" -I"$SOURCE_DIR" -I"$1" \
+        -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
 }
 
 bounded() {

@@ -4,7 +4,8 @@ EXTRA_DIST += $(addprefix tests/mpi/,demo hpccinf.txt melt.lammps two-hosts)
 separate += $(addprefix tests/mpi/,check.cpp doomed.cpp dynamic.cpp ping_pong.cpp watched.cpp)
 
 if HAVE_MPI
-bats_tests += tests/mpi/applications.bats tests/mpi/checked.bats tests/mpi/hosts.bats
+bats_tests += tests/mpi/applications.bats tests/mpi/checked.bats tests/mpi/hosts.bats \
+	tests/mpi/intel.bats
 
 check_LTLIBRARIES += tests/mpi/libcheck.la
 tests_mpi_libcheck_la_LIBADD = $(MPI_LIBS)

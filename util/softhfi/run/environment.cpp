@@ -46,6 +46,16 @@ Environment mpich_selection() {
     return {{"MPIR_CVAR_CH4_NETMOD", "ofi"}, {"MPIR_CVAR_NOLOCAL", "1"}};
 }
 
+// Intel MPI has shared memory of its own too. It also gives a whole accumulate to one atomic
+// operation, whatever limit fi_query_atomic states. MPICH has no such fault but obeys the same
+// variable, so that is set only in Intel MPI's environment.
+Environment intel_mpi_selection() {
+    Environment result{{"I_MPI_FABRICS", "ofi"}, {"I_MPI_OFI_PROVIDER", "softhfi"}};
+    if (!variable("I_MPI_ROOT").empty())
+        result["MPIR_CVAR_CH4_OFI_ENABLE_ATOMICS"] = "0";
+    return result;
+}
+
 // Loads the library that mends faults of the MPIs. It comes after the user's own preloads, so that
 // a profiler still sees every call.
 Environment interposer_environment(const Installation &installation) {
@@ -139,6 +149,7 @@ Environment job_environment(const Installation &installation, Environment choice
     result.merge(open_mpi_forwarding(result));
     result.merge(open_mpi_selection());
     result.merge(mpich_selection());
+    result.merge(intel_mpi_selection());
     result.merge(slurm_forwarding(result));
     return result;
 }

@@ -114,8 +114,9 @@ void EndpointCore::forget_peer(uint64_t index) noexcept {
 bool EndpointCore::full_progress() noexcept {
     const bool moved = engine_->full_progress();
     statistics_->refresh();
-    engine_->peers.forget_unused(
-        [&](Address peer) { return vector_ != nullptr && vector_->table.find(peer); });
+    engine_->peers.forget_unused(engine_->transport.clock(), [&](Address peer) {
+        return vector_ != nullptr && vector_->table.find(peer);
+    });
     return moved;
 }
 

@@ -42,14 +42,19 @@ bool Engine::owes() noexcept {
 
 int Engine::take_loss() noexcept {
     int error = 0;
+    const auto report = [&](const PeerTable::Loss &loss) {
+        error = loss.error;
+        complain("messages to %s may have been lost: %s", loss.address.chars().data(),
+                 strerrordesc_np(error));
+    };
+    if (peers.forgotten_loss.error != 0)
+        report(std::exchange(peers.forgotten_loss, {}));
     peers.for_each([&](Peer &peer) {
         if (Sender::owes(peer, peer.unacknowledged()))
             transport.end(peer, ETIMEDOUT, "has not acknowledged what was sent before the close");
         if (peer.failure.unreported == 0)
             return;
-        error = peer.failure.unreported;
-        complain("messages to %s may have been lost: %s", peer.address().chars().data(),
-                 strerrordesc_np(error));
+        report({peer.address(), peer.failure.unreported});
         peer.mark_reported();
     });
     return error;

@@ -83,6 +83,7 @@ void Engine::on_end(Connection &connection, const transport::Ending &ending) noe
         peer.failure.reported = false;
     if (sends_lost)
         peer.failure.unreported = error;
+    peer.failure.at = transport.clock().now();
     peer.gap |= ending.broken;
     peer.failures += failed || sends_lost ? 1 : 0;
     peer.sent_to = false;

@@ -56,6 +56,7 @@ struct Peer : transport::Connection, Hook<HasOutput>, Hook<WantsChunk> {
         bool reported = false;    // an operation has failed for it since the last connection ended
         bool interrupted = false; // the endpoint is to be told that it has missed messages
         int unreported = 0;       // the error by which completed sends were lost
+        Time at{};                // when the last connection ended
         uint64_t incarnation = 0; // of the endpoint that these concern
         Time link_opened_at{};    // the same within a host, where it may never have said who it was
     };

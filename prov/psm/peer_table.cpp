@@ -12,14 +12,21 @@ Peer *PeerTable::find(Address address) noexcept {
     return last_found_;
 }
 
-void PeerTable::sweep(const std::function<bool(Address)> &named) noexcept {
+void PeerTable::sweep(Time now, const std::function<bool(Address)> &named) noexcept {
     constexpr size_t slack = 32;
+    constexpr Time memory_of_a_loss = std::chrono::minutes(1);
     last_found_ = nullptr;
     std::erase_if(peers_, [&](const auto &entry) {
         const Peer &peer = entry.second;
-        return peer.unused() && !peer.bound && peer.held_messages == 0 && peer.transfers == 0 &&
-               !peer.gap && peer.failure.unreported == 0 && !peer.failure.interrupted &&
-               !named(peer.address());
+        const Peer::Failure &failure = peer.failure;
+        const bool recent_loss =
+            (failure.unreported != 0 || failure.interrupted) && now - failure.at < memory_of_a_loss;
+        if (!peer.unused() || peer.bound || peer.held_messages > 0 || peer.transfers > 0 ||
+            peer.gap || recent_loss || named(peer.address()))
+            return false;
+        if (failure.unreported != 0)
+            forgotten_loss = {peer.address(), failure.unreported};
+        return true;
     });
     forget_at_ = 2 * peers_.size() + slack;
 }

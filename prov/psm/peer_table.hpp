@@ -24,14 +24,21 @@ public:
     }
 
     // Once there are many, destroys the peers that have no connection and are not `named`. The
-    // caller may hold none but those, and the ones that are bound.
-    void forget_unused(auto &&named) noexcept {
+    // caller may hold none but those, and the ones that are bound. A peer to which messages were
+    // lost is kept for a minute, in case the application names it again.
+    void forget_unused(const Clock &clock, auto &&named) noexcept {
         if (peers_.size() >= forget_at_) [[unlikely]]
-            sweep(named);
+            sweep(clock.now(), named);
     }
 
+    // The latest loss that was still unreported when its peer was forgotten.
+    struct Loss {
+        Address address;
+        int error = 0;
+    } forgotten_loss;
+
 private:
-    void sweep(const std::function<bool(Address)> &named) noexcept;
+    void sweep(Time now, const std::function<bool(Address)> &named) noexcept;
 
     std::unordered_map<Address, Peer, Address::Hash> peers_;
     size_t forget_at_ = 0; // this many peers

@@ -180,6 +180,34 @@ Test(endings, a_close_reports_a_loss_once) {
     }
 }
 
+Test(endings, peers_that_died_with_messages_are_forgotten_in_time_but_their_loss_is_not) {
+    Rig rig;
+    Node &server = rig.add();
+    std::vector<Address> clients;
+    for (int count = 0; count < 300; ++count) {
+        const Node &client = rig.add();
+        clients.push_back(client.address);
+        cr_assert(rig.finish({&server.send(client, Buffer{}, 0, psm::option::await_ack)}));
+        server.send(client, Buffer{});
+        rig.kill(client);
+        rig.run_for(5s);
+        server.engine->peers.forget_unused(rig.clock,
+                                           [&](Address peer) { return peer == clients[0]; });
+        cr_assert_not_null(server.engine->peers.find(clients.back()));
+    }
+    size_t known = 0;
+    server.engine->peers.for_each([&](psm::Peer &peer) {
+        cr_expect_neq(peer.failure.unreported, 0);
+        peer.mark_reported();
+        ++known;
+    });
+    cr_expect_lt(known, 70U);
+    cr_expect_not_null(server.engine->peers.find(clients[0]));
+    server.engine->stop_receiving();
+    cr_expect_eq(server.engine->take_loss(), ECONNRESET);
+    cr_expect_eq(server.engine->take_loss(), 0);
+}
+
 Test(endings, a_closing_endpoint_finishes_its_first_connection) {
     Stream stream(false);
     const Outcome &received = stream.receive();

@@ -179,7 +179,8 @@ Test(connector, peers_that_have_gone_are_forgotten_unless_something_refers_to_th
         cr_assert(tag == 1 || rig.finish({&server.receive(room, tag)}));
         if (tag != 2)
             rig.close(client);
-        server.engine->peers.forget_unused([&](Address peer) { return peer == clients[0]; });
+        server.engine->peers.forget_unused(rig.clock,
+                                           [&](Address peer) { return peer == clients[0]; });
     }
     size_t known = 0;
     server.engine->peers.for_each([&](psm::Peer &) { ++known; });

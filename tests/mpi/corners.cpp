@@ -285,6 +285,24 @@ void sends_to_a_stopped_rank(const World &world) {
     }
 }
 
+// MPI does not promise this, but Open MPI's own PML does it, and mpi4py's tests rely on it.
+void short_claim_from_self(const World &world) {
+    for (const int count : {1, 1000}) {
+        const Ints out = counting(count, 0);
+        Ints in(count);
+        MPI_Request send = MPI_REQUEST_NULL;
+        MPI_Request receive = MPI_REQUEST_NULL;
+        MPI_Message claim = MPI_MESSAGE_NULL;
+        MPI_Issend(out.data(), count, MPI_INT, world.rank, 0, world.comm, &send);
+        MPI_Mprobe(world.rank, 0, world.comm, &claim, MPI_STATUS_IGNORE);
+        MPI_Imrecv(in.data(), count, MPI_INT, &claim, &receive);
+        int done = 0;
+        MPI_Testall(1, &receive, &done, MPI_STATUSES_IGNORE);
+        expect(done != 0 && in == out, "a short claimed message at the first test");
+        wait_for(send);
+    }
+}
+
 void short_send_to_self(const World &world) {
     for (const int count : {1, 100}) {
         const Ints out = counting(count, 0);
@@ -376,6 +394,7 @@ Cases corner_cases() {
             {"corner.displaced", displaced_and_empty},
             {"corner.stopped", sends_to_a_stopped_rank},
             {"corner.self", short_send_to_self},
+            {"corner.claim_from_self", short_claim_from_self},
             {"corner.swap", swap_in_local_windows},
             {"corner.file", collective_file}};
 }

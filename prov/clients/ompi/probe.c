@@ -110,9 +110,17 @@ int receive_claimed_blocking(void *buffer, size_t count, ompi_datatype_t *type,
 
 int receive_claimed_nonblocking(void *buffer, size_t count, ompi_datatype_t *type,
                                 ompi_message_t **message, ompi_request_t **handle) {
+    enum { short_bytes = 4096, most_polls = 8 };
+    const bool is_short = (*message)->count <= short_bytes;
     struct Request *request = start_claimed((struct Layout){buffer, count, type}, message);
     if (request == NULL)
         return MPI_ERR_NO_MEM;
+    // Open MPI's own PML has a short message's bytes by now, and programs rely on that: mpi4py's
+    // tests free the buffer after one MPI_Test. Our synchronous sends leave the bytes with the
+    // sender, so this takes the few polls that fetch them from this process.
+    for (int polls = 0; is_short && polls < most_polls && !REQUEST_COMPLETE(&request->base);
+         ++polls)
+        progress();
     *handle = &request->base;
     return OMPI_SUCCESS;
 }

@@ -36,7 +36,8 @@ END
 @test "softhfi(1) gives exactly the environment that run sets" {
     local page=$SOURCE_DIR/man/softhfi.1.md
     same "$(sed -n 's/^    \([A-Z][A-Za-z0-9_]*\)=.*/\1/p' "$page" | sort -u)" \
-        "$(softhfi run --print-env | grep -oP '^export \K\w+' | sort)"
+        "$(I_MPI_ROOT=/opt/intel softhfi run --print-env | grep -oP '^export \K\w+' | sort)"
+    run -1 env -u I_MPI_ROOT softhfi run -- printenv MPIR_CVAR_CH4_OFI_ENABLE_ATOMICS
 }
 
 @test "an installation works after a move, and through a symbolic link" {

@@ -330,6 +330,9 @@ resumes_stored() {
     on_two_ranks
     local unusable=(env OMPI_MCA_pml=none_such tpacf --data "$skies/d.csv")
     bounded "${unusable[@]}" >alone.csv
+    bounded "${launcher[@]}" tpacf --data "$skies/d.csv" >ranks.csv
+    # Open MPI 4 sometimes garbles its help messages on their way to mpirun, so none is expected.
     run ! bounded "${launcher[@]}" "${unusable[@]}"
-    has "$output" none_such
+    ((status != 124))
+    [[ $output != *theta_min* ]]
 }

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -37,6 +39,19 @@ std::string describe_status(int status) {
     return WIFSIGNALED(status)
                ? std::string("a process died of SIG") + sigabbrev_np(WTERMSIG(status))
                : "a process exited with " + std::to_string(WEXITSTATUS(status));
+}
+
+[[maybe_unused]] bool another_thread_is_awake() {
+    std::error_code unreadable; // a test may have used up the descriptors
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task", unreadable)) {
+        std::string line;
+        std::getline(std::ifstream(task.path() / "stat"), line);
+        const std::string_view state = std::string_view(line).substr(line.rfind(')') + 1);
+        if (task.path().filename() != std::to_string(gettid()) &&
+            (state.starts_with(" R") || state.starts_with(" D")))
+            return true;
+    }
+    return false;
 }
 
 } // namespace
@@ -79,6 +94,12 @@ int Process::fork_child() {
     report_ = static_cast<Report *>(page);
 
     std::fflush(nullptr);
+#ifdef __SANITIZE_ADDRESS__
+    // GCC 12's sanitizer does not lock its allocator for a fork. If another thread is allocating,
+    // as one that has just started does, the child inherits that lock and hangs.
+    for (int waited_ms = 0; waited_ms < 2000 && another_thread_is_awake(); ++waited_ms)
+        sleep_ms(1);
+#endif
     pid_ = sys(fork());
     close(ends.at(pid_ == 0 ? 0 : 1));
     if (pid_ == 0)

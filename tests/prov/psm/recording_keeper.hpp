@@ -10,7 +10,7 @@ struct RecordingKeeper final : psm::Keeper {
     void accept(psm::Message &message, psm::Request &request) override {
         accepted.emplace_back(&message, &request);
     }
-    void discard(psm::Message &message) override { discarded.push_back(&message); }
+    void discard(psm::Message & /*message*/) override {}
     void fail_at_gap(psm::Peer &peer, unsigned /*context*/,
                      psm::Request &request) noexcept override {
         peer.mark_reported();
@@ -22,7 +22,6 @@ struct RecordingKeeper final : psm::Keeper {
     }
 
     std::vector<std::pair<psm::Message *, psm::Request *>> accepted;
-    std::vector<psm::Message *> discarded;
     psm::Request *failed = nullptr;
 };
 

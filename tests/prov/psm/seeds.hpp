@@ -3,13 +3,13 @@
 #include <cinttypes>
 #include <criterion/criterion.h>
 #include <cstdlib>
-#include <string>
+#include <stdexcept>
 #include <utility>
 
 namespace softhfi::test {
 
-// One run of a simulation. It returns what was wrong, or nothing, and may give a digest of the run.
-using Simulate = std::string(uint64_t seed, uint64_t *digest);
+// One run of a simulation. It returns a digest of the run, or throws what was wrong.
+using Simulate = uint64_t(uint64_t seed);
 
 // SOFTHFI_SEEDS=N replays one seed, and SOFTHFI_SEEDS=N-M runs a range.
 inline void expect_seeds_to_pass(Simulate &simulate) {
@@ -25,20 +25,20 @@ inline void expect_seeds_to_pass(Simulate &simulate) {
     cr_assert_leq(first, last);
     unsigned failures = 0;
     for (uint64_t seed = first; seed <= last && failures < 10; ++seed) {
-        const std::string wrong = simulate(seed, nullptr);
-        failures += wrong.empty() ? 0 : 1;
-        if (!wrong.empty())
-            cr_expect_fail("%s; replay it with SOFTHFI_SEEDS=%" PRIu64, wrong.c_str(), seed);
+        try {
+            simulate(seed);
+        } catch (const std::runtime_error &wrong) {
+            ++failures;
+            cr_expect_fail("%s; replay it with SOFTHFI_SEEDS=%" PRIu64, wrong.what(), seed);
+        }
     }
 }
 
 inline void expect_seeds_to_replay(Simulate &simulate, uint64_t seeds) {
     uint64_t previous = 0;
     for (uint64_t seed = 1; seed <= seeds; ++seed) {
-        uint64_t once = 0;
-        uint64_t again = 1;
-        simulate(seed, &once);
-        simulate(seed, &again);
+        const uint64_t once = simulate(seed);
+        const uint64_t again = simulate(seed);
         cr_expect_eq(once, again, "seed %" PRIu64, seed);
         cr_expect_neq(once, std::exchange(previous, once));
     }

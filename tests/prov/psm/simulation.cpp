@@ -1,8 +1,7 @@
 #include "tests/prov/psm/simulation.hpp"
 
+#include "tests/prov/psm/draws.hpp"
 #include "tests/prov/psm/rig.hpp"
-
-#include <random>
 
 namespace softhfi::test {
 namespace {
@@ -74,9 +73,9 @@ struct Actor {
     std::vector<const uint64_t *> fetched;
 };
 
-class Simulation {
+class Simulation : Draws {
 public:
-    explicit Simulation(uint64_t seed) : random_(seed) {
+    explicit Simulation(uint64_t seed) : Draws(seed) {
         rig_.network.mtu = pick({576U, 1472U, 1472U, 8972U, 65507U});
         rig_.network.capacity = pick({size_t{64} << 10, size_t{208} << 10, size_t{4} << 20});
         rig_.network.latency = pick({1us, 5us, 200us});
@@ -110,11 +109,6 @@ public:
     }
 
 private:
-    uint64_t below(uint64_t limit) { return random_() % limit; }
-    bool one_in(uint64_t odds) { return below(odds) == 0; }
-    template <class T> T pick(std::initializer_list<T> choices) {
-        return choices.begin()[below(choices.size())];
-    }
     Actor &anybody() { return actors_[below(actors_.size())]; }
     size_t any_size() {
         return below(one_in(40)  ? 300000
@@ -135,7 +129,7 @@ private:
                         .pio_blocks = pick({hfi::fewest_pio_blocks, 64U, 1024U, 1024U}),
                         .ahg = one_in(2)};
         setup.tuning = {
-            .connecting = {.seed = random_()},
+            .connecting = {.seed = any()},
             .limits = {.most_unexpected = pick({size_t{4}, size_t{1} << 20}),
                        .most_unexpected_bytes = pick({size_t{2000}, size_t{64} << 20})}};
         if (one_in(2))
@@ -324,7 +318,6 @@ private:
             check(sent.taken && sent.outcome->succeeded(), "a message was lost");
     }
 
-    std::mt19937_64 random_;
     uint64_t last_id_ = 0;
     std::deque<Actor> actors_;
     std::deque<Scattered> buffers_;
@@ -335,15 +328,8 @@ private:
 
 } // namespace
 
-std::string simulate(uint64_t seed, uint64_t *digest) {
-    try {
-        const uint64_t result = Simulation(seed).run();
-        if (digest != nullptr)
-            *digest = result;
-        return {};
-    } catch (const std::runtime_error &error) {
-        return error.what();
-    }
+uint64_t simulate(uint64_t seed) {
+    return Simulation(seed).run();
 }
 
 } // namespace softhfi::test

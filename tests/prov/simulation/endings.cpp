@@ -2,6 +2,7 @@
 // seed draws the processes, their traffic, and their kills, exits, closes, stops, cuts, rejections
 // and failed allocations. rule.hpp says what must hold. SOFTHFI_TRACE=1 prints what happens.
 #include "prov/base/log.hpp"
+#include "tests/prov/psm/draws.hpp"
 #include "tests/prov/psm/seeds.hpp"
 #include "tests/prov/simulation/rule.hpp"
 
@@ -12,9 +13,9 @@ using namespace std::chrono_literals;
 
 constexpr Time peer_timeout = 3s;
 
-class Endings {
+class Endings : Draws {
 public:
-    explicit Endings(uint64_t seed) : random_(seed), harsh_(one_in(2)), steps_(5 + below(80)) {
+    explicit Endings(uint64_t seed) : Draws(seed), harsh_(one_in(2)), steps_(5 + below(80)) {
         world_.tick = [this] { tick(); };
         wire::SimNetwork &network = world_.network;
         network.mtu = pick({1472U, 8972U, 65507U});
@@ -34,7 +35,7 @@ public:
         for (size_t rank = 0, count = 2 + below(Application::most_peers - 1); rank < count;
              ++rank) {
             const Address address = simulated_address(below(machines), rank);
-            const uint64_t own_seed = random_();
+            const uint64_t own_seed = any();
             actors_.emplace_back(world_, rank, address, parameters, own_seed, one_in(2));
         }
         for (Actor &actor : actors_)
@@ -79,11 +80,6 @@ private:
         bool excused = false; // it was killed, or left while a peer was stopped
     };
 
-    uint64_t below(uint64_t limit) { return random_() % limit; }
-    bool one_in(uint64_t odds) { return below(odds) == 0; }
-    template <class T> T pick(std::initializer_list<T> choices) {
-        return choices.begin()[below(choices.size())];
-    }
     [[nodiscard]] Time now() const { return world_.clock.now(); }
     Actor &actor_at(Address address) {
         return actors_[address.port - simulated_address(0, 0).port];
@@ -274,7 +270,6 @@ private:
         return digest;
     }
 
-    std::mt19937_64 random_;
     const bool harsh_; // connections may fail
     size_t steps_;     // that are left
     Time next_step_{};
@@ -289,7 +284,7 @@ private:
 
 uint64_t running_seed = 0;
 
-std::string simulate_endings(uint64_t seed, uint64_t *digest) {
+uint64_t simulate_endings(uint64_t seed) {
     running_seed = seed;
     if (std::getenv("SOFTHFI_TRACE") != nullptr)
         set_log_sink([](const char *line) { std::fprintf(stderr, "provider: %s\n", line); });
@@ -297,14 +292,7 @@ std::string simulate_endings(uint64_t seed, uint64_t *digest) {
         std::fprintf(stderr, "the provider aborted with SOFTHFI_SEEDS=%" PRIu64 "\n", running_seed);
         std::abort();
     });
-    try {
-        const uint64_t result = Endings(seed).run();
-        if (digest != nullptr)
-            *digest = result;
-        return {};
-    } catch (const std::runtime_error &error) {
-        return error.what();
-    }
+    return Endings(seed).run();
 }
 
 } // namespace

@@ -76,10 +76,8 @@ void list_operation(Listing &into, const Peer &peer, const auto &request, const 
 void list_operations(Listing &into, Peer &peer) {
     if (peer.assembly.request != nullptr)
         list_operation(into, peer, *peer.assembly.request, "data");
-    peer.unacknowledged().any_of([&](const Header & /*header*/, const void *request) {
-        if (request != nullptr)
-            list_operation(into, peer, *static_cast<const Request *>(request), "acknowledgement");
-        return false;
+    peer.unacknowledged().for_each_context([&](const void *request) {
+        list_operation(into, peer, *static_cast<const Request *>(request), "acknowledgement");
     });
     for (const Request &request : peer.awaiting)
         list_operation(into, peer, request, "reply");

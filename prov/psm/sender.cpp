@@ -318,10 +318,8 @@ void Sender::cancel_borrowing(Peer &peer) noexcept {
 }
 
 void Sender::fail_all(Peer &peer, const transport::Ending &ending, int error) noexcept {
-    ending.unacknowledged().any_of([&](const Header & /*header*/, void *request) {
-        if (request != nullptr)
-            completions_.conclude(peer, *static_cast<Request *>(request), error);
-        return false;
+    ending.unacknowledged().for_each_context([&](void *request) {
+        completions_.conclude(peer, *static_cast<Request *>(request), error);
     });
     for (List<Request> *list : {&peer.awaiting, &peer.backlog})
         while (!list->empty())

@@ -27,6 +27,14 @@ public:
                    return holds(record.header, record.context);
                });
     }
+    // Calls visit(context) on each that was sent with one, oldest first.
+    void for_each_context(auto &&visit) const {
+        if (state_ == nullptr)
+            return;
+        for (const SendWindow::Record &record : state_->sent.records())
+            if (record.context != nullptr)
+                visit(record.context);
+    }
 
 private:
     const Reliability *state_;

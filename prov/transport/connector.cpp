@@ -71,8 +71,7 @@ void Connector::connect(Connection &connection) {
     call(connection);
 }
 
-void Connector::leave(Connection &connection, bool exiting) noexcept {
-    exiting_ = exiting;
+void Connector::leave(Connection &connection) noexcept {
     connection.state = Connection::State::draining;
     connection.handshake.tries = 0;
     call(connection);

@@ -61,7 +61,9 @@ public:
     // Sends what must go with an error check, which may be a greeting or some probes.
     void before_check(Connection &connection) noexcept;
     // Tells a peer that we are closing, until it answers.
-    void leave(Connection &connection, bool exiting) noexcept;
+    void leave(Connection &connection) noexcept;
+    // From now on, leave() says that the process is exiting without a close.
+    void note_exit() noexcept { exiting_ = true; }
     void forget(Connection &connection) noexcept;
 
     [[nodiscard]] static bool belongs(const Connection &connection, const Header &header) noexcept;

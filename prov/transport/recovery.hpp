@@ -25,7 +25,6 @@ public:
           user_(user) {}
 
     [[nodiscard]] bool has_connections() const noexcept { return connections_ > 0; }
-    [[nodiscard]] bool has_timers() const noexcept { return !timed_.empty(); }
 
     // How many bytes all peers together may have on their way to us.
     [[nodiscard]] static size_t capacity(const Connection &connection) noexcept;

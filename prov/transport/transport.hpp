@@ -196,7 +196,6 @@ private:
     Environment environment_;
     User &user_;
     bool wire_failed_ = false;
-    bool exiting_ = false;
     bool refusal_explained_ = false;
     bool skip_wire_ = false;
     unsigned quiet_polls_ = 0; // of the packet wire

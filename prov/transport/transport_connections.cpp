@@ -195,7 +195,7 @@ bool Transport::drained() noexcept {
 }
 
 void Transport::announce_exit() noexcept {
-    exiting_ = true;
+    connector_.note_exit();
     user_.for_each_connection([](Connection &connection) {
         if (connection.local())
             connection.link->outgoing().close_state.store(wire::CloseState::exiting);
@@ -208,7 +208,7 @@ void Transport::say_farewell() noexcept {
         if (connection.state == Connection::State::connecting)
             end(connection, 0, "is no longer wanted");
         else if (connection.live() && !connection.local())
-            connector_.leave(connection, exiting_);
+            connector_.leave(connection);
     });
     batcher_.launch();
     environment_.busy = true;

@@ -85,18 +85,21 @@ bool cannot_inspect(pid_t pid, const char *why) {
     return false;
 }
 
+bool report_silence(pid_t pid, bool stopped) {
+    return cannot_inspect(pid, stopped ? "is stopped, so it cannot answer" : "does not answer");
+}
+
 // What the processes that were asked have said.
 struct Answers {
-    std::map<pid_t, Json> processes;      // those that have endpoints
-    std::map<pid_t, const char *> silent; // each with the reason
+    std::map<pid_t, Json> processes; // those that have endpoints
+    std::map<pid_t, bool> silent;    // true for one that is stopped
 };
 
 Answers gather(const std::vector<DomainReport> &domains) {
     Answers answers;
     for (const DomainReport &domain : domains) {
         if (domain.answer.is_null()) {
-            answers.silent[domain.pid] =
-                is_stopped(domain.pid) ? "is stopped, so it cannot answer" : "does not answer";
+            answers.silent[domain.pid] = is_stopped(domain.pid);
             continue;
         }
         for (Json endpoint : domain.answer.at("endpoints")) {
@@ -120,8 +123,8 @@ bool show_job(pid_t launcher, const Answers &answers, bool json) {
         if (!answers.silent.contains(pid))
             processes.push_back(process);
     std::ranges::stable_sort(processes, {}, [](const Json &each) { return each.at("rank"); });
-    for (const auto &[pid, why] : answers.silent)
-        silent.push_back({{"pid", pid}, {"stopped", is_stopped(pid)}});
+    for (const auto &[pid, stopped] : answers.silent)
+        silent.push_back({{"pid", pid}, {"stopped", stopped}});
 
     if (json)
         print_json({{"version", inspection_version},
@@ -133,8 +136,8 @@ bool show_job(pid_t launcher, const Answers &answers, bool json) {
             fmt::print("{}", &process == processes.data() ? "" : "\n");
             show_process(process);
         }
-    for (const auto &[pid, why] : answers.silent)
-        cannot_inspect(pid, why);
+    for (const auto &[pid, stopped] : answers.silent)
+        report_silence(pid, stopped);
     return answers.silent.empty();
 }
 
@@ -145,7 +148,7 @@ bool inspect(pid_t pid, bool json) {
         return cannot_inspect(pid, "does not exist");
     const Answers answers = gather(query_domains(inspect_timeout, pid));
     if (answers.silent.contains(pid))
-        return cannot_inspect(pid, answers.silent.at(pid));
+        return report_silence(pid, answers.silent.at(pid));
     if (answers.processes.contains(pid)) {
         json ? print_json(answers.processes.at(pid)) : show_process(answers.processes.at(pid));
         return true;

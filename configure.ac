@@ -62,6 +62,22 @@ constinit int one = std::bit_cast<int>(1U);
     SOFTHFI_MISSING([a C++20 compiler], [g++])])
 CXXFLAGS=$user_CXXFLAGS
 
+# Linux 4.18's headers lack these numbers. The code copes when the running kernel refuses one.
+dnl SOFTHFI_LINUX_NUMBER(NAME, VALUE, HEADER)
+AC_DEFUN([SOFTHFI_LINUX_NUMBER],
+    [AC_CHECK_DECL([$1], [], [AC_DEFINE([$1], [$2], [From Linux.])], [@%:@include <$3>])])
+SOFTHFI_LINUX_NUMBER([MADV_POPULATE_READ], [22], [sys/mman.h])
+SOFTHFI_LINUX_NUMBER([MADV_POPULATE_WRITE], [23], [sys/mman.h])
+SOFTHFI_LINUX_NUMBER([P_PIDFD], [3], [sys/wait.h])
+SOFTHFI_LINUX_NUMBER([SYS_pidfd_open], [434], [sys/syscall.h])
+SOFTHFI_LINUX_NUMBER([SYS_pidfd_send_signal], [424], [sys/syscall.h])
+SOFTHFI_LINUX_NUMBER([UDP_GRO], [104], [netinet/udp.h])
+SOFTHFI_LINUX_NUMBER([UDP_SEGMENT], [103], [netinet/udp.h])
+
+# Before glibc 2.34, these have libraries of their own. Libtool drops -pthread from a C++ library.
+AC_SEARCH_LIBS([dladdr], [dl])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+
 # The provider.
 PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [],
     [SOFTHFI_MISSING([libfabric 1.17 or later], [libfabric-dev])])
@@ -94,6 +110,8 @@ AC_CHECK_HEADER([fast_float/fast_float.h], [],
     [SOFTHFI_MISSING([fast_float], [libfast-float-dev])], [/* alone */])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
     [SOFTHFI_MISSING([libcsv], [libcsv-dev])])
+# Where GNU libiconv is installed, its header hides that of the C library.
+AC_CHECK_LIB([iconv], [libiconv_open], [AC_SUBST([ICONV_LIBS], [-liconv])])
 PKG_CHECK_MODULES([YAML], [yaml-cpp >= 0.7], [],
     [SOFTHFI_MISSING([yaml-cpp 0.7 or later], [libyaml-cpp-dev])])
 SOFTHFI_OPTIONAL([cfitsio], [reading FITS tables], [CFITSIO], [libcfitsio-dev],

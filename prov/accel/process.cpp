@@ -7,6 +7,7 @@
 #include <csignal>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <filesystem>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/syscall.h>
@@ -45,6 +46,17 @@ std::vector<std::string> device_environment() {
     return variables;
 }
 
+// Has the child close its descriptors from `first` up.
+void close_in_child(posix_spawn_file_actions_t &actions, int first) {
+#if __GLIBC_PREREQ(2, 34)
+    posix_spawn_file_actions_addclosefrom_np(&actions, first);
+#else
+    for (const auto &entry : std::filesystem::directory_iterator("/proc/self/fd"))
+        if (const int fd = std::stoi(entry.path().filename()); fd >= first)
+            posix_spawn_file_actions_addclose(&actions, fd);
+#endif
+}
+
 } // namespace
 
 std::string accelerator_program() {
@@ -68,7 +80,7 @@ Process::Process(const std::vector<std::string> &arguments, const Descriptor &fd
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, fd.get(), as);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, std::max(as, STDERR_FILENO) + 1);
+    close_in_child(actions, std::max(as, STDERR_FILENO) + 1);
     posix_spawnattr_t attributes{};
     posix_spawnattr_init(&attributes);
     sigset_t none{};
@@ -84,15 +96,23 @@ Process::Process(const std::vector<std::string> &arguments, const Descriptor &fd
 }
 
 void Process::await_exit(int timeout_ms) const noexcept {
-    pollfd ended{handle_.get(), POLLIN, 0};
-    poll(&ended, 1, timeout_ms);
+    if (pollfd ended{handle_.get(), POLLIN, 0}; handle_) {
+        poll(&ended, 1, timeout_ms);
+        return;
+    }
+    for (int waited_ms = 0; waited_ms < timeout_ms; ++waited_ms) { // pidfds came in Linux 5.3
+        siginfo_t status{};
+        if (waitid(P_PID, pid_, &status, WEXITED | WNOHANG | WNOWAIT) != 0 || status.si_pid != 0)
+            return;
+        poll(nullptr, 0, 1);
+    }
 }
 
 Process::~Process() {
     siginfo_t status{};
     if (handle_) {
         syscall(SYS_pidfd_send_signal, handle_.get(), SIGKILL, nullptr, 0);
-        TEMP_FAILURE_RETRY(waitid(P_PIDFD, handle_.get(), &status, WEXITED));
+        TEMP_FAILURE_RETRY(waitid(idtype_t(P_PIDFD), handle_.get(), &status, WEXITED));
     } else if (waitpid(pid_, nullptr, WNOHANG) == 0) { // still our child
         kill(pid_, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));

@@ -14,7 +14,7 @@ namespace {
 
 // libfabric sets this when one of its own layers asks, and nothing should layer over us.
 constexpr uint64_t core_provider_only = uint64_t{1} << 59;
-constexpr uint32_t protocol = FI_PROV_SPECIFIC | 0x4846;
+constexpr uint32_t protocol = 1U << 31 | 0x4846; // the top bit marks a provider's own
 constexpr uint64_t known_modes =
     FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_ASYNC_IOV | FI_RX_CQ_DATA | FI_LOCAL_MR;
 

@@ -16,6 +16,11 @@ WaitObject::WaitObject(fi_wait_obj kind)
     require(kind != FI_WAIT_MUTEX_COND, FI_ENOSYS, "FI_WAIT_MUTEX_COND is not offered");
     if (has_event_ || kind == FI_WAIT_UNSPEC)
         event_ = Descriptor(checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"));
+    pthread_condattr_t attributes{};
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&condition_, &attributes);
+    pthread_condattr_destroy(&attributes);
 }
 
 WaitObject::~WaitObject() {
@@ -67,7 +72,7 @@ void WaitObject::sleep(uint64_t wakes_seen, const Deadline &deadline) noexcept {
                           &mutex_); // NOLINT(bugprone-spuriously-wake-up-functions): callers loop
     } else if (wake_count_ == wakes_seen) {
         const timespec until{deadline->count() / 1'000'000'000, deadline->count() % 1'000'000'000};
-        pthread_cond_clockwait(&condition_, &mutex_, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&condition_, &mutex_, &until);
     }
     --sleepers_;
     pthread_mutex_unlock(&mutex_);

@@ -45,7 +45,7 @@ private:
     std::atomic<bool> has_event_{false};
     Descriptor event_;
     pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-    pthread_cond_t condition_ = PTHREAD_COND_INITIALIZER;
+    pthread_cond_t condition_{};
 };
 
 } // namespace softhfi::ofi

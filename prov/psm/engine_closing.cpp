@@ -44,8 +44,9 @@ int Engine::take_loss() noexcept {
     int error = 0;
     const auto report = [&](const PeerTable::Loss &loss) {
         error = loss.error;
+        std::array<char, 64> text{};
         complain("messages to %s may have been lost: %s", loss.address.chars().data(),
-                 strerrordesc_np(error));
+                 strerror_r(error, text.data(), text.size()));
     };
     if (peers.forgotten_loss.error != 0)
         report(std::exchange(peers.forgotten_loss, {}));

@@ -3,6 +3,7 @@
 bats_tests += \
 	tests/install/configure.bats \
 	tests/install/manual.bats \
+	tests/install/old_system.bats \
 	tests/install/tutorials.bats \
 	tests/install/ways.bats
 EXTRA_DIST += tests/install/follow tests/install/overlaid

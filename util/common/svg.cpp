@@ -3,7 +3,7 @@
 #include "util/common/printable.hpp"
 
 #include <cmath>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi {
 namespace {

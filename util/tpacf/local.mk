@@ -19,7 +19,7 @@ endif
 noinst_LTLIBRARIES += util/tpacf/libtpacf.la
 util_tpacf_libtpacf_la_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_libtpacf_la_LIBADD = util/common/libcommon.la $(CFITSIO_LIBS) $(CSV_LIBS) \
-	$(SODIUM_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
+	$(ICONV_LIBS) $(SODIUM_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
 nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/io/all.cpp util/tpacf/report/all.cpp \
 	util/tpacf/stats/all.cpp
 util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp

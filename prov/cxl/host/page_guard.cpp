@@ -2,11 +2,10 @@
 
 #include "prov/base/error.hpp"
 #include "prov/base/log.hpp"
+#include "prov/cxl/host/userfaultfd.hpp"
 
 #include <bit>
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -64,7 +63,6 @@ void PageGuard::open_userfaultfd() {
         checked(fd, "userfaultfd");
     permitted(fd, "opening it");
     faults_ = Descriptor(static_cast<int>(fd));
-#ifdef USERFAULTFD_IOC_NEW // Linux 6.1
     if (kernel_faults_)
         return;
     const Descriptor device(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC));
@@ -72,7 +70,6 @@ void PageGuard::open_userfaultfd() {
         faults_ = std::move(full);
         kernel_faults_ = true;
     }
-#endif
 }
 
 int PageGuard::register_pages(Lines pages) noexcept {

@@ -4,7 +4,7 @@
 #include "util/tpacf/stats/rng.hpp"
 #include "util/tpacf/stats/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <list>
 
 namespace softhfi::tpacf {

@@ -3,7 +3,7 @@
 #include "prov/base/error.hpp"
 #include "util/fabric/cli/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <set>
 
 namespace softhfi::fabric {

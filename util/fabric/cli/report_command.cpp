@@ -5,7 +5,7 @@
 #include "util/fabric/config/text.hpp"
 #include "util/fabric/report/svg.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::fabric {
 namespace {

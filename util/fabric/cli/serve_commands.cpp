@@ -11,11 +11,12 @@
 
 #include <csignal>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 
 namespace softhfi::fabric {
@@ -32,13 +33,24 @@ void serve(Model &model, Descriptor listener, const Descriptor &until) {
     Server(model, std::move(listener)).run(until);
 }
 
+// Becomes readable when the process with this directory in /proc has ended, even if its parent has
+// not yet waited for it. A pidfd would do the same, but needs Linux 5.3.
+Descriptor watch_for_end(int directory) {
+    Descriptor ended(checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
+    std::thread([directory, event = ended.get()] {
+        for (char letter = 0; readlinkat(directory, "exe", &letter, 1) > 0 || errno == EACCES;)
+            std::this_thread::sleep_for(20ms);
+        eventfd_write(event, 1);
+    }).detach();
+    return ended;
+}
+
 // Leaves the model as an orphan in a session of its own, which ends when this process does.
 void serve_in_background(Model &model, const std::string &name) {
     // A child of fork() keeps no Descriptor, so these two go as plain numbers.
     const int listener =
         checked(fcntl(wire::listen_as_fabric(name).get(), F_DUPFD_CLOEXEC, 3), "dup");
-    const auto ended =
-        static_cast<int>(checked(syscall(SYS_pidfd_open, getpid(), 0), "pidfd_open"));
+    const int job = checked(open("/proc/self", O_PATH | O_CLOEXEC), "/proc/self");
     if (const pid_t child = checked(fork(), "fork")) {
         waitpid(child, nullptr, 0);
         return;
@@ -46,7 +58,7 @@ void serve_in_background(Model &model, const std::string &name) {
     try {
         setsid();
         if (checked(fork(), "fork") == 0)
-            serve(model, Descriptor(listener), Descriptor(ended));
+            serve(model, Descriptor(listener), watch_for_end(job));
     } catch (const std::exception &error) {
         std::fprintf(stderr, "softhfi: %s\n", error.what());
     }

@@ -5,7 +5,7 @@
 #include "util/fabric/report/svg.hpp"
 #include "util/fabric/workload/psm_workload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::fabric {
 namespace {

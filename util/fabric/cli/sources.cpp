@@ -6,7 +6,7 @@
 #include "util/fabric/cli/output.hpp"
 #include "util/fabric/config/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <unistd.h>
 

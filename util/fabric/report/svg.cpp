@@ -3,7 +3,7 @@
 #include "util/common/svg.hpp"
 #include "util/fabric/report/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <numbers>
 #include <ranges>
 

@@ -4,7 +4,7 @@
 #include "util/common/text_table.hpp"
 
 #include <cmath>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::fabric {
 namespace {

@@ -11,7 +11,7 @@
 #include "util/softhfi/info/diagnosis.hpp"
 #include "util/softhfi/run/environment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::command {
 namespace {

@@ -5,7 +5,7 @@
 #include "util/softhfi/monitor/query.hpp"
 
 #include <csignal>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <map>
 
 namespace softhfi::command {

@@ -4,7 +4,7 @@
 #include "prov/wire/monitor_socket.hpp"
 #include "util/common/process.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fstream>
 #include <poll.h>
 #include <sstream>

@@ -4,7 +4,7 @@
 #include "util/common/text_table.hpp"
 #include "util/softhfi/monitor/query.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <thread>
 #include <unistd.h>

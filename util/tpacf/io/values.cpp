@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 #include <fast_float/fast_float.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::tpacf {
 namespace {
@@ -31,7 +31,7 @@ double consume_sign(std::string_view &text) {
 bool read_plain(std::string_view text, char decimal_mark, double &value) noexcept {
     const auto [end, error] = fast_float::from_chars_advanced(
         text.data(), text.data() + text.size(), value,
-        fast_float::parse_options(fast_float::general, decimal_mark));
+        fast_float::parse_options(fast_float::chars_format::general, decimal_mark));
     return error == std::errc() && end == text.data() + text.size();
 }
 

@@ -1,6 +1,6 @@
 #include "util/tpacf/report/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::tpacf {
 namespace {

@@ -1,7 +1,7 @@
 #include "util/tpacf/report/text_table.hpp"
 
 #include <cmath>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <map>
 #include <yaml-cpp/emitter.h>
 

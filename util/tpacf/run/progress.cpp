@@ -1,7 +1,7 @@
 #include "util/tpacf/run/progress.hpp"
 
 #include <cmath>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace softhfi::tpacf {

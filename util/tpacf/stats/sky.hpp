@@ -2,7 +2,7 @@
 
 #include "util/tpacf/io/catalogue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace softhfi::tpacf {
 

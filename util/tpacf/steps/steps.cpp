@@ -7,7 +7,7 @@
 #include "util/tpacf/stats/rng.hpp"
 #include "util/tpacf/steps/brute_force.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <future>
 
 namespace softhfi::tpacf {

@@ -2,6 +2,7 @@
 //
 // usage: fabric PROVIDER BENCHMARK
 
+#include "tests/bench/delay_line.hpp"
 #include "tests/bench/patterns.hpp"
 #include "tests/support/endpoint.hpp"
 #include "tests/support/host.hpp"
@@ -119,6 +120,30 @@ void measure_hosts(const Options &options) {
     });
 }
 
+// Messages of 1 MiB between two network namespaces, with a round trip of 4 ms.
+void measure_long_link(const Options &options) {
+    using namespace std::chrono_literals;
+    need_own_network();
+    const auto measure = [&](const Link &other, bool leads) {
+        take_cpu(leads ? 0 : 1);
+        FabricPair pair(options, other, leads);
+        const double alone = bandwidth(pair, mib, 1, 4);
+        const double streamed = bandwidth(pair, mib, 16, 2);
+        if (leads) {
+            report("1 MiB, one at a time", alone, "GB/s");
+            report("1 MiB, 16 at a time", streamed, "GB/s");
+        }
+        meet(other);
+    };
+    Process follower([&](Link &parent) {
+        become_host(parent);
+        measure(parent, false);
+    });
+    const DelayLine line(follower, 2ms);
+    measure(follower, true);
+    follower.join();
+}
+
 void measure_small_buffers(const Options &options) {
     keep_socket_buffers_small();
     measure_hosts(options);
@@ -230,6 +255,52 @@ void measure_idle_peers(const Options &options) {
             report("8 B latency, no other peer", median(without), "us");
             report("8 B latency, 255 idle peers", median(with), "us");
             report("cost of idle peers", median(ratios), "times");
+        }
+        meet(other);
+    });
+}
+
+// One process sends from many endpoints in turn, and each window is acknowledged to the first.
+class Senders {
+public:
+    Senders(const Options &options, const Link &other, bool leading, size_t count)
+        : leads(leading) {
+        for (size_t index = 0; index < (leads ? count : 1); ++index) {
+            pairs_.emplace_back(options, other, leads);
+            for (size_t more = 1; !leads && more < count; ++more)
+                static_cast<void>(other.exchange(pairs_.front().self));
+        }
+    }
+
+    void send(const void *bytes, size_t size, int tag) {
+        pairs_[sent_++ % pairs_.size()].send(bytes, size, tag);
+    }
+    void receive(void *bytes, size_t size, int tag) { pairs_.front().receive(bytes, size, tag); }
+    void finish() { pairs_.front().finish(); }
+
+    const bool leads;
+
+private:
+    std::deque<FabricPair> pairs_;
+    size_t sent_ = 0;
+};
+
+void measure_many_senders(const Options &options) {
+    on_two_cpus([&](const Link &other, bool leads) {
+        Senders few(options, other, leads, 8), many(options, other, leads, 26);
+        const auto cost_ns = [](Senders &senders) {
+            return 1e9 / message_rate(senders, 8, 208, 100);
+        };
+        std::vector<double> with_few, with_many, ratios;
+        for (int round = 0; round < 15; ++round) {
+            with_few.push_back(cost_ns(few));
+            with_many.push_back(cost_ns(many));
+            ratios.push_back(with_many.back() / with_few.back());
+        }
+        if (leads) {
+            report("a message, 8 senders", median(with_few), "ns");
+            report("a message, 26 senders", median(with_many), "ns");
+            report("cost of 26 senders", median(ratios), "times");
         }
         meet(other);
     });
@@ -362,11 +433,13 @@ struct Benchmark {
 constexpr std::array benchmarks{
     Benchmark{"pair", measure_pair},
     Benchmark{"hosts", measure_hosts},
+    Benchmark{"long-link", measure_long_link},
     Benchmark{"small-buffers", measure_small_buffers},
     Benchmark{"bulk", measure_bulk},
     Benchmark{"one-sided", measure_one_sided},
     Benchmark{"idle-peers", measure_idle_peers},
     Benchmark{"idle-endpoints", measure_idle_endpoints},
+    Benchmark{"many-senders", measure_many_senders},
     Benchmark{"memory", measure_memory},
     Benchmark{"death", measure_death},
 };

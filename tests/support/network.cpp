@@ -24,8 +24,15 @@ void configure_wire(int host, int mtu) {
 }
 
 void await_carrier() {
-    wait_until([] { return shell("ip -brief link show wire0").find(" UP ") != std::string::npos; },
-               "the link");
+    wait_until(
+        [] {
+            const std::string link = shell("ip -brief link show wire0");
+            // A tunnel's state stays unknown.
+            return link.find(" UP ") != std::string::npos ||
+                   (link.find(" UNKNOWN ") != std::string::npos &&
+                    link.find("POINTOPOINT") != std::string::npos);
+        },
+        "the link");
 }
 
 } // namespace
@@ -49,9 +56,13 @@ void become_host(const Link &parent) {
 
 void connect_hosts(const Process &other, int mtu) {
     other.await();
+    shell("ip link add wire0 type veth peer name wire0 netns " + std::to_string(other.pid()));
+    raise_wire(other, mtu);
+}
+
+void raise_wire(const Process &other, int mtu) {
     unsetenv("FI_SOFTHFI_IFACE");
     set_variable("FI_SOFTHFI_JOB_KEY", "two hosts");
-    shell("ip link add wire0 type veth peer name wire0 netns " + std::to_string(other.pid()));
     configure_wire(1, mtu);
     other.put(mtu);
     other.await();

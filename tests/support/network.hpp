@@ -18,6 +18,8 @@ void become_host(const Link &parent);
 // Joins this process's network and that of `other`, which has called become_host(). The interface
 // is `wire0` at both ends, at 10.9.0.1 here and 10.9.0.2 there.
 void connect_hosts(const Process &other, int mtu);
+// The second half of that, for a caller that has awaited `other` and made both interfaces itself.
+void raise_wire(const Process &other, int mtu);
 
 // A plain UDP socket on loopback.
 class Datagrams {

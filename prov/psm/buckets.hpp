@@ -15,10 +15,13 @@ struct Shape {
         return {pattern.ignore, pattern.source == 0};
     }
 
+    // Consecutive tags get consecutive values, so that their chains share cache lines.
     [[nodiscard]] uint64_t hash(uint64_t tag, uint64_t source) const noexcept {
         constexpr uint64_t golden = 0x9E3779B97F4A7C15;
-        const uint64_t mixed = ((tag & ~ignore) + (any_source ? 0 : source * golden)) * golden;
-        return (mixed ^ mixed >> 32) * golden;
+        constexpr uint64_t run = 64;
+        const uint64_t bits = tag & ~ignore;
+        const uint64_t mixed = (bits / run + (any_source ? 0 : source * golden)) * golden;
+        return ((mixed ^ mixed >> 32) * golden >> 32) + bits % run;
     }
 
     bool operator==(const Shape &) const = default;
@@ -34,15 +37,13 @@ public:
         const size_t size = std::bit_ceil(std::max<size_t>(items, 64));
         chains_ = std::make_unique<List<T, Tag>[]>(size);
         size_ = size;
-        shift_ = 64 - std::countr_zero(size);
     }
 
-    List<T, Tag> &operator[](uint64_t hash) noexcept { return chains_[hash >> shift_]; }
+    List<T, Tag> &operator[](uint64_t hash) noexcept { return chains_[hash & (size_ - 1)]; }
 
 private:
     std::unique_ptr<List<T, Tag>[]> chains_;
     size_t size_ = 0;
-    int shift_ = 0;
 };
 
 // Nearly every match is near the front of its queue, so hashing starts only past this many.

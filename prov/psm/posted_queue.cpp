@@ -4,7 +4,7 @@
 
 namespace softhfi::psm {
 
-Request *PostedQueue::search(uint64_t tag, uint64_t source) {
+Request *PostedQueue::search(uint64_t tag, uint64_t source) noexcept {
     if (hashed_ == 0) {
         auto request = order_.begin();
         for (unsigned seen = 0; seen < scan_limit && request != order_.end(); ++seen, ++request)
@@ -36,17 +36,23 @@ Request *PostedQueue::search(uint64_t tag, uint64_t source) {
     return oldest;
 }
 
-void PostedQueue::hash_newcomers() {
+// Returns the oldest receive that is not hashed, once there are buckets enough for all.
+List<Request>::Iterator PostedQueue::make_room() {
+    if (hashed_ == 0 && next_stamp_ - order_.front().stamp <= buckets_.size())
+        return order_.begin(); // the stamps bound their number, so they need no counting
     size_t total = hashed_;
-    auto first = order_.suffix(
+    const auto first = order_.suffix(
         [&](const Request &request) { return request.stamp >= hashed_until_ && ++total > 0; });
-    if (total > buckets_.size()) {
-        buckets_.reset(2 * total);
-        shapes_.clear();
-        hashed_ = hashed_until_ = 0;
-        first = order_.begin();
-    }
-    for (auto at = first; at != order_.end(); ++at) {
+    if (total <= buckets_.size())
+        return first;
+    buckets_.reset(2 * total);
+    shapes_.clear();
+    hashed_ = hashed_until_ = 0;
+    return order_.begin();
+}
+
+void PostedQueue::hash_newcomers() {
+    for (auto at = make_room(); at != order_.end(); ++at) {
         Request &request = *at;
         const Shape shape = Shape::of(pattern(request));
         const auto use = std::ranges::find(shapes_, shape, &Use::shape);

@@ -20,9 +20,12 @@ public:
         order_.push_back(request);
     }
 
-    // Looks only at the oldest few, since a program often keeps a receive or two posted for rare
-    // messages while later ones come and go.
-    Request *find_at_front(uint64_t tag, uint64_t source) noexcept {
+    // It may miss a receive that find() would give. Unless the queue has been hashed, it looks only
+    // at the oldest few, since a program often keeps a receive or two posted for rare messages while
+    // later ones come and go.
+    Request *find_quickly(uint64_t tag, uint64_t source) noexcept {
+        if (hashed_ > 0) [[unlikely]]
+            return find(tag, source);
         auto request = order_.begin();
         for (unsigned seen = 0; seen < 3 && request != order_.end(); ++seen, ++request)
             if (pattern(*request).matches(tag, source))
@@ -30,7 +33,7 @@ public:
         return nullptr;
     }
 
-    Request *find(uint64_t tag, uint64_t source) {
+    Request *find(uint64_t tag, uint64_t source) noexcept {
         if (order_.empty())
             return nullptr;
         return pattern(order_.front()).matches(tag, source) ? &order_.front() : search(tag, source);
@@ -50,7 +53,8 @@ private:
         size_t count;
     };
 
-    Request *search(uint64_t tag, uint64_t source);
+    Request *search(uint64_t tag, uint64_t source) noexcept;
+    List<Request>::Iterator make_room();
     void hash_newcomers();
     void unhash(Request &request) noexcept;
 

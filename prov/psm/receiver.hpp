@@ -50,8 +50,8 @@ public:
 
     void receive(Peer &peer, unsigned context, const hfi::Packet &packet);
 
-    // The short way of receive(), for a tiny message that fits one of the oldest receives, if that
-    // is a plain one. False if it does not apply, and then nothing has changed.
+    // The short way of receive(), for a tiny message that fits a receive that is quick to find, if
+    // that is a plain one. False if it does not apply, and then nothing has changed.
     [[gnu::always_inline]] bool receive_expected_tiny(Peer &peer, unsigned context,
                                                       const Header &header) noexcept {
         if (header.opcode() != Opcode::tiny || context >= hfi::message_contexts ||
@@ -64,7 +64,7 @@ public:
         PostedQueue &posted = matcher->posted(header.get<field::Tagged>() != 0);
         const Envelope envelope{header.words[field::tag], peer.key, header.get<field::TinyLength>(),
                                 header.get<field::DataLow>(), header.get<field::HasData>() != 0};
-        Request *request = posted.find_at_front(envelope.tag, envelope.source);
+        Request *request = posted.find_quickly(envelope.tag, envelope.source);
         if (request == nullptr || request->has(option::multi | option::shared) || request->extra ||
             envelope.size > std::min(request->entry.size, tiny_bytes))
             return false;

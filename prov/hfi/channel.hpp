@@ -5,6 +5,7 @@
 #include "prov/wire/shm_link.hpp"
 
 #include <memory>
+#include <utility>
 
 namespace softhfi::hfi {
 
@@ -49,7 +50,9 @@ struct Channel {
     // 0.
     unsigned put(const packet::Header &header, Bytes payload, uint64_t type,
                  Counters &counters) noexcept {
-        const unsigned blocks = pio.put(packet::pbc::of(payload.size()), header, payload, type);
+        const bool in_dialogue = std::exchange(read_at_put_, queue.position()) != queue.position();
+        const unsigned blocks =
+            pio.put(packet::pbc::of(payload.size()), header, payload, type, in_dialogue);
         if (blocks > 0)
             announce(counters);
         return blocks;
@@ -65,6 +68,8 @@ private:
         ++counters.doorbells;
         counters.wakeups += link->ring() ? 1 : 0;
     }
+
+    uint32_t read_at_put_ = 0; // the header queue's position at the last put()
 };
 
 } // namespace softhfi::hfi

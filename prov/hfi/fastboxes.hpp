@@ -8,7 +8,7 @@ namespace softhfi::hfi {
 // The adapter's side of the shm wire: it gives channels their fastboxes, and reads the header
 // queues.
 //
-// A few recently active ("hot") queues are polled directly. The other senders ring a doorbell, so
+// The recently active ("hot") queues are polled directly. The other senders ring a doorbell, so
 // idle peers cost nothing. A sender that looks just as its queue stops being hot may fail to ring,
 // and the slow sweep finds what it wrote.
 class Fastboxes final : wire::ShmWire::Listener {
@@ -69,7 +69,7 @@ public:
     bool prepare_to_sleep() noexcept;
 
 private:
-    static constexpr unsigned most_hot = 8;
+    static constexpr unsigned most_hot = 64;
     static constexpr unsigned poll_budget = 64; // packets from one queue in one poll
 
     struct Hot {

@@ -14,6 +14,7 @@ bool HeaderQueue::find_payload(Packet &into, std::byte *scratch) noexcept {
         if (index >= wire::eager_buffer_count || offset + size > wire::eager_buffer_bytes)
             return false;
         into.payload = Bytes(port_->eager[index]).subspan(offset, size);
+        prefetch_to_read(into.payload);
         return true;
     }
     for (size_t done = 0; done < size; done += inline_block_bytes) {

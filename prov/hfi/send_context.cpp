@@ -13,6 +13,18 @@ constexpr size_t short_payload_bytes = 2 * inline_block_bytes;
 constexpr size_t scarce_buffers = wire::eager_buffer_count / 4;
 constexpr uint32_t loans_when_scarce = 2;
 
+// Above this size the C library copies with string instructions. They stream well, but another core
+// takes longer to read what they have just written.
+constexpr size_t most_plain_copy = 2048;
+
+void copy_in_plain_stores(std::byte *to, Bytes from) noexcept {
+    for (size_t at = 0; at < from.size(); at += most_plain_copy) {
+        size_t size = std::min(from.size() - at, most_plain_copy);
+        asm("" : "+r"(size)); // a compiler that knew its bound would use those instructions itself
+        std::memcpy(to + at, from.data() + at, size);
+    }
+}
+
 } // namespace
 
 void SendContext::attach(wire::Fastbox &fastbox, EagerPool &pool, Counters &counters) noexcept {
@@ -80,8 +92,8 @@ bool SendContext::borrow() noexcept {
     return true;
 }
 
-unsigned SendContext::put(uint64_t pbc, const Header &header, Bytes payload,
-                          uint64_t type) noexcept {
+unsigned SendContext::put(uint64_t pbc, const Header &header, Bytes payload, uint64_t type,
+                          bool in_dialogue) noexcept {
     const uint64_t rhf = rhf::Length::of(pbc - 1) | rhf::Type::of(type);
     if (payload.size() <= short_payload_bytes)
         return put_inline(rhf, header, payload);
@@ -92,7 +104,12 @@ unsigned SendContext::put(uint64_t pbc, const Header &header, Bytes payload,
 
     Loan &loan = loans_.back();
     const uint32_t offset = buffer_used_;
-    std::memcpy(pool_->buffer(loan.buffer) + offset, payload.data(), payload.size());
+    const MutableBytes buffer(pool_->buffer(loan.buffer), wire::eager_buffer_bytes);
+    const bool urgent = in_dialogue && payload.size() > most_plain_copy;
+    if (urgent)
+        copy_in_plain_stores(&buffer[offset], payload);
+    else
+        std::memcpy(&buffer[offset], payload.data(), payload.size());
     buffer_used_ +=
         static_cast<uint32_t>((payload.size() + wire::block_bytes - 1) & -wire::block_bytes);
     --credits_;
@@ -101,6 +118,9 @@ unsigned SendContext::put(uint64_t pbc, const Header &header, Bytes payload,
                               rhf::EagerOffset::of(offset / wire::block_bytes) |
                               rhf::ReturnCredit::of(1));
     loan.until = fill_;
+    // While the peer answers, take back from its cache the room for another such payload.
+    if (urgent && buffer_used_ + payload.size() <= buffer.size())
+        prefetch_to_write(buffer.subspan(buffer_used_, payload.size()));
     return 1;
 }
 

@@ -84,16 +84,6 @@ bool Adapter::send(Channel &channel, const Header &header, Bytes payload) noexce
     return true;
 }
 
-bool Adapter::poll_wires() noexcept {
-    if (tapped_wire_) [[unlikely]]
-        tapped_wire_->receive(ingress_); // lets delayed packets go
-    if (!wire_ || !wire_->receive(ingress_))
-        return false;
-    if (std::exchange(wire_watched_, false)) // a watch slows each datagram, even after it has fired
-        waker_.forget(wire_->fd());
-    return true;
-}
-
 void Adapter::watch_wire() noexcept {
     if (!wire_ || wire_->fd() < 0 || std::exchange(wire_watched_, true))
         return;

@@ -88,7 +88,16 @@ public:
     [[nodiscard]] bool has_work() const noexcept {
         return sdma_busy_ || egress_.holding() || (fastboxes_ && fastboxes_->wire().retry_due());
     }
-    bool poll_wires() noexcept;
+    [[gnu::always_inline]] bool poll_wires() noexcept {
+        if (tapped_wire_) [[unlikely]]
+            tapped_wire_->receive(ingress_); // lets delayed packets go
+        if (!wire_ || !wire_->receive(ingress_))
+            return false;
+        // A watch slows each datagram, even after it has fired.
+        if (std::exchange(wire_watched_, false))
+            waker_.forget(wire_->fd());
+        return true;
+    }
     // Asks the waker for progress when the next datagram comes.
     void watch_wire() noexcept;
 

@@ -110,7 +110,15 @@ public:
     [[nodiscard]] bool polls_wire() const noexcept {
         return environment_.busy || recovery_.has_connections();
     }
-    bool poll_wire() noexcept;
+    // It is inline since each return that follows a system call is mispredicted.
+    [[gnu::always_inline]] bool poll_wire() noexcept {
+        bool moved = countdown_ == 0 && sweep_fastboxes(false);
+        if (recovery_.has_connections() || connector_.busy() || adapter_.fastboxes() == nullptr) {
+            batcher_.launch();
+            moved |= poll_datagrams();
+        }
+        return moved;
+    }
     // Runs the timers and the SDMA engines, launches what waits, and closes what has failed.
     bool finish_poll() noexcept;
     bool poll_sockets() noexcept; // all of them, which takes system calls
@@ -172,7 +180,21 @@ private:
         return !environment_.busy && !adapter_.sdma_busy() && !adapter_.egress().holding() &&
                local_streak_.spares_wire(moved, clock());
     }
-    bool poll_datagrams() noexcept;
+    [[gnu::always_inline]] bool poll_datagrams() noexcept {
+        // Between bursts of data, the system call is made only in every so many polls.
+        constexpr unsigned streaming_poll_interval = 4;
+        if (++quiet_polls_ % streaming_poll_interval != 0 && adapter_.sdma_busy())
+            return false;
+        // A caller that has just been given a lone datagram's news asks once more before it acts.
+        if (std::exchange(skip_wire_, false))
+            return false;
+        environment_.read_clock();
+        if (!adapter_.poll_wires())
+            return false;
+        skip_wire_ = std::exchange(quiet_polls_, 0) > 1;
+        local_streak_.end();
+        return true;
+    }
     bool sweep_fastboxes(bool thoroughly) noexcept;
     int connect_locally(Connection &connection);
     void open(Connection &connection) noexcept;

@@ -8,19 +8,7 @@ constexpr unsigned polls_between_clock_reads = 2048;
 constexpr Time sweep_interval = std::chrono::milliseconds(1);
 constexpr size_t queues_a_sweep = 8;
 
-// Between bursts of data, the packet wire's system call is made only in every so many polls.
-constexpr unsigned streaming_poll_interval = 4;
-
 } // namespace
-
-bool Transport::poll_wire() noexcept {
-    bool moved = countdown_ == 0 && sweep_fastboxes(false);
-    if (recovery_.has_connections() || connector_.busy() || adapter_.fastboxes() == nullptr) {
-        batcher_.launch();
-        moved |= poll_datagrams();
-    }
-    return moved;
-}
 
 bool Transport::finish_poll() noexcept {
     bool moved = false;
@@ -42,20 +30,6 @@ bool Transport::finish_poll() noexcept {
     }
     environment_.busy = connector_.busy() || adapter_.fastboxes() == nullptr;
     return moved;
-}
-
-bool Transport::poll_datagrams() noexcept {
-    if (++quiet_polls_ % streaming_poll_interval != 0 && adapter_.sdma_busy())
-        return false;
-    // A caller that has just been given a lone datagram's news asks once more before acting on it.
-    if (std::exchange(skip_wire_, false))
-        return false;
-    environment_.read_clock();
-    if (!adapter_.poll_wires())
-        return false;
-    skip_wire_ = std::exchange(quiet_polls_, 0) > 1;
-    local_streak_.end();
-    return true;
 }
 
 bool Transport::sweep_fastboxes(bool thoroughly) noexcept {

@@ -47,6 +47,31 @@ const IpVersion &version_of(Address address) noexcept {
     return address.host.is_ipv4() ? ipv4 : ipv6;
 }
 
+// Returns the kernel's result, which is minus an errno value if it failed. The C library's wrappers
+// spend as much on being cancellation points as an empty receive takes. Even syscall() costs a
+// mispredicted return, as does each function above it, since the kernel clears the return predictor.
+[[gnu::always_inline]] inline long call_kernel(long number, int fd, const void *data, size_t size,
+                                               const void *name = nullptr,
+                                               uintptr_t name_size = 0) noexcept {
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    register long flags asm("r10") = 0;
+    register const void *fifth asm("r8") = name;
+    register uintptr_t sixth asm("r9") = name_size;
+    asm volatile("syscall"
+                 : "+a"(number)
+                 : "D"(long{fd}), "S"(data), "d"(size), "r"(flags), "r"(fifth), "r"(sixth)
+                 : "rcx", "r11", "memory");
+    return number;
+#else
+    const long result = syscall(number, fd, data, size, 0, name, name_size);
+    return result < 0 ? -errno : result;
+#endif
+}
+
+int error_in(long result) noexcept {
+    return result < 0 ? static_cast<int>(-result) : 0;
+}
+
 } // namespace
 
 // What one system call sends: datagrams of one size, of which the last may be shorter.
@@ -140,12 +165,10 @@ std::unique_ptr<StopProbe> UdpWire::probe_for_stop(Address peer, Time patience) 
     return probe_by_tcp(address_.host, peer, patience);
 }
 
-// The data path calls the kernel directly, since the C library's wrappers spend as much again on
-// being cancellation points as an empty receive takes.
 int UdpWire::transmit(const Path &path, Burst &burst) noexcept {
     SocketAddress to = path.to.socket_address();
     const auto send_piece = [&](const void *bytes) {
-        return syscall(SYS_sendto, fd_, bytes, burst.bytes, 0, &to, to.size()) < 0 ? errno : 0;
+        return error_in(call_kernel(SYS_sendto, fd_, bytes, burst.bytes, &to, to.size()));
     };
     if (burst.datagrams == 1 && burst.piece_count == 1)
         return send_piece(burst.pieces[0].iov_base);
@@ -170,7 +193,7 @@ int UdpWire::transmit(const Path &path, Burst &burst) noexcept {
         const auto segment = static_cast<uint16_t>(burst.segment);
         std::memcpy(CMSG_DATA(option), &segment, sizeof segment);
     }
-    return syscall(SYS_sendmsg, fd_, &message, 0) < 0 ? errno : 0;
+    return error_in(call_kernel(SYS_sendmsg, fd_, &message, 0));
 }
 
 size_t UdpWire::send(const Path &path, Frames frames) noexcept {
@@ -202,21 +225,21 @@ size_t UdpWire::send(const Path &path, Frames frames) noexcept {
     return taken;
 }
 
-// Returns how many datagrams have been put in the buffers, or -1.
-long UdpWire::fetch() noexcept {
+// Returns how many datagrams have been put in the buffers, or minus an errno value.
+[[gnu::always_inline]] inline long UdpWire::fetch() noexcept {
     if (busy_)
-        return syscall(SYS_recvmmsg, fd_, messages_.data(), batch, 0, nullptr);
+        return call_kernel(SYS_recvmmsg, fd_, messages_.data(), batch);
     socklen_t size = sizeof sources_[0];
-    const long length =
-        syscall(SYS_recvfrom, fd_, buffers_.data(), buffer_bytes, 0, sources_.data(), &size);
+    const long length = call_kernel(SYS_recvfrom, fd_, buffers_.data(), buffer_bytes,
+                                    sources_.data(), reinterpret_cast<uintptr_t>(&size));
     messages_[0].msg_len = static_cast<unsigned>(length);
-    return length < 0 ? -1 : 1;
+    return length < 0 ? length : 1;
 }
 
 bool UdpWire::receive(Listener &listener) noexcept {
     const long count = fetch();
     busy_ = count > 0;
-    const bool errors = std::exchange(errors_queued_, false) || (count < 0 && errno != EAGAIN);
+    const bool errors = std::exchange(errors_queued_, false) || (count < 0 && count != -EAGAIN);
     for (size_t i = 0; static_cast<long>(i) < count; ++i)
         listener.datagram(Address::of(sources_[i]),
                           {static_cast<std::byte *>(slots_[i].iov_base), messages_[i].msg_len});

@@ -48,7 +48,8 @@ struct Inbound : Hook<> {
 //   expected packets        ===========>   placed by the adapter; the last one's header is seen
 //                           <-----------   release: all has come
 //
-// Within a host both sides hold each chunk, and the first to take it copies it whole.
+// Within a host both sides hold each chunk, and the first to take it copies it whole. On a
+// crowded host the receiver copies them all, and sends no grants.
 //
 // Expected packets are never resent. The receiver closes a chunk with gaps and grants the missing
 // ranges again under a new generation, so that stragglers place nothing. It learns of gaps from
@@ -95,6 +96,7 @@ private:
         uint64_t start = 0;             // in the transfer
         uint64_t serial = 0;            // in the order of granting
         bool counted = false;           // in `lossy_bytes_`
+        bool unannounced = false;       // the sender has had no grant, so we count its bytes
         Gaps gaps;
         uint32_t seen = 0; // how far it had come at `seen_at`
         Time seen_at{};
@@ -102,7 +104,7 @@ private:
 
     void want_chunk(Inbound &transfer);
     void grant_all();
-    [[nodiscard]] static size_t next_size(const Inbound &transfer) noexcept;
+    [[nodiscard]] size_t next_size(const Inbound &transfer) const noexcept;
     [[nodiscard]] bool may_open(const Peer &peer, size_t size) const noexcept;
     void open(Inbound &transfer, size_t size);
     void close(Granted &granted);

@@ -3,9 +3,17 @@
 #include <cstdint>
 #include <cstring>
 
-// These copy up to eight bytes to and from a register. They touch no other bytes and make no call.
 namespace softhfi {
 
+// Copies by a call of the C library. A compiler that knows a bound on the size would use string
+// instructions instead, which are slow to start.
+inline void copy_by_call(void *to, const void *from, size_t size) noexcept {
+    asm("" : "+r"(size));
+    std::memcpy(to, from, size);
+}
+
+// These two copy up to eight bytes to and from a register. They touch no other bytes and make no
+// call.
 inline uint64_t load_small(const void *from, size_t size) noexcept {
     const auto *bytes = static_cast<const unsigned char *>(from);
     if (size >= 4) {

@@ -1,5 +1,7 @@
 #include "prov/hfi/send_context.hpp"
 
+#include "prov/base/copy.hpp"
+
 #include <algorithm>
 
 namespace softhfi::hfi {
@@ -18,11 +20,8 @@ constexpr uint32_t loans_when_scarce = 2;
 constexpr size_t most_plain_copy = 2048;
 
 void copy_in_plain_stores(std::byte *to, Bytes from) noexcept {
-    for (size_t at = 0; at < from.size(); at += most_plain_copy) {
-        size_t size = std::min(from.size() - at, most_plain_copy);
-        asm("" : "+r"(size)); // a compiler that knew its bound would use those instructions itself
-        std::memcpy(to + at, from.data() + at, size);
-    }
+    for (size_t at = 0; at < from.size(); at += most_plain_copy)
+        copy_by_call(to + at, &from[at], std::min(from.size() - at, most_plain_copy));
 }
 
 } // namespace
@@ -140,7 +139,7 @@ unsigned SendContext::put_inline(uint64_t rhf, const Header &header, Bytes paylo
         const size_t size = std::min(payload.size(), inline_block_bytes);
         wire::Block &block = fastbox_->blocks[++at % wire::fastbox_blocks];
         sequence = rhf::next_sequence(sequence);
-        std::memcpy(block.words.data(), payload.data(), size);
+        copy_by_call(block.words.data(), payload.data(), size);
         block.rhf.store(rhf::Sequence::of(sequence), std::memory_order_relaxed);
         payload = payload.subspan(size);
     }

@@ -30,7 +30,7 @@ bool SendWindow::filling(size_t payload) const noexcept {
 }
 
 bool SendWindow::reserve(size_t payload) noexcept try {
-    Record record; // NOLINT: add() sets the rest, and clearing it all would delay the packet
+    Record record{};
     record.payload.reserve(payload);
     records_.push_back(std::move(record));
     return true;

@@ -208,6 +208,16 @@ sleeps_only_when_asked() {
     sleeps_only_when_asked cc -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib"
 }
 
+@test "MPICH's yields are thinned only while they are quick, and the program's never are" {
+    local source=$SOURCE_DIR/tests/mpi/yields.c in_mpich own
+    cc -shared -fPIC -DKERNEL "$source" -o libkernel.so
+    cc -shared -fPIC -DMPICH "$source" -o libmpi.so.12
+    cc "$source" -o yields -L. -Wl,-rpath,"$PWD" -l:libmpi.so.12 -lkernel
+    read -r in_mpich own < <(YIELD_NS=0 bounded softhfi run -- ./yields)
+    ((in_mpich > 0 && in_mpich < 2000 && own == 4000))
+    same "$(YIELD_NS=5000 bounded softhfi run -- ./yields)" "4000 4000"
+}
+
 @test "--print-env serves a batch script" {
     use_mpi ompi4
     eval "$(softhfi run --print-env)"

@@ -56,8 +56,9 @@ public:
             prefetch_to_write(&fastbox_->blocks[(fill_ + blocks_ahead) % wire::fastbox_blocks]);
     }
 
-    // Returns the blocks that it took, or 0 if it must wait for credits. `in_dialogue` says that the
-    // peer has sent since our last packet, so that latency is likely to matter more than bandwidth.
+    // Returns the blocks that it took, or 0 if it must wait for credits. `in_dialogue` says that
+    // the peer has sent since our last packet, so that latency is likely to matter more than
+    // bandwidth.
     unsigned put(uint64_t pbc, const packet::Header &header, Bytes payload, uint64_t type,
                  bool in_dialogue = false) noexcept;
 

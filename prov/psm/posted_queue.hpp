@@ -21,8 +21,8 @@ public:
     }
 
     // It may miss a receive that find() would give. Unless the queue has been hashed, it looks only
-    // at the oldest few, since a program often keeps a receive or two posted for rare messages while
-    // later ones come and go.
+    // at the oldest few, since a program often keeps a receive or two posted for rare messages
+    // while later ones come and go.
     Request *find_quickly(uint64_t tag, uint64_t source) noexcept {
         if (hashed_ > 0) [[unlikely]]
             return find(tag, source);

@@ -49,7 +49,8 @@ const IpVersion &version_of(Address address) noexcept {
 
 // Returns the kernel's result, which is minus an errno value if it failed. The C library's wrappers
 // spend as much on being cancellation points as an empty receive takes. Even syscall() costs a
-// mispredicted return, as does each function above it, since the kernel clears the return predictor.
+// mispredicted return, as does each function above it, since the kernel clears the return
+// predictor.
 [[gnu::always_inline]] inline long call_kernel(long number, int fd, const void *data, size_t size,
                                                const void *name = nullptr,
                                                uintptr_t name_size = 0) noexcept {

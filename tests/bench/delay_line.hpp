@@ -73,7 +73,8 @@ private:
                 if (!held.empty())
                     next = std::min(next, held.front().due);
             }
-            std::array<pollfd, 2> news{{{directions[0].from, POLLIN}, {directions[1].from, POLLIN}}};
+            std::array<pollfd, 2> news{
+                {{directions[0].from, POLLIN}, {directions[1].from, POLLIN}}};
             const timespec wait{0, std::max(next - Clock::now(), Clock::duration{}).count()};
             ppoll(news.data(), news.size(), &wait, nullptr);
             if (((news[0].revents | news[1].revents) & POLLERR) != 0)

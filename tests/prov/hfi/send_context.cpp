@@ -25,7 +25,8 @@ struct FastboxEnds {
     bool put(const Buffer &payload) {
         packet::Header header{};
         header.set_payload_size(payload.size());
-        return pio.put(packet::pbc::of(payload.size()), header, payload, packet::rhf::eager) > 0;
+        return pio.put(packet::pbc::of(payload.size()), header, payload, packet::rhf::eager,
+                       in_dialogue) > 0;
     }
 
     std::optional<Buffer> get() {
@@ -40,6 +41,7 @@ struct FastboxEnds {
     }
 
     std::unique_ptr<wire::Fastbox> fastbox = std::make_unique<wire::Fastbox>();
+    bool in_dialogue = false;
     SendContext pio;
     HeaderQueue queue;
     Buffer scratch = Buffer(packet::max_payload_bytes + inline_block_bytes);
@@ -50,15 +52,16 @@ struct FastboxEnds {
 Test(send_context, payloads_of_every_size_come_through_many_laps) {
     Sender sender;
     FastboxEnds ends(sender);
-    size_t next = 0;
-    for (size_t size = 0; next <= packet::max_payload_bytes;) {
-        while (size <= packet::max_payload_bytes && ends.put(test::patterned(size, size)))
-            ++size;
-        cr_assert(ends.queue.sane());
-        cr_assert(ends.get() == test::patterned(next, next), "at %zu bytes", next);
-        ++next;
+    for (const bool in_dialogue : {false, true}) {
+        ends.in_dialogue = in_dialogue;
+        for (size_t size = 0, next = 0; next <= packet::max_payload_bytes; ++next) {
+            while (size <= packet::max_payload_bytes && ends.put(test::patterned(size, size)))
+                ++size;
+            cr_assert(ends.queue.sane());
+            cr_assert(ends.get() == test::patterned(next, next), "at %zu bytes", next);
+        }
+        cr_expect_not(ends.get().has_value());
     }
-    cr_expect_not(ends.get().has_value());
 }
 
 Test(send_context, credits_come_back_a_third_of_the_ring_at_a_time) {

@@ -42,6 +42,8 @@ Test(posted_queue, a_message_finds_the_oldest_receive_that_it_matches) {
         const auto oldest = std::ranges::find_if(model, [&](const Request &each) {
             return Pattern{each.entry.tag, each.ignore, each.peer}.matches(pattern.tag, source);
         });
+        if (const Request *quick = queue.find_quickly(pattern.tag, source))
+            cr_assert_eq(quick, &*oldest, "at step %u", step);
         cr_assert_eq(queue.find(pattern.tag, source), oldest == model.end() ? nullptr : &*oldest,
                      "at step %u", step);
         if (oldest != model.end()) {

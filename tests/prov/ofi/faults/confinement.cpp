@@ -307,6 +307,27 @@ SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {
     child.join();
 }
 
+SCENARIO(confinement, where_ranks_share_one_core_the_receiver_copies_a_large_message_alone,
+         shm_wire) {
+    cpu_set_t one{};
+    CPU_SET(sys(sched_getcpu()), &one);
+    sys(sched_setaffinity(0, sizeof one, &one));
+    constexpr size_t size = 300'000;
+    Process sender([](Link &parent) {
+        Endpoint self;
+        const Name name = parent.exchange(self);
+        self.deliver(name, {.size = size});
+        require_eq(self.close()["sdma_requests"], 0);
+    });
+    Endpoint self;
+    static_cast<void>(sender.exchange(self));
+    self.expect({.size = size});
+    sender.join();
+    auto counters = self.close();
+    require_eq(counters["windows_pulled"], 1);
+    require_eq(counters["sdma_bytes"], size);
+}
+
 void pretend_cgroup() {
     enter_namespaces(CLONE_NEWNS | CLONE_NEWCGROUP);
     sys(mount("pretend", "/sys/fs/cgroup", "tmpfs", 0, nullptr));

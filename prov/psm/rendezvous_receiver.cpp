@@ -108,7 +108,7 @@ size_t RendezvousReceiver::next_size(const Inbound &transfer) const noexcept {
                               -page_bytes,
                           page_bytes, most);
     else if (peer.grants.chunks == transfer.chunks && !transport_.crowded())
-        // Alone, it keeps both cores busy by halves.
+        // A lone transfer keeps both cores busy by halves, if both sides can run at once.
         most = std::clamp((transfer.target.size() / 2 + page_bytes - 1) & -page_bytes,
                           least_split_bytes, most);
     return std::min<size_t>(
@@ -141,7 +141,6 @@ void RendezvousReceiver::open(Inbound &transfer, size_t size) {
     granted.serial = ++serial_;
     granted.seen = UINT32_MAX;
     granted.counted = peer.lossy();
-    granted.unannounced = false;
     lossy_bytes_ += granted.counted ? tids.size : 0;
     peer.grants.bytes += tids.size;
     ++peer.grants.chunks;
@@ -159,14 +158,10 @@ void RendezvousReceiver::open(Inbound &transfer, size_t size) {
         granted.placement = {peer, tids};
         grant.direct = 1;
         if (transfer.source.pieces.size() > 0 && granted.placement.can_pull()) {
-            // Where ranks take turns on a core the sender could not help, so it is not told.
-            const bool unaided = transport_.crowded();
-            grant.spare = unaided || transfer.grants % 2 == 0 ? 1 : 0;
+            grant.spare = transfer.grants % 2 == 0 ? 1 : 0;
             granted.kind = hfi::SdmaRequest::Kind::pull;
             granted.source = transfer.source.pieces.slice(granted.start, tids.size);
             transport_.adapter().submit(granted, grant.spare == 0);
-            if ((granted.unannounced = unaided))
-                return;
         }
     }
     const Opcode opcode = transfer.grants++ == 0 ? Opcode::cts : Opcode::tid_grant;
@@ -260,7 +255,6 @@ void RendezvousReceiver::on_sdma(const hfi::SdmaCompletion &completion) {
     if (completion.status == hfi::SdmaCompletion::Status::taken)
         return;
     if (completion.status == hfi::SdmaCompletion::Status::moved) {
-        transport_.counters().sdma_bytes += granted.unannounced ? granted.chunk.size : 0;
         tids_.placed_directly(granted.chunk);
         close(granted);
     } else {

@@ -48,8 +48,7 @@ struct Inbound : Hook<> {
 //   expected packets        ===========>   placed by the adapter; the last one's header is seen
 //                           <-----------   release: all has come
 //
-// Within a host both sides hold each chunk, and the first to take it copies it whole. On a
-// crowded host the receiver copies them all, and sends no grants.
+// Within a host both sides hold each chunk, and the first to take it copies it whole.
 //
 // Expected packets are never resent. The receiver closes a chunk with gaps and grants the missing
 // ranges again under a new generation, so that stragglers place nothing. It learns of gaps from
@@ -96,7 +95,6 @@ private:
         uint64_t start = 0;             // in the transfer
         uint64_t serial = 0;            // in the order of granting
         bool counted = false;           // in `lossy_bytes_`
-        bool unannounced = false;       // the sender has had no grant, so we count its bytes
         Gaps gaps;
         uint32_t seen = 0; // how far it had come at `seen_at`
         Time seen_at{};

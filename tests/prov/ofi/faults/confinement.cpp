@@ -307,8 +307,7 @@ SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {
     child.join();
 }
 
-SCENARIO(confinement, where_ranks_share_one_core_the_receiver_copies_a_large_message_alone,
-         shm_wire) {
+SCENARIO(confinement, where_ranks_share_one_core_a_large_message_is_not_split, shm_wire) {
     cpu_set_t one{};
     CPU_SET(sys(sched_getcpu()), &one);
     sys(sched_setaffinity(0, sizeof one, &one));
@@ -317,15 +316,13 @@ SCENARIO(confinement, where_ranks_share_one_core_the_receiver_copies_a_large_mes
         Endpoint self;
         const Name name = parent.exchange(self);
         self.deliver(name, {.size = size});
-        require_eq(self.close()["sdma_requests"], 0);
+        require_eq(self.close()["sdma_bytes"], size);
     });
     Endpoint self;
     static_cast<void>(sender.exchange(self));
     self.expect({.size = size});
     sender.join();
-    auto counters = self.close();
-    require_eq(counters["windows_pulled"], 1);
-    require_eq(counters["sdma_bytes"], size);
+    require_eq(self.close()["tid_windows"], 1);
 }
 
 void pretend_cgroup() {

@@ -77,6 +77,12 @@ reordered() {
     run -125 softhfi run --wire udp --fabric switch:2 -- true
 }
 
+@test "the model outlives the first thread of its job" {
+    cc -pthread "$SOURCE_DIR/tests/util/fabric/last_thread.c" -o last_thread
+    run -0 bounded softhfi run --wire fabric -- ./last_thread sh -c 'sleep 0.3; softhfi report'
+    has "$output" 'follows the wall clock'
+}
+
 @test "hpcc verifies on 8 ranks across two tiers while a lane, and then a spine link, fails" {
     need hpcc
     need mpicc.openmpi

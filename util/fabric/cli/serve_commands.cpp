@@ -15,6 +15,7 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -33,12 +34,21 @@ void serve(Model &model, Descriptor listener, const Descriptor &until) {
     Server(model, std::move(listener)).run(until);
 }
 
-// Becomes readable when the process with this directory in /proc has ended, even if its parent has
-// not yet waited for it. A pidfd would do the same, but needs Linux 5.3.
+// Whether the process with this directory in /proc has a thread that has not ended. Its program can
+// be read only while its first thread lives, and `task` has a link for each thread and two more.
+bool is_running(int directory) noexcept {
+    char letter = 0;
+    struct stat threads{};
+    return readlinkat(directory, "exe", &letter, 1) > 0 || errno == EACCES ||
+           (fstatat(directory, "task", &threads, 0) == 0 && threads.st_nlink > 3);
+}
+
+// Becomes readable when that process has ended, even if its parent has not yet waited for it. A
+// pidfd would do the same, but needs Linux 5.3.
 Descriptor watch_for_end(int directory) {
     Descriptor ended(checked(eventfd(0, EFD_CLOEXEC), "eventfd"));
     std::thread([directory, event = ended.get()] {
-        for (char letter = 0; readlinkat(directory, "exe", &letter, 1) > 0 || errno == EACCES;)
+        while (is_running(directory))
             std::this_thread::sleep_for(20ms);
         eventfd_write(event, 1);
     }).detach();

@@ -65,7 +65,8 @@ CXXFLAGS=$user_CXXFLAGS
 # Linux 4.18's headers lack these numbers. The code copes when the running kernel refuses one.
 dnl SOFTHFI_LINUX_NUMBER(NAME, VALUE, HEADER)
 AC_DEFUN([SOFTHFI_LINUX_NUMBER],
-    [AC_CHECK_DECL([$1], [], [AC_DEFINE([$1], [$2], [From Linux.])], [@%:@include <$3>])])
+    [AC_COMPILE_IFELSE([AC_LANG_PROGRAM([@%:@include <$3>], [return $1;])], [],
+        [AC_DEFINE([$1], [$2], [From Linux.])])])
 SOFTHFI_LINUX_NUMBER([MADV_POPULATE_READ], [22], [sys/mman.h])
 SOFTHFI_LINUX_NUMBER([MADV_POPULATE_WRITE], [23], [sys/mman.h])
 SOFTHFI_LINUX_NUMBER([P_PIDFD], [3], [sys/wait.h])

@@ -223,6 +223,23 @@ SCENARIO(protocols, many_rendezvous_are_in_flight_at_once, every_wire) {
     }
 }
 
+// A receiver polls 64 queues at most, and takes 64 packets from one queue in a poll.
+SCENARIO(protocols, more_senders_than_are_polled_directly_are_all_heard, shm_wire) {
+    constexpr uint64_t count = 80, each = 100;
+    Domain domain;
+    Queue queue(domain);
+    std::deque<Endpoint> senders;
+    const Endpoint self;
+    while (senders.size() < count)
+        transfer(senders.emplace_back(domain, queue), self);
+    for (uint64_t serial = 0; serial < each; ++serial)
+        for (uint64_t tag = 0; tag < count; ++tag)
+            senders[tag].send(self, {.size = 8, .tag = tag, .serial = serial});
+    for (uint64_t tag = 0; tag < count; ++tag)
+        for (uint64_t serial = 0; serial < each; ++serial)
+            self.expect({.size = 8, .tag = tag, .serial = serial});
+}
+
 SCENARIO(protocols, an_endpoint_sends_to_itself, every_wire) {
     const Endpoint self;
     for (const size_t size : protocol_sizes)

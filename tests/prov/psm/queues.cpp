@@ -27,6 +27,7 @@ Test(posted_queue, a_message_finds_the_oldest_receive_that_it_matches) {
     std::mt19937_64 random(1);
     PostedQueue queue;
     std::list<Request> model;
+    size_t found_deep = 0;
     size_t deepest = 0;
     for (unsigned step = 0; step < 20000; ++step) {
         const Pattern pattern = some_pattern(random);
@@ -42,8 +43,10 @@ Test(posted_queue, a_message_finds_the_oldest_receive_that_it_matches) {
         const auto oldest = std::ranges::find_if(model, [&](const Request &each) {
             return Pattern{each.entry.tag, each.ignore, each.peer}.matches(pattern.tag, source);
         });
-        if (const Request *quick = queue.find_quickly(pattern.tag, source))
-            cr_assert_eq(quick, &*oldest, "at step %u", step);
+        if (const Request *quick = queue.find_quickly(pattern.tag, source)) {
+            cr_assert(oldest != model.end() && quick == &*oldest, "at step %u", step);
+            found_deep += std::distance(model.begin(), oldest) > 100 ? 1 : 0;
+        }
         cr_assert_eq(queue.find(pattern.tag, source), oldest == model.end() ? nullptr : &*oldest,
                      "at step %u", step);
         if (oldest != model.end()) {
@@ -52,6 +55,7 @@ Test(posted_queue, a_message_finds_the_oldest_receive_that_it_matches) {
         }
     }
     cr_expect_gt(deepest, 500U);
+    cr_expect_gt(found_deep, 100U);
 }
 
 Test(unexpected_queue, a_receive_finds_the_oldest_message_that_it_matches) {

@@ -134,6 +134,23 @@ holds() {
     has "$output" "Process ${ranks[1]} (watched), rank 1"
 }
 
+@test "--stats has the counters of ranks that were killed" {
+    use_launcher ompi4
+    counted -- "$mpirun" -n 2 "$BUILD_DIR/tests/mpi/watched" small >ready 3>&- &
+    job=$!
+    eventually test -s ready
+    read -ra ranks <ready
+    both_have_written() { (($(grep -cE '"tiny_sent":[0-9]{3}' stats.json) == 2)); }
+    eventually both_have_written
+    kill -KILL "${ranks[@]}"
+    local status=0
+    wait "$job" || status=$?
+    unset job
+    ((status != 0 && status != 125))
+    same "$(jq -c '[.endpoints[].closed] | unique' stats.json)" '[false]'
+    counters '.tiny_sent >= 200'
+}
+
 @test "info --pid lists a small send that keeps being refused, and none that went" {
     for wire in shm udp; do
         start_job "$wire" trickle

@@ -10,6 +10,7 @@ namespace {
 using namespace packet;
 
 constexpr size_t short_payload_bytes = 2 * inline_block_bytes;
+constexpr size_t page_bytes = 4096;
 
 // When the pool runs low each peer may hold only a few buffers, so that stalled ones leave some.
 constexpr size_t scarce_buffers = wire::eager_buffer_count / 4;
@@ -98,6 +99,10 @@ unsigned SendContext::put(uint64_t pbc, const Header &header, Bytes payload, uin
         return put_inline(rhf, header, payload);
     if (!has_credits(1))
         return 0;
+    // Small payloads keep to a buffer's first page for as long as the peer keeps up with them.
+    if (payload.size() <= page_bytes / 4 && buffer_used_ <= page_bytes &&
+        buffer_used_ + payload.size() > page_bytes)
+        repay();
     if ((loans_.empty() || buffer_used_ + payload.size() > wire::eager_buffer_bytes) && !borrow())
         return loans_.empty() ? put_inline(rhf, header, payload) : 0;
 

@@ -64,6 +64,20 @@ Test(send_context, payloads_of_every_size_come_through_many_laps) {
     }
 }
 
+Test(send_context, small_payloads_that_are_read_at_once_touch_one_page) {
+    Sender sender;
+    FastboxEnds ends(sender);
+    for (size_t count = 0; count < 1000; ++count) {
+        const Buffer payload = test::patterned(300, count);
+        cr_assert(ends.put(payload) && ends.get() == payload);
+    }
+    size_t pages = 0;
+    for (const auto &buffer : sender.port->eager)
+        for (size_t at = 0; at < buffer.size(); at += 4096)
+            pages += std::ranges::count(Bytes(buffer).subspan(at, 4096), std::byte{}) < 4096;
+    cr_expect_eq(pages, 1U);
+}
+
 Test(send_context, credits_come_back_a_third_of_the_ring_at_a_time) {
     Sender sender;
     FastboxEnds ends(sender);

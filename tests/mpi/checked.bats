@@ -208,6 +208,18 @@ sleeps_only_when_asked() {
     sleeps_only_when_asked cc -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib"
 }
 
+@test "libfabric does not read the kernel's symbols for SoftHFI alone, and other readers still do" {
+    need strace
+    need fi_info
+    opens() {
+        bounded softhfi run -- strace -o calls -e trace=openat "$@" >/dev/null
+        grep -c /proc/kallsyms calls || true
+    }
+    same "$(opens fi_info -p softhfi)" 0
+    (($(opens env FI_PROVIDER=softhfi,tcp fi_info -p softhfi) > 0))
+    same "$(opens sed -n 1q /proc/kallsyms)" 1
+}
+
 @test "MPICH's yields are thinned only while they are quick, and the program's never are" {
     local source=$SOURCE_DIR/tests/mpi/yields.c in_mpich own
     cc -shared -fPIC -DKERNEL "$source" -o libkernel.so

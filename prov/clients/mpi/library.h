@@ -1,6 +1,7 @@
-// libsofthfi-mpi.so, which `softhfi run` preloads, mends the few MPI calls that an MPI gets wrong
-// under our settings. It is loaded into every process of a job, whatever its MPI, so it is plain C,
-// links no MPI, and passes a call on unchanged unless it knows the library that would serve it.
+// libsofthfi-mpi.so, which `softhfi run` preloads, mends the few calls that an MPI gets wrong or
+// wastes time in under our settings. It is loaded into every process of a job, whatever its MPI, so
+// it is plain C, links no MPI, and passes a call on unchanged unless it knows the library
+// concerned.
 //
 // This file finds that library, which may have been loaded privately, as Python loads it.
 #pragma once

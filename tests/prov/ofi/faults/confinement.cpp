@@ -89,7 +89,7 @@ SCENARIO(confinement, another_user_needs_a_job_key, udp_wire) {
     meet(true);
 }
 
-// A child is no ancestor of its parent, so Yama's default would deny it the copies.
+// Neither of two siblings is the other's ancestor, so Yama's default would deny both the copies.
 SCENARIO(confinement, copies_are_made_under_yamas_default, shm_wire) {
     int scope = 0;
     std::ifstream("/proc/sys/kernel/yama/ptrace_scope") >> scope;
@@ -97,22 +97,21 @@ SCENARIO(confinement, copies_are_made_under_yamas_default, shm_wire) {
         skip("needs a kernel that lets ordinary users trace");
     if (geteuid() == 0)
         become_user(ordinary_user);
-    const Endpoint self;
-    Process child([](Link &parent) {
-        Endpoint reader;
-        static_cast<void>(parent.exchange(reader));
-        parent.await();
-        reader.expect({.size = rendezvous_size});
-        require_ge(reader.close()["windows_pulled"], 1);
-        parent.notify();
+    Process receiver([](Link &parent) {
+        Endpoint self;
+        parent.put(self.name());
+        self.expect({.size = rendezvous_size});
+        parent.put(self.close()["windows_pulled"]);
     });
-    const Name name = child.exchange(self);
-    self.deliver(name, {.tag = 1});
-    const Operation &sent = self.send(name, {.size = rendezvous_size});
-    child.notify();
-    child.await_asleep(); // so that the child has to make the copy
-    sent.succeeds();
-    child.join();
+    const auto name = receiver.get<Name>();
+    Process sender([&](Link &parent) {
+        Endpoint self;
+        self.deliver(name, {.size = rendezvous_size});
+        parent.put(self.close()["windows_pushed"]);
+    });
+    require_ge(receiver.get<uint64_t>() + sender.get<uint64_t>(), 1);
+    receiver.join();
+    sender.join();
 }
 
 SCENARIO(confinement, windows_are_streamed_where_copies_are_denied, streamed_wire) {

@@ -245,16 +245,12 @@ void measure_idle_peers(const Options &options) {
         }
         meet(other);
 
-        std::vector<double> without, with, ratios;
-        for (int round = 0; round < 21; ++round) {
-            without.push_back(latency(alone, 8));
-            with.push_back(latency(among, 8));
-            ratios.push_back(with.back() / without.back());
-        }
+        const auto [without, with, ratio] = measure_in_turn(
+            21, [&] { return latency(alone, 8); }, [&] { return latency(among, 8); });
         if (leads) {
-            report("8 B latency, no other peer", median(without), "us");
-            report("8 B latency, 255 idle peers", median(with), "us");
-            report("cost of idle peers", median(ratios), "times");
+            report("8 B latency, no other peer", without, "us");
+            report("8 B latency, 255 idle peers", with, "us");
+            report("cost of idle peers", ratio, "times");
         }
         meet(other);
     });
@@ -265,9 +261,11 @@ class Senders {
 public:
     Senders(const Options &options, const Link &other, bool leading, size_t count)
         : leads(leading) {
-        for (size_t index = 0; index < (leads ? count : 1); ++index) {
-            pairs_.emplace_back(options, other, leads);
-            for (size_t more = 1; !leads && more < count; ++more)
+        pairs_.emplace_back(options, other, leads);
+        for (size_t index = 1; index < count; ++index) {
+            if (leads)
+                pairs_.emplace_back(options, other, leads);
+            else // each further sender is given the same receiver
                 static_cast<void>(other.exchange(pairs_.front().self));
         }
     }
@@ -291,16 +289,12 @@ void measure_many_senders(const Options &options) {
         const auto cost_ns = [](Senders &senders) {
             return 1e9 / message_rate(senders, 8, 208, 100);
         };
-        std::vector<double> with_few, with_many, ratios;
-        for (int round = 0; round < 15; ++round) {
-            with_few.push_back(cost_ns(few));
-            with_many.push_back(cost_ns(many));
-            ratios.push_back(with_many.back() / with_few.back());
-        }
+        const auto [with_few, with_many, ratio] =
+            measure_in_turn(15, [&] { return cost_ns(few); }, [&] { return cost_ns(many); });
         if (leads) {
-            report("a message, 8 senders", median(with_few), "ns");
-            report("a message, 26 senders", median(with_many), "ns");
-            report("cost of 26 senders", median(ratios), "times");
+            report("a message, 8 senders", with_few, "ns");
+            report("a message, 26 senders", with_many, "ns");
+            report("cost of 26 senders", ratio, "times");
         }
         meet(other);
     });
@@ -395,10 +389,9 @@ private:
 void measure_idle_endpoints(const Options &options) {
     limit_resource(RLIMIT_NOFILE, 16384);
     SharedQueue alone(options, 2), among(options, 1002);
-    std::vector<double> ratios;
-    for (int round = 0; round < 15; ++round)
-        ratios.push_back(among.time_message() / alone.time_message());
-    report("cost of 1,000 idle endpoints", median(ratios), "times");
+    const InTurn times = measure_in_turn(
+        15, [&] { return alone.time_message(); }, [&] { return among.time_message(); });
+    report("cost of 1,000 idle endpoints", times.ratio, "times");
 }
 
 // From SIGKILL to the error of a receive that needs the peer, on a link that was idle.

@@ -26,6 +26,23 @@ inline double median(std::vector<double> values) {
     return values[values.size() / 2];
 }
 
+// The medians of two measurements that take turns, and of the second over the first in each round.
+struct InTurn {
+    double first;
+    double second;
+    double ratio;
+};
+
+InTurn measure_in_turn(int rounds, const auto &first, const auto &second) {
+    std::vector<double> firsts, seconds, ratios;
+    for (int round = 0; round < rounds; ++round) {
+        firsts.push_back(first());
+        seconds.push_back(second());
+        ratios.push_back(seconds.back() / firsts.back());
+    }
+    return {median(firsts), median(seconds), median(ratios)};
+}
+
 // The mean time of a step, in seconds.
 double time_steps(int steps, const auto &step) {
     const auto start = std::chrono::steady_clock::now();

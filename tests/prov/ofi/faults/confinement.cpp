@@ -289,10 +289,14 @@ SCENARIO(confinement, a_process_that_is_out_of_descriptors_refuses_callers, shm_
     }
 }
 
-SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {
+void keep_to_one_core() {
     cpu_set_t one{};
     CPU_SET(sys(sched_getcpu()), &one);
     sys(sched_setaffinity(0, sizeof one, &one));
+}
+
+SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {
+    keep_to_one_core();
     const auto run = [](Link &other) {
         Endpoint self;
         exercise(self, other.exchange(self));
@@ -307,9 +311,7 @@ SCENARIO(confinement, ranks_that_share_one_core_yield_it, shm_wire) {
 }
 
 SCENARIO(confinement, where_ranks_share_one_core_a_large_message_is_not_split, shm_wire) {
-    cpu_set_t one{};
-    CPU_SET(sys(sched_getcpu()), &one);
-    sys(sched_setaffinity(0, sizeof one, &one));
+    keep_to_one_core();
     constexpr size_t size = 300'000;
     Process sender([](Link &parent) {
         Endpoint self;

@@ -124,6 +124,13 @@ never_falls_back() {
     one_sided
 }
 
+@test "Open MPI 4: a window's owner and another rank never both win a swap" {
+    use_launcher ompi4
+    mpicc.openmpi "$SOURCE_DIR/tests/mpi/swaps.c" -o swaps
+    run -0 --separate-stderr bounded softhfi run -- "$mpirun" -n 2 ./swaps
+    same "${lines[*]}" "0 0"
+}
+
 @test "Open MPI 5: one-sided windows over our RMA and atomics" {
     use_mpi ompi5
     one_sided

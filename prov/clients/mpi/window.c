@@ -1,6 +1,7 @@
 // In a window within one host, Open MPI 4's `rdma` component has no registration for the caller's
-// own memory, and yet gives an MPI_Compare_and_swap on it to the btl, which crashes. So we swap it
-// here. The provider's atomics, which other ranks use, are atomic with respect to the CPU's.
+// own memory, and yet gives an 8-byte MPI_Compare_and_swap on it to the btl, which crashes. So we
+// swap it here. The provider's atomics, which other ranks use, are atomic with respect to the
+// CPU's. Other sizes stay with Open MPI, which swaps them under a lock that we cannot take.
 
 #include "prov/clients/mpi/library.h"
 
@@ -46,11 +47,12 @@ static bool is_own_rank(Handle window, int rank) {
 }
 
 // Null if the call is Open MPI's to carry out, or to refuse.
-static char *own_target(Handle window, ptrdiff_t displacement, Handle type, int *size) {
+static char *own_target(Handle window, ptrdiff_t displacement, Handle type) {
+    int size = 0;
     if (*(int *)attribute(window, win_flavor) != flavor_create ||
-        REAL(PMPI_Type_size)(type, size) != success || (*size != 4 && *size != 8))
+        REAL(PMPI_Type_size)(type, &size) != success || size != sizeof(uint64_t))
         return NULL;
-    const ptrdiff_t room = *(ptrdiff_t *)attribute(window, win_size) - *size;
+    const ptrdiff_t room = *(ptrdiff_t *)attribute(window, win_size) - size;
     const int unit = *(int *)attribute(window, win_disp_unit);
     if (displacement < 0 || room < 0 || displacement > room / unit)
         return NULL;
@@ -60,24 +62,17 @@ static char *own_target(Handle window, ptrdiff_t displacement, Handle type, int 
 EXPORTED int PMPI_Compare_and_swap(const void *origin, const void *compare, void *result,
                                    Handle type, int rank, ptrdiff_t displacement, Handle window) {
     pthread_once(&version_check, check_version);
-    int size = 0;
-    char *target = has_fault && is_own_rank(window, rank)
-                       ? own_target(window, displacement, type, &size)
-                       : NULL;
+    char *target =
+        has_fault && is_own_rank(window, rank) ? own_target(window, displacement, type) : NULL;
     if (target == NULL)
         return REAL(PMPI_Compare_and_swap)(origin, compare, result, type, rank, displacement,
                                            window);
-    union {
-        uint32_t narrow;
-        uint64_t wide;
-    } seen, wanted;
-    memcpy(&seen, compare, size);
-    memcpy(&wanted, origin, size);
-    if (size == 4)
-        atomic_compare_exchange_strong((_Atomic uint32_t *)target, &seen.narrow, wanted.narrow);
-    else
-        atomic_compare_exchange_strong((_Atomic uint64_t *)target, &seen.wide, wanted.wide);
-    memcpy(result, &seen, size);
+    uint64_t seen = 0;
+    uint64_t wanted = 0;
+    memcpy(&seen, compare, sizeof seen);
+    memcpy(&wanted, origin, sizeof wanted);
+    atomic_compare_exchange_strong((_Atomic uint64_t *)target, &seen, wanted);
+    memcpy(result, &seen, sizeof seen);
     return success;
 }
 

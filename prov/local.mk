@@ -6,7 +6,7 @@ noinst_LTLIBRARIES += prov/libcore.la
 prov_libcore_la_CXXFLAGS = $(message_path_flags)
 prov_libcore_la_LIBADD = $(HWLOC_LIBS) $(ISAL_LIBS) $(SODIUM_LIBS)
 nodist_prov_libcore_la_SOURCES = prov/base/all.cpp prov/packet/all.cpp prov/wire/all.cpp \
-	prov/hfi/all.cpp prov/transport/all.cpp prov/psm/all.cpp prov/coll/all.cpp
+	prov/wire/fabric/all.cpp prov/hfi/all.cpp prov/transport/all.cpp prov/psm/all.cpp prov/coll/all.cpp
 
 # The verbs wire stands apart, so that the programs that need only libcore do not load libibverbs.
 noinst_LTLIBRARIES += prov/wire/libverbs.la

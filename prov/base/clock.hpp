@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <ctime>
 
 namespace softhfi {
 
@@ -16,8 +18,22 @@ public:
 class SteadyClock final : public Clock {
 public:
     [[nodiscard]] Time now() const noexcept override {
-        return std::chrono::steady_clock::now().time_since_epoch();
+        // The call is our own, since libsofthfi-clock.so gives virtual time to all other callers.
+        timespec time{};
+        clock_gettime(CLOCK_MONOTONIC, &time);
+        return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
     }
+};
+
+// When progress is next due if no news comes.
+struct Timers {
+    void include(const Timers &other) noexcept {
+        work = std::min(work, other.work);
+        keepalive = std::min(keepalive, other.keepalive);
+    }
+
+    Time work = Time::max();
+    Time keepalive = Time::max(); // only to find out whether a silent peer still lives
 };
 
 // Stands still until its owner moves it.

@@ -30,7 +30,15 @@ Gate::Gate(Client &client, Locking wanted_locking) noexcept
                    : Locking::spin),
       client_(client) {}
 
+void Gate::observe(Observer &observer) noexcept {
+    observer_ = &observer;
+    locking_ = Locking::spin;
+    signals_.fetch_or(observed);
+}
+
 bool Gate::enter() noexcept {
+    if (observer_ != nullptr && !is_forked())
+        observer_->entering();
     for (unsigned tries = 0;; ++tries) {
         if ((signals_.load(std::memory_order_relaxed) & forked) != 0)
             return false;
@@ -58,6 +66,8 @@ void Gate::leave_to_sleep() noexcept {
     presence_.store(Presence::away, std::memory_order_release); // pairs with take_over()
     if (locking_ == Locking::spin)
         locked_.store(false, std::memory_order_release);
+    if (observer_ != nullptr)
+        observer_->left();
 }
 
 bool Gate::take_progress_request() noexcept {
@@ -76,11 +86,24 @@ bool Gate::take_over() noexcept {
     signals_.fetch_or(wanted);
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && presence_.load() == Presence::away)
         return true;
-    unlock();
+    release();
     return false;
 }
 
 bool Gate::lock_control(Time limit) noexcept {
+    if (observer_ == nullptr || is_forked())
+        return seize(limit);
+    observer_->entering();
+    return seize(); // the observer lets only one thread in
+}
+
+void Gate::unlock() noexcept {
+    release();
+    if (observer_ != nullptr)
+        observer_->left();
+}
+
+bool Gate::seize(Time limit) noexcept {
     if (is_forked())
         return false;
     const auto yield_within_limit = [limit, start = SteadyClock().now()] {
@@ -98,7 +121,7 @@ bool Gate::lock_control(Time limit) noexcept {
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
         while (presence_.load() == Presence::inside) {
             if (!yield_within_limit()) {
-                unlock();
+                release();
                 return false;
             }
         }
@@ -106,7 +129,7 @@ bool Gate::lock_control(Time limit) noexcept {
     return true;
 }
 
-void Gate::unlock() noexcept {
+void Gate::release() noexcept {
     if (locking_ == Locking::none)
         signals_.fetch_and(static_cast<uint8_t>(~wanted));
     locked_.store(false, std::memory_order_release);
@@ -130,7 +153,7 @@ bool Gate::progress_if_idle() noexcept {
                 last_move = clock.now();
     }
     client_.arm_wakeups();
-    unlock();
+    release();
     return moved;
 }
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 namespace softhfi {
 
@@ -31,6 +32,11 @@ public:
         virtual void arm_wakeups() noexcept = 0;
         // When progress is next due if no news comes. Time::min() means that there is work now.
         virtual Time next_deadline() noexcept { return Time::min(); }
+        // The same for a wire that announces every event, so that nothing needs polling.
+        virtual Timers timers() noexcept { return {}; }
+        // What it holds and waits for, as JSON; and the answering of those who have asked for that.
+        virtual std::string report() { return {}; }
+        virtual void answer_report_requests() noexcept {}
         // Is called over and over as the process exits, until it returns true to say that it has
         // nothing more to deliver.
         virtual bool progress_exit() noexcept { return true; }
@@ -39,7 +45,22 @@ public:
         ~Client() = default;
     };
 
+    // Keeps the virtual time of the application's calls. It is told of each while the gate is free.
+    class Observer {
+    public:
+        virtual void entering() noexcept = 0;
+        virtual void polled(bool productive) noexcept = 0; // within a call
+        virtual void left() noexcept = 0;
+
+    protected:
+        ~Observer() = default;
+    };
+
     Gate(Client &client, Locking wanted) noexcept;
+
+    // This must come before any use. It changes locking(), and sends every call the slow way.
+    void observe(Observer &observer) noexcept;
+    [[nodiscard]] Observer *observer() const noexcept { return observer_; }
 
     [[nodiscard]] Locking locking() const noexcept { return locking_; }
     [[nodiscard]] Client &client() const noexcept { return client_; }
@@ -57,15 +78,15 @@ public:
         // Acquire pairs with unlock(): we see all that the service thread did.
         if (signals_.load(std::memory_order_acquire) == 0) [[likely]]
             return true;
-        leave<Mode>();
+        step_out<Mode>();
         return false;
     }
 
     template <Locking Mode> void leave() noexcept {
-        // Release pairs with take_over().
-        presence_.store(Presence::nearby, std::memory_order_release);
+        step_out<Mode>();
         if constexpr (Mode == Locking::spin)
-            locked_.store(false, std::memory_order_release);
+            if (observer_ != nullptr) [[unlikely]]
+                observer_->left();
     }
 
     [[nodiscard]] bool enter() noexcept; // waits its turn, and makes any progress that is due
@@ -80,6 +101,9 @@ public:
     // Locking fails in a child of fork(), or if `limit` passes first.
     [[nodiscard]] bool lock_control(Time limit = Time::max()) noexcept;
     void unlock() noexcept;
+    // The same, unseen by the observer.
+    [[nodiscard]] bool seize(Time limit = Time::max()) noexcept;
+    void release() noexcept;
 
     // With automatic progress, peers wake the service thread at once, so the application need not
     // poll.
@@ -108,8 +132,14 @@ public:
 
 private:
     enum class Presence : uint8_t { away, nearby, inside };
-    static constexpr uint8_t wanted = 1, progress_due = 2, forked = 4;
+    static constexpr uint8_t wanted = 1, progress_due = 2, forked = 4, observed = 8;
 
+    template <Locking Mode> void step_out() noexcept {
+        // Release pairs with take_over().
+        presence_.store(Presence::nearby, std::memory_order_release);
+        if constexpr (Mode == Locking::spin)
+            locked_.store(false, std::memory_order_release);
+    }
     bool take_over() noexcept;
     bool take_progress_request() noexcept;
 
@@ -120,6 +150,7 @@ private:
     std::atomic<bool> report_due_{false};
     Locking locking_;
     Client &client_;
+    Observer *observer_ = nullptr;
 };
 
 // Holds the gate for a scope, in a data call.

@@ -24,8 +24,10 @@ Header blank_header(const AdapterSetup &hardware) noexcept {
 } // namespace
 
 Adapter::Adapter(AdapterSetup &hardware, Client &client)
-    : counters_(hardware.counters), address_(hardware.address), blank_(blank_header(hardware)),
-      waker_(hardware.waker),
+    : counters_(hardware.counters),
+      engine_mask_(hardware.wire && hardware.wire->has_credits() ? 0 : sdma_engines - 1),
+      fault_salt_(hardware.config.fault_salt.value_or(hardware.address.hash())),
+      address_(hardware.address), blank_(blank_header(hardware)), waker_(hardware.waker),
       wire_(with_faults(std::move(hardware.wire), hardware.parameters.faults)),
       egress_(std::max(hardware.config.pio_blocks, fewest_pio_blocks), counters_),
       ingress_(blank_, hardware.config, client, egress_, counters_) {
@@ -59,7 +61,7 @@ std::unique_ptr<wire::PacketWire> Adapter::with_faults(std::unique_ptr<wire::Pac
                                                        const FaultRates &rates) {
     if (!wire || !rates.any())
         return wire;
-    return std::make_unique<wire::FaultyWire>(std::move(wire), rates, address_.hash(), counters_);
+    return std::make_unique<wire::FaultyWire>(std::move(wire), rates, fault_salt_, counters_);
 }
 
 Header Adapter::blank_for(Address peer) const noexcept {

@@ -64,7 +64,7 @@ public:
     }
 
     void submit(SdmaRequest &request, bool spare) noexcept {
-        engines_[request.channel->address().port % sdma_engines]->submit(request, spare);
+        engines_[request.channel->address().port & engine_mask_]->submit(request, spare);
         sdma_busy_ = true;
     }
     [[nodiscard]] bool sdma_busy() const noexcept { return sdma_busy_; }
@@ -108,6 +108,9 @@ private:
     Counters &counters_;
     bool sdma_busy_ = false;
     bool wire_watched_ = false;
+    // A port picks the engine, but must not on a modelled fabric, where a run has to repeat.
+    unsigned engine_mask_;
+    uint64_t fault_salt_;
     Address address_;
     packet::Header blank_;
     Waker &waker_;

@@ -2,6 +2,7 @@
 
 #include "prov/wire/fastbox.hpp"
 
+#include <optional>
 #include <vector>
 
 // The sizes of the emulated adapter. Those of shared memory are in wire/fastbox.hpp.
@@ -14,7 +15,7 @@ constexpr unsigned receive_contexts = message_contexts + 1;
 constexpr unsigned rsm_rules = 4;
 constexpr unsigned rsm_map_entries = 256;
 
-constexpr unsigned sdma_engines = 4;
+constexpr unsigned sdma_engines = 4;       // a power of two
 constexpr unsigned sdma_descriptors = 256; // in each engine's ring
 constexpr unsigned sdma_completions = 128;
 
@@ -31,8 +32,9 @@ struct Config {
     unsigned tid_entries = wire::tid_table_entries;
     unsigned pio_blocks = 1024; // in the send context that the packet wires share
     bool ahg = true;
-    uint16_t pkey = 0x8001;            // of the packets that it sends
-    std::vector<uint16_t> other_pkeys; // of the other partitions that its port is in
+    uint16_t pkey = 0x8001;             // of the packets that it sends
+    std::vector<uint16_t> other_pkeys;  // of the other partitions that its port is in
+    std::optional<uint64_t> fault_salt; // see wire::FaultyWire; by default, the address gives it
 };
 
 } // namespace softhfi::hfi

@@ -184,17 +184,31 @@ bool Domain::run_pending_work() noexcept {
 
 bool Domain::full_progress() noexcept {
     const bool moved = polled_.full_progress();
-    if (gate.take_report_request()) [[unlikely]] {
-        monitor_.answer(cores_, host.now());
-        for (const EndpointCore *core : cores_)
-            core->answer_stop_probes();
-    }
+    if (gate.take_report_request()) [[unlikely]]
+        answer_report_requests();
     update_crowding();
     return (has_pending_work_ && run_pending_work()) || moved;
 }
 
 Time Domain::next_deadline() noexcept {
     return has_pending_work_ ? Time::min() : polled_.next_deadline();
+}
+
+Timers Domain::timers() noexcept {
+    Timers next{triggers.any_due() ? Time{} : Time::max()};
+    for (const EndpointCore *core : cores_)
+        next.include(core->engine()->timers());
+    return next;
+}
+
+std::string Domain::report() {
+    return monitor_.report(cores_, host.now());
+}
+
+void Domain::answer_report_requests() noexcept {
+    monitor_.answer(cores_, host.now());
+    for (const EndpointCore *core : cores_)
+        core->answer_stop_probes();
 }
 
 bool Domain::progress_exit() noexcept {
@@ -212,8 +226,10 @@ void Domain::arm_wakeups() noexcept {
 }
 
 void Domain::update_crowding() noexcept {
+    // An observer must hear of each poll, and they are counted only in a crowd.
     crowded_ =
-        topology_ && (topology_->scarce() || host.domains_in_use > topology_->allowed_cpus());
+        gate.observer() != nullptr ||
+        (topology_ && (topology_->scarce() || host.domains_in_use > topology_->allowed_cpus()));
     for (const PollList::Entry &entry : polled_.awake())
         crowded_ |= entry.engine->transport.crowded();
 }
@@ -227,6 +243,10 @@ bool Domain::progress_when_crowded(const psm::CompletionQueue &awaited) noexcept
 }
 
 bool Domain::count_poll(bool productive) noexcept {
+    if (Gate::Observer *observer = gate.observer()) {
+        observer->polled(productive);
+        return false;
+    }
     idle_polls_ = productive ? 0 : idle_polls_ + 1;
     if (idle_polls_ <= polls_before_yield_.load(std::memory_order_relaxed))
         return false;

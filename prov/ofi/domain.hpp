@@ -68,6 +68,9 @@ private:
     bool full_progress() noexcept override;
     void arm_wakeups() noexcept override;
     Time next_deadline() noexcept override;
+    Timers timers() noexcept override;
+    std::string report() override;
+    void answer_report_requests() noexcept override;
     bool progress_exit() noexcept override;
     bool progress_all() noexcept;
     bool progress_when_crowded(const psm::CompletionQueue &awaited) noexcept;

@@ -34,7 +34,7 @@ std::string_view secret_of(const Domain &domain, const fi_info &info) noexcept {
 } // namespace
 
 EndpointCore::EndpointCore(Domain &domain, const fi_info &info, Address wanted)
-    : serial(++cores_made), domain_(domain), parameters_(domain.fabric->parameters),
+    : serial(++cores_made), domain_(domain),
       traffic_class_(info.tx_attr->tclass != FI_TC_UNSPEC ? info.tx_attr->tclass
                                                           : domain.attributes->domain_attr->tclass),
       key_(secret_of(domain, info)), reservation_(reserve_address(domain, wanted)) {}
@@ -69,9 +69,8 @@ void EndpointCore::enable() {
         return;
     Wires wires = reservation_->open_wires(traffic_class_, counters_);
     wires.shm.topology = &domain_.topology();
-    parameters_.peer_timeout = wires.peer_timeout;
     hfi::AdapterSetup hardware{.address = address(),
-                               .parameters = parameters_,
+                               .parameters = domain_.fabric->parameters,
                                .key = key_,
                                .clock = wires.clock != nullptr ? *wires.clock : domain_.host,
                                .waker = *domain_.service,
@@ -82,7 +81,7 @@ void EndpointCore::enable() {
     auto engine =
         std::make_unique<psm::Engine>(std::move(hardware), domain_.pool, domain_.regions,
                                       psm::Tuning{.connecting = {.seed = domain_.host.random()}});
-    statistics_.emplace(parameters_, address(), counters_);
+    statistics_.emplace(domain_.fabric->parameters, address(), counters_);
     domain_.reserve_for_core();
     reservation_->listen_for_stop_probes(*domain_.service);
     engine_ = std::move(engine);

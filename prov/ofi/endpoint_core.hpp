@@ -58,7 +58,6 @@ public:
 
 private:
     Domain &domain_;
-    Parameters parameters_; // a copy, since a modelled clock changes the timeout
     uint32_t traffic_class_;
     JobKey key_;
     std::unique_ptr<Reservation> reservation_;

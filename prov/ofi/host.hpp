@@ -11,7 +11,6 @@ struct Wires {
     wire::ShmSetup shm;
     std::unique_ptr<wire::PacketWire> packet_wire;
     const Clock *clock = nullptr; // the packet wire's own, if it keeps time
-    Time peer_timeout{};          // by that clock
     hfi::Config config;
 };
 
@@ -59,7 +58,7 @@ public:
     std::atomic<size_t> domains_in_use{0}; // each probably has a thread that polls it
 };
 
-// The machine that this process runs on.
-Host &system_host() noexcept;
+// The machine that this process runs on. On the fabric wire, it keeps the fabric's virtual time.
+Host &system_host(WireChoice wire) noexcept;
 
 } // namespace softhfi::ofi

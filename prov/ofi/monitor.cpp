@@ -33,16 +33,18 @@ void Monitor::open(Host &host, Waker &service) noexcept {
     }
 }
 
+std::string Monitor::report(std::span<EndpointCore *const> cores, Time now) const {
+    return JsonObject()
+        .add("version", wire::report_version)
+        .add("time_ns", now.count())
+        .add("rank", rank_)
+        .add("endpoints", cores, describe_endpoint)
+        .text();
+}
+
 void Monitor::answer(std::span<EndpointCore *const> cores, Time now) const noexcept {
     try {
-        wire::answer_report_requests(listener_, [&] {
-            return JsonObject()
-                .add("version", wire::report_version)
-                .add("time_ns", now.count())
-                .add("rank", rank_)
-                .add("endpoints", cores, describe_endpoint)
-                .text();
-        });
+        wire::answer_report_requests(listener_, [&] { return report(cores, now); });
     } catch (const std::exception &error) {
         warn("cannot answer softhfi top: %s", error.what());
     }

@@ -9,7 +9,8 @@ class Monitor {
 public:
     // A domain that cannot be watched still works.
     void open(Host &host, Waker &service) noexcept;
-    // Needs the domain's gate.
+    // These two need the domain's gate.
+    [[nodiscard]] std::string report(std::span<EndpointCore *const> cores, Time now) const;
     void answer(std::span<EndpointCore *const> cores, Time now) const noexcept;
 
 private:

@@ -15,7 +15,8 @@ int open_fabric(fi_fabric_attr *attributes, fid_fabric **fabric, void *context) 
         (attributes->name != nullptr && std::string_view(attributes->name) != provider_name))
         return -FI_ENODATA;
     return guarded([&] {
-        return open<Fabric>(fabric, *attributes, system_host(), read_parameters(), context);
+        const Parameters parameters = read_parameters();
+        return open<Fabric>(fabric, *attributes, system_host(parameters.wire), parameters, context);
     });
 }
 

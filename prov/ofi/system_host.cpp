@@ -4,7 +4,8 @@
 #include "prov/base/service_thread.hpp"
 #include "prov/ofi/host.hpp"
 #include "prov/ofi/object.hpp"
-#include "prov/wire/fabric_wire.hpp"
+#include "prov/wire/fabric/fabric_service.hpp"
+#include "prov/wire/fabric/fabric_wire.hpp"
 #include "prov/wire/monitor_socket.hpp"
 #include "prov/wire/stop_probe.hpp"
 #include "prov/wire/udp_wire.hpp"
@@ -56,7 +57,7 @@ public:
 
     Wires open_wires(uint32_t traffic_class, Counters &counters) override {
         listen_on_this_host();
-        Wires wires{.peer_timeout = parameters_.peer_timeout};
+        Wires wires;
         if (parameters_.wire == WireChoice::fabric)
             join_modelled_fabric(wires, traffic_class);
         else if (parameters_.wire == WireChoice::verbs ||
@@ -91,14 +92,13 @@ private:
 
     void join_modelled_fabric(Wires &wires, uint32_t traffic_class) const {
         auto port = or_complain([&] {
-            return std::make_unique<wire::FabricWire>(parameters_.fabric, address(),
-                                                      parameters_.virtual_fabric,
+            return std::make_unique<wire::FabricWire>(parameters_, address(),
                                                       traffic_class_of(traffic_class));
         });
-        wires.peer_timeout = port->scale_timeout(parameters_.peer_timeout);
+        wires.config.fault_salt = port->identity();
         wires.config.pkey = port->pkeys().front();
         wires.config.other_pkeys.assign(port->pkeys().begin() + 1, port->pkeys().end());
-        wires.clock = port.get();
+        wires.clock = &wire::Timekeeper::of_process();
         wires.packet_wire = std::move(port);
     }
 
@@ -109,7 +109,7 @@ private:
     Descriptor stop_listener_; // may be empty
 };
 
-class SystemHost final : public Host {
+class SystemHost : public Host {
 public:
     [[nodiscard]] Time now() const noexcept override { return SteadyClock().now(); }
     uint64_t random() override { return random_token(); }
@@ -138,19 +138,34 @@ public:
     }
 };
 
-// It is never destroyed, since libfabric closes providers after static destructors have run.
-union LastingHost {
-    constexpr LastingHost() noexcept : host() {}
-    ~LastingHost() {} // NOLINT(modernize-use-equals-default): that would be deleted
-
-    SystemHost host;
+// The endpoints keep the fabric's time. The timeouts of the application's waits keep the wall's.
+class HostOnFabric final : public SystemHost {
+public:
+    void wait_until(Time /*time*/) noexcept override { wire::Timekeeper::of_process().linger(); }
+    void wait_until(const Deadline &deadline, WaitObject &object,
+                    uint64_t wakes_seen) noexcept override {
+        const wire::Timekeeper::Sleeper sleeper([&] { return object.wake_count() != wakes_seen; });
+        object.sleep(wakes_seen, deadline);
+    }
+    std::unique_ptr<Waker> serve(Gate &gate) override {
+        return std::make_unique<wire::FabricService>(gate);
+    }
 };
-constinit LastingHost lasting;
+
+// It is never destroyed, since libfabric closes providers after static destructors have run.
+template <class Kind> union Lasting {
+    constexpr Lasting() noexcept : host() {}
+    ~Lasting() {} // NOLINT(modernize-use-equals-default): that would be deleted
+
+    Kind host;
+};
+constinit Lasting<SystemHost> lasting;
+constinit Lasting<HostOnFabric> lasting_on_fabric;
 
 } // namespace
 
-Host &system_host() noexcept {
-    return lasting.host;
+Host &system_host(WireChoice wire) noexcept {
+    return wire == WireChoice::fabric ? lasting_on_fabric.host : lasting.host;
 }
 
 } // namespace softhfi::ofi

@@ -134,6 +134,11 @@ struct Header {
     }
     [[nodiscard]] constexpr bool expected() const noexcept { return get<kdeth::TidControl>() != 0; }
 
+    // False for an expected packet that the adapter places without a word to the software.
+    [[nodiscard]] constexpr bool makes_entry() const noexcept {
+        return !expected() || get<kdeth::SuppressHeader>() == 0;
+    }
+
     // Absurdly large if the lengths make no sense.
     [[nodiscard]] constexpr size_t payload_size() const noexcept {
         return size_t{get<lrh::Length>()} * 4 - header_bytes - icrc_bytes - get<bth::PadCount>();

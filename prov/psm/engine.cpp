@@ -147,8 +147,19 @@ Time Engine::next_deadline() noexcept {
                : transport.next_deadline();
 }
 
+Timers Engine::timers() noexcept {
+    constexpr Time transfer_check = std::chrono::milliseconds(10);
+    Timers next = transport.timers();
+    if (rendezvous_receiver.busy()) // at fixed times, so that other wakings do not put it off
+        next.include({(transport.clock().now() / transfer_check + 1) * transfer_check});
+    return next;
+}
+
 bool Engine::rest(transport::Poller &poller) noexcept {
     constexpr Time shortest_rest = std::chrono::microseconds(200);
+    if (const wire::PacketWire *wire = transport.adapter().wire();
+        wire != nullptr && wire->has_credits())
+        return false; // it has no descriptor
     if (next_deadline() < transport.clock().now() + shortest_rest || !transport.watch_fastboxes())
         return false;
     // The link to ourselves has no socket to wake us, so the next send on it must resume the polls.

@@ -75,6 +75,7 @@ public:
 
     // When progress is next due if no news comes. Time::min() means that there is work now.
     [[nodiscard]] Time next_deadline() noexcept;
+    [[nodiscard]] Timers timers() noexcept; // see Transport::timers()
     // Lets the caller stop polling until next_deadline(), or until one of the transport's
     // descriptors is readable, or until `poller` is told that a call has given the engine work.
     // False if it has work already.

@@ -293,7 +293,8 @@ void RendezvousReceiver::run_timers(Time now) {
             granted.seen_at = now;
         if (peer.lossy() && now - granted.seen_at > Transport::timeout(peer))
             check_flows(peer);
-        if (starving && now - granted.seen_at > stall && !granted.queued &&
+        const Time patience = peer.lossy() ? peer.reliability->least_timeout : Time{};
+        if (starving && now - granted.seen_at > std::max(stall, patience) && !granted.queued &&
             granted.placement.take_back()) {
             peer.grants.stalled = true;
             check_flows(peer);

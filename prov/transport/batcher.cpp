@@ -24,7 +24,7 @@ void Batcher::launch_or_hold(Connection &connection) noexcept {
     burst_to_ = &connection;
     burst_at_ = now;
     sent_to(connection);
-    if (burst_length_ > sent_at_once)
+    if (burst_length_ > sent_at_once && (connection.lossless() || !connection.wire->has_credits()))
         environment_.waker.wake_soon();
     else
         launch_held();

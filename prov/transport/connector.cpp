@@ -114,8 +114,10 @@ void Connector::call(Connection &connection) noexcept {
         return; // no route, for now
     const uint32_t largest =
         std::min<uint32_t>(handshake.route_mtu, packet::max_packet_bytes) & ~3U;
-    // Twice, since its loss would leave the path narrow for good.
     greet(connection, offered(connection), 0, largest, Step::calling);
+    if (adapter_.wire()->has_credits())
+        return;
+    // Twice, since its loss would leave the path narrow for good.
     greet(connection, offered(connection), 0, largest, Step::calling);
     for (const uint32_t size : common_mtus)
         if (size < largest && (handshake.route_mtu < trusted_route_mtu || handshake.tries > 8))
@@ -205,8 +207,8 @@ void Connector::greet(const Connection &connection, uint64_t nonce, uint64_t ech
     append(payload, bytes_of(proof));
     const bool located = step != Step::calling && connection.path.route != 0;
     // A third step need not be padded, but an answer to a crossed call is also a second.
-    if (step == Step::calling || step == Step::probe ||
-        !(located || connection.handshake.confirmed))
+    if (!wire.has_credits() && (step == Step::calling || step == Step::probe ||
+                                !(located || connection.handshake.confirmed)))
         payload.resize(size - packet::overhead_bytes);
 
     Header header = adapter_.blank_for(connection.address());

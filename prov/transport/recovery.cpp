@@ -12,8 +12,7 @@ constexpr Time ack_delay = 100us; // in the hope of company
 constexpr Time ack_spacing = ack_delay / 2;
 constexpr Time longest_check_interval = 250ms;
 constexpr Time epoch_length = 10ms;
-
-constexpr size_t most_window = 1 << 20;
+constexpr Time timeout_with_credits = 160ms; // PSM2's
 
 } // namespace
 
@@ -22,11 +21,14 @@ size_t Recovery::capacity(const Connection &connection) noexcept {
 }
 
 Time Recovery::timeout(const Connection &connection) noexcept {
-    return connection.reliability->sent.patience() + ack_delay;
+    const Reliability &state = *connection.reliability;
+    return std::max(state.least_timeout, state.sent.patience() + ack_delay);
 }
 
 void Recovery::start(Connection &connection, std::unique_ptr<Reliability> state) noexcept {
     connection.reliability = std::move(state);
+    if (!connection.lossless() && connection.wire->has_credits())
+        connection.reliability->least_timeout = timeout_with_credits;
     connection.pacer = &connection.reliability->sent.congestion();
     ++connections_;
     environment_.read_clock();
@@ -219,6 +221,13 @@ uint64_t Recovery::send_check(Connection &connection) noexcept {
     if (adapter_.send(connection, connection.header(Opcode::error_check, 0, serial), {}))
         ++environment_.counters.error_checks;
     return serial;
+}
+
+Time Recovery::next_needed_deadline() noexcept {
+    Time next = Time::max();
+    for (const Connection &connection : timed_)
+        next = std::min({next, connection.reliability->ack_at, connection.reliability->check_at});
+    return next;
 }
 
 void Recovery::expire() noexcept {

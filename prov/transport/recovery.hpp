@@ -62,6 +62,8 @@ public:
             expire();
     }
     [[nodiscard]] Time next_deadline() const noexcept { return next_timer_; }
+    // That may be the time of a timer which has since been stopped or put off. This never is.
+    [[nodiscard]] Time next_needed_deadline() noexcept;
 
 private:
     void set_timer(Connection &connection, Time &timer, Time at) noexcept;

@@ -15,6 +15,7 @@ struct Reliability {
     ReceiveWindow received;
 
     // These are Recovery's.
+    Time least_timeout{};
     Time check_at = Time::max(); // when to send an error check
     unsigned checks = 0;         // since the last answer
     Time ack_at = Time::max();   // when the ACK that we owe must go
@@ -38,10 +39,13 @@ struct Reliability {
 };
 
 constexpr size_t most_first_window = 64 << 10;
+constexpr size_t most_window = 1 << 20;
 
 // What a peer may send before it has heard from us.
 inline uint32_t first_window(const wire::PacketWire &wire) noexcept {
     constexpr size_t senders_assumed = 16; // who may all start at once
+    if (wire.has_credits())
+        return most_window;
     return static_cast<uint32_t>(
         std::min(most_first_window, wire.capacity() / 2 / senders_assumed));
 }

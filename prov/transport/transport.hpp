@@ -128,6 +128,8 @@ public:
 
     // When a poll is next due if no news comes. Time::min() means that there is work now.
     [[nodiscard]] Time next_deadline() noexcept;
+    // The same for a wire with credits, which takes all that it is given.
+    [[nodiscard]] Timers timers() noexcept;
     // True if a timer will expire before the waker would look of its own accord.
     [[nodiscard]] bool soon_due() noexcept;
     // Arranges that news from other hosts wakes the waker.

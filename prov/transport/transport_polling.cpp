@@ -63,6 +63,20 @@ Time Transport::next_deadline() noexcept {
     return next;
 }
 
+Timers Transport::timers() noexcept {
+    constexpr Time pacing_step = std::chrono::microseconds(2);
+    Timers next;
+    if (recovery_.has_connections())
+        next = {recovery_.next_needed_deadline(), keepalive_.next_deadline()};
+    if (connector_.busy())
+        next.include({connector_.next_deadline()});
+    if (adapter_.has_work())
+        next.include({clock().now() + pacing_step});
+    if (!failures_.empty())
+        next.work = Time{};
+    return next;
+}
+
 bool Transport::soon_due() noexcept {
     return recovery_.next_deadline() - environment_.now < std::chrono::milliseconds(32) ||
            connector_.busy() || adapter_.egress().holding() ||

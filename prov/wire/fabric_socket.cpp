@@ -19,17 +19,6 @@ std::string socket_of(const std::string &fabric) {
     return "softhfi-fabric/" + std::to_string(geteuid()) + "/" + fabric;
 }
 
-size_t await_message(const Descriptor &socket, MutableBytes buffer, Descriptor *attached) {
-    constexpr int timeout_ms = 60'000;
-    if (pollfd news{socket.get(), POLLIN, 0}; TEMP_FAILURE_RETRY(poll(&news, 1, timeout_ms)) == 0)
-        throw Error(ETIMEDOUT, "the fabric model does not answer");
-    const ssize_t size =
-        receive_locally(socket, buffer, {attached, attached != nullptr ? 1U : 0U}).size;
-    if (size <= 0)
-        throw Error(ECONNRESET, "the fabric model has ended");
-    return static_cast<size_t>(size);
-}
-
 } // namespace
 
 Descriptor listen_as_fabric(const std::string &name) {
@@ -61,25 +50,25 @@ Descriptor connect_to_fabric(const std::string &name) {
     return socket;
 }
 
-uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached) {
+size_t await_fabric_message(const Descriptor &socket, MutableBytes buffer,
+                            std::span<Descriptor> attached) {
+    constexpr int timeout_ms = 60'000;
+    if (pollfd news{socket.get(), POLLIN, 0}; TEMP_FAILURE_RETRY(poll(&news, 1, timeout_ms)) == 0)
+        throw Error(ETIMEDOUT, "the fabric model does not answer");
+    const ssize_t size = receive_locally(socket, buffer, attached).size;
+    if (size <= 0)
+        throw Error(ECONNRESET, "the fabric model has ended");
+    return static_cast<size_t>(size);
+}
+
+std::string await_fabric_answer(const Descriptor &socket) {
     packet::Answer answer;
-    await_message(socket, std::as_writable_bytes(std::span(&answer, 1)), attached);
-    if (answer.error != 0)
-        throw Error(static_cast<int>(answer.error), await_fabric_text(socket, answer.value));
-    return answer.value;
-}
-
-std::vector<uint16_t> await_pkeys(const Descriptor &socket) {
-    std::vector<uint16_t> pkeys(packet::max_pkeys);
-    const size_t size = await_message(socket, std::as_writable_bytes(std::span(pkeys)), nullptr);
-    pkeys.resize(std::max<size_t>(size / sizeof pkeys[0], 1));
-    return pkeys;
-}
-
-std::string await_fabric_text(const Descriptor &socket, size_t size) {
-    std::string text(size, '\0');
+    await_fabric_message(socket, std::as_writable_bytes(std::span(&answer, 1)));
+    std::string text(answer.text_bytes, '\0');
     for (MutableBytes rest = std::as_writable_bytes(std::span(text)); !rest.empty();)
-        rest = rest.subspan(await_message(socket, rest, nullptr));
+        rest = rest.subspan(await_fabric_message(socket, rest));
+    if (answer.error != 0)
+        throw Error(static_cast<int>(answer.error), text);
     return text;
 }
 

@@ -10,9 +10,10 @@ Descriptor listen_as_fabric(const std::string &name);
 Descriptor accept_from_own_user(const Descriptor &listener); // empty if no such caller waits
 Descriptor connect_to_fabric(const std::string &name);
 
-// The value of the model's Answer. If that is a refusal, this throws with its text.
-uint32_t await_fabric_answer(const Descriptor &socket, Descriptor *attached = nullptr);
-std::vector<uint16_t> await_pkeys(const Descriptor &socket);
-std::string await_fabric_text(const Descriptor &socket, size_t size);
+// The text that follows the model's Answer. If that is a refusal, this throws with it.
+std::string await_fabric_answer(const Descriptor &socket);
+// Returns the size of the next message.
+size_t await_fabric_message(const Descriptor &socket, MutableBytes buffer,
+                            std::span<Descriptor> attached = {});
 
 } // namespace softhfi::wire

@@ -23,6 +23,7 @@ public:
     bool receive(Listener &listener) noexcept override;
     [[nodiscard]] uint32_t mtu(Address to) const noexcept override { return inner_->mtu(to); }
     [[nodiscard]] size_t capacity() const noexcept override { return inner_->capacity(); }
+    [[nodiscard]] bool has_credits() const noexcept override { return inner_->has_credits(); }
     [[nodiscard]] int fd() const noexcept override { return inner_->fd(); }
     [[nodiscard]] bool is_own_user(Address peer) const override {
         return inner_->is_own_user(peer);

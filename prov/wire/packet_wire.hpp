@@ -62,6 +62,9 @@ public:
     [[nodiscard]] virtual uint32_t mtu(Address to) const noexcept = 0;
     // How many bytes can wait for receive() without loss.
     [[nodiscard]] virtual size_t capacity() const noexcept = 0;
+    // True for Omni-Path's own links, whose credits lose nothing until one fails. The protocols are
+    // then the hardware's: nothing is probed, held back or started slowly, and timeouts are long.
+    [[nodiscard]] virtual bool has_credits() const noexcept { return false; }
     // Readable when receive() is due; negative if there is no such descriptor.
     [[nodiscard]] virtual int fd() const noexcept { return -1; }
     // Call this before each wait on fd(). False if receive() is due already.

@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += util/fabric/libmodel.la
 util_fabric_libmodel_la_LIBADD = util/common/libcommon.la $(ISAL_LIBS) $(TOML_LIBS)
 nodist_util_fabric_libmodel_la_SOURCES = \
 	util/fabric/config/all.cpp \
+	util/fabric/driver/all.cpp \
 	util/fabric/engine/all.cpp \
 	util/fabric/link/all.cpp \
 	util/fabric/manager/all.cpp \
@@ -11,11 +12,12 @@ nodist_util_fabric_libmodel_la_SOURCES = \
 	util/fabric/topology/all.cpp \
 	util/fabric/workload/all.cpp
 
-# softhfi fabric, report and sim.
+# softhfi fabric, predict, calibrate, report and sim.
 pkglibexec_PROGRAMS += util/fabric/softhfi-fabric
 util_fabric_softhfi_fabric_LDADD = util/common/libcommand_line.la util/fabric/libmodel.la \
 	prov/libcore.la
-nodist_util_fabric_softhfi_fabric_SOURCES = util/fabric/cli/all.cpp util/fabric/report/all.cpp
+nodist_util_fabric_softhfi_fabric_SOURCES = util/fabric/cli/all.cpp util/fabric/predict/all.cpp \
+	util/fabric/report/all.cpp
 
 scenariodir = $(pkgdatadir)/scenarios
 dist_scenario_DATA = $(wildcard $(top_srcdir)/util/fabric/scenarios/*.toml)

@@ -22,6 +22,8 @@ void delegate_if_asked(Arguments arguments) {
     for (const Delegate &delegate : delegates) {
         if (arguments.empty() || arguments.front() != delegate.name)
             continue;
+        if (delegate.runs_job && std::ranges::count(arguments, "--") > 0)
+            prepare_for_fabric();
         if (!delegate.wants_name)
             arguments.erase(arguments.begin());
         arguments.insert(arguments.begin(), Installation().program(delegate.program));

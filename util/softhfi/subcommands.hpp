@@ -13,12 +13,14 @@ struct Delegate {
     const char *summary;
     const char *program;     // its path in the build tree; installed, it is in libexec/softhfi
     bool wants_name = false; // it serves several subcommands, so the name is its first argument
+    bool runs_job = false;   // on a fabric of its own, in the environment of softhfi run
 };
 
 inline const std::initializer_list<Delegate> delegates{
     {"accel", "List the accelerators, or be one", "util/accel/softhfi-accel"},
     {"cxl", "Check, measure or model the CXL emulation", "util/cxl/softhfi-cxl"},
     {"fabric", "Serve a modelled fabric, or give it a command", fabric_program, true},
+    {"predict", "Predict how long an MPI job would take on a fabric", fabric_program, true, true},
     {"report", "Show a modelled fabric's nodes, routes, errors and load", fabric_program, true},
     {"sim", "Run synthetic traffic on a modelled fabric", fabric_program, true},
 };

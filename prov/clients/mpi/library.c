@@ -30,12 +30,12 @@ static void find_other_library(void) {
         void *handle = already_loaded(object->l_name);
         if (handle == NULL)
             continue;
-        library = object_at(dlsym(handle, "PMPI_Init"));
+        library = object_at(dlsym(handle, "PMPI_Initialized"));
         dlclose(handle);
     }
 }
 
-// The MPIs that we mend are known by name, since a profiler may define PMPI_Init as well.
+// The MPIs that we mend are known by name, since a profiler may define any PMPI function too.
 static void find_library(void) {
     if ((library = already_loaded("libmpi.so.40")) != NULL)
         abi = abi_open_mpi;

@@ -40,8 +40,7 @@ public:
 
     // Other simulations may be running on this machine, so the realm has our pid.
     ofi::Wires open_wires(uint32_t /*traffic_class*/, Counters & /*counters*/) override {
-        ofi::Wires wires{.packet_wire = world_.network.attach(address_),
-                         .peer_timeout = parameters_.peer_timeout};
+        ofi::Wires wires{.packet_wire = world_.network.attach(address_)};
         if (parameters_.uses_shm()) {
             wires.shm.realm = "softhfi-simulation/" + std::to_string(getpid()) + '/' +
                               address_.host.chars().data();

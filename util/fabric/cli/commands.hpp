@@ -6,6 +6,7 @@
 namespace softhfi::fabric {
 
 void fabric_command(const Options &options);
+int predict_command(const Options &options); // returns the exit status
 void run_command(const Options &options);
 void report_command(const Options &options);
 void sim_command(const Options &options);

@@ -1,4 +1,5 @@
-// softhfi fabric, report and sim, and the model that softhfi run starts: see softhfi_fabric(7).
+// The subcommands of softhfi that have a fabric model: see softhfi_fabric(7) and
+// softhfi_predict(7).
 
 #include "prov/base/log.hpp"
 #include "util/common/command_line.hpp"
@@ -82,6 +83,31 @@ void describe_sim(CommandLine &line, Options &options) {
     command.footer(see_manual);
 }
 
+void describe_predict(CommandLine &line, Options &options) {
+    CLI::App &command = line.subcommand("predict", "Predict how long an MPI job would take");
+    add_file_options(command, "The fabric (default: a fat tree of 16 hosts)", options);
+    PredictOptions &own = options.predict;
+    OptionGroup group(command);
+    group.word("--host", "PROFILE", "The hosts' costs (default: a Xeon with OPA100)", own.host);
+    group.whole("--ranks-per-host", "Ranks that share a host and its link (default: 1)", 1, 4096,
+                own.ranks_per_host);
+    group.text("--compute", "measured|none|FILE",
+               "The time between calls of MPI: this machine's (default), none, or a recording's",
+               [&own](const std::string &choice) { own.compute = choice; });
+    group.word("--record", "FILE", "Keep what was measured, for --compute FILE", own.record);
+    group.whole("--seed", "The random seed (default: the fabric's)", 0, INT64_MAX, options.seed);
+    group.whole("--explore", "Try so many seeds, which vary what MPI leaves open", 1, 1'000'000,
+                own.explore);
+    group.word("--json", "FILE", "Write the result as JSON", own.json);
+    group.word("--trace", "FILE", "Write a timeline that Perfetto opens", own.trace);
+    command.footer("The command follows --, as in: softhfi predict -- mpirun -n 16 ./app\n"
+                   "See softhfi_predict(7).");
+}
+
+bool runs_job(std::string_view subcommand) {
+    return subcommand == "run" || subcommand == "predict";
+}
+
 // Users do not call this one: softhfi run does, when a job needs a model of its own.
 void describe_run(CommandLine &line, Options &options) {
     CLI::App &command = line.subcommand("run", "Run the command after -- on a model of its own");
@@ -93,13 +119,14 @@ int dispatch(Words arguments) {
     if (const char *name = std::getenv(name_variable); name != nullptr && *name != '\0')
         options.name = name;
     CommandLine line("softhfi", "The fabric model");
-    for (const auto describe : {describe_fabric, describe_report, describe_sim, describe_run})
+    for (const auto describe :
+         {describe_fabric, describe_report, describe_sim, describe_predict, describe_run})
         describe(line, options);
     line.app().require_subcommand(1);
 
     // The parser never sees a job's command, whose words must arrive as they are.
     if (const auto dashes = std::ranges::find(arguments, "--");
-        dashes != arguments.end() && arguments.front() == "run") {
+        dashes != arguments.end() && runs_job(arguments.front())) {
         options.words.assign(dashes + 1, arguments.end());
         arguments.erase(dashes, arguments.end());
     }
@@ -109,6 +136,8 @@ int dispatch(Words arguments) {
     }
     const CLI::App &chosen = *line.app().get_subcommands().front();
     options.any_given = !chosen.parse_order().empty();
+    if (chosen.get_name() == "predict")
+        return predict_command(options);
     if (chosen.get_name() == "fabric")
         fabric_command(options);
     else if (chosen.get_name() == "report")
@@ -126,7 +155,7 @@ int dispatch(Words arguments) {
 int main(int argc, char **argv) {
     constexpr int failure_before_job = 125; // as softhfi run has it
     softhfi::set_log_sink([](const char *line) { std::fprintf(stderr, "softhfi: %s\n", line); });
-    const bool runs_job = argc > 1 && std::string_view(argv[1]) == "run";
+    const bool runs_job = argc > 1 && softhfi::fabric::runs_job(argv[1]);
     return softhfi::run_program("softhfi", runs_job ? failure_before_job : EXIT_FAILURE,
                                 [&] { return softhfi::fabric::dispatch({argv + 1, argv + argc}); });
 }

@@ -11,6 +11,20 @@ using Words = std::vector<std::string>;
 
 constexpr const char *name_variable = "FI_SOFTHFI_FABRIC";
 
+struct PredictOptions {
+    [[nodiscard]] bool replays() const {
+        return compute && *compute != "measured" && *compute != "none";
+    }
+
+    std::string host;
+    uint32_t ranks_per_host = 1;
+    std::optional<std::string> compute;
+    std::optional<uint64_t> explore;
+    std::string record;
+    std::string json;
+    std::string trace;
+};
+
 // What the command line asks for. Each subcommand sets only some of it.
 struct Options {
     std::optional<std::string> fabric;
@@ -19,6 +33,7 @@ struct Options {
     std::optional<uint64_t> seed;
     std::string svg;
     Query query;
+    PredictOptions predict;
     Words words; // the arguments that are not options
     bool name_given = false;
     bool any_given = false;

@@ -38,10 +38,9 @@ void report_command(const Options &options) {
     if (!query.from.empty())
         warn_of_path(options, own.get());
     if (tables)
-        print(own ? query.print(query.tables(*own), Timing::modelled)
-                  : ask_fabric(options.name, query.words()));
+        print(own ? query.print(query.tables(*own)) : ask_fabric(options.name, query.words()));
     if (!options.svg.empty())
-        write_file(options.svg, own ? draw_svg(*own, Timing::modelled)
+        write_file(options.svg, own ? draw_svg(*own)
                                     : ask_fabric(options.name, Query{Query::Format::svg}.words()));
 }
 

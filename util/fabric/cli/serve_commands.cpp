@@ -13,7 +13,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -29,9 +28,10 @@ void warn_of_credit_loop(const Model &model) {
 }
 
 void serve(Model &model, Descriptor listener, const Descriptor &until) {
-    prctl(PR_SET_TIMERSLACK, 1000); // ns: each hop is a short sleep
     allow_all_descriptors();
-    Server(model, std::move(listener)).run(until);
+    JobObserver nobody;
+    Driver driver(model, {}, nobody);
+    Server(model, std::move(listener), driver).run(until);
 }
 
 // Whether the process with this directory in /proc has a thread that has not ended. Its program can
@@ -94,9 +94,8 @@ void fabric_command(const Options &options) {
     sigprocmask(SIG_BLOCK, &endings, nullptr);
     const Descriptor ended(checked(signalfd(-1, &endings, SFD_CLOEXEC), "signalfd"));
     const size_t hfis = model.topology().hfis().size();
-    print(fmt::format(
-        "Serving the fabric \"{}\": {} HFIs, {} switches, at 1/{} of the wall clock's speed.\n",
-        options.name, hfis, model.topology().size() - hfis, model.plan().slowdown));
+    print(fmt::format("Serving the fabric \"{}\": {} HFIs, {} switches.\n", options.name, hfis,
+                      model.topology().size() - hfis));
     serve(model, std::move(listener), ended);
 }
 

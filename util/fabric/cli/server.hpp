@@ -1,53 +1,42 @@
 #pragma once
 
-#include "prov/base/mapping.hpp"
-#include "util/fabric/model/gateway.hpp"
-
-#include <list>
+#include "util/fabric/driver/driver.hpp"
 
 namespace softhfi::fabric {
 
-// Serves a model to real processes: see packet/fabric_messages.hpp.
-//
-// While an endpoint is attached, the model's time is the wall clock's divided by the plan's
-// slowdown. If the model cannot keep up, its time runs slower still, and never jumps. With no
-// endpoint attached, it stands still.
+// Serves a model to real processes and to operators: see packet/fabric_messages.hpp.
 class Server {
 public:
-    Server(Model &model, Descriptor listener);
-    Server(const Server &) = delete;
-    Server &operator=(const Server &) = delete;
-    ~Server();
+    // A process that cannot join is told why, and so is `refused`.
+    Server(Model &model, Descriptor listener, Driver &driver,
+           std::function<void(const std::string &)> refused = {});
 
-    // Serves until it gets the command `stop`, or `until` becomes readable.
-    void run(const Descriptor &until);
+    // Serves until it gets the command `stop`, until `until` is readable, or until `done` holds,
+    // which it asks at least every `interval`.
+    void run(const Descriptor &until, const std::function<bool()> &done = {},
+             Driver::Delay interval = std::nullopt);
 
 private:
-    class Connection;
-    using WallClock = std::chrono::steady_clock;
+    struct Client : Connection {
+        using Connection::Connection;
 
-    [[nodiscard]] std::optional<WallClock::duration> time_to_sleep() const;
-    packet::FabricClock &clock() noexcept {
-        return *reinterpret_cast<packet::FabricClock *>(clock_.data());
-    }
-    void advance();
+        Process *process = nullptr;
+        bool closing = false; // once its answer has gone
+    };
+
+    void watch(const Descriptor &descriptor, int operation, void *name) const;
     void accept();
-    void read(Connection &connection);
-    void open(Connection &connection, Bytes message);
-    void attach(Connection &connection, Bytes message);
-    NodeId place(uint32_t rank);
+    bool serve(Client &client);
+    void open(Client &client, Bytes message);
+    void remove(Client &client);
     std::string execute(const std::vector<std::string> &words);
 
     Model &model_;
-    Gateway gateway_;
+    Driver &driver_;
+    std::function<void(const std::string &)> refused_;
+    Descriptor events_;
     Descriptor listener_;
-    Descriptor clock_memory_;
-    Mapping clock_;
-    WallClock::time_point advanced_ = WallClock::now();
-    std::list<Connection> connections_;
-    std::vector<std::vector<NodeId>> hosts_; // for jobs, each with its HFIs
-    uint32_t unranked_ = 0;
-    bool script_started_ = false;
+    std::list<Client> clients_;
     bool accepting_ = true;
     bool stopping_ = false;
     std::vector<std::byte> buffer_;

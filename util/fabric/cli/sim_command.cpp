@@ -67,11 +67,11 @@ void sim_command(const Options &options) {
         report.add(model, simulate(model, any_workload));
         sections = query.tables(model);
         if (!options.svg.empty())
-            drawing = draw_svg(model, Timing::modelled);
+            drawing = draw_svg(model);
     }
     std::vector<Table> tables = report.tables();
     tables.insert(tables.end(), sections.begin(), sections.end());
-    print(query.print(tables, Timing::modelled));
+    print(query.print(tables));
     if (!options.svg.empty()) // last, so that a bad path loses no results
         write_file(options.svg, drawing);
 }

@@ -59,6 +59,8 @@ void limit_key_depth(std::string_view text, const std::string &path) {
     }
 }
 
+} // namespace
+
 toml::table parse_toml(const std::string &text, const std::string &path) {
     limit_key_depth(text, path);
     try {
@@ -67,8 +69,6 @@ toml::table parse_toml(const std::string &text, const std::string &path) {
         fail("{}:{}: {}", path, error.source().begin.line, error.description());
     }
 }
-
-} // namespace
 
 FabricFile::FabricFile(std::string text, std::string path)
     : text_(std::move(text)), path_(std::move(path)) {}

@@ -12,6 +12,8 @@ namespace softhfi::fabric {
 
 using Names = std::initializer_list<std::string_view>;
 
+toml::table parse_toml(const std::string &text, const std::string &path);
+
 // A failure whose message already starts with a file and a line.
 class LocatedError : public Failure {
 public:

@@ -45,7 +45,7 @@ std::string read_text(const std::string &path) {
     while (const auto count = checked(read(file.get(), block.data(), block.size()), path.c_str())) {
         text.append(block.data(), static_cast<size_t>(count));
         if (text.size() > max_bytes)
-            fail("{}: a fabric's file may have at most {} MiB", path, max_bytes >> 20);
+            fail("{}: the file may have at most {} MiB", path, max_bytes >> 20);
     }
     if (text.find('\0') != std::string::npos)
         fail("{}: this is UTF-16 or not text at all; save it as UTF-8", path);

@@ -23,12 +23,14 @@ void Gateway::check_place(const Plan &plan, NodeId hfi, Lid lid, size_t virtual_
         fail("{} is no member of the virtual fabric {}", host, wanted.name);
 }
 
-void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client) {
+void Gateway::attach(Address address, NodeId hfi, size_t virtual_fabric, Client &client,
+                     std::optional<uint32_t> first_path) {
     check_place(model_.plan(), hfi, model_.node(hfi).settings().lid, virtual_fabric);
     // An earlier owner of the address has closed its port, though we may not have heard of it yet.
     detach(address);
     const uint32_t number = next_number_++;
-    by_address_[address] = &(endpoints_[number] = {address, hfi, number, virtual_fabric, &client});
+    by_address_[address] = &(endpoints_[number] = {address, hfi, number, virtual_fabric, &client,
+                                                   first_path.value_or(number)});
 }
 
 void Gateway::detach(Address address) {
@@ -52,7 +54,8 @@ Gateway::Endpoint *Gateway::find(uint32_t number) {
 // The report is delayed, so that the last packets of the closed endpoint arrive before it.
 void Gateway::report_gone(uint32_t to, Address peer) {
     const Ticks delay = 200us + max_smp_hops * model_.simulator().hardware.hop();
-    model_.simulator().events.call(model_.now() + delay, Phase::control, [=, this] {
+    reports_end_ = model_.now() + delay;
+    model_.simulator().events.call(reports_end_, Phase::control, [=, this] {
         if (const Endpoint *left_behind = find(to);
             left_behind != nullptr && !by_address_.contains(peer))
             left_behind->client->gone(peer);
@@ -78,7 +81,7 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
     Endpoint &target = *found->second;
     target.peers.try_emplace(source.number);
     uint64_t &sent = source.peers[target.number];
-    const auto path = static_cast<uint32_t>(source.number + sent / bytes_a_path);
+    const auto path = static_cast<uint32_t>(source.first_path + sent / bytes_a_path);
     const Route route = model_.route_between(source.hfi, target.hfi, source.virtual_fabric, path);
     sent += packets.size();
     while (!packets.empty()) {
@@ -97,9 +100,18 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
     return true;
 }
 
+void Gateway::introduce(Address one, Address other) {
+    Endpoint &first = *by_address_.at(one);
+    Endpoint &second = *by_address_.at(other);
+    first.peers.try_emplace(second.number);
+    second.peers.try_emplace(first.number);
+}
+
 void Gateway::left(const Packet &packet) {
-    if (Endpoint *source = find(packet.stream))
+    if (Endpoint *source = find(packet.stream)) {
         source->queued_bytes -= packet.size;
+        source->client->packet_left();
+    }
 }
 
 void Gateway::delivered(Adapter & /*at*/, Packet &packet, const Marks &marks) {

@@ -42,8 +42,8 @@ std::vector<Table> Query::tables(const Model &model) const {
     return result;
 }
 
-std::string Query::print(const std::vector<Table> &tables, Timing timing) const {
-    return format == Format::json ? as_json(tables, timing) : as_text(tables, timing);
+std::string Query::print(const std::vector<Table> &tables) const {
+    return format == Format::json ? as_json(tables) : as_text(tables);
 }
 
 } // namespace softhfi::fabric

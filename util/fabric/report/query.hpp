@@ -20,7 +20,7 @@ struct Query {
 
     [[nodiscard]] std::vector<std::string> warnings(const Topology &topology) const;
     [[nodiscard]] std::vector<Table> tables(const Model &model) const;
-    [[nodiscard]] std::string print(const std::vector<Table> &tables, Timing timing) const;
+    [[nodiscard]] std::string print(const std::vector<Table> &tables) const;
 };
 
 } // namespace softhfi::fabric

@@ -174,11 +174,10 @@ void draw_nodes(SvgWriter &svg, const Topology &topology, const Drawing &drawing
     }
 }
 
-void draw_legend(SvgWriter &svg, Timing timing) {
+void draw_legend(SvgWriter &svg) {
     svg.element(
         "text", {{"x", 20}, {"y", 18}},
-        fmt::format("{}, in a link's busier direction. Dashed: narrowed, or if black, down.",
-                    timing == Timing::modelled ? "Modelled load" : "Load by the wall clock"));
+        "Modelled load, in a link's busier direction. Dashed: narrowed, or if black, down.");
     for (int percent = 0; percent <= 100; percent += 25) {
         const double x = 20 + 2 * percent;
         const std::string colour = colour_of(percent / 100.0);
@@ -189,10 +188,10 @@ void draw_legend(SvgWriter &svg, Timing timing) {
 
 } // namespace
 
-std::string draw_svg(const Model &model, Timing timing) {
+std::string draw_svg(const Model &model) {
     const Drawing drawing = lay_out(model.topology());
     SvgWriter svg(drawing.width, drawing.height, 11, SvgWriter::Size::scalable);
-    draw_legend(svg, timing);
+    draw_legend(svg);
     draw_links(svg, model, drawing);
     draw_nodes(svg, model.topology(), drawing);
     return std::move(svg).finish();

@@ -6,6 +6,6 @@
 namespace softhfi::fabric {
 
 // The topology, with its links coloured by load.
-std::string draw_svg(const Model &model, Timing timing);
+std::string draw_svg(const Model &model);
 
 } // namespace softhfi::fabric

@@ -83,21 +83,16 @@ Json json_of(const Table::Row &row) {
 
 } // namespace
 
-std::string as_text(const std::vector<Table> &tables, Timing timing) {
-    std::string text =
-        timing == Timing::modelled
-            ? "All times and rates are modelled.\n"
-            : "This fabric follows the wall clock. Its times, loads and congestion measure\n"
-              "this machine, and do not predict the hardware's.\n";
+std::string as_text(const std::vector<Table> &tables) {
+    std::string text = "All times and rates are modelled.\n";
     for (const Table &table : tables)
         text += fmt::format("\n{}\n{}", table.name, text_of(table));
     return text;
 }
 
 // A row to a line, so that a large fabric needs no large document in memory.
-std::string as_json(const std::vector<Table> &tables, Timing timing) {
-    std::string text =
-        fmt::format(R"({{"version":{},"modelled":{})", report_version, timing == Timing::modelled);
+std::string as_json(const std::vector<Table> &tables) {
+    std::string text = fmt::format(R"({{"version":{},"modelled":true)", report_version);
     for (const Table &table : tables) {
         const bool array = table.layout != Table::Layout::record;
         text += fmt::format(",\n{}:{}", json_line(table.name), array ? "[" : "");

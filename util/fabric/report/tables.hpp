@@ -25,11 +25,7 @@ struct Table {
     std::vector<Row> rows; // all with the same columns
 };
 
-// Where a report's times and loads come from. A served fabric follows the wall clock and gets its
-// packets when real processes send them, so its figures measure the machine that runs it.
-enum class Timing : bool { modelled, wall_clock };
-
-std::string as_text(const std::vector<Table> &tables, Timing timing);
-std::string as_json(const std::vector<Table> &tables, Timing timing);
+std::string as_text(const std::vector<Table> &tables);
+std::string as_json(const std::vector<Table> &tables);
 
 } // namespace softhfi::fabric

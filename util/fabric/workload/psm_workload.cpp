@@ -7,7 +7,8 @@
 namespace softhfi::fabric {
 namespace {
 
-constexpr unsigned max_under_way = 2; // messages, from each sender
+constexpr unsigned max_under_way = 2;     // messages, from each sender
+constexpr size_t receive_bytes = 4 << 20; // that a process lets its peers have on the way
 
 // A process on a host, with the provider's whole stack below libfabric. It makes progress when a
 // packet arrives or a message is due. It also polls at intervals, to run its timers and to notice
@@ -59,9 +60,7 @@ private:
         [[nodiscard]] uint32_t mtu(Address /*to*/) const noexcept override {
             return process_.gateway_.datagram_bytes();
         }
-        [[nodiscard]] size_t capacity() const noexcept override {
-            return packet::fabric_receive_bytes;
-        }
+        [[nodiscard]] size_t capacity() const noexcept override { return receive_bytes; }
 
     private:
         Process &process_;

@@ -8,6 +8,7 @@
 #include <set>
 #include <strings.h>
 #include <unistd.h>
+#include <vector>
 
 namespace softhfi::command {
 namespace {
@@ -56,23 +57,30 @@ Environment intel_mpi_selection() {
     return result;
 }
 
-// Loads the library that mends faults of the MPIs. It comes after the user's own preloads, so that
-// a profiler still sees every call.
-Environment interposer_environment(const Installation &installation) {
-    const std::string directory = installation.provider_directory();
-    std::string library = directory + "/libsofthfi-mpi.so";
-    checked(access(library.c_str(), R_OK), ("cannot read " + library).c_str());
+// Loads the library that mends faults of the MPIs, and before it on a fabric, the one that gives
+// virtual time. They come after the user's own preloads, so that a profiler still sees every call.
+Environment interposer_environment(const Installation &installation, bool on_fabric) {
+    const std::string directory = installation.provider_directory() + '/';
     // A program built with AddressSanitizer would otherwise refuse to start after any preload.
     Environment result{
         {"ASAN_OPTIONS", prepended("verify_asan_link_order=0", "ASAN_OPTIONS", ':')}};
-    if (directory.find(' ') != std::string::npos) { // LD_PRELOAD has no way to quote a blank
-        library.erase(0, directory.size() + 1);
-        result["LD_LIBRARY_PATH"] = prepended(directory, "LD_LIBRARY_PATH", ':');
+    const bool by_name =
+        directory.find(' ') != std::string::npos; // LD_PRELOAD cannot quote a blank
+    if (by_name)
+        result["LD_LIBRARY_PATH"] =
+            prepended(installation.provider_directory(), "LD_LIBRARY_PATH", ':');
+    std::string &list = result["LD_PRELOAD"] = variable("LD_PRELOAD");
+    const auto entry = [&](const std::string &name) { return by_name ? name : directory + name; };
+    const std::string clock = "libsofthfi-clock.so";
+    const std::string mends = "libsofthfi-mpi.so";
+    for (const std::string &name : {mends, clock}) // an outer softhfi run may have added them
+        if (list.ends_with(entry(name)))
+            list.resize(list.size() - std::min(list.size(), entry(name).size() + 1));
+    for (const std::string &name : on_fabric ? std::vector{clock, mends} : std::vector{mends}) {
+        checked(access((directory + name).c_str(), R_OK),
+                ("cannot read " + directory + name).c_str());
+        list += (list.empty() ? "" : ":") + entry(name);
     }
-    const std::string others = variable("LD_PRELOAD");
-    result["LD_PRELOAD"] = others.ends_with(library) ? others
-                           : others.empty()          ? library
-                                                     : others + ':' + library;
     return result;
 }
 
@@ -143,7 +151,10 @@ Environment provider_environment(const Installation &installation) {
 Environment job_environment(const Installation &installation, Environment choices) {
     Environment result = std::move(choices);
     result.merge(provider_environment(installation));
-    result.merge(interposer_environment(installation));
+    const auto wire = result.find("FI_SOFTHFI_WIRE");
+    result.merge(interposer_environment(
+        installation,
+        (wire != result.end() ? wire->second : variable("FI_SOFTHFI_WIRE")) == "fabric"));
     const char *const key = "FI_SOFTHFI_JOB_KEY";
     result[key] = variable(key).empty() ? make_job_key() : variable(key);
     result.merge(open_mpi_forwarding(result));

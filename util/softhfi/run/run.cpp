@@ -68,6 +68,13 @@ void check_wire(const std::string &wire) {
     }
 }
 
+void prepare_for_fabric() {
+    if (started_per_rank())
+        throw Error(EINVAL, "all ranks must share one model: put softhfi before the launcher");
+    apply(job_environment(Installation(), {{"FI_SOFTHFI_WIRE", "fabric"}}));
+    raise_descriptor_limit();
+}
+
 void run(const RunOptions &options) {
     const Installation installation;
     const std::string provider = installation.provider();

@@ -24,4 +24,7 @@ void run(const RunOptions &options);
 // Throws if the provider would not accept this as FI_SOFTHFI_WIRE.
 void check_wire(const std::string &wire);
 
+// Gives this process the environment of a job on the fabric wire.
+void prepare_for_fabric();
+
 } // namespace softhfi::command

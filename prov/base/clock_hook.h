@@ -1,0 +1,69 @@
+// What joins the provider to libsofthfi-clock.so, which gives an MPI program the virtual time of a
+// modelled fabric. It is C, since that library is. The two always come from one build.
+//
+// When the provider joins a fabric, it looks in the process for softhfi_attach_clock(), and calls
+// it. From then on the library tells it of each call of MPI, and asks it for the time.
+#pragma once
+
+// NOLINTBEGIN(modernize-deprecated-headers, modernize-redundant-void-arg)
+#include <stdbool.h>
+#include <stdint.h>
+
+enum CallKind {
+    call_waits,  // if it polls, it waits for something
+    call_window, // the same, but it may wait on memory that it shares with the ranks of its host
+    call_file,   // the same, on any host
+    call_tests,  // it returns whether or not anything has come
+};
+
+struct MpiCall {
+    const char *name;
+    enum CallKind kind;
+    uint32_t site; // the same in each run of the program
+    bool probes;   // for this source and tag
+    int source;
+    int tag;
+};
+
+// What the clocks read as the program starts. All ranks get the same, in whole seconds, so that a
+// program's roundings are the same in each run.
+struct ClockBases {
+    int64_t realtime_s;
+    int64_t monotonic_s;
+};
+
+// The provider's side. Only a thread that calls MPI uses these, but for published_ns().
+struct ClockKeeper {
+    // A call of MPI, but not one within another.
+    void (*enter)(const struct MpiCall *call);
+    void (*leave)(void);
+
+    // MPI_Init has done its work. This returns when all ranks have got this far.
+    struct ClockBases (*start)(void);
+    // The program is done. Make progress until this returns true.
+    bool (*finish)(void);
+
+    int64_t (*now_ns)(uint32_t site); // since the start
+    int64_t (*published_ns)(void);    // as of the latest call by any thread
+    bool (*sleep)(int64_t ns);        // false if the caller must really sleep, and then call pass()
+    void (*pass)(int64_t ns);
+    bool (*yield)(uint32_t site); // false if the caller should really yield
+    void (*await_launcher)(void); // the MPI sleeps within a call
+
+    // For exploring: whether the next standard send, and all collectives, should synchronise.
+    bool (*send_synchronises)(void);
+    bool (*collectives_synchronise)(void);
+};
+
+// The library's side.
+struct ClockUser {
+    // The most threads of the program, beside one, that have lived at once since the last call.
+    unsigned (*other_threads)(void);
+    // True if a thread that is not in MPI may yet call it, or else end the caller's wait.
+    // `blocked` says that the caller stays in one call of MPI meanwhile.
+    bool (*others_may_call)(bool blocked);
+};
+
+// Null unless the caller is in MPI_Init.
+const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *keeper);
+// NOLINTEND(modernize-deprecated-headers, modernize-redundant-void-arg)

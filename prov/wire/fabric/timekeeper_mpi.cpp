@@ -1,0 +1,240 @@
+// What libsofthfi-clock.so calls: see base/clock_hook.h.
+#include "prov/wire/fabric/timekeeper.hpp"
+
+#include <dlfcn.h>
+
+namespace softhfi::wire {
+namespace {
+
+using namespace std::chrono_literals;
+using packet::Record;
+
+constexpr Ticks clock_read_cost = 25ns; // so that a loop which waits for the clock ends
+constexpr uint64_t clock_reads_between_looks = 1024;
+constexpr Time longest_tight_gap = 300ns;
+constexpr Ticks longest_unseen = 10us; // a call that need not wait still looks this often
+
+// What a seed of --explore holds for all ranks.
+struct Exploration {
+    explicit Exploration(uint64_t seed) noexcept {
+        if (seed == 0)
+            return;
+        // Any three seeds in a row have each kind of buffering.
+        unbuffered = std::array{0.5, 0.0, 1.0}[seed % 3];
+        Rng rng(seed);
+        collectives_synchronise = unbuffered == 1 || rng.chance(0.25);
+        stalled = std::array{0.05, 0.2, 0.5}[rng.below(3)];
+    }
+
+    double unbuffered = 0; // the share of the standard sends
+    double stalled = 0;    // the share of the calls
+    bool collectives_synchronise = false;
+};
+
+// From 100 ns to 13 ms, with as many of each order of magnitude.
+Ticks draw_stall(Rng &rng) noexcept {
+    return Ticks(100ns) * (int64_t{1} << rng.below(17)) * (1000 + rng.below(1000)) / 1000;
+}
+
+} // namespace
+
+bool Timekeeper::attach_to_mpi() {
+    static constexpr ClockKeeper keeper{
+        .enter = [](const MpiCall *call) { of_process().enter_mpi(*call); },
+        .leave = [] { of_process().leave_mpi(); },
+        .start = [] { return of_process().start_program(); },
+        .finish = [] { return of_process().finish_program(); },
+        .now_ns = [](uint32_t site) { return of_process().read_clock(site); },
+        .published_ns = [] { return of_process().published_ns_.load(); },
+        .sleep = [](int64_t ns) { return of_process().let_pass(Time(ns), false); },
+        .pass = [](int64_t ns) { of_process().let_pass(Time(ns), true); },
+        .yield = [](uint32_t site) { return of_process().yield(site); },
+        .await_launcher =
+            [] {
+                const Lock held(of_process());
+                of_process().own_strand().awaits_launcher = true;
+            },
+        .send_synchronises = [] { return of_process().send_synchronises(); },
+        .collectives_synchronise =
+            [] {
+                return Exploration(of_process().link_->welcome().exploration)
+                    .collectives_synchronise;
+            },
+    };
+    const auto attach = reinterpret_cast<decltype(&softhfi_attach_clock)>(
+        dlsym(RTLD_DEFAULT, "softhfi_attach_clock"));
+    user_ = attach != nullptr ? attach(&keeper) : nullptr;
+    return user_ != nullptr;
+}
+
+// `entry` has what was measured, and has been charged, if anything is measured.
+void Timekeeper::charge_entry(Strand &strand, packet::ComputeEntry entry) noexcept try {
+    const packet::Welcome &welcome = link_->welcome();
+    if (welcome.recording && !threaded_)
+        link_->post(Record::of(Record::Kind::compute, now_), {{bytes_of(entry)}});
+    if (welcome.compute != packet::Compute::replayed || threaded_)
+        return;
+    if (const std::optional<Time> recorded = replay_.next(entry.site, entry.closes != 0))
+        return compute(strand, *recorded);
+    const std::string text = "rank " + std::to_string(welcome.rank) + " has called " +
+                             strand.call->name + " where the recording has something else";
+    link_->post(Record::of(Record::Kind::failure, now_), {{std::as_bytes(std::span(text))}});
+    link_->flush();
+} catch (const std::bad_alloc &) {
+    link_->end();
+}
+
+// Charges the computing that has led the program to this site, and returns what was measured.
+Time Timekeeper::charge_site(Strand &strand, uint32_t site, const MpiCall *call) noexcept {
+    const Time length = lap(strand);
+    strand.call = call;
+    const bool closes = call != nullptr && call->kind != call_tests;
+    charge_entry(strand, {site, closes ? 1U : 0U, std::exchange(strand.unrecorded, {}).count()});
+    return length;
+}
+
+void Timekeeper::enter_mpi(const MpiCall &call) noexcept {
+    const Lock held(*this);
+    if (!live() || phase_ != Phase::program)
+        return;
+    Strand &strand = own_strand();
+    const Time gap = charge_site(strand, call.site, &call);
+    strand.call_began = strand.time;
+    const Exploration exploration(link_->welcome().exploration);
+    if (call.kind != call_tests && variations_.chance(exploration.stalled))
+        strand.time += draw_stall(variations_);
+    catch_up(strand.time);
+    const bool read_the_clock = std::exchange(clock_reads_, 0) > 0;
+    if (call.kind == call_tests) {
+        // An interrupt makes a long gap now and then, which must not hide a tight loop.
+        constexpr uint64_t worth_of_a_long_gap = 100;
+        streak_.tight_polls =
+            read_the_clock ? 0
+            : gap < longest_tight_gap
+                ? streak_.tight_polls + 1
+                : std::max(streak_.tight_polls, worth_of_a_long_gap) - worth_of_a_long_gap;
+        poll_once();
+    } else {
+        end_streak();
+        if (now_ - looked_at_ > longest_unseen)
+            look();
+    }
+    strand.time = left_at_ = now_;
+    lap_without_charge(strand);
+}
+
+void Timekeeper::leave_mpi() noexcept {
+    const Lock held(*this);
+    Strand &strand = own_strand();
+    if (strand.call == nullptr)
+        return;
+    if (live() && phase_ == Phase::program) {
+        lap(strand);
+        const Time in_mpi = std::exchange(strand.in_mpi, {});
+        if (strand.call->kind != call_tests) {
+            compute(strand, in_mpi);
+            charge_entry(strand, {~strand.call->site, 0, in_mpi.count()});
+            end_streak();
+        }
+        if (link_->welcome().tracing && strand.call->kind != call_tests) {
+            const std::string_view name = strand.call->name;
+            Record record = Record::of(Record::Kind::span, strand.time);
+            record.value = static_cast<uint32_t>(strand_id_);
+            link_->post(record, {{bytes_of(strand.call_began), std::as_bytes(std::span(name))}});
+        }
+        hand_in();
+    }
+    strand.call = nullptr;
+    strand.awaits_launcher = false;
+    published_ns_ = std::chrono::floor<Time>(strand.time - started_at_).count();
+    lap_without_charge(strand);
+}
+
+ClockBases Timekeeper::start_program() noexcept {
+    const Lock held(*this);
+    while (live() && wait(wait_for_event(Stance::started)) != packet::Resume::released)
+        make_progress();
+    phase_ = Phase::program;
+    spent_ = {};
+    Strand &strand = own_strand();
+    threaded_ = false;
+    strand.time = started_at_ = left_at_ = now_;
+    end_streak();
+    lap_without_charge(strand);
+    return {latest_turn_.realtime_s, latest_turn_.monotonic_s};
+}
+
+bool Timekeeper::finish_program() noexcept {
+    const Lock held(*this);
+    if (live() && phase_ == Phase::program) {
+        link_->post(Record::of(Record::Kind::end, now_), {{bytes_of(spent_)}});
+        link_->flush();
+        phase_ = link_->welcome().predicting ? Phase::finishing : Phase::ended;
+    }
+    return !live() || phase_ == Phase::ended;
+}
+
+int64_t Timekeeper::read_clock(uint32_t site) noexcept {
+    // A signal handler may have interrupted us.
+    if (holder_.load(std::memory_order_relaxed) == pthread_self())
+        return published_ns_;
+    const Lock held(*this);
+    if (!live())
+        return (now() - std::chrono::floor<Time>(started_at_)).count();
+    Strand &strand = own_strand();
+    if (strand.call == nullptr) {
+        charge_site(strand, site, nullptr);
+        strand.time = std::max(strand.time, now_) + clock_read_cost;
+        spent_.computing += clock_read_cost;
+        // The program may be waiting for another rank to write a file or shared memory.
+        if (++clock_reads_ % clock_reads_between_looks == 0 && !threaded_) {
+            sleep_until(strand.time);
+            lap_without_charge(strand);
+        }
+    }
+    return published_ns_ = std::chrono::floor<Time>(strand.time - started_at_).count();
+}
+
+bool Timekeeper::let_pass(Time length, bool slept) noexcept {
+    constexpr Time longest = 24h; // the clock holds less than a year
+    if (holder_.load(std::memory_order_relaxed) == pthread_self())
+        return false;
+    const Lock held(*this);
+    // Other threads could not call while this one waited for the model.
+    if (!live() || (threaded_ && !slept) || length > longest)
+        return false;
+    Strand &strand = own_strand();
+    lap(strand);
+    strand.time += length;
+    ++clock_reads_;
+    if (!threaded_)
+        sleep_until(strand.time);
+    strand.time = std::max(strand.time, now_);
+    published_ns_ = std::chrono::floor<Time>(strand.time - started_at_).count();
+    lap_without_charge(strand);
+    return true;
+}
+
+bool Timekeeper::yield(uint32_t site) noexcept {
+    if (holder_.load(std::memory_order_relaxed) == pthread_self())
+        return false;
+    const Lock held(*this);
+    if (!live() || threaded_ || phase_ != Phase::program)
+        return false;
+    Strand &strand = own_strand();
+    if (strand.call != nullptr) // it polls too
+        return !strand.awaits_launcher;
+    charge_site(strand, site, nullptr);
+    catch_up(strand.time);
+    poll_once();
+    strand.time = now_;
+    lap_without_charge(strand);
+    return true;
+}
+
+bool Timekeeper::send_synchronises() noexcept {
+    const Lock held(*this);
+    return variations_.chance(Exploration(link_->welcome().exploration).unbuffered);
+}
+
+} // namespace softhfi::wire

@@ -30,10 +30,12 @@ struct MpiCall {
 struct ClockBases {
     int64_t realtime_s;
     int64_t monotonic_s;
+    double cpu_scale; // the modelled time for each unit of CPU time here, which may be 0
 };
 
 // The provider's side. Only a thread that calls MPI uses these, but for published_ns().
 struct ClockKeeper {
+    void (*adopt)(int64_t ns); // a new thread, whose time has come this far
     // A call of MPI, but not one within another.
     void (*enter)(const struct MpiCall *call);
     void (*leave)(void);

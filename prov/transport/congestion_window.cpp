@@ -6,7 +6,6 @@ namespace softhfi::transport {
 namespace {
 
 constexpr size_t least_congestion_window = 4096;
-constexpr size_t growth_a_round_trip = 4096;
 constexpr size_t bursts_a_round_trip = 4;
 
 } // namespace
@@ -18,7 +17,7 @@ void CongestionWindow::set_round_trip(Time least, Time smoothed) noexcept {
 
 void CongestionWindow::on_delivery(size_t bytes, Time sent_at) noexcept {
     if (bytes_ < ceiling_ && sent_at >= congested_at_)
-        bytes_ += slow_start_ ? bytes : std::max<size_t>(1, growth_a_round_trip * bytes / bytes_);
+        bytes_ += slow_start_ ? bytes : std::max<size_t>(1, growth_ * bytes / bytes_);
 }
 
 void CongestionWindow::on_loss(Time sent_at, Time now) noexcept {

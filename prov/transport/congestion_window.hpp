@@ -21,6 +21,8 @@ public:
 
     // It grows no further than the receiver has room for.
     void set_ceiling(size_t bytes) noexcept { ceiling_ = bytes; }
+    // Where credits keep too wide a window from losing anything, it is safe to recover quickly.
+    void grow_faster() noexcept { growth_ = 16384; }
     // `least` leaves out the time in queues, and `smoothed` includes it.
     void set_round_trip(Time least, Time smoothed) noexcept;
 
@@ -39,6 +41,7 @@ private:
 
     size_t bytes_;
     size_t ceiling_;
+    size_t growth_ = 4096; // in a round trip
     bool slow_start_ = true;
     Time round_trip_ = shortest_round_trip;
     Time feedback_delay_ = shortest_round_trip; // until a change shows in the signs that come back

@@ -27,8 +27,10 @@ Time Recovery::timeout(const Connection &connection) noexcept {
 
 void Recovery::start(Connection &connection, std::unique_ptr<Reliability> state) noexcept {
     connection.reliability = std::move(state);
-    if (!connection.lossless() && connection.wire->has_credits())
+    if (!connection.lossless() && connection.wire->has_credits()) {
         connection.reliability->least_timeout = timeout_with_credits;
+        connection.reliability->sent.congestion().grow_faster();
+    }
     connection.pacer = &connection.reliability->sent.congestion();
     ++connections_;
     environment_.read_clock();

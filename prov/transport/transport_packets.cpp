@@ -49,7 +49,9 @@ void Transport::receive(hfi::Channel &from, unsigned context, const hfi::Packet 
     const Header &header = packet.header;
     if (header.get<packet::bth::Fecn>() != 0) [[unlikely]] {
         ++counters().fecn_received;
-        recovery_.return_becn(connection);
+        // The answer is an ACK, so two peers would answer each other for as long as the mark lasts.
+        if (header.opcode() != Opcode::ack)
+            recovery_.return_becn(connection);
     }
     if (header.get<field::Sequenced>() == 0 || header.expected()) [[likely]]
         receive_unsequenced(connection, context, packet);

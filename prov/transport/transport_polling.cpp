@@ -64,7 +64,7 @@ Time Transport::next_deadline() noexcept {
 }
 
 Timers Transport::timers() noexcept {
-    constexpr Time pacing_step = std::chrono::microseconds(2);
+    constexpr Time pacing_step = std::chrono::microseconds(8); // half the least round trip
     Timers next;
     if (recovery_.has_connections())
         next = {recovery_.next_needed_deadline(), keepalive_.next_deadline()};

@@ -44,6 +44,11 @@ follow() {
     follow "$SOURCE_DIR/man/softhfi_tutorial_fabric.7.md"
 }
 
+@test "the prediction tutorial" {
+    need mpicc
+    follow "$SOURCE_DIR/man/softhfi_tutorial_predict.7.md"
+}
+
 @test "the tpacf tutorial" {
     follow "$SOURCE_DIR/man/softhfi_tutorial_tpacf.7.md"
 }

@@ -30,7 +30,6 @@ source "$SOURCE_DIR/tests/mpi/common.bash"
     local melt=(-n 4 lmp -in "$SOURCE_DIR/tests/mpi/melt.lammps" -screen none -log)
     counted -- mpirun.openmpi "${melt[@]}" ours
     bounded mpirun.openmpi --mca pml ob1 --mca btl self,vader "${melt[@]}" theirs
-    thermodynamics() { sed -n '/^ *Step /,/^Loop time/p' "$1" | grep -E '^ *[0-9]'; }
     same "$(thermodynamics ours | wc -l)" 9
     same "$(thermodynamics ours)" "$(thermodynamics theirs)"
     counters '.messages_received > 5000'

@@ -115,6 +115,11 @@ eventually() {
     done
 }
 
+# thermodynamics LOG: the rows that LAMMPS has printed.
+thermodynamics() {
+    sed -n '/^ *Step /,/^Loop time/p' "$1" | grep -E '^ *[0-9]'
+}
+
 # hpcc_passed RANKS
 hpcc_passed() {
     run -1 grep FAILED hpccoutf.txt

@@ -57,6 +57,8 @@ static int call(struct Wrapped *wrapped, bool profiled, const Handle *word, cons
                                  (int)(intptr_t)word[0],
                                  (int)(intptr_t)word[1]};
     if (timed) {
+        if (!self.calls_mpi)
+            keeper->adopt(elapsed_ns(caller));
         self.calls_mpi = true;
         keeper->enter(&made);
         if (wrapped->synchronous != NULL && keeper->send_synchronises())

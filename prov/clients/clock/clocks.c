@@ -13,10 +13,11 @@ _Atomic enum Era era;
 const struct ClockKeeper *keeper;
 _Thread_local struct Thread self;
 
-enum { clock_count = CLOCK_BOOTTIME + 1 };
+enum { clock_count = CLOCK_BOOTTIME + 1, reading_ns = 25 };
 
 static int64_t bases_ns[clock_count];
 static int64_t wall_less_elapsed_ns; // in era_after
+static double cpu_scale;
 static uintptr_t provider_code;
 static size_t provider_code_bytes;
 
@@ -77,6 +78,7 @@ void start_clocks(struct ClockBases bases) {
     // A real rank polls while it waits, so its CPU time is its elapsed time.
     bases_ns[CLOCK_PROCESS_CPUTIME_ID] = next_second(real_ns(CLOCK_PROCESS_CPUTIME_ID));
     bases_ns[CLOCK_THREAD_CPUTIME_ID] = -1;
+    cpu_scale = bases.cpu_scale;
     era = era_program;
 }
 
@@ -100,7 +102,7 @@ int64_t elapsed_ns(const void *caller) {
         elapsed = keeper->now_ns(site_of(caller));
     } else {
         const int64_t cpu = real_ns(CLOCK_THREAD_CPUTIME_ID);
-        self.floor_ns += cpu - self.cpu_mark_ns;
+        self.floor_ns += reading_ns + (int64_t)(cpu_scale * (double)(cpu - self.cpu_mark_ns));
         self.cpu_mark_ns = cpu;
         elapsed = keeper->published_ns();
     }

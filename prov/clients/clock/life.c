@@ -13,11 +13,14 @@ typedef int Delete(Handle comm, int key, void *value, void *state);
 
 int PMPI_Comm_create_keyval(Copy *copy, Delete *delete, int *key, void *state);
 int PMPI_Comm_set_attr(Handle comm, int key, void *value);
-int PMPI_Iprobe(int source, int tag, Handle comm, int *found, void *status);
+int PMPI_Grequest_complete(Handle request);
+int PMPI_Grequest_start(int (*query)(void), int (*release)(void), int (*cancel)(void), void *state,
+                        Handle *request);
 int PMPI_Query_thread(int *provided);
+int PMPI_Test(Handle *request, int *done, void *status);
 
 // Both ABIs have these.
-enum { success = 0, thread_multiple = 3, least_greatest_tag = 32767, status_words = 8 };
+enum { success = 0, thread_multiple = 3, status_words = 8 };
 
 _Atomic bool initialising;
 
@@ -35,15 +38,25 @@ static int copy_nothing(Handle comm, int key, void *state, void *value, void *co
     return success;
 }
 
+static int do_nothing(void) {
+    return success;
+}
+
 // MPI_Finalize begins by deleting MPI_COMM_SELF's attributes, newest first, while all of MPI still
 // works. So ours runs after any that the program has set, whose callbacks may communicate.
 static int finish(Handle comm, int key, void *value, void *state) {
-    (void)key, (void)value, (void)state;
-    while (era == era_program && !keeper->finish()) {
-        int found = 0;
-        uint64_t status[status_words];
-        REAL(PMPI_Iprobe)(0, least_greatest_tag, comm, &found, status);
-    }
+    (void)comm, (void)key, (void)value, (void)state;
+    if (era != era_program || keeper->finish())
+        return success;
+    // Testing a request that nothing completes makes any MPI progress, and sends nothing.
+    Handle request = NULL;
+    int done = 0;
+    uint64_t status[status_words] = {0};
+    REAL(PMPI_Grequest_start)(do_nothing, do_nothing, do_nothing, NULL, &request);
+    while (!keeper->finish())
+        REAL(PMPI_Test)(&request, &done, status);
+    REAL(PMPI_Grequest_complete)(request);
+    REAL(PMPI_Test)(&request, &done, status);
     return success;
 }
 

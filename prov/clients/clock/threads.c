@@ -93,7 +93,8 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (start == NULL)
         return EAGAIN;
     const bool of_library = self.depth > 0 || self.of_library;
-    *start = (struct Start){function, argument, of_library, self.floor_ns};
+    *start = (struct Start){function, argument, of_library,
+                            has_virtual_time(CALLER) ? elapsed_ns(CALLER) : 0};
     unborn += !of_library;
     const int error = NEXT(pthread_create)(thread, attributes, start_thread, start);
     if (error != 0) {

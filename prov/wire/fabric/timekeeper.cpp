@@ -25,7 +25,7 @@ constexpr Ticks longest_blindness = 50us; // of a caller that polls
 constexpr int blindness_share = 32;
 
 // A loop that has polled in vain this often, and done nothing else, is taken to go on for ever.
-constexpr uint64_t hopeless_polls = 20'000'000;
+constexpr uint64_t hopeless_polls = 12'000'000;
 constexpr uint64_t polls_worth_a_waiting_one = 16;
 
 // Shorter stretches within MPI are its work on messages, which the host's costs include.

@@ -117,6 +117,7 @@ private:
     bool attach_to_mpi();
     Time charge_site(Strand &strand, uint32_t site, const MpiCall *call) noexcept;
     void charge_entry(Strand &strand, packet::ComputeEntry entry) noexcept;
+    void adopt(Time elapsed) noexcept;
     void enter_mpi(const MpiCall &call) noexcept;
     void leave_mpi() noexcept;
     ClockBases start_program() noexcept;

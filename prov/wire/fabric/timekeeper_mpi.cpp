@@ -40,6 +40,7 @@ Ticks draw_stall(Rng &rng) noexcept {
 
 bool Timekeeper::attach_to_mpi() {
     static constexpr ClockKeeper keeper{
+        .adopt = [](int64_t ns) { of_process().adopt(Time(ns)); },
         .enter = [](const MpiCall *call) { of_process().enter_mpi(*call); },
         .leave = [] { of_process().leave_mpi(); },
         .start = [] { return of_process().start_program(); },
@@ -91,6 +92,13 @@ Time Timekeeper::charge_site(Strand &strand, uint32_t site, const MpiCall *call)
     const bool closes = call != nullptr && call->kind != call_tests;
     charge_entry(strand, {site, closes ? 1U : 0U, std::exchange(strand.unrecorded, {}).count()});
     return length;
+}
+
+void Timekeeper::adopt(Time elapsed) noexcept {
+    const Lock held(*this);
+    Strand &strand = own_strand();
+    strand.time = std::max<Ticks>(now_, started_at_ + elapsed);
+    lap_without_charge(strand);
 }
 
 void Timekeeper::enter_mpi(const MpiCall &call) noexcept {
@@ -161,7 +169,8 @@ ClockBases Timekeeper::start_program() noexcept {
     strand.time = started_at_ = left_at_ = now_;
     end_streak();
     lap_without_charge(strand);
-    return {latest_turn_.realtime_s, latest_turn_.monotonic_s};
+    return {latest_turn_.realtime_s, latest_turn_.monotonic_s,
+            measures() ? 1 / link_->welcome().costs.cpu_speed : 0};
 }
 
 bool Timekeeper::finish_program() noexcept {

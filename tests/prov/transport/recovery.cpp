@@ -202,6 +202,19 @@ Test(recovery, becn_narrows_the_window_and_paces_the_source) {
     cr_expect_gt(two.a.counters.becn_received, 0U);
 }
 
+Test(recovery, a_marked_ack_is_not_answered) {
+    Two two;
+    cr_assert(two.passes(1000));
+    two.rig.intercept([&](Address, Header &header, Time &) {
+        header.set<bth::Fecn>(1);
+        return true;
+    });
+    cr_assert(two.passes(1000));
+    two.rig.run_for(10ms);
+    cr_expect_gt(two.a.counters.becn_received, 0U);
+    cr_expect_eq(two.b.counters.becn_received, 0U);
+}
+
 Test(recovery, a_cut_shorter_than_the_timeout_fails_nothing) {
     Two two;
     two.cut();

@@ -360,18 +360,15 @@ listed() {
     [[ $output == *'is being served: start one with softhfi fabric'* ]]
 }
 
-@test "only a simulation's figures are called modelled, in text, JSON and SVG" {
+@test "the figures of a simulation and of a live fabric are called modelled, in text, JSON and SVG" {
     on_switch 'sim.duration = "5us"'
-    has "$(softhfi sim own.toml --svg load.svg)" 'All times and rates are modelled.'
-    has "$(<load.svg)" 'Modelled load'
-    holds <(softhfi sim own.toml --json) '.modelled == true'
     serve
-    for live in '' 'softhfi run --fabric own.toml --'; do
-        $live softhfi report -o summary,links,busiest --svg load.svg >text
-        has "$(<text)" 'follows the wall clock'
-        has "$(<load.svg)" 'Load by the wall clock'
-        run -1 grep -i modelled text load.svg
-        holds <($live softhfi report --json) '.modelled == false'
+    for command in 'sim own.toml' report 'run --fabric own.toml -- softhfi report'; do
+        read -ra words <<<"$command"
+        [[ $command == sim* ]] || words+=(-o summary)
+        has "$(softhfi "${words[@]}" --svg load.svg)" 'All times and rates are modelled.'
+        has "$(<load.svg)" 'Modelled load'
+        holds <(softhfi "${words[@]}" --json) '.modelled == true'
     done
 }
 

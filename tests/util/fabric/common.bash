@@ -32,6 +32,35 @@ serve() {
     eventually grep -qs Serving "$BATS_TEST_TMPDIR/served"
 }
 
+# use_program NAME ompi4|ompi5|mpich: sets $mpirun, and $program to NAME.c built for that MPI.
+use_program() {
+    use_launcher "$2"
+    program=$BATS_FILE_TMPDIR/$1-$2
+    [[ ! -e $program ]] || return 0
+    if [[ $2 == ompi4 ]]; then
+        mpicc.openmpi -O1 -pthread "$SOURCE_DIR/tests/util/fabric/$1.c" -o "$program" -lm
+    else
+        cc -O1 -pthread "$SOURCE_DIR/tests/util/fabric/$1.c" -o "$program" -lm \
+            -I"$conda/include" -L"$conda/lib" -Wl,-rpath,"$conda/lib" -lmpi
+    fi
+}
+
+# predicts [OPTION...] -- RANKS ARGUMENT...: predicts $program, which leaves result.json, what the
+# program printed in figures.json, and the rest in log.
+predicts() {
+    local options=() status=0
+    for (( ; $# > 0; )); do
+        [[ $1 != -- ]] || break
+        options+=("$1")
+        shift
+    done
+    bounded softhfi predict --json result.json "${options[@]}" -- \
+        "$mpirun" -n "$2" "$program" "${@:3}" >printed 2>log || status=$?
+    cat log
+    grep '^{' printed | jq -s add >figures.json
+    return $status
+}
+
 teardown() {
     [[ -z ${server:-} ]] || kill "$server" 2>/dev/null || true
 }

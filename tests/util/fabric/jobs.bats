@@ -80,7 +80,32 @@ reordered() {
 @test "the model outlives the first thread of its job" {
     cc -pthread "$SOURCE_DIR/tests/util/fabric/last_thread.c" -o last_thread
     run -0 bounded softhfi run --wire fabric -- ./last_thread sh -c 'sleep 0.3; softhfi report'
-    has "$output" 'follows the wall clock'
+    has "$output" 'All times and rates are modelled'
+}
+
+@test "a job on a live fabric sees modelled time, and the loads are modelled, at any pace" {
+    use_program predicted ompi4
+    local slowdown
+    for slowdown in 1 300; do
+        fabric_file "jobs.slowdown = $slowdown"
+        reported "$mpirun" -n 2 "$program" ping_pong >printed
+        jq -s add printed >figures.json
+        # Computing is measured, and the program does next to none between its calls.
+        holds figures.json '.us > 0.9 and .us < 5 and .GBps > 8 and .GBps < 12.2'
+        holds report.json '.modelled and .summary.counted_us < 30000'
+    done
+}
+
+@test "a rank that is stopped does not hold up another job on a served fabric" {
+    use_program predicted ompi4
+    serve
+    bounded softhfi run --wire fabric -- "$mpirun" -n 2 "$program" uneven_work 300 >first 3>&- &
+    eventually test -e hold
+    kill -STOP "$(<hold)"
+    bounded softhfi run --wire fabric -- "$mpirun" -n 2 "$program" polls
+    kill -CONT "$(<hold)"
+    wait $!
+    holds first '.seconds > 0.59'
 }
 
 @test "hpcc verifies on 8 ranks across two tiers while a lane, and then a spine link, fails" {
@@ -91,7 +116,7 @@ reordered() {
     sed 's/^2 *and two columns/4 and four columns/' \
         "$SOURCE_DIR/tests/mpi/hpccinf.txt" >hpccinf.txt
     serve --fabric fabric.toml
-    counted --wire fabric -- "$mpirun" -n 8 env LD_PRELOAD=./in_order.so hpcc 3>&- &
+    counted --wire fabric -- "$mpirun" -n 8 sh -c 'LD_PRELOAD=./in_order.so:$LD_PRELOAD hpcc' 3>&- &
     eventually reports '.summary.links_narrowed == 1
         and any(.ports[]; .from == "leaf1:5" and .PortXmitPkts > 0)' -o summary,ports >/dev/null
     softhfi fabric fail link leaf1 spine0

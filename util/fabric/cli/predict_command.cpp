@@ -7,6 +7,7 @@
 #include "util/fabric/cli/output.hpp"
 #include "util/fabric/cli/server.hpp"
 #include "util/fabric/cli/sources.hpp"
+#include "util/fabric/driver/process_states.hpp"
 #include "util/fabric/predict/job.hpp"
 #include "util/fabric/predict/result.hpp"
 
@@ -83,6 +84,22 @@ std::string replay_command(const Options &options, uint64_t seed) {
     for (const std::string &word : options.words)
         line += ' ' + shell_word(word);
     return line;
+}
+
+std::string progress_text(const Driver &driver, const Prediction &prediction,
+                          WallClock::duration elapsed) {
+    std::string text =
+        fmt::format("softhfi: {} modelled after {} s, with {} packets among {} ranks",
+                    time_text(seconds(prediction.time_until(driver.now()))), elapsed / 1s,
+                    prediction.packets(), driver.processes().size());
+    for (const Process &process : driver.processes()) {
+        if (process.state == Process::State::running &&
+            activity_of(process.pid) == Activity::stopped)
+            return text + fmt::format("; rank {} is stopped\n", process.rank);
+        if (process.is_timed() && process.waits(Stance::away))
+            return text + fmt::format("; rank {} waits outside MPI\n", process.rank);
+    }
+    return text + '\n';
 }
 
 // The inputs of a prediction, read once for all its runs.
@@ -163,10 +180,7 @@ private:
         const auto look = [&] {
             if (const auto now = WallClock::now(); now >= progress_due) {
                 progress_due = now + progress_interval;
-                say(fmt::format("softhfi: {} modelled after {} s, with {} packets among {} ranks\n",
-                                time_text(seconds(prediction.time_until(driver.now()))),
-                                (now - began) / 1s, prediction.packets(),
-                                driver.processes().size()));
+                say(progress_text(driver, prediction, now - began));
             }
             return stuck();
         };

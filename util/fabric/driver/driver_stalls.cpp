@@ -7,6 +7,7 @@ namespace softhfi::fabric {
 namespace {
 
 constexpr auto retry = 1ms;
+constexpr auto least_computing = 300us;
 constexpr auto longest_patience = 16ms;
 
 } // namespace
@@ -59,7 +60,7 @@ Driver::Delay Driver::ask_running() {
             continue;
         if (now >= process->ask_at) {
             process->patience =
-                std::clamp<WallClock::duration>(2 * process->patience, retry, longest_patience);
+                std::clamp<WallClock::duration>(process->patience * 3 / 2, retry, longest_patience);
             process->ask_at = now + process->patience;
             ask(*process);
         }
@@ -77,7 +78,13 @@ void Driver::ring(const Process &process, packet::Bell::Kind kind) const {
 // Finds out why a process keeps its turn.
 void Driver::ask(Process &process) {
     using Kind = packet::Bell::Kind;
-    const Activity activity = activity_of(process.pid);
+    // Its threads take longer to look at, so that is left until it has used no CPU for a while.
+    const auto used = cpu_time_of(process.pid);
+    const auto before = std::exchange(process.cpu_at_last_ask, used);
+    const bool still = before == used;
+    // The bell itself costs it CPU time, which must not pass for computing.
+    const bool is_computing = used && before && *used - *before > least_computing;
+    const Activity activity = still ? activity_of(process.pid) : Activity::busy;
     if (activity == Activity::stopped) {
         if (settings_.predicting)
             return;
@@ -87,7 +94,7 @@ void Driver::ask(Process &process) {
     const bool asleep = activity == Activity::asleep && (!settings_.predicting || job_is_quiet());
     if (!process.is_timed() || asleep || has_overrun(process))
         ring(process, Kind::go_away);
-    else if (!one_at_a_time())
+    else if (!one_at_a_time() && (activity == Activity::unknown || is_computing))
         ring(process, Kind::catch_up);
 }
 

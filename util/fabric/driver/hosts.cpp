@@ -1,6 +1,7 @@
 #include "util/fabric/driver/hosts.hpp"
 
 #include "util/common/failure.hpp"
+#include "util/fabric/driver/send_queues.hpp"
 
 namespace softhfi::fabric {
 namespace {
@@ -15,8 +16,7 @@ packet::Header header_in(Bytes packet) noexcept {
 
 } // namespace
 
-// An endpoint's part of its adapter. As on the hardware, what the CPU writes does not wait behind
-// the SDMA engine's expected packets.
+// An endpoint's part of its adapter.
 class HostEndpoint final : public Gateway::Client,
                            public std::enable_shared_from_this<HostEndpoint> {
 public:
@@ -25,13 +25,8 @@ public:
           number_(request.endpoint), hosts_(hosts) {}
 
     void enqueue(Ticks ready, Address to, Bytes packet) {
-        const packet::Header header = header_in(packet);
-        // A notice may say that all the expected packets have been sent.
-        const uint64_t after = header.opcode() == packet::Opcode::notice ? expected_queued_ : 0;
-        expected_queued_ += header.expected() ? 1 : 0;
-        std::deque<Queued> &queue = header.expected() ? expected_ : written_;
-        queue.push_back({ready, to, after, {packet.begin(), packet.end()}});
-        if (queue.size() == 1)
+        queues_.push(header_in(packet), {ready, to, {packet.begin(), packet.end()}});
+        if (!awaits_room_)
             pump_by(ready);
     }
 
@@ -61,13 +56,6 @@ public:
     const Address address;
 
 private:
-    struct Queued {
-        Ticks ready;
-        Address to;
-        uint64_t after; // so many expected packets
-        std::vector<std::byte> bytes;
-    };
-
     void deliver(Address from, Bytes packet, Ticks /*waited*/) override {
         const HostEndpoint *sender = hosts_.find(from);
         arrive(from, sender != nullptr ? sender->rank : packet::Join::no_rank, packet, false);
@@ -122,34 +110,26 @@ private:
         });
     }
 
-    // When the packet at the front of a queue may go.
-    [[nodiscard]] Ticks ready(const std::deque<Queued> &queue) const noexcept {
-        return queue.empty() || queue.front().after > expected_queued_ - expected_.size()
-                   ? never
-                   : queue.front().ready;
-    }
-
     // Gives the fabric what is ready. The endpoints of a host take turns on its bus.
     void pump() {
         const Ticks now = hosts_.model_.now();
-        while (!written_.empty() || !expected_.empty()) {
-            std::deque<Queued> &queue =
-                ready(written_) <= std::max(now, ready(expected_)) ? written_ : expected_;
-            if (ready(queue) > now)
-                return pump_by(ready(queue));
+        while (!queues_.empty()) {
+            const SendQueues::Entry &next = queues_.next(now);
+            if (next.ready > now)
+                return pump_by(next.ready);
             if ((awaits_room_ = !hosts_.gateway_.has_room(address)))
                 return;
             Ticks &bus_free = hosts_.bus_free_[hfi];
             if (!bus_turn_)
                 bus_free = *(bus_turn_ = std::max(now, bus_free)) +
-                           packet::time_for(queue.front().bytes.size(), hosts_.profile_.pcie_rate);
+                           packet::time_for(next.bytes.size(), hosts_.profile_.pcie_rate);
             if (*bus_turn_ > now)
                 return pump_by(*bus_turn_);
             bus_turn_.reset();
             if (!std::exchange(hosts_.script_started_, true))
                 hosts_.model_.start_script();
-            hosts_.gateway_.send(address, queue.front().to, queue.front().bytes);
-            queue.pop_front();
+            hosts_.gateway_.send(address, next.to, next.bytes);
+            queues_.pop();
         }
         if (closed_)
             hosts_.detach(*this);
@@ -157,9 +137,7 @@ private:
 
     uint32_t number_;
     Hosts &hosts_;
-    std::deque<Queued> written_;
-    std::deque<Queued> expected_;
-    uint64_t expected_queued_ = 0; // ever
+    SendQueues queues_;
     Ticks pump_at_ = never;
     std::optional<Ticks> bus_turn_;
     bool awaits_room_ = false;

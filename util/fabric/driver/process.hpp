@@ -58,6 +58,7 @@ struct Process {
     WallClock::time_point ask_at;
     WallClock::duration patience{};
     std::optional<std::chrono::nanoseconds> cpu_at_first_ask;
+    std::optional<std::chrono::nanoseconds> cpu_at_last_ask;
 };
 
 // Is told what happens in a job. It changes nothing.

@@ -79,9 +79,15 @@ END
 
 @test "generators give the sizes that they promise" {
     for row in switch:48=48,1,48 director:192=192,16,384 director:768=768,64,1536 \
-        torus:4x4=16,16,48 fat-tree:1024=1024,67,2056; do
+        torus:4x4=16,16,48 dragonfly:72=72,36,162 dragonfly:1=1,4,5 fat-tree:1024=1024,67,2056; do
         reports ".summary | [.hfis, .switches, .links] == [${row#*=}]" --fabric "${row%=*}"
     done
+}
+
+@test "a report gives a dragonfly's groups, and its three SCs and VLs" {
+    reports '[.nodes[] | select(.group == 1) | .name]
+        == ["switch2", "switch3", "host2", "host3"]
+        and [.vfabrics[] | .scs, .vls] == ["0,1,2", "0,1,2"]' --fabric dragonfly:6 -o nodes,vfabrics
 }
 
 @test "cables can be listed, and a host's second cable is a second HFI" {
@@ -180,6 +186,9 @@ listed() {
     mistake '3: lmc must be a whole number' 'manager.lmc = 1.5'
     mistake '3: routing must be one of auto, shortest-path' 'manager.routing = "best"'
     mistake '3: dimension-order routing needs a torus' 'manager.routing = "dimension-order"'
+    mistake '3: dragonfly routing needs groups of switches' 'manager.routing = "dragonfly"'
+    mistake '3: rate must be 100, 200 or 400' 'link.rate = 300'
+    mistake '3: rate must be 100, 200 or 400' 'link.rate = "200G"'
     mistake '4: no node is named "host2"' '[flow.f]' 'from = "host[0-2]"'
     mistake '5: there is no link from switch0:9' '[[event]]' 'at = "1us"' 'do = "fail link switch0:9"'
     mistake '3: event lacks at' '[[event]]' 'do = "clear"'
@@ -187,6 +196,10 @@ listed() {
     mistake '3: Error while parsing' 'seed = = 1'
     bad_topology '2: topology lacks hosts' 'kind = "switch"'
     bad_topology '2: one switch holds 48 HFIs, not 49' 'kind = "switch"' 'hosts = 49'
+    bad_topology '2: these hosts make 10 groups, so each switch needs 3 global links, not 2' \
+        'kind = "dragonfly"' 'hosts = 73' 'hosts_per_switch = 2' 'global_links = 2'
+    bad_topology '2: a switch has 48 ports, too few for 20 hosts, 39 local links and 1 global' \
+        'kind = "dragonfly"' 'hosts = 73' 'hosts_per_switch = 20'
     bad_topology '7: s:1 already has a cable, to a' 'kind = "cables"' 'switches = "s"' \
         'hosts = ["a", "b"]' 'cables = [["a", "s:1"],' '["b", "s:1"]]'
     bad_topology '2: no cables lead from a to t' 'kind = "cables"' 'switches = ["s", "t"]' \

@@ -25,6 +25,42 @@ inline std::string refusal_of(auto &&step) {
     return "no refusal";
 }
 
+inline std::vector<End> path_of(const Model &model, NodeId from, NodeId to, Lid offset = 0) {
+    const Graph &graph = model.topology().graph();
+    std::vector<End> path{{from, 1}};
+    while (graph.is_switch(graph.peer(path.back())) && path.size() < 20) {
+        const NodeId at = graph.peer(path.back()).node;
+        path.push_back({at, model.route(at, model.node(to).settings().lid + offset)});
+    }
+    cr_assert_eq(graph.peer(path.back()).node, to);
+    return path;
+}
+
+// Those that working cables join to the first.
+inline std::vector<NodeId> hosts_with_manager(const Model &model) {
+    const Topology &topology = model.topology();
+    Graph alive = topology.graph();
+    for (NodeId node = 0; node < topology.size(); ++node)
+        model.node(node).for_each_port([&](const Port &port) {
+            if (port.state() == PortState::down)
+                alive.nodes[node].peers[port.number()] = {};
+        });
+    const std::vector<unsigned> distance = alive.distances({topology.hfis().front()});
+    std::vector<NodeId> hosts;
+    for (const NodeId hfi : topology.hfis())
+        if (alive.peer({hfi, 1}) && distance[alive.peer({hfi, 1}).node] != Graph::unreachable)
+            hosts.push_back(hfi);
+    return hosts;
+}
+
+inline void expect_no_deadlock(Model &model, const char *settings) {
+    cr_expect(model.manager().routes().credit_loop.empty(), "%s", settings);
+    const Outcome outcome = simulate(model);
+    cr_expect_not(outcome.deadlocked, "%s", settings);
+    for (const FlowResult &flow : outcome.flows)
+        cr_expect(flow.sent > 0 && flow.delivered == flow.sent, "%s", settings);
+}
+
 // Sends packets with known contents by hand, and keeps what arrives.
 class Probe final : TrafficSource {
 public:

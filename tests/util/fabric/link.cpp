@@ -149,6 +149,39 @@ Test(link, a_switch_port_keeps_to_its_packet_rate) {
     }
 }
 
+Test(link, carries_its_rate_on_any_number_of_lanes) {
+    for (const unsigned rate : link_rates_gbps) {
+        for (const auto &[lanes, load] : {std::pair(4, 1.0), {3, 1.0}, {1, 1.0}, {4, 0.5}}) {
+            Model model(plan_from(
+                fmt::format("link.rate = {}\ntopology = {{kind = 'switch', hosts = 2}}\n"
+                            "manager.congestion_control = false\n"
+                            "sim = {{duration = '1100us', warmup = '100us'}}\n"
+                            "flow.f = {{from = 'host0', to = 'host1', size = 2048, load = {}}}",
+                            rate, load)));
+            for (int left = 4; left > lanes; --left)
+                execute(model, {"fail", "lane", "host1"});
+            const double gbps = static_cast<double>(simulate(model).flows.front().flits) * 64 / 1e6;
+            const double wanted = rate * load * lanes / 4;
+            cr_expect_float_eq(gbps, wanted, wanted * (load < 1 ? 0.05 : 0.005), "%g for %g", gbps,
+                               wanted);
+        }
+    }
+}
+
+Test(link, a_faster_link_replays_and_keeps_the_times_of_a_clean_one) {
+    const auto run = [](const char *link) {
+        Model model(plan_from(busy_tree(std::string("rate = 400, ") + link)));
+        Probe probe(model);
+        Rng rng(1);
+        send_at_random(model, probe, rng, 300);
+        probe.wait(300us);
+        expect_all_once_and_intact(model, probe, 1);
+        return std::pair(probe.arrivals, model.total(Counter::ReplayedLTPs));
+    };
+    cr_expect(run("bit_exact = true") == run("bit_exact = false"));
+    cr_expect_gt(run("ber = 1e-5").second, 0U);
+}
+
 Test(link, building_every_ltp_changes_no_time) {
     for (uint64_t seed = 0; seed < 3; ++seed) {
         const auto run = [seed](const char *link) {

@@ -13,42 +13,6 @@ constexpr const char *expire =
     "['s4', 's0'], ['h0', 's0'], ['h1', 's1'], ['h2', 's2'], ['h3', 's3'],\n"
     "['h4', 's4']]\n";
 
-std::vector<End> path_of(const Model &model, NodeId from, NodeId to, Lid offset = 0) {
-    const Graph &graph = model.topology().graph();
-    std::vector<End> path{{from, 1}};
-    while (graph.is_switch(graph.peer(path.back())) && path.size() < 20) {
-        const NodeId at = graph.peer(path.back()).node;
-        path.push_back({at, model.route(at, model.node(to).settings().lid + offset)});
-    }
-    cr_assert_eq(graph.peer(path.back()).node, to);
-    return path;
-}
-
-// Those that working cables join to the first.
-std::vector<NodeId> hosts_with_manager(const Model &model) {
-    const Topology &topology = model.topology();
-    Graph alive = topology.graph();
-    for (NodeId node = 0; node < topology.size(); ++node)
-        model.node(node).for_each_port([&](const Port &port) {
-            if (port.state() == PortState::down)
-                alive.nodes[node].peers[port.number()] = {};
-        });
-    const std::vector<unsigned> distance = alive.distances({topology.hfis().front()});
-    std::vector<NodeId> hosts;
-    for (const NodeId hfi : topology.hfis())
-        if (alive.peer({hfi, 1}) && distance[alive.peer({hfi, 1}).node] != Graph::unreachable)
-            hosts.push_back(hfi);
-    return hosts;
-}
-
-void expect_no_deadlock(Model &model, const char *settings) {
-    cr_expect(model.manager().routes().credit_loop.empty(), "%s", settings);
-    const Outcome outcome = simulate(model);
-    cr_expect_not(outcome.deadlocked, "%s", settings);
-    for (const FlowResult &flow : outcome.flows)
-        cr_expect(flow.sent > 0 && flow.delivered == flow.sent, "%s", settings);
-}
-
 } // namespace
 
 Test(manager, finds_every_cable_by_asking_on_vl15) {
@@ -229,18 +193,18 @@ Test(manager, the_check_for_credit_loops_follows_multicast_and_detours) {
     const Graph &graph = model.topology().graph();
     const auto onward = [](NodeId node) -> uint8_t { return node == 0 ? 1 : 2; };
     Routes routes = model.manager().routes();
-    cr_assert(find_credit_loop(graph, routes, nullptr, true).empty());
+    cr_assert(find_credit_loop(graph, routes, 1, true).empty());
     for (NodeId node = 0; node < 5; ++node)
         routes.tables[node].multicast = {Ports{1, 2, 3}};
-    cr_expect_eq(find_credit_loop(graph, routes, nullptr, false).size(), 5U);
+    cr_expect_eq(find_credit_loop(graph, routes, 1, false).size(), 5U);
 
     routes = model.manager().routes();
     for (NodeId node = 0; node < 5; ++node) {
         routes.tables[node].port_groups = {{}, {onward(node)}};
         routes.tables[node].lid_groups.front() = 1;
     }
-    cr_expect(find_credit_loop(graph, routes, nullptr, false).empty());
-    cr_expect_eq(find_credit_loop(graph, routes, nullptr, true).size(), 5U);
+    cr_expect(find_credit_loop(graph, routes, 1, false).empty());
+    cr_expect_eq(find_credit_loop(graph, routes, 1, true).size(), 5U);
 }
 
 Test(manager, a_multicast_in_a_torus_survives_any_failures_with_no_credit_loop) {

@@ -109,6 +109,25 @@ END
         and (f("one-vl"; "tornado") | .sent == .delivered and .link_Gbps > 100)'
 }
 
+@test "a dragonfly carries random traffic, and adaptive routing spreads that between two groups" {
+    shows dragonfly 'lossless
+        and all(.runs[]; .routing == "dragonfly" and .credit_loop == null and .deadlocked == false)
+        and all(f("uniform", "uniform-adaptive"; "traffic").link_Gbps; near(72 * 70))
+        and (f("adverse"; "traffic").link_Gbps | near(9 * 100))
+        and f("adverse-adaptive"; "traffic").link_Gbps > 3900'
+}
+
+@test "PSM fills links of 200 and 400 Gb/s, alone and in an incast" {
+    printf '%s\n' >own.toml 'version = 1' 'topology = { kind = "switch", hosts = 7 }' \
+        'sim = { duration = "2ms", warmup = "500us" }' \
+        'flow.incast = { from = "host[3-6]", to = "host2", transport = "psm", size = 1048576 }' \
+        'flow.f = { from = "host0", to = "host1", transport = "psm", size = 1048576 }' \
+        'variant = { 200.link.rate = 200, 400.link.rate = 400 }'
+    shows own.toml 'lossless and (f("200"; "f").link_Gbps | near(200))
+        and (f("400"; "f").link_Gbps | near(400))
+        and f("200"; "incast").link_Gbps > 0.85 * 200 and f("400"; "incast").link_Gbps > 0.85 * 400'
+}
+
 @test "a bystander passes an incast on its own VL, and waits behind it on a shared one" {
     shows virtual-lanes 'lossless and all(f("one-vl", "two-vls"; "incast").link_Gbps; near(100))
         and f("one-vl"; "bystander").link_Gbps < 20 and f("two-vls"; "bystander").link_Gbps > 80'

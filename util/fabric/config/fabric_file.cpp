@@ -1,5 +1,6 @@
 #include "util/fabric/config/settings.hpp"
 #include "util/fabric/config/topology_section.hpp"
+#include "util/fabric/topology/groups.hpp"
 #include "util/fabric/topology/ibnetdiscover.hpp"
 
 #include <unistd.h>
@@ -16,8 +17,8 @@ std::string generator_text(std::string_view source) {
     const std::vector<std::string_view> parts = split(source, ':');
     const std::string_view kind = parts.front();
     const bool torus = kind == "torus";
-    if (parts.size() != 2 ||
-        !(torus || kind == "switch" || kind == "fat-tree" || kind == "director"))
+    if (parts.size() != 2 || !(torus || kind == "switch" || kind == "fat-tree" ||
+                               kind == "director" || kind == "dragonfly"))
         return {};
     std::string size;
     for (const std::string_view part : torus ? split(parts[1], 'x') : std::vector{parts[1]}) {
@@ -115,6 +116,8 @@ Plan FabricFile::plan(const std::string &variant) const {
             plan.topology.check_complete();
         });
     }
+    if (plan.topology.groups.empty() && plan.topology.torus.empty())
+        plan.topology.groups = find_groups(plan.topology.graph());
     read_settings(file, plan);
     file.refuse_other_keys();
     return plan;

@@ -9,9 +9,19 @@
 // The contents of a fabric file, checked, and with names resolved.
 namespace softhfi::fabric {
 
-enum class Routing : uint8_t { automatic, shortest_path, fat_tree, up_down, dimension_order };
-constexpr std::array<std::string_view, 5> routing_names{"auto", "shortest-path", "fat-tree",
-                                                        "up-down", "dimension-order"};
+enum class Routing : uint8_t {
+    automatic,
+    shortest_path,
+    fat_tree,
+    up_down,
+    dimension_order,
+    dragonfly
+};
+constexpr std::array<std::string_view, 6> routing_names{"auto",    "shortest-path",   "fat-tree",
+                                                        "up-down", "dimension-order", "dragonfly"};
+
+// A dragonfly's minimal paths need two SCs, and those through a third group need three.
+constexpr unsigned dragonfly_scs = 3;
 
 enum class Membership : uint8_t { none, limited, full };
 
@@ -37,7 +47,8 @@ struct Policy {
     Routing routing = Routing::automatic;
     Lid first_lid = 1;
     unsigned lmc = 0;
-    bool sc_changes = false; // at the dateline of each ring of a torus
+    unsigned scs_per_fabric = 1; // more if packets change their SC on the way
+    Groups dragonfly;            // its groups, if it is to be routed as one
     Ticks adaptive_interval = never;
     uint32_t marking_threshold = 0; // in credits
     uint32_t mtu = max_payload_bytes;
@@ -45,13 +56,12 @@ struct Policy {
     std::vector<VirtualFabric> virtual_fabrics;
     std::vector<MulticastGroup> multicast_groups;
 
-    // Virtual fabric i has traffic class i, SL i, a partition, and one SC or two.
-    [[nodiscard]] unsigned scs_per_fabric() const noexcept { return sc_changes ? 2 : 1; }
+    // Virtual fabric i has traffic class i, SL i, a partition, and its own SCs.
     [[nodiscard]] uint8_t sc(size_t virtual_fabric, unsigned which = 0) const noexcept {
-        return skip_management(virtual_fabric * scs_per_fabric() + which);
+        return skip_management(virtual_fabric * scs_per_fabric + which);
     }
     [[nodiscard]] unsigned vls_per_fabric() const noexcept {
-        return std::min(scs_per_fabric(), data_vls);
+        return std::min(scs_per_fabric, data_vls);
     }
     // The VL of that SC.
     [[nodiscard]] uint8_t vl(size_t virtual_fabric, unsigned which = 0) const noexcept {
@@ -74,6 +84,8 @@ struct Policy {
     // the first that contains the host.
     [[nodiscard]] size_t virtual_fabric_for(NodeId hfi, packet::TrafficClass wanted) const noexcept;
     void assign_vls();
+    // Takes the most SCs, up to `wanted`, for which every virtual fabric can have VLs and buffers.
+    void fit_scs(unsigned wanted, uint32_t pool);
     [[nodiscard]] VlTables vl_tables(bool of_switch) const;
     [[nodiscard]] BufferControl buffer_control() const;
     void check_buffers(uint32_t pool) const;

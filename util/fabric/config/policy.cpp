@@ -55,6 +55,20 @@ void Policy::assign_vls() {
     }
 }
 
+void Policy::fit_scs(unsigned wanted, uint32_t pool) {
+    const auto available = static_cast<unsigned>((vl_count - 1) / virtual_fabrics.size());
+    for (scs_per_fabric = std::min({wanted, available, data_vls});; --scs_per_fabric) {
+        try {
+            assign_vls();
+            check_buffers(pool);
+            return;
+        } catch (const Failure &) {
+            if (scs_per_fabric == 1)
+                throw;
+        }
+    }
+}
+
 // A shared VL's weight is the sum of its virtual fabrics' weights, so that other VLs keep their
 // shares.
 VlTables Policy::vl_tables(bool of_switch) const {
@@ -62,7 +76,7 @@ VlTables Policy::vl_tables(bool of_switch) const {
     tables.sc_to_vl[management_sc] = management_vl;
     for (size_t index = 0; index < virtual_fabrics.size(); ++index) {
         const VirtualFabric &wanted = virtual_fabrics[index];
-        for (unsigned which = 0; which < scs_per_fabric(); ++which)
+        for (unsigned which = 0; which < scs_per_fabric; ++which)
             tables.sc_to_vl[sc(index, which)] = vl(index, which);
         for (unsigned which = 0; which < vls_per_fabric(); ++which) {
             const uint8_t number = vl(index, which);

@@ -26,6 +26,8 @@ public:
             policy_.assign_vls();
             policy_.check_buffers(plan_.hardware.buffer_credits);
         });
+        if (!policy_.dragonfly.empty() && sc_changes_)
+            fit_dragonfly(file, file.find(to_blame));
         read_tables(file, "multicast", &Reader::read_multicast);
         read_table(file, "jobs", &Reader::read_jobs);
         read_table(file, "sim", &Reader::read_sim);
@@ -79,7 +81,8 @@ private:
     void check_noise(Section &section, std::string_view key, double rate) const {
         constexpr double most_errors = 100;
         const double round_trip = 2 * seconds(plan_.hardware.cable_delay);
-        const double errors = rate * ltp_bits * round_trip / seconds(SlotClock().ltp());
+        const double errors =
+            rate * ltp_bits * round_trip / seconds(SlotClock(plan_.hardware.link_gbps).ltp());
         if (errors > most_errors)
             add_warning(
                 section, section.find(key),
@@ -90,6 +93,12 @@ private:
 
     void read_link(Section &section) {
         Hardware &hardware = plan_.hardware;
+        if (const toml::node *rate = section.find("rate")) {
+            hardware.link_gbps = rate->is_number() ? rate->value_or(0U) : 0;
+            if (std::ranges::count(link_rates_gbps, hardware.link_gbps) == 0)
+                section.fail(rate, "rate must be 100, 200 or 400, in Gb/s");
+            hardware.buffer_credits *= hardware.rate_multiple();
+        }
         hardware.cable_delay = section.time("delay", hardware.cable_delay, "1ns", "100us");
         hardware.bit_error_rate = section.number("ber", 0.0, 0.0, max_bit_error_rate);
         check_noise(section, "ber", hardware.bit_error_rate);
@@ -132,9 +141,26 @@ private:
                                          topology.name(node), distance[node], max_smp_hops - 1));
     }
 
-    void read_manager(Section &section) {
+    // A dragonfly's SCs can be counted only when all the virtual fabrics are known.
+    void fit_dragonfly(const Section &file, const toml::node *to_blame) {
+        policy_.fit_scs(dragonfly_scs, plan_.hardware.buffer_credits);
+        if (policy_.scs_per_fabric == dragonfly_scs)
+            return;
+        const std::string cause =
+            fmt::format("a dragonfly needs {} VLs for each virtual fabric, and link.vls and "
+                        "link.buffer leave room for {}",
+                        dragonfly_scs, policy_.scs_per_fabric);
+        if (policy_.scs_per_fabric > 1)
+            add_warning(file, to_blame, cause + ", so adaptive routing keeps to minimal paths");
+        else if (policy_.routing == Routing::automatic)
+            add_warning(file, to_blame, cause + ", so it may get slower routes");
+        else
+            file.fail(to_blame, cause + ": leave routing to auto, or set sc_changes = false to "
+                                        "risk credit loops");
+    }
+
+    void read_routing(Section &section) {
         const Topology &topology = plan_.topology;
-        place_manager(section);
         policy_.routing = section.choice<Routing>("routing", routing_names);
         const bool automatic = policy_.routing == Routing::automatic;
         if (automatic && !topology.torus.empty())
@@ -142,12 +168,24 @@ private:
         const bool ordered = policy_.routing == Routing::dimension_order;
         if (ordered && topology.torus.empty())
             section.fail(section.find("routing"), "dimension-order routing needs a torus");
-        policy_.sc_changes = section.flag("sc_changes", true) && ordered;
-        if (!automatic && policy_.vls_per_fabric() < policy_.scs_per_fabric())
+        if (policy_.routing == Routing::dragonfly && topology.groups.empty())
+            section.fail(section.find("routing"),
+                         "dragonfly routing needs groups of switches, with a cable between any two "
+                         "switches of a group and between any two groups");
+        if (automatic || policy_.routing == Routing::dragonfly)
+            policy_.dragonfly = topology.groups;
+        sc_changes_ = section.flag("sc_changes", true);
+        policy_.scs_per_fabric = sc_changes_ && ordered ? 2 : 1;
+        if (!automatic && policy_.vls_per_fabric() < policy_.scs_per_fabric)
             section.fail(section.find("routing"),
                          "dimension-order routing needs 2 VLs to avoid credit loops, and link.vls "
                          "is 1: leave routing to auto, or set sc_changes = false to risk them");
+    }
 
+    void read_manager(Section &section) {
+        const Topology &topology = plan_.topology;
+        place_manager(section);
+        read_routing(section);
         policy_.lmc = section.number("lmc", 0U, 0U, 7U);
         const auto lids = static_cast<Lid>((topology.size() + 1) << policy_.lmc);
         constexpr uint64_t most_entries = 1 << 27;
@@ -157,14 +195,15 @@ private:
 
         const Ticks interval = section.time("adaptive_interval", 10us, "100ns");
         policy_.adaptive_interval = section.flag("adaptive_routing", false) ? interval : never;
-        const uint32_t threshold = credits_for(
-            section.number<size_t>("marking_threshold", 65536, 1, UINT16_MAX * credit_bytes));
+        const uint32_t threshold = credits_for(section.number<size_t>(
+            "marking_threshold", size_t{65536} * plan_.hardware.rate_multiple(), 1,
+            UINT16_MAX * credit_bytes));
         policy_.marking_threshold = section.flag("congestion_control", true) ? threshold : 0;
     }
 
     void read_virtual_fabric(Section &section) {
-        if ((policy_.virtual_fabrics.size() + 1) * policy_.scs_per_fabric() >= vl_count)
-            fail("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_per_fabric());
+        if ((policy_.virtual_fabrics.size() + 1) * policy_.scs_per_fabric >= vl_count)
+            fail("there are SCs for {} virtual fabrics", (vl_count - 1) / policy_.scs_per_fabric);
         VirtualFabric &made = policy_.virtual_fabrics.emplace_back();
         made.name = section.name();
         made.members.resize(plan_.topology.size());
@@ -292,6 +331,7 @@ private:
 
     Plan &plan_;
     Policy &policy_;
+    bool sc_changes_ = true;
 };
 
 } // namespace

@@ -45,15 +45,23 @@ Topology read_cables(Section &section) {
 } // namespace
 
 Topology read_topology(Section &section, const std::string &path) {
-    enum class Kind : uint8_t { one_switch, director, fat_tree, torus, cables, ibnetdiscover };
+    enum class Kind : uint8_t {
+        one_switch,
+        director,
+        fat_tree,
+        torus,
+        dragonfly,
+        cables,
+        ibnetdiscover
+    };
     constexpr unsigned most_hosts = max_hfis;
     section.required("kind");
     const auto hfis = [&] { return section.number("hfis", 1U, 1U, 2U); };
     const auto hosts = [&] {
         return Hosts{section.number(section.required("hosts"), "hosts", 1U, most_hosts), hfis()};
     };
-    switch (section.choice<Kind>(
-        "kind", Names{"switch", "director", "fat-tree", "torus", "cables", "ibnetdiscover"})) {
+    switch (section.choice<Kind>("kind", Names{"switch", "director", "fat-tree", "torus",
+                                               "dragonfly", "cables", "ibnetdiscover"})) {
     case Kind::one_switch:
         return one_switch(hosts());
     case Kind::director: {
@@ -71,6 +79,10 @@ Topology read_topology(Section &section, const std::string &path) {
             size.push_back(section.number(*item, "each size", 2U, unsigned{max_switches}));
         return torus(size, section.number("hosts_per_switch", 1U, 1U, switch_ports), hfis());
     }
+    case Kind::dragonfly:
+        return dragonfly(hosts(), {section.number("hosts_per_switch", 0U, 1U, switch_ports),
+                                   section.number("switches_per_group", 0U, 1U, switch_ports),
+                                   section.number("global_links", 0U, 1U, switch_ports)});
     case Kind::cables:
         return read_cables(section);
     case Kind::ibnetdiscover:

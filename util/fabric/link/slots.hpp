@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/fabric/engine/ticks.hpp"
+#include "util/fabric/link/hardware.hpp"
 #include "util/fabric/link/ltp.hpp"
 
 #include <algorithm>
@@ -9,10 +9,11 @@ namespace softhfi::fabric {
 
 constexpr unsigned full_width = 4; // lanes
 
-// 1056 bits at 25.78125 Gb/s a lane hold 16 flits.
-constexpr Ticks flit_time(unsigned lanes) noexcept {
-    return Ticks(2560ns) / (1000 * lanes);
+// A link's rate counts the 64 bits of data in each flit. At 100 Gb/s, a lane signals at 25.78125.
+constexpr Ticks flit_time(unsigned link_gbps, unsigned lanes = full_width) noexcept {
+    return Ticks(64ns) * full_width / (link_gbps * lanes);
 }
+static_assert(flit_time(400, 3) * 12 == flit_time(100, 1), "a flit takes whole ticks");
 
 // A place for one new flit in a port's output.
 using Slot = int64_t;
@@ -20,6 +21,9 @@ using Slot = int64_t;
 // Says when each slot leaves. Replays and retraining take no slots, but delay all later ones.
 class SlotClock {
 public:
+    explicit SlotClock(unsigned link_gbps) noexcept
+        : flit_(flit_time(link_gbps)), link_gbps_(link_gbps) {}
+
     [[nodiscard]] Ticks flit() const noexcept { return flit_; }
     [[nodiscard]] Ticks ltp() const noexcept { return flit_ * ltp_flits; }
     [[nodiscard]] Ticks trained() const noexcept { return trained_; }
@@ -41,16 +45,17 @@ public:
     // The LTP that is leaving starts again at `resume`, on this many lanes.
     void retrain(Ticks now, Ticks resume, unsigned lanes) noexcept {
         floor_ = first_from(now);
-        flit_ = flit_time(lanes);
+        flit_ = flit_time(link_gbps_, lanes);
         origin_ = resume - floor_ / ltp_flits * ltp_flits * flit_;
         trained_ = resume;
     }
 
 private:
     Ticks origin_{};
-    Ticks flit_ = flit_time(full_width);
+    Ticks flit_;
     Slot floor_ = 0; // those before it are past
     Ticks trained_{};
+    unsigned link_gbps_;
 };
 
 } // namespace softhfi::fabric

@@ -13,7 +13,8 @@ constexpr unsigned digit_bits = 3;
 
 Transmitter::Transmitter(Port &port, Simulator &simulator, double packet_rate)
     : Alarm(simulator.events, Phase::transmit), port_(port), simulator_(simulator),
-      head_gap_(from_seconds(1 / packet_rate)), credits_(simulator.hardware.buffer_credits) {}
+      clock_(simulator.hardware.link_gbps), head_gap_(from_seconds(1 / packet_rate)),
+      credits_(simulator.hardware.buffer_credits) {}
 
 void Transmitter::enqueue(BufferedPacket &buffered, uint8_t sc, Ticks ready) {
     const uint8_t vl = tables_.sc_to_vl[sc];

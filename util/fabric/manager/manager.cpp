@@ -6,7 +6,7 @@ namespace {
 constexpr size_t max_outstanding = 32;
 constexpr Ticks hold_off = 5us; // so that one sweep sees all the links of a failed switch
 
-Bytes bytes_in(const std::vector<uint8_t> &table) noexcept {
+template <class Octet> Bytes bytes_in(const std::vector<Octet> &table) noexcept {
     return std::as_bytes(std::span(table));
 }
 
@@ -114,31 +114,34 @@ void Manager::configure_switch(NodeId node) {
         set_table(node, Attribute::lid_groups, tables.lid_groups);
         for (size_t group = 0; group < tables.port_groups.size(); ++group)
             set(node, Attribute::port_group, group, bytes_in(tables.port_groups[group]));
+        if (!policy_.dragonfly.empty()) {
+            set_table(node, Attribute::host_paths, tables.paths[0]);
+            set_table(node, Attribute::local_paths, tables.paths[1]);
+            set(node, Attribute::ingress, 0, bytes_in(tables.ingress)); // none turns them off
+        }
     }
     for (size_t group = 0; group < tables.multicast.size(); ++group)
         set(node, Attribute::multicast, group, bytes_in(tables.multicast[group]));
-    if (policy_.sc_changes)
+    if (policy_.scs_per_fabric > 1)
         configure_sc_changes(node);
 }
 
-// There is a map for each Torus::Change.
+// There is a map for each ScChange that the topology uses.
 void Manager::configure_sc_changes(NodeId node) {
-    std::array maps{identity_map, identity_map, identity_map};
-    for (size_t index = 0; index < policy_.virtual_fabrics.size(); ++index) {
-        maps[static_cast<size_t>(Torus::Change::first)][policy_.sc(index, 1)] =
-            policy_.sc(index, 0);
-        maps[static_cast<size_t>(Torus::Change::second)][policy_.sc(index, 0)] =
-            policy_.sc(index, 1);
+    const ScChange last = policy_.dragonfly.empty() ? ScChange::second : ScChange::next;
+    const unsigned count = policy_.scs_per_fabric;
+    for (size_t change = 0; change <= static_cast<size_t>(last); ++change) {
+        PerVl<uint8_t> map = identity_map;
+        for (size_t index = 0; index < policy_.virtual_fabrics.size(); ++index)
+            for (unsigned which = 0; which < count; ++which)
+                map[policy_.sc(index, which)] =
+                    policy_.sc(index, changed_sc(static_cast<ScChange>(change), which, count));
+        set(node, Attribute::sc_map, change, bytes_of(map));
     }
-    for (size_t index = 0; index < maps.size(); ++index)
-        set(node, Attribute::sc_map, index, bytes_of(maps[index]));
+    const auto &changes = routes_.tables[node].sc_changes;
+    const std::vector<ScChange> none(subnet_.nodes[node].peers.size());
     subnet_.for_each_cable(node, [&](uint8_t in, End) {
-        std::vector<uint8_t> choice(subnet_.nodes[node].peers.size());
-        if (routes_.routing == Routing::dimension_order)
-            subnet_.for_each_cable(node, [&](uint8_t out, End) {
-                choice[out] = static_cast<uint8_t>(torus_.change(node, in, out));
-            });
-        set(node, Attribute::sc_map_choice, in, bytes_in(choice));
+        set(node, Attribute::sc_map_choice, in, bytes_in(changes.empty() ? none : changes[in]));
     });
 }
 

@@ -1,5 +1,7 @@
 #include "util/fabric/manager/routing.hpp"
 
+#include "util/fabric/manager/dragonfly.hpp"
+
 #include <map>
 #include <utility>
 
@@ -12,9 +14,9 @@ constexpr unsigned unreachable = Graph::unreachable;
 // there from each other switch, and then spreads the destination's LIDs over those ports.
 class Router {
 public:
-    Router(const Graph &graph, const Lids &lids, const Torus &torus)
-        : graph_(graph), lids_(lids), torus_(torus), trunks_(graph.nodes.size()),
-          hosts_(graph.nodes.size()) {
+    Router(const Graph &graph, const Lids &lids, const Torus &torus, const Groups &groups)
+        : graph_(graph), lids_(lids), torus_(torus), dragonfly_(graph, groups),
+          trunks_(graph.nodes.size()), hosts_(graph.nodes.size()) {
         for (NodeId node = 0; node < graph.nodes.size(); ++node)
             if (graph.nodes[node].is_switch)
                 survey(node);
@@ -32,6 +34,49 @@ public:
         if (routing == Routing::fat_tree || routing == Routing::up_down)
             order_switches(routing);
         return std::ranges::all_of(edges_, [&](NodeId edge) { return route_to(edge, routes); });
+    }
+
+    void add_sc_changes(Routes &routes) const {
+        for (const NodeId node : switches_) {
+            const size_t ports = graph_.nodes[node].peers.size();
+            auto &changes = routes.tables[node].sc_changes;
+            changes.assign(ports, std::vector<ScChange>(ports));
+            graph_.for_each_cable(node, [&](uint8_t in, End) {
+                graph_.for_each_cable(node, [&](uint8_t out, End) {
+                    changes[in][out] = routes.routing == Routing::dragonfly
+                                           ? dragonfly_.change(node, in, out)
+                                           : torus_.change(node, in, out);
+                });
+            });
+        }
+    }
+
+    // Opens a dragonfly's non-minimal paths to adaptive routing.
+    void add_longer_paths(Routes &routes) {
+        for (const NodeId node : switches_) {
+            SwitchTables &tables = routes.tables[node];
+            for (unsigned port = 0; port <= graph_.nodes[node].ports(); ++port)
+                tables.ingress.push_back(dragonfly_.ingress({node, static_cast<uint8_t>(port)}));
+            tables.paths.fill(std::vector<uint8_t>(lids_.routed));
+        }
+        Ports ports;
+        for (const NodeId target : edges_) {
+            dragonfly_.aim_at(target);
+            for (const NodeId node : switches_) {
+                for (const Ingress ingress : {Ingress::host, Ingress::local}) {
+                    ports.clear();
+                    for (const Trunk trunk : trunks_[node])
+                        if (node != target && dragonfly_.may_take(ingress, node, trunk.to))
+                            ports.push_back(trunk.port);
+                    SwitchTables &tables = routes.tables[node];
+                    const uint8_t group = ports.empty() ? 0 : group_of(node, ports, tables);
+                    for (const uint8_t port : hosts_[target])
+                        std::fill_n(
+                            &tables.paths[static_cast<size_t>(ingress)][first_lid({target, port})],
+                            lids_.each, group);
+                }
+            }
+        }
     }
 
     // Whether hosts hang from leaves alone, and every trunk leads from one tier to the next.
@@ -91,6 +136,11 @@ private:
 
         auto operator<=>(const Trunk &) const = default;
     };
+
+    // Of the host on a port, as an index of the tables.
+    [[nodiscard]] uint32_t first_lid(End end) const {
+        return lids_.of_node[graph_.peer(end).node] - lids_.first;
+    }
 
     void survey(NodeId node) {
         std::map<NodeId, unsigned> parallel;
@@ -189,6 +239,12 @@ private:
                 ports.push_back(port);
             return;
         }
+        if (routing == Routing::dragonfly) {
+            for (const Trunk trunk : trunks_[node])
+                if (dragonfly_.is_minimal(node, trunk.to))
+                    ports.push_back(trunk.port);
+            return;
+        }
         for (const Trunk trunk : trunks_[node])
             if (distance_[trunk.to] + 1 == distance_[node] &&
                 (routing == Routing::shortest_path ||
@@ -198,8 +254,6 @@ private:
     }
 
     uint8_t group_of(NodeId node, const Ports &ports, SwitchTables &tables) {
-        if (ports.size() < 2)
-            return 0;
         const auto known = groups_[node].find(ports);
         if (known != groups_[node].end())
             return known->second;
@@ -224,12 +278,14 @@ private:
         const Routing routing = routes.routing;
         if (routing == Routing::shortest_path)
             distance_ = graph_.distances({target});
+        else if (routing == Routing::dragonfly)
+            dragonfly_.aim_at(target);
         else if (routing != Routing::dimension_order)
             measure_up_down(target);
 
         std::vector<uint32_t> lids;
         for (const uint8_t port : hosts_[target]) {
-            const Lid base = lids_.of_node[graph_.peer({target, port}).node] - lids_.first;
+            const Lid base = first_lid({target, port});
             for (uint32_t lid = base; lid < base + lids_.each; ++lid)
                 routes.tables[target].forwarding[lids.emplace_back(lid)] = port;
         }
@@ -245,7 +301,7 @@ private:
                 continue;
             }
             SwitchTables &tables = routes.tables[node];
-            const uint8_t group = group_of(node, ports, tables);
+            const uint8_t group = ports.size() < 2 ? 0 : group_of(node, ports, tables);
             for (const uint32_t lid : lids) {
                 tables.forwarding[lid] = choose(routing, node, ports, lid);
                 tables.lid_groups[lid] = group;
@@ -257,6 +313,7 @@ private:
     const Graph &graph_;
     const Lids &lids_;
     const Torus &torus_;
+    Dragonfly dragonfly_;
     std::vector<NodeId> switches_;
     std::vector<NodeId> edges_; // the switches that have hosts
     std::vector<NodeId> upward_;
@@ -289,25 +346,34 @@ Lids::Lids(const Graph &graph, const Policy &policy)
 // Up-down routing reaches every node without a credit loop, so it is the last resort.
 Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy,
                       const Torus &torus) {
-    Router router(graph, lids, torus);
+    Router router(graph, lids, torus, policy.dragonfly);
     const bool automatic = policy.routing == Routing::automatic;
     const Routing best = router.is_tree() ? Routing::fat_tree : Routing::shortest_path;
     Routes routes;
-    const auto attempt = [&](Routing routing) {
+    const bool adaptive = policy.adaptive_interval != never;
+    const auto attempt = [&](Routing routing, bool longer_paths = false) {
         if (!router.route(routing, routes) || !router.route_multicast(policy, routes))
             return false;
-        const bool changes_sc = policy.sc_changes && routing == Routing::dimension_order;
-        // Only shortest-path routing needs its detours checked. The other algorithms keep to their
-        // rules on every port of a group.
-        const bool detours = policy.adaptive_interval != never && routing == Routing::shortest_path;
+        const bool dragonfly = routing == Routing::dragonfly;
+        const bool changes_sc =
+            policy.scs_per_fabric > 1 && (dragonfly || routing == Routing::dimension_order);
+        if (changes_sc)
+            router.add_sc_changes(routes);
+        if (longer_paths)
+            router.add_longer_paths(routes);
+        // The other algorithms keep to their rules on every port of a group.
+        const bool detours = adaptive && (dragonfly || routing == Routing::shortest_path);
         // Buffers belong to VLs, so a change of SC separates two channels only if it changes the
         // VL.
-        const bool changes_vl = changes_sc && policy.vl(0, 0) != policy.vl(0, 1);
         routes.credit_loop =
-            find_credit_loop(graph, routes, changes_vl ? &torus : nullptr, detours);
+            find_credit_loop(graph, routes, changes_sc ? policy.vls_per_fabric() : 1, detours);
         // A loop is accepted only from an algorithm that the user chose with no SC changes.
         return routes.credit_loop.empty() || !(automatic || changes_sc);
     };
+    if (adaptive && policy.scs_per_fabric == dragonfly_scs && attempt(Routing::dragonfly, true))
+        return routes;
+    if (automatic && !policy.dragonfly.empty() && attempt(Routing::dragonfly))
+        return routes;
     if (!attempt(automatic ? best : policy.routing))
         attempt(Routing::up_down);
     return routes;

@@ -2,6 +2,7 @@
 
 #include "util/fabric/config/plan.hpp"
 #include "util/fabric/manager/torus.hpp"
+#include "util/fabric/switch/smp.hpp"
 
 namespace softhfi::fabric {
 
@@ -24,6 +25,12 @@ struct SwitchTables {
     std::vector<uint8_t> lid_groups; // likewise: an index of port_groups
     std::vector<Ports> port_groups;  // ports that are as good as each other; the first is empty
     std::vector<Ports> multicast;    // by group
+    // By the ports in and out. Empty if packets keep their SC.
+    std::vector<std::vector<ScChange>> sc_changes;
+    // For adaptive routing in a dragonfly, and otherwise empty. The first is by port. The second is
+    // by Ingress and LID, and gives the port group that a packet in its first SC must use, or 0.
+    std::vector<Ingress> ingress;
+    std::array<std::vector<uint8_t>, 2> paths;
 };
 
 struct Routes {
@@ -36,9 +43,8 @@ Routes compute_routes(const Graph &graph, const Lids &lids, const Policy &policy
                       const Torus &torus);
 
 // A cycle among the buffers that unicast and multicast packets may hold and wait for. With
-// `detours`, a LID may take any port of its group. `sc_changes` is the torus at whose datelines
-// packets change their VL, or null if they never do.
-std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, const Torus *sc_changes,
+// `detours`, a LID may take any port of its groups. A virtual fabric's SCs have `vls` VLs.
+std::vector<End> find_credit_loop(const Graph &graph, const Routes &routes, unsigned vls,
                                   bool detours);
 
 } // namespace softhfi::fabric

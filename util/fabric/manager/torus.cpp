@@ -8,13 +8,13 @@ unsigned Torus::coordinate(NodeId node, unsigned dimension) const noexcept {
     return node % size_[dimension];
 }
 
-Torus::Change Torus::change(NodeId node, uint8_t in, uint8_t out) const noexcept {
+ScChange Torus::change(NodeId node, uint8_t in, uint8_t out) const noexcept {
     const unsigned dimension = (out - 1U) / 2;
     if (dimension >= size_.size())
-        return Change::first;
+        return ScChange::first;
     if (coordinate(node, dimension) == (out % 2 == 1 ? size_[dimension] - 1 : 0))
-        return Change::second;
-    return (in - 1U) / 2 == dimension ? Change::keep : Change::first;
+        return ScChange::second;
+    return (in - 1U) / 2 == dimension ? ScChange::keep : ScChange::first;
 }
 
 uint8_t Torus::port_towards(const Graph &graph, NodeId from, NodeId to) const noexcept {

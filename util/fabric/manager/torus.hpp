@@ -1,5 +1,6 @@
 #pragma once
 
+#include "util/fabric/manager/sc_change.hpp"
 #include "util/fabric/topology/topology.hpp"
 
 namespace softhfi::fabric {
@@ -7,13 +8,11 @@ namespace softhfi::fabric {
 // A torus's shape, as Topology::torus gives it.
 class Torus {
 public:
-    // What happens to an SC between two ports of a switch. A packet takes its second SC as it
-    // crosses a ring's dateline, and its first again as it turns into another ring.
-    enum class Change : uint8_t { keep, first, second };
-
     explicit Torus(std::vector<unsigned> size) : size_(std::move(size)) {}
 
-    [[nodiscard]] Change change(NodeId node, uint8_t in, uint8_t out) const noexcept;
+    // A packet takes its second SC as it crosses a ring's dateline, and its first again as it turns
+    // into another ring.
+    [[nodiscard]] ScChange change(NodeId node, uint8_t in, uint8_t out) const noexcept;
     // The port that corrects the lowest dimension, the short way round unless that is broken.
     [[nodiscard]] uint8_t port_towards(const Graph &graph, NodeId from, NodeId to) const noexcept;
     // The port towards the root of a multicast tree. The tree spreads in the order of dimensions,

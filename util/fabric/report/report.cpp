@@ -87,6 +87,11 @@ Rows nodes(const Model &model) {
                         {"lmc", count(model.node(node).settings().lmc)},
                         {"ports", count(topology.graph().nodes[node].ports())},
                         {"active", active}});
+        if (!topology.groups.empty()) {
+            const NodeId at =
+                topology.is_switch(node) ? node : topology.graph().peer({node, 1}).node;
+            rows.back().emplace_back("group", count(topology.groups[at]));
+        }
     }
     return rows;
 }
@@ -201,9 +206,9 @@ Rows virtual_fabrics(const Model &model) {
         const VirtualFabric &each = policy.virtual_fabrics[index];
         std::string scs = std::to_string(policy.sc(index));
         std::string vls = std::to_string(policy.vl(index));
-        if (policy.sc_changes) {
-            scs += fmt::format(",{}", policy.sc(index, 1));
-            vls += fmt::format(",{}", policy.vl(index, 1));
+        for (unsigned which = 1; which < policy.scs_per_fabric; ++which) {
+            scs += fmt::format(",{}", policy.sc(index, which));
+            vls += fmt::format(",{}", policy.vl(index, which));
         }
         const auto traffic_class = static_cast<size_t>(each.traffic_class);
         rows.push_back({{"name", each.name},

@@ -50,13 +50,23 @@ std::string colour_of(double load) {
     return colour;
 }
 
-// Hosts first, in the order of their switches, and then each tier of switches.
+// Hosts first, in the order of their switches, and then each tier of switches. A dragonfly's
+// switches are one tier, in the order of their groups.
 std::vector<std::vector<NodeId>> tiers_of(const Topology &topology) {
-    const std::vector<unsigned> height = topology.graph().distances(topology.hfis());
+    std::vector<unsigned> height = topology.graph().distances(topology.hfis());
+    if (!topology.groups.empty())
+        std::ranges::replace_if(height, [](unsigned each) { return each > 1; }, 1);
     std::vector<std::vector<NodeId>> tiers(std::ranges::max(height) + 1);
     for (NodeId node = 0; node < topology.size(); ++node)
         tiers[height[node]].push_back(node);
-    std::ranges::sort(tiers[0], {}, [&](NodeId hfi) { return topology.graph().peer({hfi, 1}); });
+    const auto group = [&](NodeId node) {
+        return topology.groups.empty() ? 0 : topology.groups[node];
+    };
+    std::ranges::stable_sort(tiers[1], {}, group);
+    std::ranges::sort(tiers[0], {}, [&](NodeId hfi) {
+        const End peer = topology.graph().peer({hfi, 1});
+        return std::pair(group(peer.node), peer);
+    });
     return tiers;
 }
 

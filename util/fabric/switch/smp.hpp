@@ -32,7 +32,13 @@ enum class Attribute : uint8_t {
     sc_map,         // the SC for each SC, in the map of the modifier
     sc_map_choice,  // a map for each way out, for packets from the port in the modifier
     port_state,     // the state in the modifier, for all ports that are up
+    ingress,        // an Ingress for each port
+    host_paths,     // like lid_groups: the ports open to a packet that comes from a host
+    local_paths,    // likewise, for one that comes from a local link in its first SC
 };
+
+// What a port of a dragonfly's switch is cabled to.
+enum class Ingress : uint8_t { host, local, global };
 
 constexpr size_t max_smp_hops = 63;
 constexpr size_t max_smp_data = 1792;

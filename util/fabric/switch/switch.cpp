@@ -37,6 +37,16 @@ void Switch::apply(const Smp &smp) {
     case Attribute::port_group:
         entry(port_groups_, index) = octets(smp);
         detours_.clear();
+        chooser_.forget();
+        break;
+    case Attribute::ingress:
+        ingress_ = octets(smp);
+        break;
+    case Attribute::host_paths:
+    case Attribute::local_paths:
+        write_block(paths_[smp.attribute == Attribute::host_paths ? 0 : 1], settings().lid_count,
+                    smp);
+        chooser_.forget();
         break;
     case Attribute::multicast:
         entry(multicast_, index) = octets(smp);
@@ -78,9 +88,10 @@ void Switch::receive(BufferedPacket &buffered) {
         for (const uint8_t number : multicast_[group])
             if (number != in.number())
                 forward(buffered, number);
+    } else if (settings().adaptive_interval != never) {
+        adapt(header.destination, buffered.vl);
+        forward(buffered, choose_path(buffered));
     } else {
-        if (settings().adaptive_interval != never)
-            adapt(header.destination, buffered.vl);
         forward(buffered, route(header.destination));
     }
 }
@@ -130,6 +141,22 @@ uint8_t Switch::next_sc(const BufferedPacket &buffered, uint8_t out) const noexc
     return out < choice.size() && choice[out] < sc_maps_.size()
                ? sc_maps_[choice[out]][buffered.marks.sc] % vl_count
                : buffered.marks.sc;
+}
+
+// Only a packet that is still in its first group and its first SC may leave the minimal path.
+uint8_t Switch::choose_path(const BufferedPacket &buffered) {
+    const Route &header = buffered.packet->route;
+    const uint8_t minimal = route(header.destination);
+    const uint8_t in = buffered.port->number();
+    if (in >= ingress_.size() || ingress_[in] >= paths_.size() ||
+        buffered.marks.sc != settings().sl_to_sc[header.sl])
+        return minimal;
+    const std::vector<uint8_t> &paths = paths_[ingress_[in]];
+    const size_t index = header.destination - settings().first_lid;
+    if (index >= paths.size() || paths[index] >= port_groups_.size() ||
+        port_groups_[paths[index]].empty())
+        return minimal;
+    return chooser_.choose(buffered, minimal, port_groups_[paths[index]]);
 }
 
 // Moves a LID from a congested port to one of the least loaded ports in its group. Packets overtake

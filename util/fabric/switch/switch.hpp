@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/fabric/switch/node.hpp"
+#include "util/fabric/switch/path_chooser.hpp"
 
 namespace softhfi::fabric {
 
@@ -9,7 +9,8 @@ namespace softhfi::fabric {
 class Switch final : public Node {
 public:
     Switch(Simulator &simulator, NodeId guid, unsigned ports)
-        : Node(simulator, guid, ports, true), sc_map_choice_(ports + 1) {}
+        : Node(simulator, guid, ports, true), sc_map_choice_(ports + 1),
+          chooser_(*this, simulator) {}
 
     // The port that a LID goes out on at present, or 0.
     [[nodiscard]] uint8_t route(Lid lid) const noexcept;
@@ -24,6 +25,7 @@ private:
     [[nodiscard]] uint8_t next_sc(const BufferedPacket &buffered, uint8_t out) const noexcept;
     void forward(BufferedPacket &buffered, uint8_t number);
     void adapt(Lid lid, uint8_t vl);
+    uint8_t choose_path(const BufferedPacket &buffered);
 
     Ports forwarding_;
     Ports detours_; // the forwarding table as adaptive routing has changed it
@@ -33,6 +35,9 @@ private:
     std::vector<Ports> multicast_;
     std::vector<PerVl<uint8_t>> sc_maps_;
     std::vector<std::vector<uint8_t>> sc_map_choice_;
+    std::vector<uint8_t> ingress_;
+    std::array<std::vector<uint8_t>, 2> paths_; // by Ingress and LID: an index of port_groups_
+    PathChooser chooser_;
 };
 
 } // namespace softhfi::fabric

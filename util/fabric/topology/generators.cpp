@@ -59,6 +59,29 @@ void add_three_tiers(Topology &topology, const Nodes &leaves, unsigned uplinks) 
                    add_switches(topology, "core", cores, plane * cores));
 }
 
+// A balanced dragonfly has p hosts and p global links on each switch, and 2p switches in a group.
+// This is the least p that holds the HFIs.
+unsigned balanced_hosts_per_switch(unsigned hfis) noexcept {
+    unsigned each = 1;
+    while (2 * each * each * (2 * each * each + 1) < hfis)
+        ++each;
+    return each;
+}
+
+// Any two groups get `cables`. A group deals its cables out to its switches in runs, starting with
+// the one to the next group.
+void link_groups(Topology &topology, const std::vector<Nodes> &groups, size_t cables) {
+    const size_t others = groups.size() - 1;
+    const auto gateway = [&](size_t from, size_t to, size_t cable) {
+        const size_t place = cable * others + (to + others - from) % groups.size();
+        return End{groups[from][place * groups[from].size() / (cables * others)]};
+    };
+    for (size_t cable = 0; cable < cables; ++cable)
+        for (size_t one = 0; one < groups.size(); ++one)
+            for (size_t other = 0; other < one; ++other)
+                topology.connect(gateway(one, other, cable), gateway(other, one, cable));
+}
+
 } // namespace
 
 Topology one_switch(Hosts hosts) {
@@ -138,6 +161,38 @@ Topology torus(const std::vector<unsigned> &size, unsigned hosts_per_switch, uns
         for (unsigned host = 0; host < count * hosts_per_switch; ++host)
             topology.connect({topology.add_hfi(fmt::format("host{}", host))},
                              {switches[host / hosts_per_switch]});
+    return topology;
+}
+
+Topology dragonfly(Hosts hosts, DragonflyShape shape) {
+    const unsigned hfis = hosts.count * hosts.hfis;
+    const unsigned down =
+        shape.hosts_per_switch != 0 ? shape.hosts_per_switch : balanced_hosts_per_switch(hfis);
+    const unsigned size = shape.switches_per_group != 0 ? shape.switches_per_group : 2 * down;
+    const unsigned count = std::max(2U, divide_up(hfis, down * size));
+    const unsigned needed = divide_up(count - 1, size);
+    const unsigned spare = switch_ports - std::min(switch_ports, down + size - 1);
+    const unsigned global =
+        shape.global_links != 0 ? shape.global_links : std::max(needed, std::min(down, spare));
+    if (global < needed)
+        fail("these hosts make {} groups, so each switch needs {} global links, not {}", count,
+             needed, global);
+    if (global > spare)
+        fail("a switch has {} ports, too few for {} hosts, {} local links and {} global links",
+             switch_ports, down, size - 1, global);
+
+    Topology topology;
+    const Nodes switches = add_switches(topology, "switch", count * size);
+    add_hosts(topology, hosts, switches, down);
+    topology.groups.assign(topology.size(), no_group);
+    std::vector<Nodes> groups(count);
+    for (const NodeId node : switches) {
+        Nodes &group = groups[topology.groups[node] = node / size];
+        for (const NodeId earlier : group)
+            topology.connect({earlier}, {node});
+        group.push_back(node);
+    }
+    link_groups(topology, groups, size * global / (count - 1));
     return topology;
 }
 

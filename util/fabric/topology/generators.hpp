@@ -17,10 +17,19 @@ struct TreeShape {
     unsigned spines = 0;  // 0 gives the fewest that share the uplinks evenly
 };
 
+// Each 0 asks for the balanced shape, as far as the other figures allow.
+struct DragonflyShape {
+    unsigned hosts_per_switch = 0;
+    unsigned switches_per_group = 0;
+    unsigned global_links = 0; // of a switch
+};
+
 Topology one_switch(Hosts hosts);
 // Two tiers for up to 48 leaves, and beyond that three, in pods of 24 leaves.
 Topology fat_tree(Hosts hosts, TreeShape shape);
 Topology director(unsigned ports, Hosts hosts);
 Topology torus(const std::vector<unsigned> &size, unsigned hosts_per_switch, unsigned hfis);
+// As many groups as the hosts need, and at least two.
+Topology dragonfly(Hosts hosts, DragonflyShape shape);
 
 } // namespace softhfi::fabric

@@ -63,6 +63,10 @@ struct Graph {
     std::vector<Node> nodes;
 };
 
+// The group of each switch of a dragonfly, by node. It is empty for any other topology.
+using Groups = std::vector<unsigned>;
+constexpr unsigned no_group = ~0U;
+
 // Thrown for a node that is in the listing of a real fabric, but that the model leaves out.
 class LeftOut : public Failure {
 public:
@@ -107,6 +111,7 @@ public:
     // Switches come first in a torus, with the first dimension counting fastest. Ports 2d + 1 and
     // 2d + 2 lead up and down dimension d.
     std::vector<unsigned> torus;
+    Groups groups;
 
 private:
     NodeId add(const std::string &name, bool is_switch, unsigned ports);

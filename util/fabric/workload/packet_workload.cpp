@@ -10,8 +10,8 @@ namespace {
 class PacketWorkload final : public Workload, TrafficSource {
 public:
     PacketWorkload(Model &model, const Flow &flow)
-        : Workload(model, flow),
-          busy_(flit_time(full_width) * flits_for(packet::Header::length_dw(flow.size) * 4)),
+        : Workload(model, flow), busy_(flit_time(model.plan().hardware.link_gbps) *
+                                       flits_for(packet::Header::length_dw(flow.size) * 4)),
           filled_(model.plan().has_bit_errors()) {
         for (size_t index = 0; index < flow.from.size(); ++index) {
             Sender &sender = senders_.emplace_back(*this, static_cast<uint32_t>(index));

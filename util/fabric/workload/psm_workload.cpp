@@ -210,7 +210,7 @@ private:
         Message &message = messages_[tag] = {tag, index, &receiver, created};
         sender.due = flow().load >= 1
                          ? now
-                         : sender.due + next_gap(flit_time(full_width) *
+                         : sender.due + next_gap(flit_time(model().plan().hardware.link_gbps) *
                                                  flits_for(flow().size + packet::overhead_bytes));
         fill_message(message.sent, flow().size, tag);
         if (process.engine.send(process.engine.peer(receiver.address),

@@ -3,7 +3,8 @@
 provider_LTLIBRARIES += prov/libsofthfi-mpi.la
 prov_libsofthfi_mpi_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,defs
 prov_libsofthfi_mpi_la_LIBADD = -ldl
-prov_libsofthfi_mpi_la_SOURCES = prov/clients/mpi/finalize.c prov/clients/mpi/library.c \
+prov_libsofthfi_mpi_la_SOURCES = prov/clients/mpi/dynamic_window.c \
+	prov/clients/mpi/finalize.c prov/clients/mpi/library.c \
 	prov/clients/mpi/mpich.c prov/clients/mpi/open_mpi.c prov/clients/mpi/start.c \
 	prov/clients/mpi/synchronous.c prov/clients/mpi/window.c prov/clients/mpi/yield.c
 $(addprefix prov/,libsofthfi-mpi.la): override CFLAGS += -fno-sanitize=all

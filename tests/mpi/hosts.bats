@@ -86,6 +86,13 @@ keys_agree() {
     counters '.retransmits > 0 and .rma_writes > 0 and .atomics > 0'
 }
 
+@test "Open MPI 4: windows work across two hosts, the dynamic kind too" {
+    use_mpi ompi4
+    across 0 --stats stats.json -- "$mpirun" -host 10.9.0.1:2,10.9.0.2 -n 3 "$checked" window >passed
+    same "$(<passed)" "$("$checked" --list window | sed 's/^/ok /')"
+    counters '.rma_writes > 0 and .atomics > 0'
+}
+
 @test "64 ranks finish a checked all-to-all" {
     use_mpi ompi4
     counted -- env OMPI_MCA_btl=self "$mpirun" -n 64 "$checked" collective.alltoall >passed

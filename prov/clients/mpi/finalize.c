@@ -9,12 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-// The beginning of Open MPI's mca_base_framework_t.
-struct Framework {
-    const char *project;
-    const char *name;
-};
-
 static _Thread_local bool closing_btls;
 
 EXPORTED int mca_base_framework_close(struct Framework *framework) {

@@ -14,6 +14,12 @@
 // Either takes one register or stack slot, so a call can be passed on without knowing which.
 typedef void *Handle;
 
+// The beginning of Open MPI's mca_base_framework_t.
+struct Framework {
+    const char *project;
+    const char *name;
+};
+
 enum MpiAbi { abi_other, abi_open_mpi, abi_mpich };
 
 enum MpiAbi mpi_abi(void);

@@ -40,9 +40,12 @@ on_mpi() {
         and .deadlock[0].waits_for == [{operation: "receive", rank: 1, tag: 11}]'
 
     use_mpi "$1"
-    local cases=(send match datatype collective window thread)
-    bounded softhfi predict -- "$mpirun" -n 3 "$checked" "${cases[@]}" >passed
-    same "$(<passed)" "$("$checked" --list "${cases[@]}" | sed 's/^/ok /')"
+    local words cases
+    for words in 'send match datatype collective window' thread; do
+        read -ra cases <<<"$words"
+        bounded softhfi predict -- "$mpirun" -n 3 "$checked" "${cases[@]}" >passed
+        same "$(<passed)" "$("$checked" --list "${cases[@]}" | sed 's/^/ok /')"
+    done
 }
 
 @test "Open MPI 4 gets modelled times and right results, and its deadlocks are named" {

@@ -208,7 +208,9 @@ END
         '[variant.low-threshold]' 'flow.f.size = 8192' 'manager.marking_threshold = 4096' \
         '[variant.narrow]' 'event = [{ at = "0s", do = "fail lane host0" }]' \
         '[variant.psm-64k]' 'flow.f = { transport = "psm", size = 65536 }' \
-        '[variant.psm-1m]' 'flow.f = { transport = "psm", size = 1048576 }'
+        '[variant.psm-1m]' 'flow.f = { transport = "psm", size = 1048576 }' \
+        '[variant.psm-crowd]' 'topology.hosts = 33' 'sim.duration = "4ms"' \
+        'flow.f = { from = "host[1-32]", transport = "psm", size = 1048576 }'
     shows own.toml 'lossless and all(.flows[];
         .becns > 0 and .link_Gbps >= 0.85 * (if .variant == "narrow" then 75 else 100 end))'
 }

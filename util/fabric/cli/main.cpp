@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <malloc.h>
 
 namespace softhfi::fabric {
 namespace {
@@ -153,6 +154,9 @@ int dispatch(Words arguments) {
 } // namespace softhfi::fabric
 
 int main(int argc, char **argv) {
+    // The queues of packets grow and shrink all the time, and pages that go back must be cleared
+    // anew.
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     constexpr int failure_before_job = 125; // as softhfi run has it
     softhfi::set_log_sink([](const char *line) { std::fprintf(stderr, "softhfi: %s\n", line); });
     const bool runs_job = argc > 1 && softhfi::fabric::runs_job(argv[1]);

@@ -61,6 +61,7 @@ private:
             return process_.gateway_.datagram_bytes();
         }
         [[nodiscard]] size_t capacity() const noexcept override { return receive_bytes; }
+        [[nodiscard]] bool has_credits() const noexcept override { return true; }
 
     private:
         Process &process_;

@@ -26,7 +26,7 @@ constexpr int blindness_share = 32;
 
 // A loop that has polled in vain this often, and done nothing else, is taken to go on for ever.
 constexpr uint64_t hopeless_polls = 12'000'000;
-constexpr uint64_t polls_worth_a_waiting_one = 16;
+constexpr uint64_t polls_worth_a_nap = 200;
 
 // Shorter stretches within MPI are its work on messages, which the host's costs include.
 constexpr Time least_computing_in_mpi = 20us;
@@ -175,7 +175,7 @@ Time Timekeeper::lap(Strand &strand) noexcept {
     if (strand.call == nullptr) {
         compute(strand, length);
         strand.unrecorded += length;
-    } else if (length >= least_computing_in_mpi) {
+    } else if (length >= least_computing_in_mpi && !threaded_) { // threads spin on each other
         strand.in_mpi += length;
     }
     return length;
@@ -250,29 +250,38 @@ void Timekeeper::left() noexcept {
 void Timekeeper::after_empty_poll(Strand &strand) noexcept {
     if (phase_ == Phase::starting && !talked_)
         return; // it waits only for the launcher
-    const bool waits = phase_ != Phase::program || (strand.call != nullptr && !threaded_);
-    if (strand.call != nullptr && strand.call->kind == call_tests && phase_ == Phase::program)
+    const bool in_program = phase_ == Phase::program;
+    if (in_program && strand.call == nullptr)
+        return poll_once();
+    if (in_program && strand.call->kind == call_tests)
         return; // enter_mpi() has polled for it
-    if (!waits) {
-        // Sleeping might keep other threads out, since an MPI may hold a lock while it polls.
-        streak_.tight_polls += strand.call != nullptr ? polls_worth_a_waiting_one : 0;
-        poll_once();
-    } else if (--streak_.before_sleep <= 0) {
+    if (--streak_.before_sleep > 0)
+        return;
+    if (in_program && threaded_)
+        nap();
+    else
         sleep(strand);
-    }
+}
+
+// Sleeping might keep other threads out for good, since an MPI may hold a lock while it polls. The
+// naps are short, so that the clock does not run away from a thread that is about to send.
+void Timekeeper::nap() noexcept {
+    streak_.tight_polls += polls_worth_a_nap;
+    wait_until(now_ + std::clamp<Ticks>((now_ - streak_.began) / 8, 1us, 16us));
+    streak_.before_sleep = polls_before_sleep;
 }
 
 void Timekeeper::poll_once() noexcept {
     now_ += link_->welcome().costs.poll;
     if (now_ - looked_at_ >= std::min((now_ - streak_.began) / blindness_share, longest_blindness))
-        look();
+        wait_until(now_);
 }
 
-// Learns what has arrived by now, and acts on it.
-void Timekeeper::look() noexcept {
+// Learns what has arrived by that time, or by the first arrival before it, and acts on it.
+void Timekeeper::wait_until(Ticks time) noexcept {
     const bool hopeless = streak_.tight_polls >= hopeless_polls;
     const bool settled = hopeless && wait_for_event(Stance::timed).until == never;
-    wait({.from = now_, .until = now_, .stance = settled ? Stance::spinning : Stance::timed});
+    wait({.from = now_, .until = time, .stance = settled ? Stance::spinning : Stance::timed});
     make_progress();
 }
 

@@ -104,7 +104,8 @@ private:
     void left() noexcept override;
     void after_empty_poll(Strand &strand) noexcept;
     void poll_once() noexcept;
-    void look() noexcept;
+    void wait_until(Ticks time) noexcept;
+    void nap() noexcept;
     void sleep(const Strand &strand) noexcept;
     void catch_up(Ticks time) noexcept;
     void sleep_until(Ticks time) noexcept;
@@ -158,7 +159,7 @@ private:
     std::map<clockid_t, Strand> strands_;
     Strand *strand_ = nullptr; // the latest
     clockid_t strand_id_{};
-    bool threaded_ = false;
+    std::atomic<bool> threaded_{false};
     List<Sleeper> sleepers_;
     Descriptor doorbell_; // wakes the stand-in for a Sleeper
 

@@ -125,7 +125,7 @@ void Timekeeper::enter_mpi(const MpiCall &call) noexcept {
     } else {
         end_streak();
         if (now_ - looked_at_ > longest_unseen)
-            look();
+            wait_until(now_);
     }
     strand.time = left_at_ = now_;
     lap_without_charge(strand);
@@ -225,10 +225,10 @@ bool Timekeeper::let_pass(Time length, bool slept) noexcept {
 }
 
 bool Timekeeper::yield(uint32_t site) noexcept {
-    if (holder_.load(std::memory_order_relaxed) == pthread_self())
+    if (threaded_ || holder_.load(std::memory_order_relaxed) == pthread_self())
         return false;
     const Lock held(*this);
-    if (!live() || threaded_ || phase_ != Phase::program)
+    if (!live() || phase_ != Phase::program)
         return false;
     Strand &strand = own_strand();
     if (strand.call != nullptr) // it polls too

@@ -31,6 +31,7 @@ struct HostCosts {
     uint64_t sdma_above;
     Ticks sdma_call;
     Ticks sdma_start;
+    double pin_rate;
     Ticks tid_call;
     double local_rate;
 };

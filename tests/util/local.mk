@@ -30,7 +30,7 @@ endif
 # The fabric model, and the programs that its tests run on it.
 bats_tests += tests/util/fabric/command.bats tests/util/fabric/scenarios.bats
 EXTRA_DIST += tests/util/fabric/chassis.txt tests/util/fabric/cluster.txt
-separate += $(addprefix tests/util/fabric/,bulk.cpp incast.cpp listen.cpp)
+separate += $(addprefix tests/util/fabric/,bulk.cpp incast.cpp listen.cpp point_to_point.cpp)
 
 check_PROGRAMS += tests/util/fabric/bulk
 tests_util_fabric_bulk_LDADD = $(FABRIC_LIBS)
@@ -44,6 +44,11 @@ tests_util_fabric_incast_LDADD = $(MPI_LIBS)
 tests_util_fabric_incast_SOURCES = tests/util/fabric/incast.cpp
 tests_util_fabric_listen_LDADD = $(MPI_LIBS)
 tests_util_fabric_listen_SOURCES = tests/util/fabric/listen.cpp
+
+bats_tests += tests/util/fabric/calibrate.bats
+check_PROGRAMS += tests/util/fabric/point_to_point
+tests_util_fabric_point_to_point_LDADD = $(MPI_LIBS)
+tests_util_fabric_point_to_point_SOURCES = tests/util/fabric/point_to_point.cpp
 endif
 
 if HAVE_CRITERION

@@ -16,8 +16,8 @@ nodist_util_fabric_libmodel_la_SOURCES = \
 pkglibexec_PROGRAMS += util/fabric/softhfi-fabric
 util_fabric_softhfi_fabric_LDADD = util/common/libcommand_line.la util/fabric/libmodel.la \
 	prov/libcore.la
-nodist_util_fabric_softhfi_fabric_SOURCES = util/fabric/cli/all.cpp util/fabric/predict/all.cpp \
-	util/fabric/report/all.cpp
+nodist_util_fabric_softhfi_fabric_SOURCES = util/fabric/calibrate/all.cpp util/fabric/cli/all.cpp \
+	util/fabric/predict/all.cpp util/fabric/report/all.cpp
 
 scenariodir = $(pkgdatadir)/scenarios
 dist_scenario_DATA = $(wildcard $(top_srcdir)/util/fabric/scenarios/*.toml)

@@ -18,6 +18,7 @@ struct Delegate {
 
 inline const std::initializer_list<Delegate> delegates{
     {"accel", "List the accelerators, or be one", "util/accel/softhfi-accel"},
+    {"calibrate", "Fit a host profile to tables of latency and bandwidth", fabric_program, true},
     {"cxl", "Check, measure or model the CXL emulation", "util/cxl/softhfi-cxl"},
     {"fabric", "Serve a modelled fabric, or give it a command", fabric_program, true},
     {"predict", "Predict how long an MPI job would take on a fabric", fabric_program, true, true},

@@ -5,6 +5,7 @@
 // The subcommands. Each throws what goes wrong.
 namespace softhfi::fabric {
 
+void calibrate_command(const Options &options);
 void fabric_command(const Options &options);
 int predict_command(const Options &options); // returns the exit status
 void run_command(const Options &options);

@@ -105,6 +105,21 @@ void describe_predict(CommandLine &line, Options &options) {
                    "See softhfi_predict(7).");
 }
 
+void describe_calibrate(CommandLine &line, Options &options) {
+    CLI::App &command =
+        line.subcommand("calibrate", "Fit a host profile to tables of latency and bandwidth");
+    OptionGroup group(command);
+    group.list("TABLE", "FILE", "The output of osu_latency, osu_bw, osu_mbw_mr or IMB-MPI1",
+               options.words);
+    add_file_options(command, "Where they were measured (default: through one switch, at 100 Gb/s)",
+                     options);
+    group.word("--host", "PROFILE", "The profile to start from (default: a Xeon with OPA100)",
+               options.calibrate.host);
+    group.word("-o,--output", "FILE", "Write the profile here (default: the standard output)",
+               options.calibrate.output);
+    command.footer("See softhfi_predict(7).");
+}
+
 bool runs_job(std::string_view subcommand) {
     return subcommand == "run" || subcommand == "predict";
 }
@@ -120,8 +135,8 @@ int dispatch(Words arguments) {
     if (const char *name = std::getenv(name_variable); name != nullptr && *name != '\0')
         options.name = name;
     CommandLine line("softhfi", "The fabric model");
-    for (const auto describe :
-         {describe_fabric, describe_report, describe_sim, describe_predict, describe_run})
+    for (const auto describe : {describe_fabric, describe_report, describe_sim, describe_predict,
+                                describe_calibrate, describe_run})
         describe(line, options);
     line.app().require_subcommand(1);
 
@@ -141,6 +156,8 @@ int dispatch(Words arguments) {
         return predict_command(options);
     if (chosen.get_name() == "fabric")
         fabric_command(options);
+    else if (chosen.get_name() == "calibrate")
+        calibrate_command(options);
     else if (chosen.get_name() == "report")
         report_command(options);
     else if (chosen.get_name() == "sim")

@@ -25,6 +25,11 @@ struct PredictOptions {
     std::string trace;
 };
 
+struct CalibrateOptions {
+    std::string host;
+    std::string output = "-";
+};
+
 // What the command line asks for. Each subcommand sets only some of it.
 struct Options {
     std::optional<std::string> fabric;
@@ -34,6 +39,7 @@ struct Options {
     std::string svg;
     Query query;
     PredictOptions predict;
+    CalibrateOptions calibrate;
     Words words; // the arguments that are not options
     bool name_given = false;
     bool any_given = false;

@@ -22,6 +22,7 @@ void for_each_setting(auto &profile, auto &&visit) {
     visit("sdma", "above", costs.sdma_above);
     visit("sdma", "call", costs.sdma_call);
     visit("sdma", "start", costs.sdma_start);
+    visit("sdma", "pin_rate", costs.pin_rate);
     visit("sdma", "tid_call", costs.tid_call);
     visit("pcie", "latency", profile.pcie_latency);
     visit("pcie", "payload_latency", profile.payload_latency);
@@ -38,7 +39,7 @@ void read_setting(Section &table, std::string_view key, Ticks &value) {
 }
 
 void read_setting(Section &table, std::string_view key, double &value) {
-    value = table.number(key, value, 1e-3, 1e6);
+    value = table.number(key, value, HostProfile::least_rate, HostProfile::most_rate);
 }
 
 void read_setting(Section &table, std::string_view key, uint64_t &value) {
@@ -46,11 +47,14 @@ void read_setting(Section &table, std::string_view key, uint64_t &value) {
 }
 
 std::string value_text(Ticks time) {
-    return fmt::format("\"{:.1f}ns\"", seconds(time) * 1e9);
+    const auto [unit, scale] = time >= 1ms   ? std::pair("ms", 1e3)
+                               : time >= 1us ? std::pair("us", 1e6)
+                                             : std::pair("ns", 1e9);
+    return fmt::format("\"{:.5g}{}\"", seconds(time) * scale, unit);
 }
 
 std::string value_text(double number) {
-    return fmt::format("{:.4f}", number);
+    return fmt::format("{:.5g}", number);
 }
 
 std::string value_text(uint64_t count) {
@@ -63,20 +67,21 @@ std::string value_text(uint64_t count) {
 HostProfile HostProfile::xeon() {
     return {.costs = {.cpu_speed = 1,
                       .poll = 50ns,
-                      .send = 290ns,
-                      .receive = 200ns,
-                      .control = 100ns,
+                      .send = 282ns,
+                      .receive = 91ns,
+                      .control = 95ns,
                       .progress_delay = 10ms,
-                      .pio_packet = 20ns,
-                      .pio_rate = 11.5,
-                      .copy_rate = 12,
+                      .pio_packet = 10ns,
+                      .pio_rate = 12.1,
+                      .copy_rate = 12.2,
                       .sdma_above = 16000,
-                      .sdma_call = 1400ns,
-                      .sdma_start = 2500ns,
-                      .tid_call = 4500ns,
-                      .local_rate = 5},
-            .pcie_latency = 550ns,
-            .payload_latency = 150ns,
+                      .sdma_call = 800ns,
+                      .sdma_start = 1650ns,
+                      .pin_rate = 28,
+                      .tid_call = 5260ns,
+                      .local_rate = 4.2},
+            .pcie_latency = 790ns,
+            .payload_latency = 88ns,
             .pcie_rate = 14,
             .local_latency = 100ns};
 }

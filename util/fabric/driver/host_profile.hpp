@@ -9,6 +9,12 @@ namespace softhfi::fabric {
 
 // What a modelled host adds to a message's time. Rates are in GB/s.
 struct HostProfile {
+    // The bounds of a file's settings.
+    static constexpr Ticks least_latency = 1ns;
+    static constexpr Ticks most_time = 10ms;
+    static constexpr double least_rate = 1e-3;
+    static constexpr double most_rate = 1e6;
+
     static HostProfile xeon();                        // with an OPA100 adapter: the default
     static HostProfile read(const std::string &path); // what it leaves out is the default's
     [[nodiscard]] std::string text() const;           // as read() takes it

@@ -104,6 +104,16 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return error;
 }
 
+// Open MPI's threads spin on a lock while another of them waits for the model. They would keep the
+// CPU from the driver, for which they are all waiting.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+EXPORTED int pthread_mutex_trylock(pthread_mutex_t *lock) {
+    const int error = NEXT(pthread_mutex_trylock)(lock);
+    if (error == EBUSY && self.depth > 0 && !is_provider(CALLER))
+        syscall(SYS_sched_yield);
+    return error;
+}
+
 static unsigned other_threads(void) {
     const unsigned most = atomic_exchange(&most_living, living);
     return most > 0 ? most - 1 : 0;

@@ -10,10 +10,11 @@
 #include <stdint.h>
 
 enum CallKind {
-    call_waits,  // if it polls, it waits for something
-    call_window, // the same, but it may wait on memory that it shares with the ranks of its host
-    call_file,   // the same, on any host
-    call_tests,  // it returns whether or not anything has come
+    call_waits,     // if it polls, it waits for something
+    call_window,    // the same, but it may wait on memory that it shares with the ranks of its host
+    call_file,      // the same, on any host
+    call_starts_io, // as call_file, and the I/O goes on after it
+    call_tests,     // it returns whether or not anything has come
 };
 
 struct MpiCall {
@@ -23,6 +24,7 @@ struct MpiCall {
     bool probes;   // for this source and tag
     int source;
     int tag;
+    bool repeats; // a test finds the program just as it was some tests ago
 };
 
 // What the clocks read as the program starts. All ranks get the same, in whole seconds, so that a
@@ -48,7 +50,9 @@ struct ClockKeeper {
     int64_t (*now_ns)(uint32_t site); // since the start
     int64_t (*published_ns)(void);    // as of the latest call by any thread
     bool (*sleep)(int64_t ns);        // false if the caller must really sleep, and then call pass()
-    void (*pass)(int64_t ns);
+    bool (*pass)(int64_t ns);
+    // The thread really waits, but no longer than until this time. A negative one ends that.
+    bool (*limit_wait)(int64_t ns);
     bool (*yield)(uint32_t site); // false if the caller should really yield
     void (*await_launcher)(void); // the MPI sleeps within a call
 

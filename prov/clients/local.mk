@@ -12,10 +12,12 @@ $(addprefix prov/,libsofthfi-mpi.la): override CFLAGS += -fno-sanitize=all
 # What gives an MPI program the virtual time of a modelled fabric.
 provider_LTLIBRARIES += prov/libsofthfi-clock.la
 prov_libsofthfi_clock_la_LDFLAGS = $(prov_libsofthfi_mpi_la_LDFLAGS)
+prov_libsofthfi_clock_la_CFLAGS = $(AM_CFLAGS) -fexceptions
 prov_libsofthfi_clock_la_LIBADD = -ldl
 prov_libsofthfi_clock_la_SOURCES = prov/clients/clock/calls.c prov/clients/clock/clocks.c \
 	prov/clients/clock/life.c prov/clients/clock/locality.c prov/clients/clock/sleeps.c \
-	prov/clients/clock/threads.c prov/clients/mpi/library.c
+	prov/clients/clock/repeats.c prov/clients/clock/threads.c \
+	prov/clients/clock/timeouts.c prov/clients/mpi/library.c
 $(addprefix prov/,libsofthfi-clock.la): override CFLAGS += -fno-sanitize=all
 
 # The PML has a directory of its own, since libfabric would take its name for a provider's.

@@ -197,7 +197,7 @@ struct Turn {
 };
 
 // Why a run may not repeat, or may be wrong.
-enum class Caveat : uint8_t { threads, launcher, spin, stalled, no_mpi };
+enum class Caveat : uint8_t { threads, launcher, spin, stalled, outside, file_io, replay, no_mpi };
 
 struct Bell {
     enum class Kind : uint32_t {

@@ -30,7 +30,7 @@ endif
 # The fabric model, and the programs that its tests run on it.
 bats_tests += tests/util/fabric/command.bats tests/util/fabric/scenarios.bats
 EXTRA_DIST += tests/util/fabric/chassis.txt tests/util/fabric/cluster.txt
-separate += $(addprefix tests/util/fabric/,bulk.cpp incast.cpp listen.cpp point_to_point.cpp)
+separate += $(addprefix tests/util/fabric/,bulk.cpp incast.cpp listen.cpp predicted_cxx.cpp point_to_point.cpp)
 
 check_PROGRAMS += tests/util/fabric/bulk
 tests_util_fabric_bulk_LDADD = $(FABRIC_LIBS)

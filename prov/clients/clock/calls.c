@@ -45,18 +45,24 @@ static Function *onward(void *_Atomic *cache, const char *name) {
     return (Function *)find_in_mpi(cache, name);
 }
 
+// This runs even if an error handler of the program's throws an exception through us.
+static void end_call(const bool *timed) {
+    if (*timed)
+        keeper->leave();
+    --self.depth;
+}
+
 static int call(struct Wrapped *wrapped, bool profiled, const Handle *word, const void *caller) {
     Function *function = onward(&wrapped->onward[profiled], wrapped->name + !profiled);
     if (function == NULL)
         return error_unknown;
-    const bool timed = self.depth++ == 0 && era == era_program && !self.of_library;
-    const struct MpiCall made = {wrapped->name + 1,
-                                 wrapped->kind,
-                                 timed ? hash(wrapped->name) ^ site_of(caller) : 0,
-                                 wrapped->probes,
-                                 (int)(intptr_t)word[0],
-                                 (int)(intptr_t)word[1]};
+    struct MpiCall made = {wrapped->name + 1, wrapped->kind, .probes = wrapped->probes,
+                           .source = (int)(intptr_t)word[0], .tag = (int)(intptr_t)word[1]};
+    const bool timed __attribute__((cleanup(end_call))) =
+        self.depth++ == 0 && era == era_program && !self.of_library;
     if (timed) {
+        made.site = hash(wrapped->name) ^ site_of(caller);
+        made.repeats = program_repeats(wrapped->kind == call_tests);
         if (!self.calls_mpi)
             keeper->adopt(elapsed_ns(caller));
         self.calls_mpi = true;
@@ -69,9 +75,7 @@ static int call(struct Wrapped *wrapped, bool profiled, const Handle *word, cons
     }
     const int result = function(word[0], word[1], word[2], word[3], word[4], word[5], word[6],
                                 word[7], word[8], word[9], word[10], word[11], word[12]);
-    if (timed)
-        keeper->leave();
-    if (--self.depth == 0 && wrapped->finalises)
+    if (self.depth == 1 && wrapped->finalises)
         end_clocks();
     return result;
 }
@@ -155,6 +159,11 @@ X(File_write_ordered) X(File_write_all_begin) X(File_write_at_all_begin) X(File_
 X(File_open) X(File_close) X(File_sync) X(File_set_view) X(File_set_size) X(File_set_atomicity)
 X(File_preallocate) X(File_seek_shared) X(File_read_all_end) X(File_write_all_end)
 X(File_read_at_all_end) X(File_write_at_all_end) X(File_read_ordered_end) X(File_write_ordered_end)
+#undef X
+    
+#define X(name) WRAP_COUNTED(name, call_starts_io)
+X(File_iread) X(File_iread_at) X(File_iread_all) X(File_iread_at_all) X(File_iread_shared)
+X(File_iwrite) X(File_iwrite_at) X(File_iwrite_all) X(File_iwrite_at_all) X(File_iwrite_shared)
 #undef X
     // clang-format on
 

@@ -21,11 +21,14 @@ enum Era {
 };
 
 struct Thread {
-    _Atomic int depth;   // of its calls of MPI within each other
-    bool of_library;     // the MPI has started it
-    bool calls_mpi;      // so the provider keeps its time
-    int64_t floor_ns;    // otherwise, the time that it last saw
-    int64_t cpu_mark_ns; // and its CPU time then
+    _Atomic int depth;       // of its calls of MPI within each other
+    bool of_library;         // the MPI has started it
+    bool calls_mpi;          // so the provider keeps its time
+    int64_t floor_ns;        // otherwise, the time that it last saw
+    int64_t cpu_mark_ns;     // and its CPU time then
+    uint64_t tests_in_a_row; // these three are for repeats.c
+    uint64_t state;
+    bool repeats;
     pid_t id;
     struct Thread *next; // among the program's
 };
@@ -38,6 +41,8 @@ enum { ns_a_second = 1000000000 };
 
 // The next definition of a function of the C library.
 void *find_next(void *_Atomic *cache, const char *name);
+// The same for a library that may have been loaded privately.
+void *find_in_library(void *_Atomic *cache, const char *library, const char *name);
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
         static void *_Atomic next_##name;                                                          \
@@ -52,12 +57,25 @@ void *find_next(void *_Atomic *cache, const char *name);
         (__typeof__(name) *)find_in_mpi(&onward_##name, #name);                                    \
     })
 
+// Calls the provider outside a call of MPI. A signal handler that interrupts it gets the wall's
+// time, since the provider's lock may be held.
+#define KEEPER(call)                                                                               \
+    ({                                                                                             \
+        ++self.depth;                                                                              \
+        const __auto_type kept = keeper->call;                                                     \
+        --self.depth;                                                                              \
+        kept;                                                                                      \
+    })
+
 // ASLR leaves an address's place in its page alone.
 #define CALLER __builtin_return_address(0)
 static inline uint32_t site_of(const void *caller) {
     return (uintptr_t)caller & 0xFFF;
 }
 
+static inline bool is_valid(const struct timespec *time) {
+    return time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < ns_a_second;
+}
 static inline int64_t ns_of(const struct timespec *time) {
     const time_t longest = INT64_MAX / 2 / ns_a_second;
     return (time->tv_sec < longest ? time->tv_sec : longest) * ns_a_second + time->tv_nsec;
@@ -80,6 +98,9 @@ void pass_until(int64_t elapsed, const void *caller); // the thread has really w
 // threads.c
 extern const struct ClockUser clock_user;
 extern bool allows_any_thread; // the MPI is at MPI_THREAD_MULTIPLE
+
+// repeats.c
+bool program_repeats(bool tests); // call it for each call of MPI
 
 // life.c
 extern _Atomic bool initialising;

@@ -30,6 +30,12 @@ void *find_next(void *_Atomic *cache, const char *name) {
     return *cache;
 }
 
+void *find_in_library(void *_Atomic *cache, const char *library, const char *name) {
+    if (find_next(cache, name) == NULL)
+        *cache = dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), name);
+    return *cache;
+}
+
 static int note_if_provider(struct dl_phdr_info *object, size_t size, void *address) {
     (void)size;
     for (int i = 0; i < object->dlpi_phnum; ++i) {
@@ -99,7 +105,7 @@ int64_t elapsed_ns(const void *caller) {
     if (era == era_after) {
         elapsed = real_ns(CLOCK_MONOTONIC) - wall_less_elapsed_ns;
     } else if (self.calls_mpi) {
-        elapsed = keeper->now_ns(site_of(caller));
+        elapsed = KEEPER(now_ns(site_of(caller)));
     } else {
         const int64_t cpu = real_ns(CLOCK_THREAD_CPUTIME_ID);
         self.floor_ns += reading_ns + (int64_t)(cpu_scale * (double)(cpu - self.cpu_mark_ns));
@@ -114,7 +120,7 @@ void pass_until(int64_t elapsed, const void *caller) {
     if (rest <= 0)
         return;
     if (era == era_program && self.calls_mpi)
-        keeper->pass(rest);
+        KEEPER(pass(rest));
     self.floor_ns = elapsed;
 }
 

@@ -6,7 +6,6 @@
 
 #include "prov/clients/clock/clock.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,8 +35,7 @@ static void keep_host(char *list, long host, long ranks_per_host) {
 EXPORTED int PMIx_Get(const void *process, const char *key, const void *options, size_t count,
                       struct Value **value) {
     static void *_Atomic next;
-    if (find_next(&next, "PMIx_Get") == NULL) // a component has loaded it privately
-        next = dlsym(dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD), "PMIx_Get");
+    find_in_library(&next, "libpmix.so.2", "PMIx_Get");
     const int error = ((__typeof__(PMIx_Get) *)next)(process, key, options, count, value);
     if (error != 0 || !initialising || key == NULL || strcmp(key, "pmix.lpeers") != 0 ||
         *value == NULL || (*value)->type != pmix_string || (*value)->text == NULL)

@@ -22,9 +22,19 @@ static _Atomic unsigned unborn; // made, but not yet in the list
 static pthread_key_t ending;
 static pthread_once_t preparation = PTHREAD_ONCE_INIT;
 
+// When the latest threads ended, for whoever joins them.
+enum { kept_endings = 1024 };
+static struct Ending {
+    pthread_t thread;
+    int64_t time_ns;
+} endings[kept_endings];
+static size_t ending_count;
+
 static void unlist(void *unused) {
     (void)unused;
+    const int64_t time_ns = has_virtual_time(NULL) ? elapsed_ns(NULL) : 0;
     pthread_mutex_lock(&mutex);
+    endings[ending_count++ % kept_endings] = (struct Ending){pthread_self(), time_ns};
     for (struct Thread **link = &threads; *link != NULL; link = &(*link)->next) {
         if (*link == &self) {
             *link = self.next;
@@ -102,6 +112,22 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
         free(start);
     }
     return error;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+EXPORTED int pthread_join(pthread_t thread, void **result) {
+    const int error = NEXT(pthread_join)(thread, result);
+    if (error != 0 || !has_virtual_time(CALLER))
+        return error;
+    // A thread's name is used again, so an older ending may have it too.
+    int64_t latest_ns = 0;
+    pthread_mutex_lock(&mutex);
+    for (size_t i = 0; i < kept_endings && i < ending_count; ++i)
+        if (pthread_equal(endings[i].thread, thread) && endings[i].time_ns > latest_ns)
+            latest_ns = endings[i].time_ns;
+    pthread_mutex_unlock(&mutex);
+    pass_until(latest_ns, CALLER);
+    return 0;
 }
 
 // Open MPI's threads spin on a lock while another of them waits for the model. They would keep the

@@ -24,7 +24,7 @@ size_t FabricWire::send(const Path &path, Frames frames) noexcept {
         const bool whole = header.payload_size() <= packet::max_payload_bytes;
         const auto [cpu, delay] =
             whole ? charges_.next(link_.welcome().costs, header, local) : SendCharges::Charge{};
-        keeper_.charge_packet(cpu);
+        keeper_.charge_packet(cpu, header.opcode());
         Record record = Record::of(Record::Kind::packet, keeper_.stamp(), number_, path.to);
         record.value = static_cast<uint32_t>(std::chrono::floor<Time>(delay).count());
         link_.post(record, frame);
@@ -36,7 +36,7 @@ void FabricWire::hand_over(const DriverLink::Arrival &arrival, Listener &listene
     const Address from = arrival.record.address();
     packet::Header header{};
     if (Bytes bytes = arrival.packet; !take(bytes, header)) {
-        keeper_.charge_packet({});
+        keeper_.charge_packet({}, packet::Opcode::disconnect);
         neighbours_.erase(from);
         return listener.gone(from);
     }
@@ -46,7 +46,8 @@ void FabricWire::hand_over(const DriverLink::Arrival &arrival, Listener &listene
     } catch (const std::bad_alloc &) {
         return; // it is lost
     }
-    keeper_.charge_packet(receive_charge(link_.welcome().costs, header, arrival.record.local));
+    keeper_.charge_packet(receive_charge(link_.welcome().costs, header, arrival.record.local),
+                          header.opcode());
     listener.datagram(from, arrival.packet);
 }
 

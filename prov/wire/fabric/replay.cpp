@@ -9,11 +9,29 @@ void Replay::cut() {
     searched_.clear();
 }
 
+// The median tells work from polling, in which an interrupt makes a long gap now and then.
+Time Replay::unvisited_work() {
+    constexpr Time least_work = std::chrono::nanoseconds(500);
+    Time sum{};
+    ptrdiff_t majority = 0;
+    for (size_t at = 0; at + 1 < stretch_.size(); ++at) {
+        const auto searched = searched_.find(stretch_[at].site);
+        if (searched != searched_.end() && at < searched->second)
+            continue;
+        const Time gap(stretch_[at].ns);
+        sum += gap;
+        majority += gap >= least_work ? 1 : -1;
+    }
+    const bool work = sum > Time{} && majority >= 0;
+    carried_ |= work;
+    return work ? sum : Time{};
+}
+
 std::optional<Time> Replay::next(uint32_t site, bool closes) {
     if (closes) {
         if (stretch_.empty() || stretch_.back().site != site || stretch_.back().closes == 0)
             return std::nullopt;
-        const Time before(stretch_.back().ns);
+        const Time before = Time(stretch_.back().ns) + unvisited_work();
         cut();
         return before;
     }

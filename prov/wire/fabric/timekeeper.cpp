@@ -25,7 +25,7 @@ constexpr Ticks longest_blindness = 50us; // of a caller that polls
 constexpr int blindness_share = 32;
 
 // A loop that has polled in vain this often, and done nothing else, is taken to go on for ever.
-constexpr uint64_t hopeless_polls = 12'000'000;
+constexpr uint64_t hopeless_polls = 3'000'000;
 constexpr uint64_t polls_worth_a_nap = 200;
 
 // Shorter stretches within MPI are its work on messages, which the host's costs include.
@@ -197,7 +197,9 @@ void Timekeeper::spend(Ticks cost) noexcept {
     spent_.software += cost;
 }
 
-void Timekeeper::charge_packet(Ticks cost) noexcept {
+void Timekeeper::charge_packet(Ticks cost, packet::Opcode opcode) noexcept {
+    if (opcode != packet::Opcode::ack && opcode != packet::Opcode::error_check)
+        vain_polls_ = 0;
     spend(cost);
     talked_ = productive_ = true;
     end_streak();
@@ -266,7 +268,7 @@ void Timekeeper::after_empty_poll(Strand &strand) noexcept {
 // Sleeping might keep other threads out for good, since an MPI may hold a lock while it polls. The
 // naps are short, so that the clock does not run away from a thread that is about to send.
 void Timekeeper::nap() noexcept {
-    streak_.tight_polls += polls_worth_a_nap;
+    vain_polls_ += polls_worth_a_nap;
     wait_until(now_ + std::clamp<Ticks>((now_ - streak_.began) / 8, 1us, 16us));
     streak_.before_sleep = polls_before_sleep;
 }
@@ -279,7 +281,9 @@ void Timekeeper::poll_once() noexcept {
 
 // Learns what has arrived by that time, or by the first arrival before it, and acts on it.
 void Timekeeper::wait_until(Ticks time) noexcept {
-    const bool hopeless = streak_.tight_polls >= hopeless_polls;
+    const MpiCall *call = strand_->call;
+    const bool hopeless = vain_polls_ >= hopeless_polls && call != nullptr &&
+                          (call->kind != call_tests || call->repeats);
     const bool settled = hopeless && wait_for_event(Stance::timed).until == never;
     wait({.from = now_, .until = time, .stance = settled ? Stance::spinning : Stance::timed});
     make_progress();
@@ -303,7 +307,7 @@ void Timekeeper::sleep(const Strand &strand) noexcept {
         request.stance = Stance::finished;
     else if (phase_ != Phase::program || strand.awaits_launcher)
         request.stance = Stance::launcher;
-    else if (strand.call->kind == call_file ||
+    else if (strand.call->kind == call_file || strand.call->kind == call_starts_io ||
              (strand.call->kind == call_window && link_->welcome().shares_host))
         request.glance = now_ + std::max<Ticks>(200ns, waited / 16);
     else
@@ -320,9 +324,8 @@ void Timekeeper::sleep(const Strand &strand) noexcept {
 
 Ticks Timekeeper::progress_due() const noexcept {
     const bool automatic = user_ == nullptr && std::ranges::any_of(gates_, &Gate::auto_progress);
-    const Ticks delay = !sleepers_.empty() || phase_ != Phase::program ? Ticks{}
-                        : automatic                                    ? automatic_progress_delay
-                                    : link_->welcome().costs.progress_delay;
+    const Ticks delay =
+        automatic ? automatic_progress_delay : link_->welcome().costs.progress_delay;
     return std::max(now_, left_at_ + delay);
 }
 

@@ -55,7 +55,7 @@ public:
     [[nodiscard]] Time now() const noexcept override;
     [[nodiscard]] Ticks stamp() const noexcept { return now_; }
     [[nodiscard]] Ticks looked_at() const noexcept { return looked_at_; }
-    void charge_packet(Ticks cost) noexcept;
+    void charge_packet(Ticks cost, packet::Opcode opcode) noexcept;
     void polled(bool productive) noexcept override;
 
     // These are for one that holds none.
@@ -80,9 +80,12 @@ private:
     // The polls that have found nothing, since anything last happened.
     struct Streak {
         Ticks began{};
-        uint64_t tight_polls = 0; // with next to nothing done between them
         int before_sleep = 0;
         bool slept = false;
+    };
+    struct TeamMark {
+        Ticks time;
+        Time others_cpu;
     };
     class Lock;
 
@@ -118,6 +121,9 @@ private:
     bool attach_to_mpi();
     Time charge_site(Strand &strand, uint32_t site, const MpiCall *call) noexcept;
     void charge_entry(Strand &strand, packet::ComputeEntry entry) noexcept;
+    void count_test(Time gap) noexcept;
+    void keep_up_with_team(Strand &strand) noexcept;
+    void fail_run(const std::string &text) noexcept;
     void adopt(Time elapsed) noexcept;
     void enter_mpi(const MpiCall &call) noexcept;
     void leave_mpi() noexcept;
@@ -125,6 +131,7 @@ private:
     bool finish_program() noexcept;
     int64_t read_clock(uint32_t site) noexcept;
     bool let_pass(Time length, bool slept) noexcept;
+    bool limit_wait(Time elapsed) noexcept;
     bool yield(uint32_t site) noexcept;
     bool send_synchronises() noexcept;
 
@@ -152,9 +159,11 @@ private:
     mutable std::optional<Time> ended_at_; // by the wall
     packet::Spent spent_;
     Streak streak_;
-    bool polled_ = false;     // in this call
-    bool productive_ = false; // in this call
-    bool talked_ = false;     // it has sent or received
+    uint64_t vain_polls_ = 0; // with nothing done between them, whatever keepalives have passed
+    std::optional<TeamMark> team_mark_; // in a loop of tests
+    bool polled_ = false;               // in this call
+    bool productive_ = false;           // in this call
+    bool talked_ = false;               // it has sent or received
 
     std::map<clockid_t, Strand> strands_;
     Strand *strand_ = nullptr; // the latest
@@ -167,6 +176,8 @@ private:
     Phase phase_ = Phase::program;
     Ticks started_at_{};
     uint64_t clock_reads_ = 0; // since the last call
+    uint64_t tests_in_a_row_ = 0;
+    Ticks wait_limit_ = never; // of the program's wait outside the provider
     Replay replay_;
     Rng variations_{0};
     unsigned caveats_ = 0;

@@ -11,6 +11,7 @@ using packet::Record;
 
 constexpr Ticks clock_read_cost = 25ns; // so that a loop which waits for the clock ends
 constexpr uint64_t clock_reads_between_looks = 1024;
+constexpr uint64_t tests_between_team_checks = 256;
 constexpr Time longest_tight_gap = 300ns;
 constexpr Ticks longest_unseen = 10us; // a call that need not wait still looks this often
 
@@ -48,7 +49,8 @@ bool Timekeeper::attach_to_mpi() {
         .now_ns = [](uint32_t site) { return of_process().read_clock(site); },
         .published_ns = [] { return of_process().published_ns_.load(); },
         .sleep = [](int64_t ns) { return of_process().let_pass(Time(ns), false); },
-        .pass = [](int64_t ns) { of_process().let_pass(Time(ns), true); },
+        .pass = [](int64_t ns) { return of_process().let_pass(Time(ns), true); },
+        .limit_wait = [](int64_t ns) { return of_process().limit_wait(Time(ns)); },
         .yield = [](uint32_t site) { return of_process().yield(site); },
         .await_launcher =
             [] {
@@ -68,19 +70,30 @@ bool Timekeeper::attach_to_mpi() {
     return user_ != nullptr;
 }
 
+void Timekeeper::fail_run(const std::string &text) noexcept {
+    link_->post(Record::of(Record::Kind::failure, now_), {{std::as_bytes(std::span(text))}});
+    link_->flush();
+}
+
 // `entry` has what was measured, and has been charged, if anything is measured.
 void Timekeeper::charge_entry(Strand &strand, packet::ComputeEntry entry) noexcept try {
     const packet::Welcome &welcome = link_->welcome();
-    if (welcome.recording && !threaded_)
+    const bool replaying = welcome.compute == packet::Compute::replayed;
+    const auto rank = [&] { return "rank " + std::to_string(welcome.rank); };
+    if (threaded_ && (welcome.recording || replaying))
+        return fail_run(rank() + " calls MPI from several threads, so its computing can be neither "
+                                 "recorded nor replayed");
+    if (welcome.recording)
         link_->post(Record::of(Record::Kind::compute, now_), {{bytes_of(entry)}});
-    if (welcome.compute != packet::Compute::replayed || threaded_)
+    if (!replaying)
         return;
-    if (const std::optional<Time> recorded = replay_.next(entry.site, entry.closes != 0))
-        return compute(strand, *recorded);
-    const std::string text = "rank " + std::to_string(welcome.rank) + " has called " +
-                             strand.call->name + " where the recording has something else";
-    link_->post(Record::of(Record::Kind::failure, now_), {{std::as_bytes(std::span(text))}});
-    link_->flush();
+    const std::optional<Time> recorded = replay_.next(entry.site, entry.closes != 0);
+    if (!recorded)
+        return fail_run(rank() + " has called " + strand.call->name +
+                        " where the recording has something else");
+    compute(strand, *recorded);
+    if (replay_.has_carried_work())
+        note(packet::Caveat::replay);
 } catch (const std::bad_alloc &) {
     link_->end();
 }
@@ -92,6 +105,39 @@ Time Timekeeper::charge_site(Strand &strand, uint32_t site, const MpiCall *call)
     const bool closes = call != nullptr && call->kind != call_tests;
     charge_entry(strand, {site, closes ? 1U : 0U, std::exchange(strand.unrecorded, {}).count()});
     return length;
+}
+
+// `gap` is how long the program has taken since its last call.
+void Timekeeper::count_test(Time gap) noexcept {
+    // An interrupt makes a long gap now and then, which must not hide a tight loop.
+    constexpr uint64_t worth_of_a_long_gap = 20;
+    if (clock_reads_ > 0)
+        vain_polls_ = 0;
+    else if (gap < longest_tight_gap)
+        ++vain_polls_;
+    else
+        vain_polls_ -= std::min(vain_polls_, worth_of_a_long_gap);
+}
+
+// A thread may poll until the others have done their work. Its polls take far longer here than they
+// would there, so its clock would fall behind theirs.
+void Timekeeper::keep_up_with_team(Strand &strand) noexcept {
+    constexpr Time least_noted = 1ms;
+    const unsigned helpers = threaded_ ? 0 : user_->other_threads();
+    if (helpers == 0)
+        return;
+    const Time others = read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID).value_or(Time{}) -
+                        read_cpu_clock(strand_id_).value_or(Time{});
+    team_mark_ = team_mark_.value_or(TeamMark{strand.time, others});
+    const Time worked = (others - team_mark_->others_cpu) / helpers;
+    if (worked > least_noted)
+        note(packet::Caveat::threads);
+    const Time lag = std::chrono::floor<Time>(worked - (strand.time - team_mark_->time) *
+                                                           link_->welcome().costs.cpu_speed);
+    if (measures() && lag > Time{}) {
+        compute(strand, lag);
+        strand.unrecorded += lag;
+    }
 }
 
 void Timekeeper::adopt(Time elapsed) noexcept {
@@ -111,22 +157,22 @@ void Timekeeper::enter_mpi(const MpiCall &call) noexcept {
     const Exploration exploration(link_->welcome().exploration);
     if (call.kind != call_tests && variations_.chance(exploration.stalled))
         strand.time += draw_stall(variations_);
+    if (call.kind == call_tests && ++tests_in_a_row_ % tests_between_team_checks == 0)
+        keep_up_with_team(strand);
     catch_up(strand.time);
-    const bool read_the_clock = std::exchange(clock_reads_, 0) > 0;
     if (call.kind == call_tests) {
-        // An interrupt makes a long gap now and then, which must not hide a tight loop.
-        constexpr uint64_t worth_of_a_long_gap = 100;
-        streak_.tight_polls =
-            read_the_clock ? 0
-            : gap < longest_tight_gap
-                ? streak_.tight_polls + 1
-                : std::max(streak_.tight_polls, worth_of_a_long_gap) - worth_of_a_long_gap;
+        count_test(gap);
         poll_once();
     } else {
+        vain_polls_ = tests_in_a_row_ = 0;
+        team_mark_.reset();
         end_streak();
         if (now_ - looked_at_ > longest_unseen)
             wait_until(now_);
     }
+    if (call.kind == call_starts_io)
+        note(packet::Caveat::file_io);
+    clock_reads_ = 0;
     strand.time = left_at_ = now_;
     lap_without_charge(strand);
 }
@@ -178,6 +224,7 @@ bool Timekeeper::finish_program() noexcept {
     if (live() && phase_ == Phase::program) {
         link_->post(Record::of(Record::Kind::end, now_), {{bytes_of(spent_)}});
         link_->flush();
+        published_ns_ = std::chrono::floor<Time>(now_ - started_at_).count();
         phase_ = link_->welcome().predicting ? Phase::finishing : Phase::ended;
     }
     return !live() || phase_ == Phase::ended;
@@ -212,6 +259,11 @@ bool Timekeeper::let_pass(Time length, bool slept) noexcept {
     // Other threads could not call while this one waited for the model.
     if (!live() || (threaded_ && !slept) || length > longest)
         return false;
+    // It may be sleeping until another thread is done, which takes real time.
+    if (!slept && user_->others_may_call(false)) {
+        note(packet::Caveat::threads);
+        return false;
+    }
     Strand &strand = own_strand();
     lap(strand);
     strand.time += length;
@@ -221,6 +273,14 @@ bool Timekeeper::let_pass(Time length, bool slept) noexcept {
     strand.time = std::max(strand.time, now_);
     published_ns_ = std::chrono::floor<Time>(strand.time - started_at_).count();
     lap_without_charge(strand);
+    return true;
+}
+
+bool Timekeeper::limit_wait(Time elapsed) noexcept {
+    constexpr Time no_limit = 24h * 300;
+    const Lock held(*this);
+    wait_limit_ =
+        elapsed < Time{} || elapsed > no_limit || threaded_ ? never : started_at_ + elapsed;
     return true;
 }
 

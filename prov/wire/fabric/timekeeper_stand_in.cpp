@@ -83,17 +83,19 @@ void Timekeeper::stay_away() noexcept {
     talked_ = true;
     if (!sleepers_.empty())
         make_progress();
-    for (bool back = false; !back && !any_woken();) {
+    // It answers at once. Its timers and its peers' would otherwise run the model on for no reason.
+    for (bool back = false; !back && !any_woken() && now_ < wait_limit_;) {
         packet::Wait request = wait_for_event(Stance::away);
-        request.from = progress_due();
-        request.until = std::max(request.until, request.from);
-        request.keepalive = std::max(request.keepalive, request.from);
+        request.glance = wait_limit_;
         request.declared = !sleepers_.empty();
         back = wait(request) == packet::Resume::interrupted;
         if (!back || !live())
             make_progress();
     }
     spent_ = before;
+    constexpr Ticks longest_unnoted = std::chrono::microseconds(250); // the ACKs that were due
+    if (now_ - left > longest_unnoted && now_ < wait_limit_ && phase_ == Phase::program)
+        note(packet::Caveat::outside);
     // In a prediction the model has waited while the program computed its way back to us.
     if (link_->welcome().predicting)
         strand_->time = std::max(strand_->time, left) + (now_ - left);

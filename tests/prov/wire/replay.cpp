@@ -33,6 +33,16 @@ Test(replay, fewer_polls_leave_the_rest_out) {
     cr_expect(replay.next(wait_site, true) == Time(60));
 }
 
+Test(replay, work_between_polls_that_are_not_made_is_still_done) {
+    constexpr std::array<packet::ComputeEntry, 4> overlapped{
+        {{test_site, 0, 5000}, {test_site, 0, 6000}, {test_site, 0, 7000}, {wait_site, 1, 40}}};
+    Replay replay(overlapped);
+    cr_expect(replay.next(test_site, false) == Time(5000));
+    cr_expect(!replay.has_carried_work());
+    cr_expect(replay.next(wait_site, true) == Time(13040));
+    cr_expect(replay.has_carried_work());
+}
+
 Test(replay, another_call_or_one_too_many_has_no_time) {
     Replay replay(recorded);
     cr_expect(!replay.next(wait_site, true));

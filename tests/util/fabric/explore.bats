@@ -36,6 +36,11 @@ setup() {
     has "$output" "Deadlock after${found#*Deadlock after}"
 }
 
+@test "a command that starts no rank is not blamed on a seed" {
+    run -125 softhfi predict --explore 3 -- false
+    has "$output" 'before any rank had started'
+}
+
 @test "Open MPI 5 and MPICH are explored too" {
     local mpi
     for mpi in ompi5 mpich; do

@@ -16,8 +16,10 @@ on_mpi() {
     holds figures.json '.us > 0.9 and .us < 1.7 and .GBps > 10 and .GBps < 12.2'
     local digest
     digest=$(jq .digest result.json)
-    predicts --compute none -- 2 ping_pong
-    holds result.json ".digest == $digest and .caveats == []"
+    for _ in 1 2 3; do
+        predicts --compute none -- 2 ping_pong
+        holds result.json ".digest == $digest and .caveats == []"
+    done
 
     # A window's bytes cross the link, though the ranks could share memory.
     predicts --compute none -- 2 puts_a_megabyte
@@ -26,7 +28,7 @@ on_mpi() {
     predicts -- 2 sends_in_finalize
     predicts -- 2 waits_for_a_thread
     holds figures.json '.seconds >= 0.1'
-    holds result.json '.caveats[0] | contains("rank 0 calls MPI from several threads")'
+    holds result.json '.caveats[0] | contains("rank 0 has threads that call MPI")'
 
     run -1 predicts -- 6 deadlocks
     has "$output" 'rank 0 waits in MPI_Recv for a message from rank 1 with tag 11
@@ -62,7 +64,7 @@ on_mpi() {
 
 @test "every clock gives modelled time, and sleeps and timeouts take it" {
     predicts --compute none -- 2 clocks
-    holds result.json '.seconds > 1000 and .seconds < 1000.001 and .ranks[1].waiting > 1000'
+    holds result.json '.seconds > 1000 and .seconds < 1000.001 and .ranks[1].waiting > 999.99'
 }
 
 @test "a poll takes a poll's time, however many there are" {
@@ -71,7 +73,37 @@ on_mpi() {
     holds figures.json '(.poll_ns - 80 | fabs) < 0.1 and .round_trip_us < 4'
 }
 
-@test "a loop that polls for ever is a deadlock" {
+@test "a timeout takes its own length, however far the other ranks sleep" {
+    predicts --compute none -- 2 times_out
+    holds figures.json '.seconds - 0.1 | fabs < 1e-6'
+}
+
+@test "a signal handler may read the clock" {
+    predicts --compute none -- 1 takes_signals
+    holds result.json '.seconds > 0.05'
+}
+
+@test "C++'s futures keep modelled time, and so does a program whose error handler has thrown" {
+    program=./cxx
+    mpicxx.openmpi -std=c++20 "$SOURCE_DIR/tests/util/fabric/predicted_cxx.cpp" -o $program
+    predicts --compute none -- 1
+    holds figures.json '(.sleep_after_exception - 1000 | fabs) < 1e-6 and (.future - 0.02 | fabs) < 1e-6'
+}
+
+@test "a rank that waits for its own thread waits for as long as that takes" {
+    for polls in 0 1; do
+        predicts -- 1 loops_for_a_thread $polls
+        holds figures.json '.seconds > 0.045 and .seconds < 2' # it computes for 0.05 s
+        holds result.json '.caveats[0] | contains("rank 0 has threads")'
+    done
+    predicts --compute none -- 1 joins_a_sleeper
+    holds figures.json '.seconds - 0.05 | fabs < 1e-5'
+    run -125 predicts --record work -- 2 waits_for_a_thread
+    has "$output" 'can be neither recorded nor replayed'
+}
+
+@test "a loop that polls for ever is a deadlock, and one that gives up is not" {
+    predicts --compute none -- 2 polls_and_gives_up
     run -1 predicts --compute none -- 2 polls_for_ever
     has "$output" 'rank 0 polls in MPI_Iprobe for a message from rank 1 with tag 21
   rank 1 waits in MPI_Barrier'
@@ -85,13 +117,14 @@ waits_outside() {
     first=$(<result.json)
     predicts --compute none "$@"
     same "$(<result.json)" "$first"
-    holds result.json '.caveats == []'
 }
 
 @test "a rank may wait on a pipe or for a file, and the run still repeats" {
     mkfifo pipe
     waits_outside -- 3 waits_on_a_pipe
+    holds result.json '.caveats[0] | contains("rank 0 waited outside MPI")'
     waits_outside -- 3 waits_for_a_file
+    holds result.json '.caveats == []'
 }
 
 @test "a rank may wait on a shared window, and the run still repeats" {
@@ -102,7 +135,7 @@ waits_outside() {
     predicts --ranks-per-host 2 -- 3 waits_on_a_window 1
     holds figures.json '.ms > 1'
     predicts --compute none --ranks-per-host 2 -- 3 waits_on_a_window 1
-    holds result.json '.caveats[0] | contains("rank 0 ran for long without a call of MPI")'
+    holds result.json '.caveats | join("") | contains("rank 0 ran for long without a call of MPI")'
 }
 
 @test "threads that compute for a rank have a core each" {

@@ -10,6 +10,7 @@
 #include <mpi.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -287,6 +288,40 @@ static void team_computes(void) {
     show("seconds", MPI_Wtime());
 }
 
+static _Atomic bool worked;
+
+static void *work_and_say_so(void *unused) {
+    work(unused);
+    worked = true;
+    return unused;
+}
+
+// It waits for its thread in a loop that sleeps, or with NUMBER, polls.
+static void loops_for_a_thread(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, work_and_say_so, NULL);
+    while (!worked) {
+        if (number == 0)
+            usleep(1000);
+        else
+            MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    }
+    show("seconds", MPI_Wtime());
+    pthread_join(thread, NULL);
+}
+
+static void *doze(void *unused) {
+    usleep(50000);
+    return unused;
+}
+
+static void joins_a_sleeper(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, doze, NULL);
+    pthread_join(thread, NULL);
+    show("seconds", MPI_Wtime());
+}
+
 static void puts_a_megabyte(void) {
     enum { bytes = 1000000 };
     char *memory = NULL;
@@ -368,6 +403,37 @@ static void polls_for_ever(void) {
     MPI_Barrier(WORLD);
 }
 
+// It polls for longer than a deadlock would, but it counts.
+static void polls_and_gives_up(void) {
+    int found = 0;
+    for (int i = 0; rank == 0 && i < 4000000; ++i)
+        MPI_Iprobe(1, 21, WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
+static void times_out(void) {
+    MPI_Barrier(WORLD);
+    const double start = MPI_Wtime();
+    if (rank == 0)
+        poll(NULL, 0, 100);
+    else
+        sleep(10);
+    show("seconds", MPI_Wtime() - start);
+}
+
+static void read_the_clock(int signal) {
+    (void)signal;
+    time(NULL);
+}
+
+static void takes_signals(void) {
+    signal(SIGALRM, read_the_clock);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    while (MPI_Wtime() < 0.05) {
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
 static void crashes(void) {
     MPI_Barrier(WORLD);
     if (rank == 1)
@@ -394,6 +460,11 @@ static const struct {
                 PROGRAM(sends_in_finalize),
                 PROGRAM(deadlocks),
                 PROGRAM(polls_for_ever),
+                PROGRAM(polls_and_gives_up),
+                PROGRAM(times_out),
+                PROGRAM(takes_signals),
+                PROGRAM(loops_for_a_thread),
+                PROGRAM(joins_a_sleeper),
                 PROGRAM(crashes)};
 
 int main(int argc, char **argv) {

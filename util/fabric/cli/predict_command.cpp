@@ -221,6 +221,8 @@ int explore(const Options &options, Predictor &predictor) {
             count == 1 ? predictor.run(seed) : predictor.run(seed, rewound ? -1 : nothing, output);
         if (run.wait_status != 0) {
             std::cerr << std::ifstream(fmt::format("/proc/self/fd/{}", output)).rdbuf();
+            if (run.result["ranks"].empty())
+                fail("the command failed before any rank had started");
             say(fmt::format("{}Seed {} has found this. To replay it:\n  {}\n",
                             result_text(run.result), seed, replay_command(options, seed)));
             return EXIT_FAILURE;

@@ -10,6 +10,10 @@ namespace {
 
 constexpr Ticks end_of_time = 24h * 300; // well before the ticks overflow
 
+// The links' LTPs, the ageing of queues and the provider's timers all repeat within this. A program
+// starts at a multiple of it, so that it does not matter how long MPI_Init has taken.
+constexpr Ticks common_period = 80ms;
+
 template <class Clock> int64_t next_whole_second() {
     return std::chrono::ceil<std::chrono::seconds>(Clock::now().time_since_epoch()).count();
 }
@@ -36,7 +40,12 @@ NodeId Driver::place(uint32_t rank) const {
 Process &Driver::join(Connection &connection, const packet::Join &request) {
     if (processes_.empty())
         unranked_ = 0;
-    const uint32_t rank = request.rank != packet::Join::no_rank ? request.rank : unranked_++;
+    uint32_t first = 0; // the ranks that a predicted job spawns come after its own
+    for (const Process &other : processes_)
+        if (settings_.predicting && request.starting != 0 && other.has_mpi && other.is_timed())
+            first = std::max(first, other.rank + 1);
+    const uint32_t rank =
+        request.rank != packet::Join::no_rank ? first + request.rank : unranked_++;
     Process &process = processes_.emplace_back(
         Process{.connection = connection,
                 .serial = ++joined_,
@@ -230,7 +239,9 @@ void Driver::release_barrier(uint16_t job, Stance stance) {
     }
     if (members.empty())
         return;
-    const Ticks time = std::max(known_, latest_);
+    Ticks time = std::max(known_, latest_);
+    if (start && settings_.predicting)
+        time = (time / common_period + 1) * common_period;
     turn_.realtime_s = next_whole_second<std::chrono::system_clock>();
     turn_.monotonic_s = next_whole_second<WallClock>();
     for (Process *process : members) {

@@ -17,8 +17,8 @@ std::string caveat_text(Caveat caveat, uint32_t rank) {
     switch (caveat) {
     case Caveat::threads:
         return fmt::format(
-            "rank {} calls MPI from several threads, whose order may differ from run "
-            "to run",
+            "rank {} has threads that call MPI or wait for each other, whose order may differ "
+            "from run to run",
             rank);
     case Caveat::launcher:
         return fmt::format("rank {} waited for its launcher while others went on, for a time that "
@@ -32,6 +32,17 @@ std::string caveat_text(Caveat caveat, uint32_t rank) {
         return "a process that is no rank kept running while a rank waited outside MPI, so times "
                "may "
                "differ from run to run";
+    case Caveat::outside:
+        return fmt::format("rank {} waited outside MPI while others went on, which repeats only if "
+                           "another rank ended that wait",
+                           rank);
+    case Caveat::file_io:
+        return fmt::format("rank {} has nonblocking file I/O, whose end depends on this machine",
+                           rank);
+    case Caveat::replay:
+        return fmt::format("rank {} polled less often than it did in the recording, and was still "
+                           "charged for the work between those polls",
+                           rank);
     case Caveat::no_mpi:
         break;
     }
@@ -61,9 +72,12 @@ void Prediction::mix(const Packet &packet) noexcept {
 }
 
 void Prediction::started(const Process &process, Ticks time) {
-    if (ranks_.empty())
+    if (ranks_.empty()) {
         model_.clear_counters();
+        job_started_ = job_ended_ = model_.now();
+    }
     if (!std::exchange(counting_, true)) {
+        model_.leave_uncounted(time - job_ended_);
         earlier_jobs_ = this->time();
         job_started_ = job_ended_ = time;
     }

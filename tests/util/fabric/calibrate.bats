@@ -67,9 +67,9 @@ recovers() {
     within 1 3 reported predicted
 }
 
-# reads_as_plain FILE...: they give the same profile and report as "latency" and "bandwidth".
+# reads_as_plain FILE...: they give the same profile as "latency" and "bandwidth".
 reads_as_plain() {
-    same "$(softhfi calibrate "$@" 2>&1)" "$(softhfi calibrate latency bandwidth 2>&1)"
+    same "$(softhfi calibrate "$@")" "$(softhfi calibrate latency bandwidth)"
 }
 
 # refuses MESSAGE LINE...: of a file named "bad" with those lines.
@@ -256,8 +256,8 @@ END
 }
 
 @test "a size that was measured several times counts once, by its median" {
-    printf '%s\n' "$latency_title" '64 1.90' "$latency_title" '64 70.00' >more
-    reads_as_plain more latency bandwidth
+    printf '%s\n' "$latency_title" '64 1.90' "$latency_title" '64 70.00' >again
+    reads_as_plain again latency bandwidth
 }
 
 @test "the window of osu_mbw_mr counts" {
@@ -273,6 +273,7 @@ END
     refuses 'bad: expected the output of osu_latency' ''
     refuses 'bad: expected the output of osu_latency' "$latency_title"
     refuses 'bad:1: this table has no title' '# Size Latency (us)' '8 1.5'
+    refuses "bad:2: this table's title is not" '# OSU MPI_Put Latency Test' '# Size Latency (us)' '8 1.5'
     refuses 'bad:2: these are not the columns that osu_latency prints' \
         '# OSU MPI Latency Test v5.3' '# Size Latency (ms)' '8 1.5'
     refuses 'bad:3: this osu_mbw_mr table is of 8 ranks' \

@@ -93,9 +93,10 @@ public:
         for (const std::string_view line :
              split(text, text.find('\n') == text.npos ? '\r' : '\n')) {
             ++line_;
-            if (const auto columns = columns_of(without_label(line)); columns.empty())
+            const auto columns = columns_of(without_label(line));
+            if (columns.empty())
                 continue;
-            else if (columns[0].starts_with('#'))
+            if (columns[0].starts_with('#'))
                 take_comment(squeezed(columns));
             else if (table_.format != nullptr)
                 take_row(columns);
@@ -160,8 +161,11 @@ private:
         }
         const auto *const titled =
             std::ranges::find_if(formats, [&](const Format &each) { return has_title(each); });
-        if (titled == formats.end())
+        if (titled == formats.end()) {
+            if (table_.title.starts_with("#osu")) // a log of IMB has many others as a rule
+                leave_out("this table's title is not that of osu_latency, osu_bw or osu_mbw_mr");
             return;
+        }
         if (table_.ranks != 2)
             return leave_out(fmt::format("this {} table is of {} ranks, not of one pair",
                                          titled->name, table_.ranks));

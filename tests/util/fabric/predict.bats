@@ -42,7 +42,7 @@ digest() {
         printf '%s\n' 'version = 1' \
             "topology = { kind = 'fat-tree', hosts = 16, hosts_per_leaf = 4, uplinks = $uplinks }" \
             >tree.toml
-        predicts --compute none --fabric tree.toml -- 16 all_to_all 262144
+        predicts --compute none --fabric tree.toml -- 16 all_to_all 1048576
         times+=("$(jq .us figures.json)")
     done
     # One uplink carries 4 times 12 messages, where a host's link carries 15.
@@ -51,7 +51,8 @@ digest() {
 }
 
 @test "the ranks of a host share its link, and their own messages stay off it" {
-    predicts --compute none --fabric switch:2 --ranks-per-host 4 -- 8 all_to_all 262144
+    printf '%s\n' 'version = 1' 'local.rate = 100' >host.toml # so that the link is the limit
+    predicts --compute none --host host.toml --fabric switch:2 --ranks-per-host 4 -- 8 all_to_all 262144
     holds result.json '[.ranks[].host] == ["host0", "host1" | ., ., ., .]'
     holds figures.json '.us / (16 * 262144 / 12400) | . > 1 and . < 1.2'
     predicts --compute none --fabric switch:2 --ranks-per-host 4 -- 4 all_to_all 262144

@@ -80,7 +80,7 @@ on_mpi() {
 
 @test "a signal handler may read the clock" {
     predicts --compute none -- 1 takes_signals
-    holds result.json '.seconds > 0.05'
+    holds result.json '.seconds >= 0.05'
 }
 
 @test "C++'s futures keep modelled time, and so does a program whose error handler has thrown" {

@@ -36,7 +36,8 @@ NodeId Driver::place(uint32_t rank) const {
     return hfis[rank % per_host % hfis.size()];
 }
 
-// Processes that have no rank are numbered in the order in which they join.
+// Processes that have no rank are numbered in the order in which they join. On a live fabric, each
+// of their further endpoints takes a number too, and so a host of its own.
 Process &Driver::join(Connection &connection, const packet::Join &request) {
     if (processes_.empty())
         unranked_ = 0;
@@ -54,6 +55,7 @@ Process &Driver::join(Connection &connection, const packet::Join &request) {
                 .pid = wire::same_user_pid(connection.socket()).value_or(0),
                 .hfi = place(rank),
                 .phase = request.starting != 0 ? Process::Phase::starting : Process::Phase::program,
+                .ranked = request.rank != packet::Join::no_rank,
                 .clock = known_});
     try {
         welcome(process);
@@ -177,6 +179,8 @@ bool Driver::take(Process &process, packet::Record record, Bytes body) {
 void Driver::open(Process &process, const packet::Record &request, Bytes virtual_fabric) {
     using Kind = packet::Record::Kind;
     try {
+        if (!process.ranked && request.endpoint > 0 && !settings_.predicting)
+            process.hfi = place(unranked_++);
         const std::vector<PKey> pkeys = hosts_.open(
             process, request,
             {reinterpret_cast<const char *>(virtual_fabric.data()), virtual_fabric.size()});

@@ -38,6 +38,7 @@ struct Process {
     NodeId hfi;
     Descriptor bell;
     Phase phase;
+    bool ranked; // by a launcher
     bool has_mpi = phase == Phase::starting;
     State state = State::running;
     Ticks clock{}; // it will stamp nothing earlier

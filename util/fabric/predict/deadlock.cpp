@@ -11,6 +11,7 @@ using RanksByAddress = std::map<std::string, uint32_t>;
 
 // Open MPI and MPICH keep the MPI tag in the low bits of libfabric's.
 constexpr uint64_t mpi_tag_bits = INT32_MAX;
+constexpr uint64_t least_own_tag = mpi_tag_bits - UINT16_MAX; // Open MPI's own tags are negative
 
 void for_each_endpoint(const Json &report, auto &&visit) {
     for (const Json &part : report)
@@ -65,7 +66,7 @@ Json describe_rank(const Process &process, const Json &report, const RanksByAddr
                 !item.at("tag").is_null() && std::ranges::count(waits, wait) == 0)
                 waits.push_back(wait);
         for (const Json &item : endpoint.at("unexpected"))
-            if (!item.at("tag").is_null())
+            if (!item.at("tag").is_null() && (bits_of(item["tag"]) & mpi_tag_bits) < least_own_tag)
                 unreceived.push_back(operation("send", item, ranks, true));
     });
     return {{"rank", process.rank},

@@ -71,5 +71,5 @@ struct ClockUser {
 };
 
 // Null unless the caller is in MPI_Init.
-const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *keeper);
+const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *offered);
 // NOLINTEND(modernize-deprecated-headers, modernize-redundant-void-arg)

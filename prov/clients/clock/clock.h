@@ -59,13 +59,15 @@ void *find_in_library(void *_Atomic *cache, const char *library, const char *nam
 
 // Calls the provider outside a call of MPI. A signal handler that interrupts it gets the wall's
 // time, since the provider's lock may be held.
-#define KEEPER(call)                                                                               \
-    ({                                                                                             \
-        ++self.depth;                                                                              \
-        const __auto_type kept = keeper->call;                                                     \
-        --self.depth;                                                                              \
-        kept;                                                                                      \
-    })
+#define KEEPER(call) leave_keeper(enter_keeper()->call)
+static inline const struct ClockKeeper *enter_keeper(void) {
+    ++self.depth;
+    return keeper;
+}
+static inline int64_t leave_keeper(int64_t result) {
+    --self.depth;
+    return result;
+}
 
 // ASLR leaves an address's place in its page alone.
 #define CALLER __builtin_return_address(0)

@@ -24,11 +24,11 @@ enum { success = 0, thread_multiple = 3, status_words = 8 };
 
 _Atomic bool initialising;
 
-EXPORTED const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *given) {
+EXPORTED const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *offered) {
     if (!initialising || mpi_abi() == abi_other)
         return NULL;
-    keeper = given;
-    note_provider((const void *)given->enter);
+    keeper = offered;
+    note_provider((const void *)offered->enter);
     return &clock_user;
 }
 

@@ -68,7 +68,8 @@ bool program_repeats(bool tests) {
         self.tests_in_a_row = 0;
         return self.repeats = false;
     }
-    if (++self.tests_in_a_row < tests_between_looks ||
+    ++self.tests_in_a_row;
+    if (self.tests_in_a_row < tests_between_looks ||
         self.tests_in_a_row % tests_between_looks > longest_cycle)
         return self.repeats;
     const uint64_t state = program_state();

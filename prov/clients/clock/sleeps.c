@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 // True if the caller sleeps on the wall's time. Within a call, an MPI sleeps for its launcher.
@@ -13,6 +14,16 @@ static bool sleeps_really(const void *caller) {
     if (era == era_program && self.depth > 0 && self.calls_mpi && !is_provider(caller))
         keeper->await_launcher();
     return !has_virtual_time(caller);
+}
+
+// Open MPI's ranks poll for the launcher until the last has started. Hundreds of them on one
+// machine would leave it no CPU to start on.
+static useconds_t launcher_pause_us(useconds_t wanted) {
+    enum { us_a_rank = 200, most_ranks = 2048 };
+    const char *text = getenv("OMPI_COMM_WORLD_SIZE");
+    const unsigned long ranks = text != NULL ? strtoul(text, NULL, 10) : 0;
+    const useconds_t least = us_a_rank * (ranks < most_ranks ? ranks : most_ranks);
+    return wanted > least ? wanted : least;
 }
 
 // Returns 0 or an errno value.
@@ -55,7 +66,8 @@ EXPORTED int nanosleep(const struct timespec *length, struct timespec *left) {
 
 EXPORTED int usleep(useconds_t microseconds) {
     if (sleeps_really(CALLER))
-        return NEXT(usleep)(microseconds);
+        return NEXT(usleep)(initialising && self.depth > 0 ? launcher_pause_us(microseconds)
+                                                           : microseconds);
     return as_errno(sleep_virtually(microseconds * INT64_C(1000), NULL, CALLER));
 }
 

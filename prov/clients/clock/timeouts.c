@@ -133,7 +133,8 @@ EXPORTED int pthread_rwlock_clockwrlock(pthread_rwlock_t *lock, clockid_t clock,
         const struct Deadline deadline = deadline_at(clock, &(struct timespec){s, ns}, CALLER);    \
         const bool woken =                                                                         \
             wait(base, word, value, timed, deadline.real.tv_sec, deadline.real.tv_nsec);           \
-        return after_wait(woken, !woken, deadline, CALLER);                                        \
+        after_wait(0, !woken, deadline, CALLER);                                                   \
+        return woken;                                                                              \
     }
 DEFINE_FUTURE_WAIT(await_future, "19_M_futex_wait_until", CLOCK_REALTIME)
 DEFINE_FUTURE_WAIT(await_future_steadily, "26_M_futex_wait_until_steady", CLOCK_MONOTONIC)

@@ -114,7 +114,7 @@ private:
     void sleep_until(Ticks time) noexcept;
     [[nodiscard]] Ticks progress_due() const noexcept;
     [[nodiscard]] packet::Wait wait_for_event(Stance stance) noexcept;
-    packet::Resume wait(packet::Wait wait) noexcept;
+    packet::Resume wait(packet::Wait request) noexcept;
     void make_progress() noexcept;
     void describe() noexcept;
 

@@ -143,7 +143,8 @@ static void rounds_stay_apart(bool right) {
     for (int round = 0; round < 3; ++round) {
         const int tag = right ? round : 0;
         if (rank == 0) {
-            expect(get(MPI_ANY_SOURCE, tag) == round && get(MPI_ANY_SOURCE, tag) == round);
+            for (int sender = 0; sender < 2; ++sender)
+                expect(get(MPI_ANY_SOURCE, tag) == round);
         } else {
             put(round, 0, tag);
             usleep(100);

@@ -40,8 +40,8 @@ void SendQueues::pop() {
         return written_.pop_front();
     std::deque<Entry> &engine = engines_.front();
     for (auto entry = written_.begin(); fences_ > 0 && entry != written_.end(); ++entry)
-        if (entry->behind > 0 && entry->to == engine.front().to && --entry->behind == 0)
-            --fences_;
+        if (entry->behind > 0 && entry->to == engine.front().to)
+            fences_ -= --entry->behind == 0 ? 1 : 0;
     engine.pop_front();
     if (engine.empty())
         engines_.pop_front();

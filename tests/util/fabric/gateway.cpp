@@ -25,7 +25,8 @@ struct TwoHosts {
         gateway.attach(address, model.topology().hfis().at(address.port - 1), 0, listener);
     }
     void send(Address from, Address to) {
-        cr_assert(gateway.send(from, to, Packet::synthetic({}, 64)->image()));
+        const PacketRef packet = Packet::synthetic({}, 64);
+        cr_assert(gateway.send(from, to, {packet->image().begin(), packet->image().end()}));
     }
     void wait(Ticks time = 300us) { model.run_until(model.now() + time); }
 

@@ -13,6 +13,23 @@ namespace softhfi::fabric {
 
 using packet::Opening;
 
+namespace {
+
+// A rank's turn is mostly shorter than it takes to put a CPU to sleep and wake it.
+int await(const Descriptor &set, std::span<epoll_event> events, int timeout_ms) {
+    constexpr auto spin = 100us;
+    const auto look = [&](int ms) {
+        return epoll_wait(set.get(), events.data(), static_cast<int>(events.size()), ms);
+    };
+    for (const auto end = WallClock::now() + spin; timeout_ms != 0 && WallClock::now() < end;) {
+        if (const int count = look(0))
+            return count;
+    }
+    return look(timeout_ms);
+}
+
+} // namespace
+
 Server::Server(Model &model, Descriptor listener, Driver &driver,
                std::function<void(const std::string &)> refused)
     : model_(model), driver_(driver), refused_(std::move(refused)),
@@ -40,8 +57,7 @@ void Server::run(const Descriptor &until, const std::function<bool()> &done,
         const int64_t timeout_ms =
             delay ? std::chrono::ceil<std::chrono::milliseconds>(*delay).count() : -1;
         events.resize(clients_.size() + 2); // the driver counts on hearing all that has been sent
-        const int count = epoll_wait(events_.get(), events.data(), static_cast<int>(events.size()),
-                                     static_cast<int>(timeout_ms));
+        const int count = await(events_, events, static_cast<int>(timeout_ms));
         if (count < 0 && errno == EINTR)
             continue;
         for (const epoll_event &event :

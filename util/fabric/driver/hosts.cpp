@@ -128,8 +128,9 @@ private:
             bus_turn_.reset();
             if (!std::exchange(hosts_.script_started_, true))
                 hosts_.model_.start_script();
-            hosts_.gateway_.send(address, next.to, next.bytes);
-            queues_.pop();
+            SendQueues::Entry leaving = queues_.pop();
+            hosts_.gateway_.send(address, leaving.to,
+                                 std::move(leaving.bytes)); // or, if damaged, drops it
         }
         if (closed_)
             hosts_.detach(*this);
@@ -202,10 +203,8 @@ bool Hosts::send(Process &process, const Record &record, Bytes packet) {
     const auto found = process.endpoints.find(record.endpoint);
     if (found == process.endpoints.end())
         return false;
-    // Injected faults may have damaged its length. The adapter would not send such a packet.
-    if (packet.empty() || size_of_9b(packet) != packet.size() ||
-        packet.size() > model_.plan().policy.mtu + max_header_bytes)
-        return true;
+    if (packet.size() < packet::overhead_bytes)
+        return false;
     HostEndpoint &source = *found->second;
     const HostEndpoint *target = find(record.address());
     observer_.sent({process.rank, target != nullptr ? target->rank : packet::Join::no_rank,

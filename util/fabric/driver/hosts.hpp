@@ -55,7 +55,7 @@ private:
     std::optional<Rng> delays_;
     JobObserver &observer_;
     Waking waking_;
-    std::map<Address, std::shared_ptr<HostEndpoint>> by_address_;
+    std::unordered_map<Address, std::shared_ptr<HostEndpoint>, Address::Hash> by_address_;
     std::vector<Ticks> bus_free_; // by node
     size_t scheduled_ = 0;
     bool script_started_ = false;

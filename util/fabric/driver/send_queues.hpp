@@ -28,7 +28,7 @@ public:
 
     // The packet that should go at `now`, or else the one that is ready soonest. There must be one.
     [[nodiscard]] const Entry &next(Ticks now);
-    void pop(); // what next() has just given
+    Entry pop(); // what next() has just given
 
 private:
     std::deque<Entry> written_;

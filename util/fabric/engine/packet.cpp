@@ -61,10 +61,10 @@ PacketRef Packet::management(PKey pkey, Bytes content) {
     return packet;
 }
 
-PacketRef Packet::carrying(const Route &route, Bytes packet_9b) {
+PacketRef Packet::carrying(const Route &route, std::vector<std::byte> packet_9b) {
     PacketRef packet = make(route, packet_9b.size(), false);
     packet->route.becn = header_of(packet_9b).get<bth::Becn>() != 0;
-    packet->bytes_.assign(packet_9b.begin(), packet_9b.end());
+    packet->bytes_ = std::move(packet_9b);
     return packet;
 }
 

@@ -61,7 +61,7 @@ struct Packet {
     static std::shared_ptr<Packet> synthetic(const Route &route, size_t payload);
     static std::shared_ptr<Packet> management(PKey pkey, Bytes content);
     // An endpoint's packet stays as it was sealed, and its route travels beside it.
-    static std::shared_ptr<Packet> carrying(const Route &route, Bytes packet_9b);
+    static std::shared_ptr<Packet> carrying(const Route &route, std::vector<std::byte> packet_9b);
 
     [[nodiscard]] uint32_t flits() const noexcept { return flits_for(size); }
     [[nodiscard]] uint32_t credits() const noexcept { return credits_for(size); }

@@ -71,7 +71,10 @@ bool Gateway::has_room(Address from) const {
     return by_address_.at(from)->queued_bytes < send_context_bytes;
 }
 
-bool Gateway::send(Address from, Address to, Bytes packets) {
+bool Gateway::send(Address from, Address to, std::vector<std::byte> bytes) {
+    if (bytes.empty() || size_of_9b(bytes) != bytes.size() ||
+        bytes.size() > model_.plan().policy.mtu + max_header_bytes)
+        return false;
     Endpoint &source = *by_address_.at(from);
     const auto found = by_address_.find(to);
     if (found == by_address_.end()) {
@@ -79,24 +82,20 @@ bool Gateway::send(Address from, Address to, Bytes packets) {
         return true;
     }
     Endpoint &target = *found->second;
-    target.peers.try_emplace(source.number);
-    uint64_t &sent = source.peers[target.number];
-    const auto path = static_cast<uint32_t>(source.first_path + sent / bytes_a_path);
-    const Route route = model_.route_between(source.hfi, target.hfi, source.virtual_fabric, path);
-    sent += packets.size();
-    while (!packets.empty()) {
-        const size_t size = size_of_9b(packets);
-        if (size == 0 || size > model_.plan().policy.mtu + max_header_bytes)
-            return false;
-        PacketRef packet = Packet::carrying(route, packets.first(size));
-        packet->traffic = this;
-        packet->stream = source.number;
-        packet->context = target.number;
-        packet->sender = from;
-        source.queued_bytes += size;
-        model_.adapter(source.hfi).send(std::move(packet));
-        packets = packets.subspan(size);
-    }
+    const auto [sent, first] = source.peers.try_emplace(target.number);
+    if (first)
+        target.peers.try_emplace(source.number);
+    const auto path = static_cast<uint32_t>(source.first_path + sent->second / bytes_a_path);
+    sent->second += bytes.size();
+    source.queued_bytes += bytes.size();
+    PacketRef packet =
+        Packet::carrying(model_.route_between(source.hfi, target.hfi, source.virtual_fabric, path),
+                         std::move(bytes));
+    packet->traffic = this;
+    packet->stream = source.number;
+    packet->context = target.number;
+    packet->sender = from;
+    model_.adapter(source.hfi).send(std::move(packet));
     return true;
 }
 

@@ -3,7 +3,6 @@
 #include "prov/base/address.hpp"
 #include "util/fabric/model/model.hpp"
 
-#include <map>
 #include <unordered_map>
 
 namespace softhfi::fabric {
@@ -35,8 +34,8 @@ public:
     // The largest datagram that an endpoint should send. One that holds several packets saves work.
     [[nodiscard]] uint32_t datagram_bytes() const noexcept;
     [[nodiscard]] bool has_room(Address from) const; // in its send context
-    // False unless the bytes are whole 9B packets that fit the MTU.
-    bool send(Address from, Address to, Bytes packets);
+    // False unless the bytes are one 9B packet that fits the MTU.
+    bool send(Address from, Address to, std::vector<std::byte> bytes);
     // For two that talk past the fabric: each is to be told when the other has gone.
     void introduce(Address one, Address other);
 
@@ -49,7 +48,7 @@ private:
         Client *client;
         uint32_t first_path;
         size_t queued_bytes = 0;
-        std::map<uint32_t, uint64_t> peers; // the bytes sent to each, by its number
+        std::unordered_map<uint32_t, uint64_t> peers; // the bytes sent to each, by its number
     };
 
     Endpoint *find(uint32_t number);
@@ -62,7 +61,7 @@ private:
     std::unordered_map<uint32_t, Endpoint> endpoints_;
     uint32_t next_number_ = 0;
     Ticks reports_end_{};
-    std::map<Address, Endpoint *> by_address_;
+    std::unordered_map<Address, Endpoint *, Address::Hash> by_address_;
 };
 
 } // namespace softhfi::fabric

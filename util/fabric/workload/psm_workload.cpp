@@ -45,9 +45,10 @@ private:
         size_t send(const wire::Path &path, wire::Frames frames) noexcept override {
             size_t taken = 0;
             for (; taken < frames.size() && process_.gateway_.has_room(process_.address); ++taken) {
-                bytes_.clear();
-                frames[taken].append_to(bytes_);
-                process_.gateway_.send(process_.address, path.to, bytes_);
+                std::vector<std::byte> bytes;
+                bytes.reserve(frames[taken].size());
+                frames[taken].append_to(bytes);
+                process_.gateway_.send(process_.address, path.to, std::move(bytes));
             }
             return taken;
         }
@@ -65,7 +66,6 @@ private:
 
     private:
         Process &process_;
-        std::vector<std::byte> bytes_;
     };
 
     [[nodiscard]] Time now() const noexcept override {

@@ -10,6 +10,7 @@ setup_file() {
     prefix=$(dirname "$(find "$staged" -type f -name softhfi -printf %h)")
     sed -i "s|^prefix=.*|prefix=$prefix|" "$prefix/lib/pkgconfig/softhfi.pc"
     export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib
+    export PYTHONPATH=$prefix/lib/python3/dist-packages
 }
 
 follow() {
@@ -51,6 +52,13 @@ follow() {
 
 @test "the tpacf tutorial" {
     follow "$SOURCE_DIR/man/softhfi_tutorial_tpacf.7.md"
+}
+
+@test "the Python tutorial" {
+    # ./dev installs astropy for Debian's Python, which may not be the first.
+    mkdir bin
+    ln -s /usr/bin/python3 bin
+    PATH=$PWD/bin:$PATH follow "$SOURCE_DIR/man/softhfi_tutorial_python.7.md"
 }
 
 @test "the CXL tutorial" {

@@ -103,6 +103,13 @@ tpacf_counts() {
         grep -v '^#' | cut -d , -f 3-5)"
 }
 
+# module_counts COMMAND...: that Python has the module, and it counts.
+module_counts() {
+    same "$(as_user "$@" -c 'import tpacf
+points = tpacf.Catalog(xyz=[[0, 0, 0], [0, 0, 1], [0, 0, 8]])
+print(tpacf.count(points, mode="s", edges=[0, 1.5, 5], box=10).pairs)')" '[1 2]'
+}
+
 examples_build_and_run() {
     local name flags libdir
     local config=(as_user PKG_CONFIG_PATH="$prefix/lib/pkgconfig" pkg-config softhfi)
@@ -147,6 +154,7 @@ works() {
     counters '.rendezvous_sent == 2'
     tpacf_counts as_user
     has "$(as_user softhfi sim)" "The scenarios in $prefix/share/softhfi/scenarios"
+    module_counts PYTHONPATH="$prefix/lib/python3/dist-packages" /usr/bin/python3
     manual_is_found
     examples_build_and_run
 }
@@ -190,6 +198,22 @@ optional_libraries() {
     has "$output" "built without"
 }
 
+@test "the Python module alone, with pip from a git URL by way of a wheel" {
+    clone
+    prefix=$prefix/venv
+    /usr/bin/python3 -m venv --system-site-packages --without-pip "$prefix"
+    local pip=("$prefix/bin/python" -m pip --isolated --no-cache-dir)
+    # This build is not in ccache, so it is not optimised.
+    CFLAGS=-O0 CXXFLAGS=-O0 bounded "${pip[@]}" wheel --no-index --no-build-isolation --no-deps \
+        --wheel-dir "$prefix" "git+file://$tree"
+    "${pip[@]}" install --no-index "$prefix/tpacf-$VERSION"-*-abi3-*.whl
+    rm -rf "$tree"
+    module_counts python
+    [[ -e $(echo "$prefix"/lib/*/site-packages/tpacf/py.typed) ]]
+    run -0 ldd "$prefix"/lib/*/site-packages/tpacf/_library*.so
+    [[ $output == *libhwy* && ! $output =~ lib(fabric|OpenCL|mpi) ]]
+}
+
 @test "dev package builds a .deb in which lintian finds nothing" {
     need lintian
     clone
@@ -225,6 +249,7 @@ optional_libraries() {
     "${system[@]}" dpkg --install --path-include='/usr/share/*' "$WORK/softhfi.deb"
     same "$(cksum /var/lib/dpkg/status)" "$before"
     has "$(as_user env -i fi_info -p softhfi)" "provider: softhfi"
+    module_counts /usr/bin/python3
     works
     tpacf_counts job
     counters '.messages_received > 0'

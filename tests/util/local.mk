@@ -63,11 +63,13 @@ bats_tests += \
 	tests/util/tpacf/catalogues.bats \
 	tests/util/tpacf/command.bats \
 	tests/util/tpacf/plot.bats \
+	tests/util/tpacf/python.bats \
 	tests/util/tpacf/regions.bats \
 	tests/util/tpacf/running.bats \
 	tests/util/tpacf/tables.bats
 EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 checkpoint-1-cross checkpoint-1-masked \
 	compare_tables.py demo regions-1.json treecorr.txt)
+EXTRA_DIST += $(patsubst $(top_srcdir)/%,%,$(wildcard $(top_srcdir)/tests/util/tpacf/python/*.py))
 if !HAVE_CFITSIO
 separate += tests/util/tpacf/fits_reader.cpp
 endif

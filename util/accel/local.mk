@@ -8,5 +8,5 @@ nodist_util_accel_softhfi_accel_SOURCES = util/accel/all.cpp
 noinst_LTLIBRARIES += util/accel/libpairs_kernel.la
 separate += $(util_accel_libpairs_kernel_la_SOURCES)
 util_accel_libpairs_kernel_la_CXXFLAGS = $(pairs_cxxflags)
-util_accel_libpairs_kernel_la_LIBADD = util/tpacf/libpairs.la
+util_accel_libpairs_kernel_la_LIBADD = util/tpacf/libopencl_engine.la util/tpacf/libpairs.la
 util_accel_libpairs_kernel_la_SOURCES = util/accel/pairs_kernel.cpp

@@ -4,22 +4,56 @@ pairs_cxxflags = $(tpacf_cxxflags) -fno-math-errno
 
 # Pair counting. Highway includes its sources again for each instruction set, so they stand alone.
 noinst_LTLIBRARIES += util/tpacf/libpairs.la
-separate += $(addprefix util/tpacf/pairs/,halve.cpp leaves.cpp opencl_absent.cpp opencl_engine.cpp)
+separate += $(util_tpacf_libpairs_la_SOURCES)
 util_tpacf_libpairs_la_CXXFLAGS = $(pairs_cxxflags)
-util_tpacf_libpairs_la_LIBADD = $(HWLOC_LIBS) $(HWY_LIBS) $(OPENCL_LIBS)
+util_tpacf_libpairs_la_LIBADD = $(FMT_LIBS) $(HWLOC_LIBS) $(HWY_LIBS)
 nodist_util_tpacf_libpairs_la_SOURCES = util/tpacf/pairs/all.cpp
-util_tpacf_libpairs_la_SOURCES = util/tpacf/pairs/halve.cpp util/tpacf/pairs/leaves.cpp
+util_tpacf_libpairs_la_SOURCES = util/tpacf/pairs/halve.cpp util/tpacf/pairs/leaves.cpp \
+	util/tpacf/pairs/neighbours.cpp
+
+# The OpenCL engine is apart, so that the Python module loads without OpenCL.
+noinst_LTLIBRARIES += util/tpacf/libopencl_engine.la
+separate += $(addprefix util/tpacf/pairs/,opencl_absent.cpp opencl_engine.cpp)
+util_tpacf_libopencl_engine_la_CXXFLAGS = $(pairs_cxxflags)
+util_tpacf_libopencl_engine_la_LIBADD = $(OPENCL_LIBS)
 if HAVE_OPENCL
-util_tpacf_libpairs_la_SOURCES += util/tpacf/pairs/opencl_engine.cpp
+util_tpacf_libopencl_engine_la_SOURCES = util/tpacf/pairs/opencl_engine.cpp
 else
-util_tpacf_libpairs_la_SOURCES += util/tpacf/pairs/opencl_absent.cpp
+util_tpacf_libopencl_engine_la_SOURCES = util/tpacf/pairs/opencl_absent.cpp
 endif
+
+# The statistics that the command and the Python module share. They read no files.
+noinst_LTLIBRARIES += util/tpacf/libestimate.la
+util_tpacf_libestimate_la_CXXFLAGS = $(tpacf_cxxflags)
+nodist_util_tpacf_libestimate_la_SOURCES = util/tpacf/estimate/all.cpp
+
+# The Python module. It loads its library with ctypes, so one build serves every Python. setup.py
+# builds the same folders for pip.
+tpacf_packagedir = $(exec_prefix)/lib/python3/dist-packages/tpacf
+tpacf_package = $(addprefix util/tpacf/python/tpacf/,__init__.py _bins.py _catalog.py _columns.py \
+	_counting.py _native.py _regions.py _results.py py.typed)
+dist_tpacf_package_DATA = $(tpacf_package)
+EXTRA_DIST += MANIFEST.in pyproject.toml setup.py
+tpacf_package_LTLIBRARIES = util/tpacf/python/_library.la
+util_tpacf_python__library_la_CXXFLAGS = $(tpacf_cxxflags)
+util_tpacf_python__library_la_LDFLAGS = -module -avoid-version -no-undefined
+util_tpacf_python__library_la_LIBADD = util/tpacf/libestimate.la util/tpacf/libpairs.la
+nodist_util_tpacf_python__library_la_SOURCES = util/tpacf/library/all.cpp
+util_tpacf_python__library_la_SOURCES = util/tpacf/python/interface.cpp
+
+# The module as it is installed, for PYTHONPATH=BUILD/python.
+noinst_DATA = python/tpacf/_library.so
+CLEANFILES += python/tpacf/*.py python/tpacf/*.so python/tpacf/py.typed
+python/tpacf/_library.so: util/tpacf/python/_library.la $(tpacf_package)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+		ln -sf $(addprefix $(abs_top_srcdir)/,$(tpacf_package)) $(@D) && \
+		cp -f --remove-destination util/tpacf/python/.libs/_library.so $@
 
 # libtpacf is what needs neither libfabric nor MPI, so that tests can link it.
 noinst_LTLIBRARIES += util/tpacf/libtpacf.la
 util_tpacf_libtpacf_la_CXXFLAGS = $(tpacf_cxxflags)
-util_tpacf_libtpacf_la_LIBADD = util/common/libcommon.la $(CFITSIO_LIBS) $(CSV_LIBS) \
-	$(ICONV_LIBS) $(SODIUM_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
+util_tpacf_libtpacf_la_LIBADD = util/common/libcommon.la util/tpacf/libestimate.la \
+	$(CFITSIO_LIBS) $(CSV_LIBS) $(ICONV_LIBS) $(SODIUM_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
 nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/io/all.cpp util/tpacf/report/all.cpp \
 	util/tpacf/stats/all.cpp
 util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp

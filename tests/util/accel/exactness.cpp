@@ -103,11 +103,6 @@ PairsJob awkward_job(unsigned seed) {
 }
 
 // PAIRS_SEEDS asks for a longer search.
-unsigned seed_count(unsigned usual) {
-    const char *text = std::getenv("PAIRS_SEEDS");
-    return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : usual;
-}
-
 void hold_to_brute_force(const char *engine, unsigned seeds, const std::vector<int64_t> &targets) {
     const auto kernel = accel::make_pairs({engine, 3});
     for (unsigned seed = 0; seed < seed_count(seeds); ++seed) {
@@ -120,14 +115,6 @@ void hold_to_brute_force(const char *engine, unsigned seeds, const std::vector<i
                       wrong.c_str());
         }
     }
-}
-
-// Each mask leaves Highway one instruction set fewer to choose from.
-std::vector<int64_t> every_target() {
-    std::vector<int64_t> masks;
-    for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1)
-        masks.push_back(left);
-    return masks;
 }
 
 void need_opencl() {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <hwy/targets.h>
 #include <numbers>
 #include <random>
 #include <softhfi/pairs.h>
@@ -42,6 +43,19 @@ public:
 private:
     std::mt19937_64 bits_;
 };
+
+inline unsigned seed_count(unsigned usual) {
+    const char *text = std::getenv("PAIRS_SEEDS");
+    return text != nullptr ? static_cast<unsigned>(std::stoul(text)) : usual;
+}
+
+// Each mask leaves Highway one instruction set fewer to choose from.
+inline std::vector<int64_t> every_target() {
+    std::vector<int64_t> masks;
+    for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1)
+        masks.push_back(left);
+    return masks;
+}
 
 inline double edge_at(double angle) {
     return std::pow(2 * std::sin(angle / 2), 2);

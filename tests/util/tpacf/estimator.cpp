@@ -1,4 +1,5 @@
-#include "util/tpacf/stats/estimator.hpp"
+#include "util/tpacf/estimate/estimator.hpp"
+#include "util/tpacf/stats/poisson.hpp"
 
 #include "tests/util/tpacf/mock_survey.hpp"
 

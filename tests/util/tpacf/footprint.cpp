@@ -1,4 +1,5 @@
-#include "util/tpacf/stats/footprint.hpp"
+#include "util/tpacf/estimate/footprint.hpp"
+#include "util/tpacf/stats/survey.hpp"
 
 #include "tests/util/tpacf/mock_survey.hpp"
 #include "util/tpacf/failure.hpp"
@@ -10,7 +11,8 @@ namespace {
 
 std::string verdict_on(const MockRun &run) {
     try {
-        check_footprints(Survey(run.settings));
+        const Survey survey(run.settings);
+        check_footprints(survey.sources(), survey.patch_names());
     } catch (const Failure &failure) {
         return failure.what();
     }

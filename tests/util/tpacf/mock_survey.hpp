@@ -1,8 +1,8 @@
 #pragma once
 
 #include "tests/util/tpacf/memory_file.hpp"
+#include "util/tpacf/estimate/settings.hpp"
 #include "util/tpacf/stats/rng.hpp"
-#include "util/tpacf/stats/settings.hpp"
 
 #include <fmt/format.h>
 #include <list>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "util/tpacf/stats/counts.hpp"
-#include "util/tpacf/stats/settings.hpp"
+#include "util/tpacf/estimate/counts.hpp"
+#include "util/tpacf/estimate/settings.hpp"
 
 #include <algorithm>
 #include <chrono>

@@ -56,11 +56,6 @@ std::optional<double> plain_number(std::string_view text, char decimal_mark) noe
 
 } // namespace
 
-std::string excerpt(std::string_view text) {
-    constexpr size_t longest = 60;
-    return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
-}
-
 std::optional<double> parse_number(std::string_view text, char decimal_mark) {
     if (const auto value = plain_number(text, decimal_mark)) [[likely]]
         return value;

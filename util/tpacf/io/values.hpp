@@ -4,6 +4,7 @@
 
 #include "util/common/text.hpp"
 
+#include <fmt/format.h>
 #include <numbers>
 #include <optional>
 #include <string>
@@ -13,7 +14,10 @@
 namespace softhfi::tpacf {
 
 // In quotes, with control characters escaped, and shortened if it is long.
-std::string excerpt(std::string_view text);
+inline std::string excerpt(std::string_view text) {
+    constexpr size_t longest = 60;
+    return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
 
 // Takes a plus sign, a typographic minus and Fortran's exponents. NaN and infinity are numbers.
 std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');

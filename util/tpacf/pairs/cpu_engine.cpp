@@ -67,6 +67,8 @@ private:
             add(pair, pair.first_slot, all_pairs(*pair.own, *pair.other));
         };
         const auto on_leaves = [&](const NodePair &pair) {
+            if (++leaf_pairs_ % 1024 == 0)
+                request_.throw_if_cancelled();
             bin_leaves(trees_, pair, edges, request_.angles, slots_);
             for (size_t slot = pair.first_slot; slot <= pair.last_slot; ++slot)
                 if (slots_[slot].pairs != 0)
@@ -81,6 +83,7 @@ private:
             if (trees_.same() && root.first_leaf >= branch.end_leaf)
                 break;
             for (size_t edge = request_.edges.size(); edge-- > first_edge;) {
+                request_.throw_if_cancelled();
                 const Sum below = sweep_.below(request_.edges[edge], root);
                 if (below.pairs == 0)
                     break; // nor are there any below a smaller edge
@@ -93,6 +96,7 @@ private:
     TreePair trees_;
     const Request &request_;
     Sweep sweep_;
+    size_t leaf_pairs_ = 0;
     std::vector<Sum> slots_; // of one pair of leaves
     Histograms histograms_ = request_.empty_histograms();
 };

@@ -17,6 +17,8 @@ struct Request {
     uint32_t end_slice = slice_count;
     // Called now and then from any thread. It may throw, to abandon the count.
     std::function<void()> throw_if_cancelled = [] {};
+    // Called from any thread, as it ends one of so many units of work.
+    std::function<void(size_t units)> on_unit_done = [](size_t) {};
 
     [[nodiscard]] Histograms empty_histograms() const { return {edges.size(), patches}; }
 
@@ -48,6 +50,7 @@ Histograms share_out(size_t units, const Request &request, const ThreadPool &poo
         if (!workers[thread])
             workers[thread] = make_worker();
         workers[thread]->count(share[index]);
+        request.on_unit_done(share.size());
     });
     Histograms total = request.empty_histograms();
     for (const auto &worker : workers)

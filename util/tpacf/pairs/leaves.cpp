@@ -12,11 +12,11 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include "util/tpacf/pairs/floats-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace softhfi::pairs::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<double, 8> f64;
 constexpr hn::CappedTag<float, 16> f32;
@@ -41,17 +41,6 @@ HWY_INLINE uint32_t lanes_below(const Point &point, const Leaf &leaf, double lim
         lanes |= uint32_t{bits[0]} << lane;
     }
     return lanes;
-}
-
-// Moves the chosen vector lanes to the front.
-HWY_INLINE auto pack(hn::Vec<decltype(f32)> lanes, decltype(hn::FirstN(f32, 0)) chosen) {
-    if constexpr (hn::MaxLanes(f32) > 8) {
-        return hn::Compress(lanes, chosen);
-    } else {
-        std::array<uint8_t, 8> bits{};
-        hn::StoreMaskBits(f32, chosen, bits.data());
-        return hn::TableLookupLanes(lanes, hn::SetTableIndices(f32, chosen_first[bits[0]].data()));
-    }
 }
 
 // A binary search without branches.
@@ -104,22 +93,22 @@ void bin_pairs(const TreePair &trees, const NodePair &pair, Edges edges, bool an
 size_t sort_leaves(const Node &own, const Edge &edge, const LeafList &list, uint32_t end_leaf,
                    uint32_t *open, Sum &whole) {
     const hn::Rebind<int32_t, decltype(f64)> i32;
-    const auto all = [](double value) HWY_ATTR { return hn::Set(f64, value); };
+    const auto wide = [](double value) HWY_ATTR { return hn::Set(f64, value); };
     const Cap cap = own.cap;
     auto points = hn::Zero(f64);
     auto weight = hn::Zero(f64);
     size_t count = 0;
     for (size_t i = 0; i < list.nodes.size(); i += hn::Lanes(f64)) {
-        const auto x = hn::Sub(all(cap.centre.x), hn::LoadU(f64, &list.x[i]));
-        const auto y = hn::Sub(all(cap.centre.y), hn::LoadU(f64, &list.y[i]));
-        const auto z = hn::Sub(all(cap.centre.z), hn::LoadU(f64, &list.z[i]));
+        const auto x = hn::Sub(wide(cap.centre.x), hn::LoadU(f64, &list.x[i]));
+        const auto y = hn::Sub(wide(cap.centre.y), hn::LoadU(f64, &list.y[i]));
+        const auto z = hn::Sub(wide(cap.centre.z), hn::LoadU(f64, &list.z[i]));
         const auto apart = hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z)));
-        const auto radii = hn::Add(all(cap.radius), hn::LoadU(f64, &list.radius[i]));
+        const auto radii = hn::Add(wide(cap.radius), hn::LoadU(f64, &list.radius[i]));
         const auto inner =
-            hn::NegMulAdd(radii, hn::MulAdd(radii, all(edge.chord() / 4), all(edge.cos_half())),
-                          all(edge.chord() - slack));
-        const auto outer = hn::MulAdd(radii, all(edge.cos_half()), all(edge.chord() + slack));
-        const auto wanted = hn::Lt(hn::LoadU(f64, &list.leaf[i]), all(end_leaf));
+            hn::NegMulAdd(radii, hn::MulAdd(radii, wide(edge.chord() / 4), wide(edge.cos_half())),
+                          wide(edge.chord() - slack));
+        const auto outer = hn::MulAdd(radii, wide(edge.cos_half()), wide(edge.chord() + slack));
+        const auto wanted = hn::Lt(hn::LoadU(f64, &list.leaf[i]), wide(end_leaf));
         const auto below = hn::And(wanted, hn::Lt(apart, hn::Mul(inner, hn::Abs(inner))));
         const auto straddles =
             hn::AndNot(below, hn::And(wanted, hn::Le(apart, hn::Mul(outer, outer))));

@@ -58,16 +58,17 @@ std::vector<Run> patch_runs(const PointSet &set) {
     return runs;
 }
 
-void sort_by_patch(const PointSet &set, std::vector<Run> next, Columns to, const ThreadPool &pool) {
+void sort_by_patch(const PointSet &set, const Point &origin, std::vector<Run> next, Columns to,
+                   const ThreadPool &pool) {
     // Without patches no point moves, and the threads can share the copy.
     const bool in_place = set.patches.empty();
     const size_t block = in_place ? size_t{1} << 16 : set.size();
     pool.for_each((set.size() + block - 1) / block, [&](size_t index, unsigned) {
         for (size_t i = index * block; i < std::min(set.size(), (index + 1) * block); ++i) {
             const size_t place = in_place ? i : next[set.patches[i]].first++;
-            to.at[0][place] = static_cast<float>(set.points[i].x);
-            to.at[1][place] = static_cast<float>(set.points[i].y);
-            to.at[2][place] = static_cast<float>(set.points[i].z);
+            to.at[0][place] = static_cast<float>(set.points[i].x - origin.x);
+            to.at[1][place] = static_cast<float>(set.points[i].y - origin.y);
+            to.at[2][place] = static_cast<float>(set.points[i].z - origin.z);
             to.index[place] = static_cast<uint32_t>(i);
         }
     });
@@ -75,11 +76,11 @@ void sort_by_patch(const PointSet &set, std::vector<Run> next, Columns to, const
 
 } // namespace
 
-Order::Order(const PointSet &set, const ThreadPool &pool)
+Order::Order(const PointSet &set, const ThreadPool &pool, const Point &origin)
     : indices(set.size()), patches(patch_runs(set)) {
     const ColumnStore here(set.size(), pool);
     const ColumnStore spare(set.size(), pool);
-    sort_by_patch(set, patches, here.columns(), pool);
+    sort_by_patch(set, origin, patches, here.columns(), pool);
 
     std::vector<Piece> level;
     for (const Run &run : patches)

@@ -27,7 +27,8 @@ struct Run {
 // Points sorted by patch, and within each so that the halves of a run, and theirs in turn, lie on
 // either side of a plane. It depends on the points alone, so all accelerators find the same one.
 struct Order {
-    Order(const PointSet &set, const ThreadPool &pool);
+    // The points are sorted in single precision, as measured from `origin`.
+    Order(const PointSet &set, const ThreadPool &pool, const Point &origin = {});
 
     Array<uint32_t> indices;
     std::vector<Run> patches; // by number; some may be empty

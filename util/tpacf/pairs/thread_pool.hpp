@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -20,6 +22,15 @@ public:
     // exception stops the rest, and is thrown here.
     using Step = std::function<void(size_t index, unsigned thread)>;
     void for_each(size_t count, const Step &step) const;
+
+    // Calls step(i) for each i below `count`, for steps that are too short to share out singly.
+    void for_each_in_blocks(size_t count, auto &&step) const {
+        constexpr size_t block = 1024;
+        for_each((count + block - 1) / block, [&](size_t index, unsigned) {
+            for (size_t i = index * block; i < std::min(count, (index + 1) * block); ++i)
+                step(static_cast<uint32_t>(i));
+        });
+    }
 
 private:
     unsigned size_;

@@ -28,15 +28,6 @@ Point middle_of(auto &&points) noexcept {
     return length < 1e-3 ? points[0] : Point{sum.x / length, sum.y / length, sum.z / length};
 }
 
-// Calls step(i) for each i below `count`, sharing them out in blocks.
-void in_blocks(const ThreadPool &pool, size_t count, auto &&step) {
-    constexpr size_t block = 1024;
-    pool.for_each((count + block - 1) / block, [&](size_t index, unsigned) {
-        for (size_t i = index * block; i < std::min(count, (index + 1) * block); ++i)
-            step(static_cast<uint32_t>(i));
-    });
-}
-
 } // namespace
 
 Tree::Tree(const PointSet &set, const ThreadPool &pool) : size_(set.size()) {
@@ -59,7 +50,7 @@ Tree::Tree(const PointSet &set, const ThreadPool &pool) : size_(set.size()) {
             list_branches(root++);
         }
     }
-    in_blocks(pool, leaves, [&](uint32_t leaf) {
+    pool.for_each_in_blocks(leaves, [&](uint32_t leaf) {
         const Run run = leaf_runs[leaf];
         // The next leaf's points lie anywhere in the input.
         const Run next = leaf_runs[std::min<size_t>(leaf + 1, leaves - 1)];
@@ -69,7 +60,7 @@ Tree::Tree(const PointSet &set, const ThreadPool &pool) : size_(set.size()) {
         }
         fill_leaf(leaf, set, order.indices.all().subspan(run.first, run.count));
     });
-    in_blocks(pool, nodes_.size(), [&](uint32_t index) {
+    pool.for_each_in_blocks(nodes_.size(), [&](uint32_t index) {
         if (!nodes_[index].is_leaf())
             enclose(nodes_[index]);
     });

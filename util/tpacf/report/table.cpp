@@ -41,7 +41,7 @@ void add_region_notes(const Settings &settings, const Survey &survey, std::vecto
     if (!settings.load_regions.empty())
         notes.push_back({"regions_file", "REG_FILE", fmt::format("{:?}", settings.load_regions)});
     if (survey.patches()) {
-        notes.push_back({"regions_id", "REG_ID", survey.patches()->id()});
+        notes.push_back({"regions_id", "REG_ID", id_of(*survey.patches())});
         return;
     }
     const std::vector<std::string> &names = survey.patch_names();

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "util/tpacf/estimate/estimator.hpp"
+#include "util/tpacf/estimate/sky.hpp"
 #include "util/tpacf/report/table_file.hpp"
 #include "util/tpacf/stats/bins.hpp"
-#include "util/tpacf/stats/estimator.hpp"
-#include "util/tpacf/stats/sky.hpp"
+#include "util/tpacf/stats/survey.hpp"
 
 namespace softhfi::tpacf {
 

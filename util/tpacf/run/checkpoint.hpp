@@ -1,7 +1,8 @@
 #pragma once
 
+#include "util/tpacf/estimate/estimator.hpp"
 #include "util/tpacf/stats/bins.hpp"
-#include "util/tpacf/stats/estimator.hpp"
+#include "util/tpacf/stats/survey.hpp"
 
 #include <set>
 

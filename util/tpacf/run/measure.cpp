@@ -1,12 +1,13 @@
 #include "util/tpacf/run/measure.hpp"
+#include "util/tpacf/stats/poisson.hpp"
 
 #include "util/tpacf/backend/cluster.hpp"
 #include "util/tpacf/backend/scheduler.hpp"
+#include "util/tpacf/estimate/footprint.hpp"
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/run/checkpoint.hpp"
 #include "util/tpacf/run/outputs.hpp"
 #include "util/tpacf/run/progress.hpp"
-#include "util/tpacf/stats/footprint.hpp"
 
 namespace softhfi::tpacf {
 namespace {
@@ -170,7 +171,7 @@ void measure(const Ranks &ranks, Settings settings) {
     const std::vector<Term> terms = terms_of(survey);
     if (settings.estimates_w()) {
         check_norms(terms);
-        check_footprints(survey);
+        check_footprints(survey.sources(), survey.patch_names());
     }
     if (settings.regions_only) {
         write_regions(settings, survey);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "util/tpacf/backend/ranks.hpp"
-#include "util/tpacf/stats/settings.hpp"
+#include "util/tpacf/estimate/settings.hpp"
 
 namespace softhfi::tpacf {
 

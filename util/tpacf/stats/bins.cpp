@@ -1,5 +1,6 @@
 #include "util/tpacf/stats/bins.hpp"
 
+#include "util/tpacf/estimate/sky.hpp"
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/io/edges_file.hpp"
 
@@ -72,10 +73,9 @@ Bins Bins::from_file(const std::string &path, Unit unit, std::optional<char> dec
 
 std::vector<double> Bins::squared_chords() const {
     std::vector<double> squared;
-    for (const double edge : edges_) {
-        const double chord = 2 * std::sin(edge * unit_.radians() / 2);
-        squared.push_back(edge >= unit_.half_turn * (1 - 1e-14) ? INFINITY : chord * chord);
-    }
+    squared.reserve(edges_.size());
+    for (const double edge : edges_)
+        squared.push_back(squared_chord_of(edge, unit_));
     return squared;
 }
 

@@ -158,7 +158,7 @@ void PoissonNoise::measure_edge_effects(const Survey &survey, const Bins &bins) 
                                         centres.moments.weight, bins.squared_chords());
 }
 
-double PoissonNoise::variance(size_t bin, double w, double observed, double expected) const {
+double PoissonNoise::operator()(size_t bin, double w, double observed, double expected) const {
     // Clustering adds pairs, and so noise. A bin that happens to have few is no better known for
     // it.
     const double data_share = std::max(observed, expected);

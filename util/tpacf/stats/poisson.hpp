@@ -1,7 +1,7 @@
 #pragma once
 
 #include "util/tpacf/stats/bins.hpp"
-#include "util/tpacf/stats/terms.hpp"
+#include "util/tpacf/stats/survey.hpp"
 
 #include <array>
 
@@ -16,9 +16,8 @@ public:
     // This reads the survey's catalogues, so call it before the counting moves them out.
     PoissonNoise(const Survey &survey, const std::vector<Term> &terms, const Bins &bins);
 
-    // `observed` is DD over its norm. `expected` is the same for the count that the estimator
-    // divides by.
-    [[nodiscard]] double variance(size_t bin, double w, double observed, double expected) const;
+    // As the estimator's Noise.
+    [[nodiscard]] double operator()(size_t bin, double w, double observed, double expected) const;
 
 private:
     void measure_edge_effects(const Survey &survey, const Bins &bins);

@@ -1,8 +1,9 @@
 #include "util/tpacf/stats/saved_patches.hpp"
 
 #include "util/common/json.hpp"
+#include "util/tpacf/estimate/sky.hpp"
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/stats/sky.hpp"
+#include "util/tpacf/stats/digest.hpp"
 
 #include <cstring>
 #include <fstream>
@@ -81,7 +82,7 @@ SavedPatches SavedPatches::read(const std::string &path) {
         }
         Patches patches(std::move(planes));
         if (patches.size() < 2 || patches.size() > SOFTHFI_PAIRS_MAX_REGIONS ||
-            patches.size() != extents.size() || document.at("id") != patches.id())
+            patches.size() != extents.size() || document.at("id") != id_of(patches))
             fail("{} is damaged: its regions are not those that were saved", path);
         return {std::move(patches), std::move(extents)};
     } catch (const Json::exception &) {
@@ -92,7 +93,7 @@ SavedPatches SavedPatches::read(const std::string &path) {
 std::string SavedPatches::text(const std::string &made_from) const {
     Json document{{"format", regions_format},
                   {"version", regions_version},
-                  {"id", patches_.id()},
+                  {"id", id_of(patches_)},
                   {"made_from", made_from}};
     Json &regions = document["regions"];
     for (const Extent &extent : extents_) {
@@ -146,6 +147,15 @@ std::optional<std::string> SavedPatches::misfit(const Catalogue &randoms) const 
                            describe_position(emptiest.centre));
     }
     return {};
+}
+
+std::string id_of(const Patches &patches) {
+    // Some writers of JSON drop the sign of a zero, which does not move a plane.
+    std::vector<double> numbers;
+    for (const auto &[normal, offset] : patches.planes())
+        for (const double number : {normal.x, normal.y, normal.z, offset})
+            numbers.push_back(number + 0.0);
+    return Digest().add(numbers).text();
 }
 
 } // namespace softhfi::tpacf

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/tpacf/stats/patches.hpp"
+#include "util/tpacf/estimate/patches.hpp"
 
 namespace softhfi::tpacf {
 
@@ -35,5 +35,8 @@ private:
     Patches patches_;
     std::vector<Extent> extents_;
 };
+
+// Equal only for equal patches.
+std::string id_of(const Patches &patches);
 
 } // namespace softhfi::tpacf

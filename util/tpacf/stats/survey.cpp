@@ -1,5 +1,6 @@
 #include "util/tpacf/stats/survey.hpp"
 
+#include "util/tpacf/estimate/shared_points.hpp"
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/stats/digest.hpp"
 
@@ -16,16 +17,6 @@ std::string digest_of(const Catalogue &catalogue) {
     for (const std::string &label : catalogue.labels.names())
         digest.add(label);
     return digest.text();
-}
-
-void sum_weights(const Catalogue &catalogue, size_t patches, Source &source) {
-    const auto size = static_cast<double>(catalogue.points.size());
-    source.moments = catalogue.weights.empty() ? Moments{size, size} : Moments{};
-    for (const double weight : catalogue.weights)
-        source.moments.add(weight);
-    source.by_patch.resize(patches);
-    for (size_t row = 0; row < catalogue.patches.size(); ++row)
-        source.by_patch[catalogue.patches[row]].add(catalogue.weight(row));
 }
 
 void renumber(Catalogue &catalogue, const std::vector<uint16_t> &numbers) {
@@ -118,7 +109,7 @@ void Survey::scan(Source &source) {
         source.sample = sample_of(catalogue, is_first ? first_sample : later_sample);
     source.size = catalogue.points.size();
     source.labels = catalogue.labels.names();
-    sum_weights(catalogue, patches_ ? patches_->size() : source.labels.size(), source);
+    source.sum_weights(catalogue, patches_ ? patches_->size() : source.labels.size());
 
     source.summary = fmt::format("{:?}, {} points", source.path, source.size);
     if (!catalogue.weights.empty())
@@ -193,6 +184,15 @@ std::shared_ptr<const Catalogue> Survey::take(const Source &source) {
     std::vector<Source> &sources = sources_[source.role];
     sources[static_cast<size_t>(&source - sources.data())].held.reset();
     return catalogue;
+}
+
+std::vector<Term> terms_of(const Survey &survey) {
+    std::vector<Term> terms = terms_of(survey.sources());
+    if (!survey.sources(data2).empty())
+        for (Term &term : terms)
+            term.self_pairs = count_self_pairs(*survey.peek(*term.a), *survey.peek(*term.b),
+                                               survey.patch_names().size());
+    return terms;
 }
 
 } // namespace softhfi::tpacf

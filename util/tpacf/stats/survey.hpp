@@ -1,39 +1,12 @@
 #pragma once
 
-#include "util/tpacf/stats/sample.hpp"
+#include "util/tpacf/estimate/terms.hpp"
 #include "util/tpacf/stats/saved_patches.hpp"
-#include "util/tpacf/stats/settings.hpp"
 
 #include <functional>
 #include <memory>
 
 namespace softhfi::tpacf {
-
-// The sums over a set of points from which its pair counts are normalised.
-struct Moments {
-    double weight = 0;
-    double squared_weight = 0;
-
-    void add(double one) noexcept {
-        weight += one;
-        squared_weight += one * one;
-    }
-};
-
-// One catalogue or random set, and what was learnt from reading it.
-struct Source {
-    Role role;
-    std::string path; // for messages: it names all the files
-    std::vector<std::string> files;
-    size_t size = 0;
-    std::string summary; // for the comments above the table
-    std::string digest;  // of its content, if that is needed
-    Moments moments;
-    std::vector<Moments> by_patch;
-    std::vector<std::string> labels;
-    Sample sample; // empty unless w is to be estimated
-    std::shared_ptr<Catalogue> held;
-};
 
 // All the catalogues of a run. It reads every file at the start, so that a bad one stops the run
 // before any counting. Once it holds `budget` points, it frees each further random set after
@@ -41,10 +14,6 @@ struct Source {
 class Survey {
 public:
     static constexpr size_t usual_budget = size_t{1} << 23; // points
-
-    // The sizes of the samples. There may be thousands of random sets, so later ones keep less.
-    static constexpr size_t first_sample = 16'000;
-    static constexpr size_t later_sample = 4'000;
 
     // Says whether the run's checkpoint was made from a catalogue with this digest.
     using IsStored = std::function<bool(const std::string &digest)>;
@@ -55,6 +24,7 @@ public:
     [[nodiscard]] const std::vector<Source> &sources(Role role) const noexcept {
         return sources_[role];
     }
+    [[nodiscard]] const Sources &sources() const noexcept { return sources_; }
     // Empty without a jackknife.
     [[nodiscard]] const std::vector<std::string> &patch_names() const noexcept { return names_; }
     // Empty unless the points' positions give their patches.
@@ -81,10 +51,13 @@ private:
     const Settings &settings_;
     size_t budget_;
     IsStored is_stored_;
-    ByRole<std::vector<Source>> sources_;
+    Sources sources_;
     std::optional<Patches> patches_;
     std::vector<std::string> names_;
     std::unordered_map<std::string, uint16_t> numbers_; // of the names
 };
+
+// The counts that a survey needs, with the self-pairs of a cross-correlation.
+std::vector<Term> terms_of(const Survey &survey);
 
 } // namespace softhfi::tpacf

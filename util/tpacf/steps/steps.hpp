@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/tpacf/stats/settings.hpp"
+#include "util/tpacf/estimate/settings.hpp"
 
 namespace softhfi::tpacf {
 

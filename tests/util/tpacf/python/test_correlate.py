@@ -1,0 +1,193 @@
+import os
+import subprocess
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from mocks import survey
+from numpy.polynomial import Legendre
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tpacf
+
+S = dict(mode="s", edges=[0, 20, 40, 60])
+SMU = dict(mode="smu", edges=[10, 35, 60], edges2=[0, 0.2, 0.7, 1])
+
+
+def part(catalog, rows, **more):
+    weights = None if catalog.weights is None else catalog.weights[rows]
+    return tpacf.Catalog(xyz=catalog.xyz[rows], weights=weights, **more)
+
+
+@pytest.fixture
+def pair(rng):
+    return survey(rng, 1500, weights=rng.uniform(0.5, 2, 1500)), survey(rng, 4000)
+
+
+def test_recovers_the_known_xi_of_a_mock(rng):
+    # Thomas's process: Gaussian clumps, here drawn out along z. A pair in one clump is separated
+    # by a Gaussian of twice the variance, and xi is its density over that of the clumps.
+    side, clumps, size, widths = 400, 20_000, 200_000, np.array([2.0, 2.0, 3.0])
+    xyz = rng.uniform(0, side, (clumps, 3))[rng.integers(clumps, size=size)]
+    data = tpacf.Catalog(xyz=(xyz + widths * rng.normal(size=(size, 3))) % side)
+    peak = side**3 / clumps / np.prod(np.sqrt(4 * np.pi) * widths)
+
+    rp = np.array([0.5, 2, 4, 6])
+    result = tpacf.correlate(data, mode="rppi", edges=rp, edges2=[0, 2, 7, 20], box=side)
+    expected = side**3 / clumps * -np.diff(np.exp(-rp**2 / 16)) / (np.pi * np.diff(rp**2))
+    assert_allclose(result.wp().value, expected, rtol=0.03)
+
+    s, mu = np.linspace(3, 6, 301)[:, None], np.linspace(0, 1, 1001)
+    xi = peak * np.exp(-s**2 * ((1 - mu**2) / 16 + mu**2 / 36))
+    xi = np.average(xi, axis=0, weights=s[:, 0]**2)
+    expected = [(2 * ell + 1) * np.mean(xi * Legendre.basis(ell)(mu)) for ell in (0, 2)]
+    result = tpacf.correlate(data, mode="smu", edges=[3, 6], edges2=mu[::20], box=side)
+    assert_allclose(result.multipoles([0, 2]).value[:, 0], expected, rtol=0.03)
+    result = tpacf.correlate(data, mode="s", edges=[3, 6], box=side)
+    assert_allclose(result.value, expected[0], rtol=0.03)
+    assert list(result.counts) == ["dd"] and np.isnan(result.error).all()
+
+
+@pytest.mark.parametrize("box", [None, 400])
+def test_a_simple_jackknife_equals_counting_without_each_region(rng, pair, box):
+    if box:
+        pair = [tpacf.Catalog(xyz=rng.uniform(0, box, (size, 3))) for size in (1500, 3000)]
+    regions = tpacf.Regions(pair[1], 6, on_sky=not box)
+    result = tpacf.correlate(*pair, **SMU, box=box, jackknife=6, cross_pairs="simple")
+    assert result.regions_id == regions.id
+    assert np.ptp(np.bincount(regions.of(pair[1]))) <= 2
+    again = [tpacf.correlate(*(part(c, regions.of(c) != k) for c in pair), **SMU, box=box,
+                             check_footprints=False) for k in range(6)]
+    assert_allclose(result.samples, [one.value for one in again], atol=1e-10)
+    for estimate, values in ((result, [one.value for one in again]),
+                             (result.multipoles(), [one.multipoles().value for one in again])):
+        away = (values - np.mean(values, axis=0)).reshape(6, -1)
+        assert_allclose(estimate.covariance, 5 / 6 * away.T @ away, atol=1e-12)
+        assert_allclose(estimate.error.ravel()**2, np.diag(estimate.covariance))
+
+
+def test_w_theta_and_its_errors_are_the_commands(rng, tmp_path):
+    tables = [Table(dict(ra=rng.uniform(10, 16, size), dec=rng.uniform(20, 24, size),
+                         w=rng.uniform(0.5, 2, size))) for size in (1000, 2000, 2500)]
+    for table, name in zip(tables, "dab"):
+        table.write(tmp_path / f"{name}.csv")
+    options = "--min 0 --max 1 --bins 4 --linear --unit deg --jackknife 8 --weight w -o w.ecsv"
+    subprocess.run(f"tpacf --data d.csv --randoms a.csv b.csv {options}".split(), check=True,
+                   cwd=tmp_path)
+    expected = Table.read(tmp_path / "w.ecsv")
+    data, *randoms = (tpacf.Catalog(ra=t["ra"], dec=t["dec"], weights=t["w"]) for t in tables)
+    result = tpacf.correlate(data, randoms, mode="theta", edges=np.linspace(0, 1, 5), jackknife=8)
+    for name in ("dd", "dr", "rr"):
+        assert_array_equal(result.counts[name].pairs, expected[name])
+    assert_allclose(result.value, expected["w"], rtol=1e-8)
+    assert_allclose(result.error, expected["w_err"], rtol=1e-8)
+
+
+def test_a_catalogue_crossed_with_itself_has_its_own_dd_and_rr(pair):
+    auto = tpacf.correlate(*pair, **S, jackknife=5)
+    cross = tpacf.correlate(*pair, data2=pair[0], randoms2=pair[1], **S, jackknife=5)
+    assert_array_equal(cross.counts["dd"].pairs, 2 * auto.counts["dd"].pairs)
+    assert_allclose(cross.value, auto.value, atol=1e-10)
+    assert_allclose(cross.samples, auto.samples, atol=1e-10)
+
+
+def test_catalogues_may_bring_their_regions(pair):
+    regions = tpacf.Regions(pair[1], 4)
+    names = np.array(["a", "b", "c", "d"])
+    named = [part(c, slice(None), regions=names[regions.of(c)]) for c in pair]
+    assert_allclose(tpacf.correlate(*named, **S).samples,
+                    tpacf.correlate(*pair, **S, jackknife=regions).samples, atol=1e-12)
+    with pytest.raises(ValueError, match="all of them need regions"):
+        tpacf.correlate(named[0], pair[1], **S)
+    with pytest.raises(ValueError, match="either jackknife"):
+        tpacf.correlate(*named, **S, jackknife=4)
+    swapped = part(pair[0], slice(None), regions=names[3 - regions.of(pair[0])])
+    with pytest.raises(ValueError, match="regions in different places"):
+        tpacf.correlate(swapped, named[1], **S)
+
+
+def test_shells_that_share_regions_have_a_joint_covariance(pair):
+    regions = tpacf.Regions(pair[1], 10)
+    shells = [[part(c, (np.linalg.norm(c.xyz, axis=1) < 1000) == near) for c in pair]
+              for near in (True, False)]
+    near, far = (tpacf.correlate(*shell, **S, jackknife=regions) for shell in shells)
+    joint = tpacf.covariance(near, far)
+    assert_allclose(joint[3:, 3:], far.covariance)
+    assert_allclose(joint[0, 5], np.cov(near.samples[:, 0], far.samples[:, 2])[0, 1] * 81 / 10)
+    with pytest.raises(ValueError, match="different regions"):
+        tpacf.covariance(near, tpacf.correlate(*shells[1], **S, jackknife=10))
+    with pytest.raises(ValueError, match="needs a jackknife"):
+        tpacf.correlate(*pair, **S).covariance
+
+
+def test_a_bin_without_pairs_is_nan(pair):
+    result = tpacf.correlate(*pair, **SMU | dict(edges=[0, 1e-6, 50]), jackknife=4)
+    for estimate in (result, result.multipoles([0])):
+        empty = np.isnan(estimate.value.ravel())
+        assert empty.tolist() == [True] * (len(empty) // 2) + [False] * (len(empty) // 2)
+        assert_array_equal(np.isnan(estimate.error.ravel()), empty)
+        assert_array_equal(np.isnan(estimate.covariance), empty | empty[:, None])
+
+
+@pytest.mark.parametrize("wrong, words", [
+    (dict(ra=(160, 180)), "of data lies where randoms has no randoms"),
+    (dict(ra=(150, 190)), "of randoms lies where data has no data"),
+    (dict(distance=(630, 770)), "distance runs from 9.* in data, but from 63"),
+    (dict(distance=(900, 1200)), "distance runs"),
+])
+def test_refuses_randoms_of_another_volume(rng, pair, wrong, words):
+    randoms = survey(rng, 4000, **wrong)
+    with pytest.raises(ValueError, match=f"{words}[^-]*check_footprints=False"):
+        tpacf.correlate(pair[0], randoms, **S)
+    assert np.isfinite(tpacf.correlate(pair[0], randoms, **S, check_footprints=False).value).all()
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (dict(), "needs randoms, or else a periodic box"),
+    (dict(box=300), "data does not fill the box"),
+    (dict(box=200, jackknife=8), "a jackknife needs randoms"),
+    (dict(randoms=True, jackknife=1), "from 2 to 10000 regions"),
+    (dict(randoms=True, jackknife=5000), "too few to make 5000 regions"),
+    (dict(randoms=True, jackknife=600, edges=np.arange(10_000)), "9999 bins in each of 600"),
+    (dict(randoms=True, data2=True), "both randoms and randoms2"),
+    (dict(randoms=True, randoms2=True), "randoms2 needs data2"),
+    (dict(randoms=tpacf.Catalog(xyz=[])), "randoms has 0 points"),
+    (dict(randoms=tpacf.Catalog(xyz=[[1, 2, 3]]), check_footprints=False), "too few points"),
+])
+def test_refuses(rng, arguments, words):
+    data = tpacf.Catalog(xyz=rng.uniform(0, 200, (1000, 3)))
+    arguments = {name: data if value is True else value for name, value in arguments.items()}
+    with pytest.raises(ValueError, match=words):
+        tpacf.correlate(data, **S | arguments)
+
+
+def test_projections_refuse_bins_that_leave_out_part_of_the_integral(pair):
+    with pytest.raises(ValueError, match="mu from 0 to 1"):
+        tpacf.correlate(*pair, **SMU | dict(edges2=[0, 0.9])).multipoles()
+    with pytest.raises(ValueError, match="pi from 0"):
+        tpacf.correlate(*pair, mode="rppi", edges=[1, 9], edges2=[5, 9]).wp()
+    with pytest.raises(ValueError, match="must be even"):
+        tpacf.correlate(*pair, **SMU).multipoles([1])
+    with pytest.raises(ValueError, match="wp needs mode 'rppi'"):
+        tpacf.correlate(*pair, **SMU).wp()
+
+
+@pytest.mark.parametrize("arguments", [S, SMU | dict(jackknife=3)])
+def test_a_result_is_saved_and_loaded_whole(pair, tmp_path, arguments):
+    def fields(result):
+        return vars(result) | {"counts": {k: vars(v) for k, v in result.counts.items()}}
+
+    result = tpacf.correlate(*pair, **arguments)
+    path = tmp_path / "xi"
+    path.write_text("old")
+    result.save(path)
+    np.testing.assert_equal(fields(tpacf.Correlation.load(path)), fields(result))
+    assert os.listdir(tmp_path) == ["xi"]
+
+    for content in (path.read_bytes()[:-100], b"", b"s,xi\n"):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a whole file"):
+            tpacf.Correlation.load(path)
+    np.savez(tmp_path / "later.npz", tpacf_correlation=2)
+    with pytest.raises(ValueError, match="has format 2"):
+        tpacf.Correlation.load(tmp_path / "later.npz")

@@ -1,0 +1,126 @@
+#include "util/tpacf/library/correlate.hpp"
+
+#include "util/tpacf/estimate/footprint.hpp"
+#include "util/tpacf/estimate/shared_points.hpp"
+#include "util/tpacf/failure.hpp"
+#include "util/tpacf/library/extent.hpp"
+
+namespace softhfi::tpacf {
+namespace {
+
+Sources sources_of(const Study &study) {
+    Sources sources;
+    for (const Role role : roles) {
+        for (const Arrays &arrays : study.catalogues[role]) {
+            const size_t number = sources[role].size();
+            Source &source = sources[role].emplace_back(Source{role, role_names[role]});
+            if (study.catalogues[role].size() > 1)
+                source.path += fmt::format("[{}]", number);
+            const Catalogue catalogue = arrays.catalogue(study.on_sky);
+            source.size = catalogue.points.size();
+            source.labels = study.patch_names;
+            source.sum_weights(catalogue, study.patch_names.size());
+            if (!(source.moments.weight > 0))
+                fail("{} has {} points of total weight {}, and needs a weight above 0", source.path,
+                     source.size, source.moments.weight);
+            if (study.on_sky && study.checks_footprints)
+                source.sample = sample_of(catalogue, number == 0 ? first_sample : later_sample);
+        }
+    }
+    return sources;
+}
+
+void check_study(const Study &study, const Sources &sources,
+                 const std::optional<pairs::Binning> &binning) try {
+    if (study.on_sky)
+        check_footprints(sources, study.patch_names);
+    for (const Role role : {data, data2}) {
+        if (!binning || sources[role].empty())
+            continue;
+        const Arrays &galaxies = study.catalogues[role][0];
+        const Role other = randoms_for(role);
+        if (sources[other].empty())
+            check_fills_box(galaxies, sources[role][0].path, binning->box().value());
+        for (size_t set = 0; set < sources[other].size(); ++set)
+            check_extents(galaxies, sources[role][0].path, study.catalogues[other][set],
+                          sources[other][set].path, study.on_sky);
+    }
+} catch (const Failure &failure) {
+    fail("{}. If that is as it should be, pass check_footprints=False", failure.what());
+}
+
+// Each bin's share of the pairs of uniform points in the box.
+Total uniform_pairs(const pairs::Binning &binning) {
+    const auto [x, y, z] = binning.box().value();
+    const pairs::Mode mode = binning.mode();
+    Total total{.norms = {x * y * z}};
+    for (size_t row = 0; row < binning.rows(); ++row) {
+        const double low = binning.edges()[row];
+        const double high = binning.edges()[row + 1];
+        // A shell, or a tube of height 2 for the two signs of pi.
+        const double volume =
+            std::numbers::pi * (high - low) *
+            (mode == pairs::Mode::rppi ? 2 * (high + low)
+                                       : (high * high + high * low + low * low) * 4 / 3);
+        for (size_t column = 0; column < binning.columns(); ++column) {
+            const std::vector<double> &edges = binning.edges2();
+            const double width = mode == pairs::Mode::s ? 1 : edges[column + 1] - edges[column];
+            total.counts.push_back({.weight = volume * width});
+        }
+    }
+    return total;
+}
+
+} // namespace
+
+Correlation correlate(const Study &study, const Counter &counter, const OnProgress &on_progress) {
+    const Sources sources = sources_of(study);
+    if (study.checks_footprints)
+        check_study(study, sources, counter.binning());
+    const auto arrays_of = [&](const Source *source) -> const Arrays * {
+        if (source == nullptr)
+            return nullptr;
+        return &study.catalogues[source->role][source - sources[source->role].data()];
+    };
+
+    const size_t patches = study.patch_names.size();
+    std::vector<Term> terms = terms_of(sources);
+    double work = 0;
+    for (Term &term : terms) {
+        on_progress(0);
+        if (!sources[data2].empty()) {
+            const bool by_angle = !counter.binning();
+            term.self_pairs = count_self_pairs(arrays_of(term.a)->catalogue(by_angle),
+                                               arrays_of(term.b)->catalogue(by_angle), patches);
+        }
+        if (!(term.norms()[0] > 0))
+            fail("{} has too few points with weight to make a pair", term.a->path);
+        work += term.pairs();
+    }
+
+    Correlation result;
+    double done = 0;
+    for (const Term &term : terms) {
+        Counts counts =
+            counter.count(*arrays_of(term.a), arrays_of(term.b), patches,
+                          [&](double share) { on_progress((done + share * term.pairs()) / work); });
+        if (counter.starts_at_zero())
+            term.remove_self_pairs(counts);
+        result.totals[term.pairing].add(term, counts);
+        done += term.pairs();
+    }
+
+    const bool analytic = terms.size() == 1;
+    if (analytic)
+        result.totals[Pairing::dr] = uniform_pairs(counter.binning().value());
+    const bool weighted = std::ranges::any_of(study.catalogues, [](const auto &sets) {
+        return std::ranges::any_of(sets, [](const Arrays &set) { return !set.weights.empty(); });
+    });
+    result.estimate = estimate(result.totals, counter.bins(), study.cross_pairs, weighted,
+                               [](size_t, double, double, double) { return NAN; });
+    if (analytic)
+        result.totals.erase(Pairing::dr);
+    return result;
+}
+
+} // namespace softhfi::tpacf

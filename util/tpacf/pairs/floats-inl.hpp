@@ -1,0 +1,79 @@
+// Operations on vectors of floats. Highway has this header read once for each instruction set.
+
+#if defined(SOFTHFI_PAIRS_FLOATS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SOFTHFI_PAIRS_FLOATS_INL
+#undef SOFTHFI_PAIRS_FLOATS_INL
+#else
+#define SOFTHFI_PAIRS_FLOATS_INL
+#endif
+
+#include "util/tpacf/pairs/vectors.hpp"
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace softhfi::pairs::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<float, 16> floats;
+constexpr hn::CappedTag<uint32_t, 16> words;
+constexpr hn::CappedTag<int32_t, 16> ints;
+using Floats = hn::Vec<decltype(floats)>;
+using Words = hn::Vec<decltype(words)>;
+using Mask = decltype(hn::FirstN(floats, 0));
+
+HWY_INLINE Floats all(float value) {
+    return hn::Set(floats, value);
+}
+
+HWY_INLINE Words counting_from(size_t first) {
+    return hn::Add(hn::Iota(words, 0), hn::Set(words, static_cast<uint32_t>(first)));
+}
+
+// Moves the chosen vector lanes to the front.
+HWY_INLINE Floats pack(Floats lanes, Mask chosen) {
+    if constexpr (hn::MaxLanes(floats) > 8) {
+        return hn::Compress(lanes, chosen);
+    } else {
+        std::array<uint8_t, 8> bits{};
+        hn::StoreMaskBits(floats, chosen, bits.data());
+        return hn::TableLookupLanes(lanes,
+                                    hn::SetTableIndices(floats, chosen_first[bits[0]].data()));
+    }
+}
+
+HWY_INLINE Words pack_words(Words lanes, Mask chosen) {
+    return hn::BitCast(words, pack(hn::BitCast(floats, lanes), chosen));
+}
+
+// Within 7 roundoffs. The estimate has 11 good bits on x86, and too few elsewhere for one step of
+// Newton's method.
+HWY_INLINE Floats inverse_root(Floats value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+    const Floats estimate = hn::ApproximateReciprocalSqrt(value);
+    const Floats residue = hn::NegMulAdd(hn::Mul(value, estimate), estimate, all(1));
+    return hn::MulAdd(hn::Mul(estimate, all(0.5F)), residue, estimate);
+#else
+    return hn::Div(all(1), hn::Sqrt(value));
+#endif
+}
+
+// Within Ruler::log2_error, for normal positive values. The polynomial interpolates log2 at the
+// Chebyshev points between 1 and 2.
+HWY_INLINE Floats rough_log2(Floats value) {
+    const auto bits = hn::BitCast(ints, value);
+    const auto exponent = hn::Sub(hn::ShiftRight<23>(bits), hn::Set(ints, 127));
+    const Floats mantissa = hn::BitCast(floats, hn::Sub(bits, hn::ShiftLeft<23>(exponent)));
+    Floats sum = hn::MulAdd(mantissa, all(0.043004956F), all(-0.40251338F));
+    sum = hn::MulAdd(mantissa, sum, all(1.5894743F));
+    sum = hn::MulAdd(mantissa, sum, all(-3.4898787F));
+    sum = hn::MulAdd(mantissa, sum, all(5.0478554F));
+    sum = hn::MulAdd(mantissa, sum, all(-2.7879262F));
+    return hn::Add(sum, hn::ConvertTo(floats, exponent));
+}
+
+} // namespace softhfi::pairs::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,195 @@
+"""Catalogues of points."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+from numpy.typing import ArrayLike, NDArray
+
+from ._columns import (
+    Doubles, column, common_unit, degrees_per, numbers, one_per_row, require, unit_of, unmasked,
+)
+
+GREATEST_REDSHIFT = 20
+GREATEST_NUMBER = 1e30
+
+
+class Cosmology(Protocol):
+    """What is needed of a cosmology. Those of astropy will do."""
+
+    def comoving_distance(self, redshift: Doubles, /) -> Any: ...
+
+
+class Catalog:
+    """Points on the sky or in space, with their weights and jackknife regions.
+
+    Give `xyz`, or `ra` and `dec`. Three dimensions then need `distance`, or `redshift` and
+    `cosmology`. Each may be a list, a NumPy array or a column of an astropy or pandas table, and
+    is copied. A missing or doubtful value raises ValueError.
+
+    Args:
+        ra, dec: In their own astropy unit, or else in `angle_unit`, or else in degrees.
+        distance: Comoving distances from the observer.
+        redshift: From 0 to 20.
+        cosmology: It turns redshifts into distances. astropy's are in Mpc.
+        xyz: A row of x, y and z for each point. An observer is at the origin.
+        weights: One for each point. The default is 1.
+        regions: A number or a name for each point's jackknife region.
+        angle_unit: "deg" or "rad".
+        negative_weights: Takes weights below 0, which more often stand for missing values.
+    """
+
+    xyz: Doubles
+    """The positions. They are unit vectors if the catalogue has no distances."""
+    weights: Doubles | None
+    regions: NDArray[Any] | None
+    has_distances: bool
+    unit: Any
+    """astropy's unit of the lengths, or None if they came without one."""
+
+    def __init__(
+        self,
+        *,
+        ra: ArrayLike | None = None,
+        dec: ArrayLike | None = None,
+        distance: ArrayLike | None = None,
+        redshift: ArrayLike | None = None,
+        cosmology: Cosmology | None = None,
+        xyz: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        regions: ArrayLike | None = None,
+        angle_unit: Literal["deg", "rad"] | None = None,
+        negative_weights: bool = False,
+    ) -> None:
+        if (redshift is None) != (cosmology is None):
+            raise ValueError("redshift and cosmology go together: there is no default cosmology")
+        if xyz is not None:
+            if any(given is not None for given in (ra, dec, distance, redshift, angle_unit)):
+                raise ValueError("give either xyz, or ra and dec with their distances")
+            self.xyz, self.unit = _positions(xyz)
+        elif ra is None or dec is None:
+            raise ValueError("a catalogue needs xyz, or both ra and dec")
+        else:
+            self.xyz, self.unit = _directions(ra, dec, angle_unit), None
+
+        if redshift is not None and cosmology is not None:
+            if distance is not None:
+                raise ValueError("give either distance or redshift")
+            lengths, self.unit = _distances(column(redshift, "redshift", len(self)), cosmology)
+            self.xyz *= lengths[:, None]
+        elif distance is not None:
+            lengths, self.unit = column(distance, "distance", len(self)), unit_of(distance)
+            require(lengths >= 0, "distance", lengths, "must not be negative")
+            self.xyz *= lengths[:, None]
+        self.has_distances = any(given is not None for given in (xyz, distance, redshift))
+        _limit(self.xyz, "xyz")
+
+        self.weights = None if weights is None else column(weights, "weights", len(self))
+        if self.weights is not None:
+            _limit(self.weights, "weights")
+            if not negative_weights:
+                require(self.weights >= 0, "weights", self.weights,
+                        "may stand for a missing value: pass negative_weights=True if it is meant")
+        self.regions = None if regions is None else _labels(regions, len(self))
+        for array in (self.xyz, self.weights, self.regions):
+            if array is not None:
+                array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def __repr__(self) -> str:
+        where = "in space" if self.has_distances else "on the sky"
+        return f"<tpacf.Catalog of {len(self)} points {where}>"
+
+
+def check_catalog(given: object) -> None:
+    if not isinstance(given, Catalog):
+        raise TypeError(f"points must be in a tpacf.Catalog, not {type(given).__name__}")
+
+
+def _limit(values: Doubles, name: str) -> None:
+    within = (values >= -GREATEST_NUMBER) & (values <= GREATEST_NUMBER)
+    require(within, name, values, f"the limit is {GREATEST_NUMBER}")
+
+
+def _positions(xyz: Any) -> tuple[Doubles, Any]:
+    unit = unit_of(xyz)
+    # A table, or a structured array, has its three columns by name.
+    if names := getattr(getattr(xyz, "dtype", None), "names", None):
+        unit = common_unit(unit_of(xyz[name]) for name in names)
+        xyz = np.column_stack([column(xyz[name], name) for name in names])
+    positions = numbers(xyz, "xyz")
+    if positions.shape == (0,):
+        positions = positions.reshape(0, 3)
+    if positions.ndim != 2 or positions.shape[1] != 3:
+        raise ValueError(f"xyz needs a row of 3 for each point, and its shape is {positions.shape}")
+    return positions, unit
+
+
+def _directions(ra: ArrayLike, dec: ArrayLike, angle_unit: str | None) -> Doubles:
+    if angle_unit not in (None, "deg", "rad"):
+        raise ValueError(f"angle_unit must be 'deg' or 'rad', and not {angle_unit!r}")
+    longitude = column(ra, "ra")
+    latitude = column(dec, "dec", len(longitude))
+    if angle_unit is None and unit_of(ra) is None and len(longitude) > 0:
+        _refuse_doubtful_unit(longitude, latitude)
+    for values, name, unit, limit in (
+        (longitude, "ra", unit_of(ra), 360), (latitude, "dec", unit_of(dec), 90),
+    ):
+        scale = 180 / np.pi if angle_unit == "rad" else 1.0
+        if unit is not None:
+            if angle_unit is not None and degrees_per(unit, name) != scale:
+                raise ValueError(f"{name} is in {unit}, but angle_unit is {angle_unit!r}")
+            scale = degrees_per(unit, name)
+        # A pole in radians may have been rounded to single precision.
+        require(np.abs(values) * scale <= limit * (1 + 1e-7), name, values,
+                f"must be within {limit} degrees of 0")
+        values *= scale * (np.pi / 180)
+    across = np.cos(latitude)
+    return np.column_stack([across * np.cos(longitude), across * np.sin(longitude),
+                            np.sin(latitude)])
+
+
+def _refuse_doubtful_unit(ra: Doubles, dec: Doubles) -> None:
+    small = np.abs(ra).max() <= 2 * np.pi + 1e-6 and np.abs(dec).max() <= np.pi / 2 + 1e-6
+    if small and (np.any(ra % 1) or np.any(dec % 1)):
+        raise ValueError("ra and dec are small enough to be radians: state angle_unit")
+    if 0 <= ra.min() < 1 and 23 < ra.max() <= 24:
+        raise ValueError("ra runs from 0 to 24, like hours: multiply it by 15, or state angle_unit")
+
+
+def _distances(redshift: Doubles, cosmology: Cosmology) -> tuple[Doubles, Any]:
+    """Interpolates, since a cosmology may integrate anew for each redshift.
+
+    The nodes are fixed, so that a galaxy has the same position in every catalogue.
+    """
+    require((redshift >= 0) & (redshift <= GREATEST_REDSHIFT), "redshift", redshift,
+            f"must be from 0 to {GREATEST_REDSHIFT}")
+    if not hasattr(cosmology, "comoving_distance"):
+        raise TypeError("cosmology needs a method comoving_distance, as those of astropy have")
+
+    def distance_over_redshift(log_expansion: Doubles) -> Doubles:
+        nodes = np.expm1(log_expansion)
+        return numbers(cosmology.comoving_distance(nodes) / nodes, "the cosmology's distance")
+
+    curve = Chebyshev.interpolate(distance_over_redshift, 40, [0, np.log1p(GREATEST_REDSHIFT)])
+    return redshift * curve(np.log1p(redshift)), unit_of(cosmology.comoving_distance(np.ones(1)))
+
+
+def _labels(regions: ArrayLike, rows: int) -> NDArray[Any]:
+    """Whole numbers or names."""
+    labels = one_per_row(unmasked(regions, "regions"), "regions", rows)
+    if labels.dtype.kind == "O" and all(isinstance(label, (str, bytes)) for label in labels):
+        labels = labels.astype(str)
+    if labels.dtype.kind in "SU":
+        names = np.char.strip(labels.astype(str))
+        require(names != "", "regions", np.broadcast_to("empty", rows), "must name a region")
+        return names
+    if labels.dtype.kind not in "biu":
+        labels = numbers(labels, "regions")
+        require((labels % 1 == 0) & (np.abs(labels) <= 2**53), "regions", labels,
+                "must be a whole number or a name")
+    return labels.astype(np.int64)

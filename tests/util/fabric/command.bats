@@ -283,7 +283,7 @@ listed() {
     refused fat-tree:1000000000 'fat-tree:1000000000:1: hosts must be a whole number from 1 to 32768'
     refused torus:4000x4000 'torus:4000x4000:1: a torus has at least 2 switches each way, and at most 4096'
     refused torus:200 'torus:200:1: switch62 is 63 hops from the fabric manager'
-    refused /dev/zero "/dev/zero: a fabric's file may have at most 64 MiB"
+    refused /dev/zero "/dev/zero: the file may have at most 64 MiB"
     bad_topology '4: "n[0-4000000000]" names more than' 'kind = "cables"' 'hosts = "n[0-4000000000]"'
     bad_topology '5: the forwarding tables would have over' 'kind = "fat-tree"' 'hosts = 20000' \
         '[manager]' 'lmc = 7'

@@ -77,8 +77,8 @@ Environment interposer_environment(const Installation &installation, bool on_fab
         if (list.ends_with(entry(name)))
             list.resize(list.size() - std::min(list.size(), entry(name).size() + 1));
     for (const std::string &name : on_fabric ? std::vector{clock, mends} : std::vector{mends}) {
-        checked(access((directory + name).c_str(), R_OK),
-                ("cannot read " + directory + name).c_str());
+        const std::string path = directory + name;
+        checked(access(path.c_str(), R_OK), ("cannot read " + path).c_str());
         list += (list.empty() ? "" : ":") + entry(name);
     }
     return result;

@@ -1,4 +1,4 @@
-// Sends itself one message from an endpoint whose traffic class is bulk data.
+// Sends one message between two endpoints whose traffic class is bulk data.
 
 #include <array>
 #include <cstdio>
@@ -29,32 +29,36 @@ int main() {
     fid_domain *domain = nullptr;
     fid_av *vector = nullptr;
     fid_cq *queue = nullptr;
-    fid_ep *endpoint = nullptr;
+    fid_ep *sender = nullptr;
+    fid_ep *receiver = nullptr;
     fi_av_attr vector_attributes{};
     fi_cq_attr queue_attributes{.format = FI_CQ_FORMAT_CONTEXT, .wait_obj = FI_WAIT_UNSPEC};
     must(fi_fabric(info->fabric_attr, &fabric, nullptr));
     must(fi_domain(fabric, info, &domain, nullptr));
     must(fi_av_open(domain, &vector_attributes, &vector, nullptr));
     must(fi_cq_open(domain, &queue_attributes, &queue, nullptr));
-    must(fi_endpoint(domain, info, &endpoint, nullptr));
-    must(fi_ep_bind(endpoint, &vector->fid, 0));
-    must(fi_ep_bind(endpoint, &queue->fid, FI_SEND | FI_RECV));
-    must(fi_enable(endpoint));
+    for (fid_ep **endpoint : {&sender, &receiver}) {
+        must(fi_endpoint(domain, info, endpoint, nullptr));
+        must(fi_ep_bind(*endpoint, &vector->fid, 0));
+        must(fi_ep_bind(*endpoint, &queue->fid, FI_SEND | FI_RECV));
+        must(fi_enable(*endpoint));
+    }
 
     std::array<char, 64> name{};
     size_t size = name.size();
-    fi_addr_t self = 0;
-    must(fi_getname(&endpoint->fid, name.data(), &size));
-    must(fi_av_insert(vector, name.data(), 1, &self, 0, nullptr));
+    fi_addr_t to = 0;
+    must(fi_getname(&receiver->fid, name.data(), &size));
+    must(fi_av_insert(vector, name.data(), 1, &to, 0, nullptr));
     decltype(name) echo{};
-    must(fi_recv(endpoint, echo.data(), echo.size(), nullptr, FI_ADDR_UNSPEC, nullptr));
-    must(fi_send(endpoint, name.data(), name.size(), nullptr, self, nullptr));
+    must(fi_recv(receiver, echo.data(), echo.size(), nullptr, FI_ADDR_UNSPEC, nullptr));
+    must(fi_send(sender, name.data(), name.size(), nullptr, to, nullptr));
     for (int ends = 0; ends < 2; ++ends) {
         fi_cq_entry entry{};
         must(fi_cq_sread(queue, &entry, 1, nullptr, -1));
     }
 
-    for (fid *object : {&endpoint->fid, &queue->fid, &vector->fid, &domain->fid, &fabric->fid})
+    for (fid *object :
+         {&sender->fid, &receiver->fid, &queue->fid, &vector->fid, &domain->fid, &fabric->fid})
         must(fi_close(object));
     fi_freeinfo(info);
     fi_freeinfo(hints);

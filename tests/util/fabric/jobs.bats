@@ -227,6 +227,8 @@ reordered() {
         '[virtual_fabric.bulk]' 'traffic_class = "bulk-data"'
     FI_PROVIDER=softhfi reported "$BUILD_DIR/tests/util/fabric/bulk"
     holds report.json '[.vls[].vl] | unique == [2]'
+    # Endpoints that have no rank get a host each.
+    holds report.json '[.vls[].from | select(startswith("host"))] == ["host0", "host1"]'
 }
 
 @test "two ranks that are limited members time out, and a limited one reaches a full one" {

@@ -1,5 +1,6 @@
 /* The layout of a job for the accelerators' "pairs" kernel, which counts pairs of points on the
- * sphere by their separation. Submit it as fi_softhfi_cxl(3) describes.
+ * sphere by their separation, and for "pairs3d", which counts them in space. Submit it as
+ * fi_softhfi_cxl(3) describes.
  *
  * A pair is in bin k if edge[k] <= (dx * dx + dy * dy) + dz * dz < edge[k + 1], where each
  * operation is rounded to a double. Every accelerator gives the same counts. */
@@ -59,6 +60,37 @@ struct softhfi_pairs_bin {
     uint64_t pairs;
     double weight; /* the sum of the products of their weights */
     double angle;  /* the sum of their angles in radians, or 0 */
+};
+
+/* A job for this kernel is laid out as above, with two more buffers and two more parameters. Its
+ * points are positions, its edges are lengths of s or rp, and it takes no SOFTHFI_PAIRS_ANGLES.
+ * Each row of its result has the bins of the second axis for the first bin of s or rp, then for the
+ * next. tpacf(3) gives the arithmetic that decides a pair's bin. Each kernel keeps sets of its own.
+ */
+#define SOFTHFI_PAIRS3D_KERNEL "pairs3d"
+
+#define SOFTHFI_PAIRS3D_MAX_BINS 1000000  /* in all; an axis has SOFTHFI_PAIRS_MAX_BINS at most */
+#define SOFTHFI_PAIRS3D_MAX_CELLS 5000000 /* bins times regions */
+
+enum softhfi_pairs3d_buffer {
+    SOFTHFI_PAIRS3D_EDGES2 = SOFTHFI_PAIRS_BUFFERS, /* doubles: of mu or pi; empty in mode s */
+    SOFTHFI_PAIRS3D_BOX, /* three doubles: the sides of a periodic box; empty for open space */
+    SOFTHFI_PAIRS3D_BUFFERS
+};
+
+enum softhfi_pairs3d_parameter {
+    SOFTHFI_PAIRS3D_MODE = SOFTHFI_PAIRS_PARAMETERS,
+    SOFTHFI_PAIRS3D_LINE_OF_SIGHT, /* ignored in mode s */
+    SOFTHFI_PAIRS3D_PARAMETERS
+};
+
+enum softhfi_pairs3d_mode { SOFTHFI_PAIRS3D_S, SOFTHFI_PAIRS3D_SMU, SOFTHFI_PAIRS3D_RPPI };
+
+enum softhfi_pairs3d_line_of_sight {
+    SOFTHFI_PAIRS3D_X,
+    SOFTHFI_PAIRS3D_Y,
+    SOFTHFI_PAIRS3D_Z,
+    SOFTHFI_PAIRS3D_MIDPOINT /* from the origin to the middle of each pair; not in a box */
 };
 
 #endif

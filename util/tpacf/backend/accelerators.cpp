@@ -22,6 +22,20 @@ iovec as_iovec(std::span<std::byte> bytes) noexcept {
     return {bytes.data(), bytes.size()};
 }
 
+// The kernel's three buffers that describe the bins.
+struct BinNumbers {
+    explicit BinNumbers(const Plan &plan) noexcept : edges(plan.edges) {
+        if (!plan.binning)
+            return;
+        edges = plan.binning->edges();
+        edges2 = plan.binning->edges2();
+        if (const auto &sides = plan.binning->box())
+            box = *sides;
+    }
+
+    std::span<const double> edges, edges2, box;
+};
+
 } // namespace
 
 // Most of the time goes to getting fresh pages, so a second thread takes half of the points.
@@ -51,9 +65,14 @@ unsigned usable_cpus() {
 
 Accelerators::Accelerators(CxlDomain domain, const std::vector<AcceleratorChoice> &choices,
                            unsigned threads, const Plan &plan)
-    : domain_(std::move(domain)), patches_(plan.patches), devices_(choices.size()) {
-    lay_out(plan);
-    access(edges_, FI_WRITE, [&] { std::memcpy(edges_.data(), plan.edges.data(), edges_.size()); });
+    : domain_(std::move(domain)), plan_(plan), devices_(choices.size()) {
+    lay_out();
+    const BinNumbers numbers(plan);
+    access({edges_.data(), box_.data() + box_.size()}, FI_WRITE, [&] {
+        std::ranges::copy(std::as_bytes(numbers.edges), edges_.begin());
+        std::ranges::copy(std::as_bytes(numbers.edges2), edges2_.begin());
+        std::ranges::copy(std::as_bytes(numbers.box), box_.begin());
+    });
 
     const auto count = static_cast<unsigned>(choices.size());
     unsigned next_cpu = 0;
@@ -72,7 +91,8 @@ Accelerators::Accelerators(CxlDomain domain, const std::vector<AcceleratorChoice
 }
 
 // The first pass finds the region's size, and the second assigns its parts.
-void Accelerators::lay_out(const Plan &plan) {
+void Accelerators::lay_out() {
+    const BinNumbers numbers(plan_);
     for (const bool measuring : {true, false}) {
         size_t length = 0;
         const auto allocate = [&](size_t size) {
@@ -81,11 +101,13 @@ void Accelerators::lay_out(const Plan &plan) {
             return measuring ? std::span<std::byte>()
                              : std::span(static_cast<std::byte *>(region_->base) + offset, size);
         };
-        edges_ = allocate(plan.edges.size() * sizeof(double));
+        edges_ = allocate(numbers.edges.size_bytes());
+        edges2_ = allocate(numbers.edges2.size_bytes());
+        box_ = allocate(numbers.box.size_bytes());
         for (Device &device : devices_)
-            device.result = allocate(plan.cells() * sizeof(softhfi_pairs_bin));
+            device.result = allocate(plan_.cells() * sizeof(softhfi_pairs_bin));
         for (const Role role : roles) {
-            const SetSize size = plan.largest[role];
+            const SetSize size = plan_.largest[role];
             places_[role].room = {allocate(size.points * sizeof(Point)),
                                   allocate(size.weights ? size.points * sizeof(double) : 0),
                                   allocate(size.patches ? size.points * sizeof(uint16_t) : 0)};
@@ -134,23 +156,31 @@ void Accelerators::start(size_t worker, const Piece &piece) {
     const bool cross = piece.a != piece.b;
     const SetBuffers a = places_[piece.a].used;
     const SetBuffers b = cross ? places_[piece.b].used : SetBuffers{};
-    const std::array<iovec, SOFTHFI_PAIRS_BUFFERS> buffers{
+    const std::array<iovec, SOFTHFI_PAIRS3D_BUFFERS> buffers{
         as_iovec(edges_),    as_iovec(device.result), as_iovec(a.points),  as_iovec(a.weights),
-        as_iovec(a.patches), as_iovec(b.points),      as_iovec(b.weights), as_iovec(b.patches)};
+        as_iovec(a.patches), as_iovec(b.points),      as_iovec(b.weights), as_iovec(b.patches),
+        as_iovec(edges2_),   as_iovec(box_)};
 
-    std::array<uint64_t, SOFTHFI_PAIRS_PARAMETERS> parameters{};
+    std::array<uint64_t, SOFTHFI_PAIRS3D_PARAMETERS> parameters{};
     parameters[SOFTHFI_PAIRS_FLAGS] = (cross ? SOFTHFI_PAIRS_CROSS : 0) |
                                       (piece.angles ? SOFTHFI_PAIRS_ANGLES : 0) |
                                       (pinned_ ? SOFTHFI_PAIRS_PIN : 0);
-    parameters[SOFTHFI_PAIRS_REGION_COUNT] = patches_;
+    parameters[SOFTHFI_PAIRS_REGION_COUNT] = plan_.patches;
     parameters[SOFTHFI_PAIRS_FIRST_SLICE] = piece.first_slice;
     parameters[SOFTHFI_PAIRS_SLICE_COUNT] = piece.slices;
     parameters[SOFTHFI_PAIRS_KEY_A] = places_[piece.a].key;
     parameters[SOFTHFI_PAIRS_KEY_B] = cross ? places_[piece.b].key : 0;
     parameters[SOFTHFI_PAIRS_FIRST_CPU] = device.first_cpu;
 
-    const softhfi_job job{sizeof job,        SOFTHFI_PAIRS_KERNEL, buffers.data(), buffers.size(),
-                          parameters.data(), parameters.size(),    &device};
+    softhfi_job job{
+        sizeof job,        SOFTHFI_PAIRS_KERNEL,     buffers.data(), SOFTHFI_PAIRS_BUFFERS,
+        parameters.data(), SOFTHFI_PAIRS_PARAMETERS, &device};
+    if (const auto &binning = plan_.binning) {
+        parameters[SOFTHFI_PAIRS3D_MODE] = static_cast<uint64_t>(binning->mode());
+        parameters[SOFTHFI_PAIRS3D_LINE_OF_SIGHT] = static_cast<uint64_t>(binning->los());
+        job = {sizeof job,        SOFTHFI_PAIRS3D_KERNEL, buffers.data(), buffers.size(),
+               parameters.data(), parameters.size(),      &device};
+    }
     const int result = domain_.cxl().submit(device.handle.get(), &job);
     if (result == -FI_ENOTCONN)
         found_dead_.push_back(&device);

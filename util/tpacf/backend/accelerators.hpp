@@ -16,7 +16,7 @@ struct SetBuffers {
 };
 
 // This process's accelerators, and the CXL region that it shares with them. The region has the
-// edges, a place for the set in each role, and a result for each accelerator.
+// bins, a place for the set in each role, and a result for each accelerator.
 class Accelerators final : public WorkerPool {
 public:
     Accelerators(CxlDomain domain, const std::vector<AcceleratorChoice> &choices, unsigned threads,
@@ -45,15 +45,15 @@ private:
         uint64_t key = 0;
     };
 
-    void lay_out(const Plan &plan);
+    void lay_out();
     void open(Device &device);
     void access(std::span<std::byte> bytes, uint64_t kind, const std::function<void()> &step) const;
     Outcome replace(Device &device);
 
     CxlDomain domain_;
     Open<softhfi_region> region_;
-    size_t patches_;
-    std::span<std::byte> edges_;
+    Plan plan_;
+    std::span<std::byte> edges_, edges2_, box_;
     ByRole<Place> places_;
     uint64_t loads_ = 0;
     bool pinned_ = false;

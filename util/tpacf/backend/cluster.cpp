@@ -22,6 +22,10 @@ enum Tag : uint8_t {
 struct PlanHead {
     size_t patches;
     ByRole<SetSize> largest;
+    std::optional<pairs::Mode> mode; // The rest is for three dimensions.
+    pairs::LineOfSight los;
+    std::optional<pairs::Vector> box;
+    size_t first_edges; // Those of the second axis follow them.
 };
 struct WorkerEntry {
     std::array<char, 48> name;
@@ -52,11 +56,35 @@ std::string encode(const Head &head, const std::vector<Item> &items = {}) {
 template <class Head, class Item = char>
 std::pair<Head, std::vector<Item>> decode(const std::string &bytes) {
     std::pair<Head, std::vector<Item>> parts;
-    std::memcpy(&parts.first, bytes.data(), sizeof(Head));
+    static_assert(std::is_trivially_copyable_v<Head>);
+    std::memcpy(static_cast<void *>(&parts.first), bytes.data(), sizeof(Head));
     parts.second.resize((bytes.size() - sizeof(Head)) / sizeof(Item));
     std::copy(bytes.begin() + sizeof(Head), bytes.end(),
               reinterpret_cast<char *>(parts.second.data()));
     return parts;
+}
+
+std::string encode_plan(const Plan &plan) {
+    if (!plan.binning)
+        return encode(PlanHead{plan.patches, plan.largest}, plan.edges);
+    const pairs::Binning &binning = *plan.binning;
+    std::vector<double> edges = binning.edges();
+    edges.insert(edges.end(), binning.edges2().begin(), binning.edges2().end());
+    return encode(PlanHead{plan.patches, plan.largest, binning.mode(), binning.los(), binning.box(),
+                           binning.edges().size()},
+                  edges);
+}
+
+Plan decode_plan(const std::string &bytes) {
+    const auto [head, edges] = decode<PlanHead, double>(bytes);
+    if (!head.mode)
+        return {edges, head.patches, head.largest};
+    const auto second = edges.begin() + static_cast<ptrdiff_t>(head.first_edges);
+    return {{},
+            head.patches,
+            head.largest,
+            pairs::Binning(*head.mode, {edges.begin(), second}, {second, edges.end()}, head.los,
+                           head.box)};
 }
 
 Ranks::Message await_message(const Ranks &ranks) {
@@ -121,9 +149,8 @@ private:
     }
 
     void open(const std::string &bytes) {
-        auto [head, edges] = decode<PlanHead, double>(bytes);
         accelerators_.emplace(CxlDomain(), settings_.accelerators, threads_of(ranks_, settings_),
-                              Plan{std::move(edges), head.patches, head.largest});
+                              decode_plan(bytes));
         std::vector<WorkerEntry> entries;
         for (const Worker &worker : accelerators_->workers()) {
             WorkerEntry &entry =
@@ -168,7 +195,7 @@ void Cluster::send_to_all(int tag, std::string_view bytes) const {
 }
 
 void Cluster::open(const Settings &settings, const Plan &plan) {
-    send_to_all(plan_tag, encode(PlanHead{plan.patches, plan.largest}, plan.edges));
+    send_to_all(plan_tag, encode_plan(plan));
     own_.emplace(domain_.get(), settings.accelerators, threads_of(ranks_, settings), plan);
 
     std::vector<std::vector<Worker>> by_rank(static_cast<size_t>(ranks_.count()));

@@ -2,6 +2,7 @@
 
 #include "util/tpacf/estimate/counts.hpp"
 #include "util/tpacf/estimate/settings.hpp"
+#include "util/tpacf/pairs/binning.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -55,11 +56,14 @@ struct SetSize {
 
 // What a pool needs to know for a whole run.
 struct Plan {
-    std::vector<double> edges; // squared chords
+    std::vector<double> edges; // squared chords; none if there is a binning
     size_t patches = 0;
     ByRole<SetSize> largest{};
+    std::optional<pairs::Binning> binning; // in three dimensions
 
-    [[nodiscard]] size_t cells() const noexcept { return (edges.size() - 1) * (1 + 2 * patches); }
+    [[nodiscard]] size_t cells() const noexcept {
+        return (binning ? binning->size() : edges.size() - 1) * (1 + 2 * patches);
+    }
 };
 
 // Sleeps between polls, for a small share of the time waited so far. Spinning would take a core

@@ -53,7 +53,8 @@ python/tpacf/_library.so: util/tpacf/python/_library.la $(tpacf_package)
 noinst_LTLIBRARIES += util/tpacf/libtpacf.la
 util_tpacf_libtpacf_la_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_libtpacf_la_LIBADD = util/common/libcommon.la util/tpacf/libestimate.la \
-	$(CFITSIO_LIBS) $(CSV_LIBS) $(ICONV_LIBS) $(SODIUM_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
+	util/tpacf/libpairs.la $(CFITSIO_LIBS) $(CSV_LIBS) $(ICONV_LIBS) $(SODIUM_LIBS) $(YAML_LIBS) \
+	$(ZLIB_LIBS)
 nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/io/all.cpp util/tpacf/report/all.cpp \
 	util/tpacf/stats/all.cpp
 util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp

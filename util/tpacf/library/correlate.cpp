@@ -1,9 +1,10 @@
 #include "util/tpacf/library/correlate.hpp"
 
+#include "util/tpacf/estimate/extent.hpp"
 #include "util/tpacf/estimate/footprint.hpp"
 #include "util/tpacf/estimate/shared_points.hpp"
+#include "util/tpacf/estimate/uniform.hpp"
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/library/extent.hpp"
 
 namespace softhfi::tpacf {
 namespace {
@@ -47,28 +48,6 @@ void check_study(const Study &study, const Sources &sources,
     }
 } catch (const Failure &failure) {
     fail("{}. If that is as it should be, pass check_footprints=False", failure.what());
-}
-
-// Each bin's share of the pairs of uniform points in the box.
-Total uniform_pairs(const pairs::Binning &binning) {
-    const auto [x, y, z] = binning.box().value();
-    const pairs::Mode mode = binning.mode();
-    Total total{.norms = {x * y * z}};
-    for (size_t row = 0; row < binning.rows(); ++row) {
-        const double low = binning.edges()[row];
-        const double high = binning.edges()[row + 1];
-        // A shell, or a tube of height 2 for the two signs of pi.
-        const double volume =
-            std::numbers::pi * (high - low) *
-            (mode == pairs::Mode::rppi ? 2 * (high + low)
-                                       : (high * high + high * low + low * low) * 4 / 3);
-        for (size_t column = 0; column < binning.columns(); ++column) {
-            const std::vector<double> &edges = binning.edges2();
-            const double width = mode == pairs::Mode::s ? 1 : edges[column + 1] - edges[column];
-            total.counts.push_back({.weight = volume * width});
-        }
-    }
-    return total;
 }
 
 } // namespace

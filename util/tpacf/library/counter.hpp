@@ -1,7 +1,7 @@
 #pragma once
 
+#include "util/tpacf/estimate/arrays.hpp"
 #include "util/tpacf/estimate/counts.hpp"
-#include "util/tpacf/library/arrays.hpp"
 #include "util/tpacf/pairs/space_engine.hpp"
 
 namespace softhfi::tpacf {

@@ -1,4 +1,4 @@
-#include "util/tpacf/library/extent.hpp"
+#include "util/tpacf/estimate/extent.hpp"
 
 #include "util/tpacf/failure.hpp"
 

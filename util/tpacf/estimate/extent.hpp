@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/tpacf/library/arrays.hpp"
+#include "util/tpacf/estimate/arrays.hpp"
 #include "util/tpacf/pairs/binning.hpp"
 
 namespace softhfi::tpacf {

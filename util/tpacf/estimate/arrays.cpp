@@ -1,4 +1,4 @@
-#include "util/tpacf/library/arrays.hpp"
+#include "util/tpacf/estimate/arrays.hpp"
 
 #include <algorithm>
 

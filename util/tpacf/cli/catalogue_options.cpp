@@ -105,6 +105,22 @@ void CatalogueOptions::add_columns(OptionGroup &add, const std::string &prefix, 
     add_parsed(add, start + "coord-unit", "UNIT",
                help("deg (default), rad, arcmin, arcsec, or hour for RA"),
                "deg, rad, arcmin, arcsec or hour", parse_unit, into.unit);
+    const std::array places{
+        add.text(start + "position", "X,Y,Z", help("In three dimensions (default: x, y and z)"),
+                 [&into, start](const std::string &value) {
+                     const std::vector<std::string_view> names = split(value, ',');
+                     if (names.size() != 3)
+                         fail<UsageFailure>(
+                             "{}position takes three columns with commas between, not {}", start,
+                             excerpt(value));
+                     into.position.assign(names.begin(), names.end());
+                 }),
+        add.word(start + "distance", "COLUMN", help("Or a distance, with RA and declination"),
+                 into.distance),
+        add.word(start + "redshift", "COLUMN", help("Or a redshift, for --cosmology"),
+                 into.redshift)};
+    places[0]->excludes(places[1], places[2]);
+    places[1]->excludes(places[2]);
     add.list(start + "weight", "COLUMN", help("Weights, or a product such as 'w_sys*w_fkp'"),
              into.weights);
     add.list(start + "where", "CUT",
@@ -132,6 +148,8 @@ Reading CatalogueOptions::reading_for(Role role) const {
     reading.dec = own.dec.empty() ? shared_.dec : own.dec;
     reading.unit = own.unit ? own.unit : shared_.unit;
     reading.unit_overrides_file = own.unit.has_value();
+    if (const Choices &placing = own.places() ? own : shared_; placing.places())
+        reading.space = {placing.position, placing.distance, placing.redshift};
     for (const auto &product : own.weights.empty() ? shared_.weights : own.weights)
         for (const std::string_view column : split(product, '*'))
             if (column != "none")
@@ -151,8 +169,6 @@ void CatalogueOptions::finish(const std::string &regions_column, Settings &setti
     }
     if (!settings.has(data))
         throw UsageFailure("--data is required");
-    if (edges_decimal_mark_ && settings.edges_file.empty())
-        throw UsageFailure("--edges-decimal needs --edges");
     if (settings.has(randoms2) && !settings.has(data2))
         throw UsageFailure("--randoms2 needs --data2");
 }

@@ -18,10 +18,13 @@ private:
     struct Choices {
         std::optional<char> delimiter, decimal_mark;
         std::optional<uint64_t> header_line, skipped_lines;
-        std::string table, ra, dec;
+        std::string table, ra, dec, distance, redshift;
         std::optional<Unit> unit;
-        std::vector<std::string> weights, cuts;
+        std::vector<std::string> position, weights, cuts;
 
+        [[nodiscard]] bool places() const noexcept {
+            return !(position.empty() && distance.empty() && redshift.empty());
+        }
         bool operator==(const Choices &) const = default;
     };
 

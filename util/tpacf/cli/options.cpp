@@ -2,7 +2,8 @@
 
 #include "util/common/command_line.hpp"
 #include "util/tpacf/cli/catalogue_options.hpp"
-#include "util/tpacf/failure.hpp"
+#include "util/tpacf/cli/space_options.hpp"
+#include "util/tpacf/cli/usage.hpp"
 
 #include <softhfi/pairs.h>
 
@@ -13,13 +14,10 @@ constexpr size_t max_threads = 4096;
 constexpr size_t max_accelerators = 8;
 constexpr size_t max_mock_points = 100'000'000;
 
-CLI::Option *add_angle(OptionGroup &add, const std::string &name, const char *help,
-                       std::optional<double> &into) {
-    return add.text(name, "ANGLE", help, [name, &into](const std::string &value) {
-        into = parse_number(value);
-        if (!into || !std::isfinite(*into))
-            fail<UsageFailure>("{} takes a number, not {}", name, excerpt(value));
-    });
+CLI::Option *add_edge(OptionGroup &add, const std::string &name, const char *help,
+                      std::optional<double> &into) {
+    return add.text(name, "EDGE", help,
+                    [name, &into](const std::string &value) { into = finite_number(name, value); });
 }
 
 // ENGINE[/THREADS], with commas between.
@@ -43,7 +41,7 @@ std::vector<AcceleratorChoice> parse_engines(const std::string &text) {
 
 class MeasureOptions {
 public:
-    explicit MeasureOptions(CLI::App &app) : catalogues_(app) {
+    explicit MeasureOptions(CLI::App &app) : catalogues_(app), space_(app) {
         add_bins(app);
         add_errors(app);
         add_saved_regions(app);
@@ -52,6 +50,7 @@ public:
 
     Settings finish() {
         catalogues_.finish(regions_column_, settings_);
+        space_.finish(settings_);
         check();
         return settings_;
     }
@@ -59,16 +58,17 @@ public:
 private:
     void add_bins(CLI::App &app) {
         OptionGroup add(app, "Bins");
-        add.text("--unit", "UNIT", "Of bins and output: deg, arcmin (default), arcsec or rad",
-                 [&](const std::string &value) {
-                     settings_.unit = parse_unit(value).value_or(hours);
-                     if (settings_.unit == hours)
-                         fail<UsageFailure>("--unit takes deg, arcmin, arcsec or rad, not {}",
-                                            excerpt(value));
-                 });
+        unit_ =
+            add.text("--unit", "UNIT", "Of theta: deg, arcmin (default), arcsec or rad",
+                     [&](const std::string &value) {
+                         settings_.unit = parse_unit(value).value_or(hours);
+                         if (settings_.unit == hours)
+                             fail<UsageFailure>("--unit takes deg, arcmin, arcsec or rad, not {}",
+                                                excerpt(value));
+                     });
         const std::array range{
-            add_angle(add, "--min", "The first edge (default 0.01 arcmin)", settings_.min),
-            add_angle(add, "--max", "The last edge (default 10000 arcmin)", settings_.max),
+            add_edge(add, "--min", "The first edge (of theta: default 0.01 arcmin)", settings_.min),
+            add_edge(add, "--max", "The last edge (of theta: default 10000 arcmin)", settings_.max),
             add.whole("--bins", "How many (default five a decade)", 1, SOFTHFI_PAIRS_MAX_BINS,
                       settings_.bins),
             add.flag("--linear", "Space them evenly, not logarithmically", settings_.linear)};
@@ -80,7 +80,7 @@ private:
     }
 
     void add_errors(CLI::App &app) {
-        OptionGroup add(app, "Errors (default Poisson)");
+        OptionGroup add(app, "Errors (for theta, default Poisson)");
         CLI::Option *jackknife = add.whole("--jackknife", "Find this many regions from the randoms",
                                            2, SOFTHFI_PAIRS_MAX_REGIONS, settings_.jackknife);
         CLI::Option *column =
@@ -115,7 +115,7 @@ private:
     void add_running(CLI::App &app) {
         OptionGroup output(app, "Output (a table is CSV, unless its name ends in .ecsv or .fits)");
         output.word("-o,--output", "FILE", "The table (default stdout)", settings_.output);
-        output.word("--plot", "FILE", "w with its error bars, as SVG", settings_.plot);
+        output.word("--plot", "FILE", "w, xi, its multipoles or wp, as SVG", settings_.plot);
         output.word("--covariance", "FILE", "The jackknife's matrix, as a table",
                     settings_.covariance);
         output.flag("--mean-angle", "Add each bin's mean DD angle (slower)", settings_.mean_angle);
@@ -131,14 +131,12 @@ private:
         add.flag("--verbose", "Say on stderr where the work was done", settings_.verbose);
     }
 
-    static void need(bool holds, const std::string &message) {
-        if (!holds)
-            throw UsageFailure(message);
-    }
-
     void check_saved_regions() const {
         const Settings &s = settings_;
         need(s.save_regions.empty() || s.jackknife > 0, "--save-regions needs --jackknife");
+        need(s.on_sky() || (s.save_regions.empty() && s.load_regions.empty()),
+             "--save-regions and --load-regions are for regions on the sky, and need the midpoint "
+             "as the line of sight");
         bool saves = !s.save_regions.empty();
         for (const Role role : roles) {
             const size_t names = s.save_object_regions[role].size();
@@ -146,7 +144,7 @@ private:
                 continue;
             saves = true;
             const std::string option = fmt::format("--save-{}-regions", role_names[role]);
-            need(s.divides_sky(), option + " needs --jackknife or --load-regions");
+            need(s.finds_regions(), option + " needs --jackknife or --load-regions");
             need(s.has(role), fmt::format("{} needs --{}", option, role_names[role]));
             const size_t catalogues = s.files[role].size() / s.readings[role].files_joined;
             need(names == catalogues,
@@ -156,26 +154,39 @@ private:
         need(!s.regions_only || saves,
              "--regions-only needs --save-regions, --save-data-regions or the like");
         need(!s.regions_only || (s.output == "-" && s.plot.empty() && s.covariance.empty() &&
-                                 s.checkpoint.empty()),
-             "--output, --plot, --covariance and --checkpoint need the counts, which "
+                                 s.checkpoint.empty() && !s.wants_summary()),
+             "--output, --plot, --covariance, --checkpoint and the like need the counts, which "
              "--regions-only leaves out");
     }
 
     void check() const {
         const Settings &s = settings_;
-        need(s.has_randoms() || !s.resamples(), "a jackknife needs --randoms");
-        need(s.has_randoms() || s.plot.empty(), "--plot draws w, which needs --randoms");
+        need(s.has_randoms() || !s.resamples() || (s.has_uniform_randoms() && s.jackknife > 0),
+             "a jackknife needs --randoms" +
+                 std::string(s.space ? ", or --jackknife in a --box" : ""));
+        need(s.can_estimate() || s.plot.empty(), "--plot draws an estimate, which needs --randoms");
         need(!s.counts_only || (s.plot.empty() && s.covariance.empty()),
-             "--plot and --covariance need w, which --counts-only leaves out");
+             "--plot and --covariance need an estimate, which --counts-only leaves out");
         need(s.resamples() || (s.covariance.empty() && cross_pairs_->empty()),
              "--covariance and --cross-pairs need --jackknife, --regions or --load-regions");
+        need(!s.edges_decimal_mark || !s.edges_file.empty() ||
+                 (s.space && !s.space->edges2_file.empty()),
+             "--edges-decimal needs --edges");
+        if (s.space) {
+            need(unit_->empty() && !s.mean_angle, "--unit and --mean-angle need --mode theta");
+            need(s.estimates() || !s.wants_summary(),
+                 "multipoles and wp need --randoms or --box, without --counts-only");
+            need(s.resamples() || s.space->summary_covariance.empty(),
+                 "a covariance needs --jackknife, --regions or --load-regions");
+        }
         check_saved_regions();
     }
 
     Settings settings_;
     CatalogueOptions catalogues_;
+    SpaceOptions space_;
     std::string regions_column_;
-    CLI::Option *cross_pairs_ = nullptr;
+    CLI::Option *unit_ = nullptr, *cross_pairs_ = nullptr;
 };
 
 CLI::App *add_mock(CommandLine &line, MockSettings &mock) {
@@ -207,8 +218,8 @@ CLI::App *add_steps(CommandLine &line, StepsSettings &steps) {
 } // namespace
 
 Command parse_command(int argc, const char *const *argv) {
-    CommandLine line("tpacf",
-                     "Measures the angular correlation function w(theta), from exact pair counts.");
+    CommandLine line("tpacf", "Measures correlation functions, on the sky or in three dimensions, "
+                              "from exact pair counts.");
     CLI::App &app = line.app();
     app.footer("For example:\n  tpacf mock sky\n  tpacf --data sky/data.csv --randoms "
                "sky/randoms.csv --min 0.1 --max 25 --jackknife 50 --plot w.svg\nSee tpacf(1).");

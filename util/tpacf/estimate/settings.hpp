@@ -1,6 +1,7 @@
 #pragma once
 
 #include "util/tpacf/io/catalogue.hpp"
+#include "util/tpacf/pairs/binning.hpp"
 
 #include <array>
 
@@ -24,10 +25,31 @@ struct AcceleratorChoice {
     unsigned threads = 0; // 0: an equal share of the rank's
 };
 
+// These are in the order of their enumerations.
+constexpr std::array<std::string_view, 3> mode_names{"s", "smu", "rppi"};
+constexpr std::array<std::string_view, 4> line_of_sight_names{"x", "y", "z", "midpoint"};
+
+// What is measured in three dimensions. Mode smu is summed up by its multipoles, and rppi by wp.
+struct SpaceSettings {
+    pairs::Mode mode = pairs::Mode::s;
+    pairs::LineOfSight los = pairs::LineOfSight::midpoint;
+    std::optional<pairs::Vector> box;
+    std::string cosmology; // in words; empty without one
+
+    // The second axis has even bins from 0 to `max2`, unless a file gives its edges.
+    double max2 = 1;
+    unsigned bins2 = 100;
+    std::string edges2_file;
+
+    std::vector<unsigned> ells{0, 2, 4};
+    std::string summary, summary_covariance; // the files
+};
+
 // What the command line asks to have measured.
 struct Settings {
     ByRole<std::vector<std::string>> files;
     ByRole<Reading> readings;
+    std::optional<SpaceSettings> space; // none in mode theta
 
     Unit unit = arcminutes;
     std::optional<double> min, max;
@@ -53,14 +75,34 @@ struct Settings {
 
     [[nodiscard]] bool has(Role role) const noexcept { return !files[role].empty(); }
     [[nodiscard]] bool has_randoms() const noexcept { return has(randoms) || has(randoms2); }
-    [[nodiscard]] bool estimates_w() const noexcept { return has_randoms() && !counts_only; }
+    // True if the random pairs are known from the bins' volumes.
+    [[nodiscard]] bool has_uniform_randoms() const noexcept {
+        return space && space->box && !has_randoms();
+    }
+    [[nodiscard]] bool can_estimate() const noexcept {
+        return has_randoms() || has_uniform_randoms();
+    }
+    [[nodiscard]] bool estimates() const noexcept { return can_estimate() && !counts_only; }
+    [[nodiscard]] bool has_two_axes() const noexcept {
+        return space && space->mode != pairs::Mode::s;
+    }
+    [[nodiscard]] bool wants_summary() const noexcept {
+        return has_two_axes() &&
+               !(space->summary.empty() && space->summary_covariance.empty() && plot.empty());
+    }
+    // True if the points are seen from the origin, so that regions and footprints are on the sky.
+    [[nodiscard]] bool on_sky() const noexcept {
+        return !space || space->los == pairs::LineOfSight::midpoint;
+    }
     // True if a point's position gives its region, and not a column.
-    [[nodiscard]] bool divides_sky() const noexcept {
+    [[nodiscard]] bool finds_regions() const noexcept {
         return jackknife > 0 || !load_regions.empty();
     }
     [[nodiscard]] bool resamples() const noexcept {
-        return divides_sky() || !readings[data].patches.empty();
+        return finds_regions() || !readings[data].patches.empty();
     }
+    // Only w(theta) has Poisson errors.
+    [[nodiscard]] bool gives_errors() const noexcept { return !space || resamples(); }
 };
 
 struct MockSettings {

@@ -28,8 +28,9 @@ struct Source {
     std::string path;               // for messages: it names all the files
     std::vector<std::string> files; // none if it was given as arrays
     size_t size = 0;
-    std::string summary; // for the comments above the table
-    std::string digest;  // of its content, if that is needed
+    std::string summary;     // for the comments above the table
+    std::string digest;      // of its content, if that is needed
+    std::string length_unit; // if it states one
     Moments moments;
     std::vector<Moments> by_patch;
     std::vector<std::string> labels;

@@ -102,6 +102,10 @@ void Catalogue::clear() noexcept {
 bool Reading::numbers_a_column() const {
     std::vector<std::string> names = weights;
     names.insert(names.end(), {ra, dec, patches});
+    if (space) {
+        names.insert(names.end(), space->position.begin(), space->position.end());
+        names.insert(names.end(), {space->distance, space->redshift});
+    }
     for (const Cut *cut : comparisons_in(cuts))
         names.push_back(cut->column);
     return std::ranges::any_of(names,
@@ -125,14 +129,18 @@ Catalogue read_joined(std::span<const std::string> paths, const Reading &reading
     Catalogue whole = read_file(paths[0], reading);
     if (paths.size() > 1 && whole.rows_skipped > 0)
         whole.first_bad_row = paths[0] + ": " + whole.first_bad_row;
+    CommonUnit unit;
+    unit.add(whole.length_unit, paths[0]);
     for (const std::string &path : paths.subspan(1)) {
         const Catalogue part = read_file(path, reading);
+        unit.add(part.length_unit, path);
         if (whole.rows_skipped == 0 && part.rows_skipped > 0)
             whole.first_bad_row = path + ": " + part.first_bad_row;
         if (whole.columns.find(part.columns) == std::string::npos)
             whole.columns += ", or " + part.columns;
         whole.append(part);
     }
+    whole.length_unit = unit.name();
     try {
         if (whole.points.empty())
             fail("no rows are left ({} cut, {} bad)", whole.rows_cut, whole.rows_skipped);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "util/tpacf/io/cut.hpp"
+#include "util/tpacf/io/lengths.hpp"
 #include "util/tpacf/io/values.hpp"
 
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <unordered_map>
 
@@ -42,13 +44,14 @@ private:
 };
 
 struct Catalogue {
-    std::vector<Point> points;
+    std::vector<Point> points;     // unit vectors, or positions in three dimensions
     std::vector<double> weights;   // or none
     std::vector<uint16_t> patches; // or none
     std::vector<uint64_t> rows;    // or none: from 1, counting the rows that are cut or bad too
     Labels labels;
 
-    std::string columns; // which were read, in words
+    std::string columns;     // which were read, in words
+    std::string length_unit; // of the positions, if the file or a cosmology states it
     uint64_t rows_cut = 0;
     uint64_t rows_skipped = 0;
     std::vector<bool> cuts_matched; // for each comparison, whether some row has its text
@@ -73,11 +76,28 @@ struct Catalogue {
 // The value of Reading::header_line for --header none.
 constexpr uint64_t no_header = 0;
 
+// How to place points in three dimensions. At most one of the first three is given. With none, the
+// columns x, y and z are found by name.
+struct SpaceReading {
+    std::vector<std::string> position; // x, y and z
+    std::string distance, redshift;
+
+    // These come from the cosmology, if there is a redshift.
+    std::function<double(double redshift)> distance_at;
+    double greatest_redshift = 0;
+    std::string distance_unit;
+
+    [[nodiscard]] bool needs_direction() const noexcept {
+        return !distance.empty() || !redshift.empty();
+    }
+};
+
 // How to read a catalogue. Columns go by name, or by number from 1.
 struct Reading {
     std::string ra, dec; // empty: find them
     std::optional<Unit> unit;
-    std::vector<std::string> weights; // to be multiplied
+    std::optional<SpaceReading> space; // in three dimensions
+    std::vector<std::string> weights;  // to be multiplied
     std::vector<Cut> cuts;
     std::string patches;
     bool skip_bad = false;
@@ -96,6 +116,9 @@ struct Reading {
     uint64_t skipped_lines = 0;
     std::string table; // of a FITS file whose path names none
 
+    [[nodiscard]] bool needs_direction() const noexcept {
+        return !space || space->needs_direction();
+    }
     [[nodiscard]] bool numbers_a_column() const;
 };
 

@@ -49,6 +49,11 @@ void Columns::add_unit(size_t index, std::string_view unit, const Reading &readi
         !reading.unit_overrides_file)
         fail("{} is said to be in {} and in {}: give --{}-coord-unit", describe(index), own, unit,
              reading.role);
+    if (reading.space) {
+        CommonUnit both;
+        both.add(length_unit(own), describe(index));
+        both.add(length_unit(unit), "the same column");
+    }
     if (!unit.empty() && !unit.starts_with('-') && !is_angle_unit(own))
         own = unit;
 }
@@ -56,6 +61,11 @@ void Columns::add_unit(size_t index, std::string_view unit, const Reading &readi
 std::string Columns::describe(size_t index) const {
     const std::string &title = columns_[index].title;
     return title.empty() ? fmt::format("column {}", index + 1) : excerpt(title);
+}
+
+std::string Columns::describe_xyz(std::span<const size_t> indices) const {
+    return fmt::format("x {}, y {}, z {}", describe(indices[0]), describe(indices[1]),
+                       describe(indices[2]));
 }
 
 std::string Columns::list() const {

@@ -30,6 +30,7 @@ public:
     [[nodiscard]] bool named() const noexcept { return named_; }
     const Column &operator[](size_t index) const noexcept { return columns_[index]; }
     [[nodiscard]] std::string describe(size_t index) const;
+    [[nodiscard]] std::string describe_xyz(std::span<const size_t> indices) const;
     [[nodiscard]] std::string list() const;
 
     // By name in any case, or by number from 1. Both throw if two columns have the name.

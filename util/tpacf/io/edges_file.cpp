@@ -22,21 +22,21 @@ bool is_edges_title(std::string line) {
 }
 
 // A header may state the unit as in "theta [deg]", "theta_deg" or ECSV's "unit: deg". Prose is not
-// read, and nor are single letters such as (d).
-void check_stated_unit(std::string text, Unit unit) {
+// read, and nor are single letters such as (d). This calls `take` with each word and its unit.
+void for_each_stated_unit(std::string text, auto &&take) {
     std::ranges::replace_if(
         text, [](char c) { return std::string_view("#,;\"{}\t\n").find(c) != std::string::npos; },
         ' ');
+    for (size_t at = 0; (at = text.find(" / ", at)) != text.npos;) // as in astropy's "Mpc / h"
+        text.replace(at, 3, "/");
     std::string_view before;
     for (const std::string_view word : split(text, ' ')) {
         const size_t mark = word.find_last_of("([_");
         const std::string_view name = mark == word.npos   ? (before == "unit:" ? word : "")
                                       : word[mark] == '_' ? word.substr(mark + 1)
                                                           : unbracketed(word.substr(mark));
-        if (const auto stated = parse_unit(name);
-            stated && stated != unit && stated != hours && name.size() > 1)
-            fail("it says {0}, but --unit is {1}: give --unit {2}, or correct the file",
-                 excerpt(word), unit.name, stated->name);
+        if (name.size() > 1)
+            take(word, name);
         before = word;
     }
 }
@@ -116,16 +116,14 @@ EdgeList choose_edges(std::string_view text) {
          points.fault.empty() ? "" : points.fault + "; ");
 }
 
-} // namespace
-
-std::vector<double> read_edges(const std::string &path, Unit unit,
-                               std::optional<char> decimal_mark) {
+std::vector<double> read_list(const std::string &path, std::optional<char> decimal_mark,
+                              auto &&take_unit) {
     const TextStream stream(path);
     if (!stream.head_is_all())
         fail("this is too long for a list of edges");
     if (const auto format = foreign_format(stream.head()))
         fail("tpacf does not read {}: write the edges as text", *format);
-    check_stated_unit(std::string(stream.head()), unit);
+    for_each_stated_unit(std::string(stream.head()), take_unit);
     EdgeList list =
         decimal_mark ? list_edges(stream.head(), *decimal_mark) : choose_edges(stream.head());
     if (!list.fault.empty())
@@ -133,6 +131,28 @@ std::vector<double> read_edges(const std::string &path, Unit unit,
     if (list.edges.size() < 2)
         fail("there are fewer than two edges");
     return std::move(list.edges);
+}
+
+} // namespace
+
+std::vector<double> read_edges(const std::string &path, Unit unit,
+                               std::optional<char> decimal_mark) {
+    return read_list(path, decimal_mark, [&](std::string_view word, std::string_view name) {
+        if (const auto stated = parse_unit(name); stated && stated != unit && stated != hours)
+            fail("it says {0}, but --unit is {1}: give --unit {2}, or correct the file",
+                 excerpt(word), unit.name, stated->name);
+        if (!length_unit(name).empty())
+            fail("it says {}, but these must be angles: see --mode", excerpt(word));
+    });
+}
+
+std::vector<double> read_edges_in_space(const std::string &path, CommonUnit &unit,
+                                        std::optional<char> decimal_mark) {
+    return read_list(path, decimal_mark, [&](std::string_view word, std::string_view name) {
+        if (const auto stated = parse_unit(name); stated && stated != hours)
+            fail("it says {}, but only mode theta has edges that are angles", excerpt(word));
+        unit.add(length_unit(name), path);
+    });
 }
 
 } // namespace softhfi::tpacf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "util/tpacf/io/lengths.hpp"
 #include "util/tpacf/io/values.hpp"
 
 namespace softhfi::tpacf {
@@ -9,5 +10,9 @@ namespace softhfi::tpacf {
 // also throws if the file states another unit than `unit`.
 std::vector<double> read_edges(const std::string &path, Unit unit,
                                std::optional<char> decimal_mark);
+
+// The same for lengths or mu. A unit that the file states is added to `unit`.
+std::vector<double> read_edges_in_space(const std::string &path, CommonUnit &unit,
+                                        std::optional<char> decimal_mark);
 
 } // namespace softhfi::tpacf

@@ -27,7 +27,7 @@ double ra_of(const Point &point) noexcept {
 }
 
 double dec_of(const Point &point) noexcept {
-    return std::asin(point.z) / degrees.radians();
+    return std::atan2(point.z, std::hypot(point.x, point.y)) / degrees.radians();
 }
 
 // True if the numbers that were read as degrees could all be radians. Nobody writes those as whole
@@ -61,7 +61,10 @@ bool may_be_hours(const std::vector<Point> &points) {
 
 Selection::Selection(const Reading &reading, const Columns &columns)
     : reading_(reading), columns_(columns) {
-    choose_coordinates();
+    if (reading.space)
+        space_.emplace(*reading.space, columns_);
+    if (reading.needs_direction())
+        choose_coordinates();
     for (const std::string &name : reading.weights)
         weights_.push_back(columns_.require(
             name,
@@ -77,7 +80,8 @@ bool Selection::recognises(const Reading &reading, const Columns &columns) {
         return !wanted.empty() && !parse_number(wanted) && columns.find(wanted);
     };
     try {
-        return by_name(reading.ra) || by_name(reading.dec) ||
+        return (reading.space && std::ranges::any_of(reading.space->position, by_name)) ||
+               by_name(reading.ra) || by_name(reading.dec) ||
                (columns.find_ra() && columns.find_dec()) || columns.find_xyz() ||
                (columns.size() == 2 && columns.find_longitude() && columns.find_latitude());
     } catch (const Failure &) {
@@ -87,6 +91,8 @@ bool Selection::recognises(const Reading &reading, const Columns &columns) {
 
 std::optional<Selection::Places> Selection::places_in(const Reading &reading,
                                                       const Columns &columns) {
+    if (!reading.needs_direction())
+        return {};
     try {
         const Reading coordinates{
             .ra = reading.ra, .dec = reading.dec, .unit = degrees, .unit_overrides_file = true};
@@ -119,6 +125,8 @@ void Selection::choose_coordinates() {
              ra ? "declination" : "RA", columns_.list());
     if (ra == dec)
         fail("RA and declination would both be {}: give --ra and --dec", columns_.describe(*ra));
+    if (space_ && (ra == space_->used()[0] || dec == space_->used()[0]))
+        fail("{} would be an angle too: give --ra and --dec", columns_.describe(space_->used()[0]));
     ra_ = with_unit(*ra, true);
     dec_ = with_unit(*dec, false);
 }
@@ -150,8 +158,10 @@ std::vector<size_t> Selection::columns_used() const {
     std::vector<size_t> used = weights_;
     if (xyz_)
         used.insert(used.end(), xyz_->begin(), xyz_->end());
-    else
+    else if (reading_.needs_direction())
         used.insert(used.end(), {ra_.column, dec_.column});
+    if (space_)
+        std::ranges::copy(space_->used(), std::back_inserter(used));
     if (filter_)
         std::ranges::copy(filter_->columns_used(), std::back_inserter(used));
     if (patches_)
@@ -160,6 +170,8 @@ std::vector<size_t> Selection::columns_used() const {
 }
 
 void Selection::sample(const Row &row) {
+    if (!reading_.needs_direction())
+        return;
     if (xyz_) {
         const auto [x, y, z] = *xyz_;
         unit_vector_majority_ +=
@@ -185,15 +197,17 @@ std::string Selection::describe(const Angle &angle) const {
 }
 
 void Selection::finish(Catalogue &catalogue) const {
-    catalogue.columns =
-        xyz_ ? fmt::format("x {}, y {}, z {}", columns_.describe((*xyz_)[0]),
-                           columns_.describe((*xyz_)[1]), columns_.describe((*xyz_)[2]))
-             : fmt::format("ra {}, dec {}", describe(ra_), describe(dec_));
+    if (xyz_) {
+        catalogue.columns = columns_.describe_xyz(*xyz_);
+    } else if (reading_.needs_direction()) {
+        catalogue.columns = fmt::format("ra {}, dec {}", describe(ra_), describe(dec_));
+        if (!catalogue.points.empty())
+            check_unit(catalogue.points);
+    }
+    if (space_)
+        space_->finish(catalogue);
     for (size_t i = 0; i < weights_.size(); ++i)
         catalogue.columns += (i == 0 ? ", weight " : " * ") + columns_.describe(weights_[i]);
-
-    if (!xyz_ && !catalogue.points.empty())
-        check_unit(catalogue.points);
 }
 
 void Selection::check_unit(const std::vector<Point> &points) const {
@@ -253,7 +267,7 @@ Fault Selection::read_angle(const Row &row, const Angle &angle, bool is_ra, doub
     return {};
 }
 
-Fault Selection::read_point(const Row &row, Point &point) const {
+Fault Selection::read_direction(const Row &row, Point &point) const {
     if (!xyz_) {
         double ra = 0;
         double dec = 0;
@@ -305,8 +319,12 @@ Fault Selection::take(const Row &row, Catalogue &into) const {
             return std::move(fault);
     }
     Point point{};
-    if (auto fault = read_point(row, point))
-        return fault;
+    if (reading_.needs_direction())
+        if (auto fault = read_direction(row, point))
+            return fault;
+    if (space_)
+        if (auto fault = space_->read(row, point))
+            return fault;
     double weight = 1;
     if (!weights_.empty())
         if (auto fault = read_weight(row, weight))

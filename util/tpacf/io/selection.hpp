@@ -1,6 +1,7 @@
 #pragma once
 
 #include "util/tpacf/io/row_filter.hpp"
+#include "util/tpacf/io/space_columns.hpp"
 
 namespace softhfi::tpacf {
 
@@ -58,7 +59,7 @@ private:
     void check_unit(const std::vector<Point> &points) const;
     Fault read_weight(const Row &row, double &weight) const;
     Fault read_angle(const Row &row, const Angle &angle, bool is_ra, double &value) const;
-    Fault read_point(const Row &row, Point &point) const;
+    Fault read_direction(const Row &row, Point &point) const;
     Fault read_finite(const Row &row, size_t column, double &value) const;
     [[nodiscard]] std::string describe(const Angle &angle) const;
 
@@ -67,6 +68,7 @@ private:
     Angle ra_{}, dec_{};
     std::optional<std::array<size_t, 3>> xyz_;
     int unit_vector_majority_ = 0; // over vectors of other lengths, in the sample
+    std::optional<SpaceColumns> space_;
     std::vector<size_t> weights_;
     std::optional<RowFilter> filter_;
     std::optional<size_t> patches_;

@@ -27,8 +27,8 @@ Columns numbered_list(Lines above, size_t width, const Reading &reading) {
         if (*number < titles.size() && columns().named()) // Another list begins.
             break;
         const std::string_view unit = unbracketed(words.back());
-        const bool has_unit =
-            (words.size() == 3 || unit != words.back()) && (is_angle_unit(unit) || unit == "mas");
+        const bool has_unit = (words.size() == 3 || unit != words.back()) &&
+                              (is_angle_unit(unit) || unit == "mas" || !length_unit(unit).empty());
         titles.resize(*number);
         titles.push_back(has_unit ? fmt::format("{} [{}]", words[1], unit) : words[1]);
     }
@@ -56,7 +56,7 @@ Columns commented_header(Lines above, size_t width, const Reading &reading) {
     }
     if (misfit == nullptr && last != nullptr && last->fits(width) && last->values == 0)
         return Columns(last->cells);
-    if (misfit == nullptr || parse_number(reading.ra))
+    if (misfit == nullptr || parse_number(reading.ra) || !reading.needs_direction())
         return {};
     const auto at = Selection::places_in(reading, Columns(misfit->cells));
     if (!at || at->dec < at->ra || (width > 2 && at->dec > 1))

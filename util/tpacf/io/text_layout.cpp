@@ -38,8 +38,12 @@ bool is_title(const Line &line, const Line &row, const TextLayout &layout) {
 void take_units(const Line &line, const Reading &reading, TextLayout &layout) {
     const auto places = Selection::places_in(reading, layout.columns);
     const bool in_place = line.fits(layout.width) || (!line.is_comment && layout.delimiter != ' ');
-    for (size_t i = 0; places && i < line.cells.size(); ++i) {
+    for (size_t i = 0; i < line.cells.size(); ++i) {
         const std::string_view unit = unbracketed(line.cells[i]);
+        if (reading.space && in_place && i < layout.width && !length_unit(unit).empty())
+            layout.columns.add_unit(i, unit, reading);
+        if (!places)
+            continue;
         if (in_place && (i == places->ra || i == places->dec))
             layout.columns.add_unit(i, unit, reading);
         if (!in_place && !reading.unit && is_angle_unit(unit) && parse_unit(unit) != degrees)

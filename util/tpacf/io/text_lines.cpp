@@ -151,10 +151,11 @@ bool tabs_are_blanks(const Attempt &tabs, const Attempt &blanks, const Reading &
 
 // A sentence may hold two units too, but not side by side.
 bool Line::lists_units(size_t width) const {
-    const auto are_units = [](auto &one, auto &next) {
-        return is_angle_unit(one) && is_angle_unit(next);
+    const auto is_unit = [](auto &cell) {
+        return is_angle_unit(cell) || !length_unit(cell).empty();
     };
-    return values == 0 && std::ranges::count_if(cells, is_angle_unit) >= 2 &&
+    const auto are_units = [&](auto &one, auto &next) { return is_unit(one) && is_unit(next); };
+    return values == 0 && std::ranges::count_if(cells, is_unit) >= 2 &&
            (!is_comment || fits(width) ||
             std::ranges::adjacent_find(cells, are_units) != cells.end());
 }

@@ -16,15 +16,18 @@ namespace {
 
 constexpr double page_width = 720, page_height = 500, font_size = 19, small_font_size = 14;
 constexpr double plot_left = 104, plot_right = 696, plot_top = 44, plot_bottom = 400;
-constexpr std::string_view ink = "#1f5fa8", frame_ink = "#222", faint_ink = "#666";
+constexpr std::string_view frame_ink = "#222", faint_ink = "#666";
+constexpr std::array<std::string_view, 5> inks{"#1f5fa8", "#c4501b", "#2a8048", "#8a4fb0",
+                                               "#7a6a10"};
 
 constexpr double enough_pairs = 10;
 
 struct Mark {
     size_t bin;
     double w, error;
+    size_t curve = 0; // There is one for each multipole.
 
-    [[nodiscard]] bool is_signal() const noexcept { return error > 0 && std::abs(w) > 3 * error; }
+    [[nodiscard]] std::string_view ink() const noexcept { return inks[curve % inks.size()]; }
 };
 
 // How many pairs of galaxies there are at any angle.
@@ -39,29 +42,42 @@ double possible_pairs(const Survey &survey) {
 // raised.
 bool has_enough_pairs(const Result &result, size_t bin) {
     const Total &random =
-        result.totals.at(result.totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr);
+        result.uniform
+            ? *result.uniform
+            : result.totals.at(result.totals.contains(Pairing::rr) ? Pairing::rr : Pairing::dr);
     const double expected =
         possible_pairs(result.survey) * random.counts[bin].weight / random.norms[0];
     const auto found = static_cast<double>(result.totals.at(Pairing::dd).counts[bin].pairs);
-    return static_cast<double>(random.counts[bin].pairs) >= enough_pairs &&
+    return (result.uniform || static_cast<double>(random.counts[bin].pairs) >= enough_pairs) &&
            (found > 3 * expected ? found : expected) >= enough_pairs &&
-           std::isfinite(result.estimate->error[bin]);
+           (!result.settings.gives_errors() || std::isfinite(result.estimate->error[bin]));
 }
 
-// If few bins have enough pairs, this gives all that have a w.
-std::vector<Mark> marks_of(const Result &result) {
+bool shows_multipoles(const Result &result) noexcept {
+    return result.summary && result.settings.space->mode == pairs::Mode::smu;
+}
+
+// If few bins have enough pairs, this gives all that have a value. Multipoles are shown as they
+// usually are, times the square of s.
+std::vector<Mark> marks_of(const Result &result, const Estimate &estimate) {
+    const std::vector<double> &edges = result.bins.edges();
     std::vector<Mark> marks;
-    for (size_t bin = 0; bin < result.bins.size(); ++bin)
-        if (const double error = result.estimate->error[bin];
-            std::isfinite(result.estimate->w[bin]))
-            marks.push_back({bin, result.estimate->w[bin], std::isfinite(error) ? error : 0});
+    for (size_t row = 0; row < estimate.w.size(); ++row) {
+        const size_t bin = row % result.bins.rows();
+        const double scale =
+            shows_multipoles(result) ? std::pow((edges[bin] + edges[bin + 1]) / 2, 2) : 1;
+        if (const double error = estimate.error[row]; std::isfinite(estimate.w[row]))
+            marks.push_back({bin, scale * estimate.w[row], std::isfinite(error) ? scale * error : 0,
+                             row / result.bins.rows()});
+    }
     const auto is_sparse = [&](const Mark &mark) { return !has_enough_pairs(result, mark.bin); };
-    if (3 * std::ranges::count_if(marks, is_sparse) <= 2 * std::ssize(marks))
+    if (!result.summary && 3 * std::ranges::count_if(marks, is_sparse) <= 2 * std::ssize(marks))
         std::erase_if(marks, is_sparse);
     return marks;
 }
 
-Axis angle_axis(const Result &result, const std::vector<Mark> &marks) {
+// Every multipole has a value in the same bins.
+Axis separation_axis(const Result &result, const std::vector<Mark> &marks) {
     const std::vector<double> &edges = result.bins.edges();
     const double low = marks.empty() ? edges.front() : edges[marks.front().bin];
     const double high = marks.empty() ? edges.back() : edges[marks.back().bin + 1];
@@ -109,11 +125,15 @@ Axis linear_w_axis(const std::vector<Mark> &marks) {
     return {heights, false, plot_bottom, plot_top};
 }
 
-Axis w_axis(const std::vector<Mark> &marks, const Axis &across) {
+Axis w_axis(const Result &result, const std::vector<Mark> &marks, const Axis &across) {
     std::vector<Mark> signal;
-    std::ranges::copy_if(marks, std::back_inserter(signal), &Mark::is_signal);
-    return across.logarithmic() && suits_logarithm(signal) ? logarithmic_w_axis(marks, signal)
-                                                           : linear_w_axis(marks);
+    std::ranges::copy_if(marks, std::back_inserter(signal), [&](const Mark &mark) {
+        return (mark.error > 0 || !result.settings.gives_errors()) &&
+               std::abs(mark.w) > 3 * mark.error;
+    });
+    return across.logarithmic() && !shows_multipoles(result) && suits_logarithm(signal)
+               ? logarithmic_w_axis(marks, signal)
+               : linear_w_axis(marks);
 }
 
 void draw_line(SvgWriter &svg, double x1, double y1, double x2, double y2,
@@ -175,6 +195,7 @@ double height_of(const Mark &mark, const Axis &up) {
 
 // The end of a bar has a cap unless it is off the axis. A point that is off it is a triangle there.
 void draw_mark(SvgWriter &svg, const Mark &mark, double x, const Axis &up, double radius) {
+    const std::string_view ink = mark.ink();
     const double height = height_of(mark, up);
     draw_line(svg, x, up.at(height - mark.error), x, up.at(height + mark.error), ink);
     for (const double end : {height - mark.error, height + mark.error})
@@ -217,16 +238,44 @@ std::string title_of(const Result &result) {
             names += (role == data ? "" : " \u00d7 ") + spelled_name(files[0], longest) +
                      (files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "");
     return fmt::format("{}: {}, with {} errors", names, result.estimate->name,
-                       result.settings.resamples() ? "jackknife" : "Poisson");
+                       result.settings.resamples()      ? "jackknife"
+                       : result.settings.gives_errors() ? "Poisson"
+                                                        : "no");
 }
 
-std::string key_of(size_t bins, const std::vector<Mark> &marks, const Axis &up) {
+void draw_axis_names(SvgWriter &svg, const Result &result) {
+    const std::string axis = result.bins.binning() ? first_axis_name(result.bins) : "\u03b8";
+    const std::string_view unit =
+        result.bins.binning() ? result.length_unit : result.bins.unit().name;
+    draw_label(svg, (plot_left + plot_right) / 2, plot_bottom + 56, "middle",
+               unit.empty() ? axis : fmt::format("{} ({})", axis, unit));
+    const char *const function = !result.bins.binning()     ? "w"
+                                 : shows_multipoles(result) ? "s\u00b2 \u03be\u2113"
+                                 : result.summary           ? "wp"
+                                                            : "\u03be";
+    svg.open("g", {{"transform", "rotate(-90)"}});
+    draw_label(svg, -(plot_top + plot_bottom) / 2, 24, "middle",
+               fmt::format("{}({})", function, axis));
+    svg.close();
+}
+
+void draw_legend(SvgWriter &svg, const std::vector<unsigned> &ells) {
+    for (size_t curve = 0; curve < ells.size(); ++curve)
+        svg.element("text",
+                    {{"x", plot_right - 12},
+                     {"y", plot_top + 26 + 24 * static_cast<double>(curve)},
+                     {"text-anchor", "end"},
+                     {"fill", Mark{.curve = curve}.ink()}},
+                    fmt::format("\u2113 = {}", ells[curve]));
+}
+
+std::string key_of(const Statistic &statistic, const std::vector<Mark> &marks, const Axis &up) {
     std::string key;
     if (up.logarithmic() && std::ranges::any_of(marks, [](Mark mark) { return mark.w < 0; }))
-        key += "Open marks: \u2212w. ";
+        key += fmt::format("Open marks: \u2212{}. ", statistic.symbol);
     if (!std::ranges::all_of(marks, [&](Mark mark) { return up.holds(height_of(mark, up)); }))
         key += "Triangles: off the scale. ";
-    if (const size_t hidden = bins - marks.size(); hidden > 0)
+    if (const size_t hidden = statistic.rows - marks.size(); hidden > 0)
         key +=
             fmt::format("Not shown: {} bin{} with too few pairs.", hidden, hidden > 1 ? "s" : "");
     return std::string(trim(key));
@@ -235,20 +284,20 @@ std::string key_of(size_t bins, const std::vector<Mark> &marks, const Axis &up) 
 } // namespace
 
 std::string draw_plot(const Result &result) {
-    const std::vector<Mark> marks = marks_of(result);
-    const Axis across = angle_axis(result, marks);
-    const Axis up = w_axis(marks, across);
+    const Statistic statistic =
+        result.summary ? Statistic::summary(result) : Statistic::in_bins(result);
+    const std::vector<Mark> marks = marks_of(result, *statistic.estimate);
+    const Axis across = separation_axis(result, marks);
+    const Axis up = w_axis(result, marks, across);
 
     SvgWriter svg(page_width, page_height, font_size, SvgWriter::Size::fixed);
     draw_frame(svg, across, up);
     draw_caption(svg, 30, title_of(result));
-    if (const std::string key = key_of(result.bins.size(), marks, up); !key.empty())
+    if (const std::string key = key_of(statistic, marks, up); !key.empty())
         draw_caption(svg, page_height - 12, key);
-    draw_label(svg, (plot_left + plot_right) / 2, plot_bottom + 56, "middle",
-               fmt::format("\u03b8 ({})", result.bins.unit().name));
-    svg.open("g", {{"transform", "rotate(-90)"}});
-    draw_label(svg, -(plot_top + plot_bottom) / 2, 24, "middle", "w(\u03b8)");
-    svg.close();
+    draw_axis_names(svg, result);
+    if (shows_multipoles(result))
+        draw_legend(svg, result.settings.space->ells);
 
     const double radius = std::clamp(200.0 / static_cast<double>(marks.size() + 1), 1.5, 4.5);
     svg.open("g", {{"stroke-width", radius / 2.5}});

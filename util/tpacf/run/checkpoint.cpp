@@ -39,7 +39,14 @@ Checkpoint::Checkpoint(const Settings &settings, const Bins &bins, const Survey 
     : directory_(settings.checkpoint), slicing_(std::move(slicing)),
       cells_(bins.size() * (1 + 2 * survey.patch_names().size())) {
     Digest digest;
-    digest.add(bins.squared_chords());
+    if (const auto &binning = bins.binning())
+        digest.add(mode_names[static_cast<size_t>(binning->mode())])
+            .add(line_of_sight_names[static_cast<size_t>(binning->los())])
+            .add(binning->box().value_or(pairs::Vector{}))
+            .add(binning->edges())
+            .add(binning->edges2());
+    else
+        digest.add(bins.squared_chords());
     for (const std::string &name : survey.patch_names())
         digest.add(name);
     settings_digest_ = digest.text();

@@ -12,6 +12,7 @@ namespace softhfi::tpacf {
 // pairs, as it would if the kernel built its trees otherwise. It does not follow tpacf's version.
 constexpr const char *row_slicing = "rows";
 constexpr const char *tree_slicing = "tree-0.1.0";
+constexpr const char *space_slicing = "space-1";
 
 // A directory of counts, finished or not. Each is named for the content of its catalogues, so that
 // none can be taken for another's. The files are text:

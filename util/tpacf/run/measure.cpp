@@ -1,41 +1,64 @@
 #include "util/tpacf/run/measure.hpp"
-#include "util/tpacf/stats/poisson.hpp"
 
-#include "util/tpacf/backend/cluster.hpp"
-#include "util/tpacf/backend/scheduler.hpp"
-#include "util/tpacf/estimate/footprint.hpp"
+#include "util/tpacf/estimate/coverage.hpp"
+#include "util/tpacf/estimate/projection.hpp"
+#include "util/tpacf/estimate/uniform.hpp"
 #include "util/tpacf/failure.hpp"
-#include "util/tpacf/run/checkpoint.hpp"
+#include "util/tpacf/run/counting.hpp"
 #include "util/tpacf/run/outputs.hpp"
-#include "util/tpacf/run/progress.hpp"
+#include "util/tpacf/stats/poisson.hpp"
 
 namespace softhfi::tpacf {
 namespace {
 
-// The default range is the same on the sky in every unit.
-Bins bins_of(const Settings &settings) {
-    if (!settings.edges_file.empty())
-        return Bins::from_file(settings.edges_file, settings.unit, settings.edges_decimal_mark);
-    const double per_arcminute = settings.unit.half_turn / arcminutes.half_turn;
-    const double low = settings.min.value_or(settings.linear ? 0 : 0.01 * per_arcminute);
-    const double high = settings.max.value_or(10'000 * per_arcminute);
-    return settings.linear ? Bins::linear(low, high, *settings.bins, settings.unit)
-                           : Bins::logarithmic(low, high, settings.bins, settings.unit);
+constexpr size_t most_covariance_rows = 10'000;
+
+void check_cells(const Bins &bins, size_t patches) {
+    const size_t limit = bins.binning() ? SOFTHFI_PAIRS3D_MAX_CELLS : SOFTHFI_PAIRS_MAX_CELLS;
+    if (bins.size() * patches > limit)
+        fail<UsageFailure>("{} bins times {} regions is past the limit of {}", bins.size(), patches,
+                           limit);
 }
 
-void check_cells(size_t bins, size_t patches) {
-    if (bins * patches > SOFTHFI_PAIRS_MAX_CELLS)
-        fail<UsageFailure>("{} bins times {} regions is past the limit of {}", bins, patches,
-                           SOFTHFI_PAIRS_MAX_CELLS);
+size_t summary_rows(const SpaceSettings &space, const Bins &bins) noexcept {
+    return bins.rows() * (space.mode == pairs::Mode::smu ? space.ells.size() : 1);
+}
+
+// The size of the largest covariance that the user will want to invert.
+size_t covariance_rows(const Settings &settings, const Bins &bins) {
+    if (!settings.has_two_axes() || !settings.covariance.empty())
+        return bins.size();
+    return settings.space->summary_covariance.empty() ? 0 : summary_rows(*settings.space, bins);
+}
+
+void check_bins(const Settings &settings, const Bins &bins) try {
+    check_cells(bins, settings.jackknife);
+    if (const size_t rows = covariance_rows(settings, bins); rows > most_covariance_rows)
+        fail("a covariance of {} bins is past the limit of {}", rows, most_covariance_rows);
+    if (settings.wants_summary() && settings.space->mode == pairs::Mode::smu)
+        check_multipoles(bins.binning()->edges2(), settings.space->ells);
+    else if (settings.wants_summary())
+        check_projected(bins.binning()->edges2());
+} catch (const Failure &failure) {
+    throw UsageFailure(failure.what());
+}
+
+std::string common_length_unit(const Bins &bins, const Survey &survey) {
+    CommonUnit unit = bins.length_unit();
+    for (const Role role : roles)
+        for (const Source &source : survey.sources(role))
+            unit.add(source.length_unit, source.path);
+    return unit.name();
 }
 
 Plan plan_of(const Settings &settings, const Bins &bins, const Survey &survey) {
-    Plan plan{bins.squared_chords(), survey.patch_names().size()};
-    check_cells(bins.size(), plan.patches);
-    if (settings.estimates_w() && plan.patches > 0 && plan.patches <= bins.size() + 2)
+    Plan plan{bins.squared_chords(), survey.patch_names().size(), {}, bins.binning()};
+    check_cells(bins, plan.patches);
+    if (const size_t rows = covariance_rows(settings, bins);
+        settings.estimates() && rows > 0 && plan.patches > 0 && plan.patches <= rows + 2)
         warn("{} regions are too few for {} bins: to invert the covariance takes at least {}, and "
              "better several times that",
-             plan.patches, bins.size(), bins.size() + 3);
+             plan.patches, rows, rows + 3);
     for (const Role role : roles)
         for (const Source &source : survey.sources(role))
             plan.largest[role] = {std::max(plan.largest[role].points, source.size),
@@ -49,101 +72,53 @@ void check_norms(const std::vector<Term> &terms) {
         totals[term.pairing].add(term, {});
     for (const Term &term : terms)
         if (!(totals[term.pairing].norms[0] > 0))
-            fail("w cannot be normalised: the {} pairs of {} have no weight in all",
+            fail("the counts cannot be normalised: the {} pairs of {} have no weight in all",
                  pairing_names[static_cast<size_t>(term.pairing)], term.a->path);
 }
 
-// Counts the terms, or finds them in the checkpoint.
-class Counter {
+// What the estimator needs of the catalogues, which is taken before the counting moves them out.
+class Estimation {
 public:
-    Counter(const Settings &settings, const Bins &bins, Survey &survey, Cluster &cluster)
-        : settings_(settings), survey_(survey), cluster_(cluster), scheduler_(cluster),
-          starts_at_zero_(bins.squared_chords()[0] == 0) {
-        if (!settings.checkpoint.empty())
-            checkpoint_.emplace(settings, bins, survey,
-                                cluster.workers()[0].is_reference ? row_slicing : tree_slicing);
+    Estimation(const Settings &settings, const Bins &bins, const Survey &survey,
+               const std::vector<Term> &terms) {
+        if (!settings.space && !settings.resamples())
+            noise_ = PoissonNoise(survey, terms, bins);
+        if (!settings.has_uniform_randoms())
+            return;
+        const auto arrays_of = [&](Role role) {
+            return settings.has(role) ? survey.peek_arrays(survey.sources(role)[0]) : nullptr;
+        };
+        if (survey.grid())
+            add_uniform_pairs(uniform_, *bins.binning(), *survey.grid(), *arrays_of(data),
+                              arrays_of(data2).get());
+        else
+            uniform_[Pairing::dr] = uniform_pairs(*bins.binning());
     }
 
-    Totals count(const std::vector<Term> &terms) {
-        double work = 0;
-        for (const Term &term : terms)
-            work += work_in(term, slice_count - static_cast<unsigned>(saved(term).done.count()));
-        Totals totals;
-        {
-            Progress progress(work);
-            for (const Term &term : terms) {
-                Counts counts = count(term, progress);
-                if (starts_at_zero_)
-                    term.remove_self_pairs(counts);
-                totals[term.pairing].add(term, counts);
-            }
+    void finish(Result &result) {
+        const Settings &settings = result.settings;
+        Totals totals = result.totals;
+        totals.merge(uniform_);
+        const bool weighted = result.survey.weighted();
+        Estimate &xi = result.estimate.emplace(
+            estimate(totals, result.bins.size(), settings.cross_pairs, weighted, noise_));
+        if (settings.has_uniform_randoms()) {
+            result.uniform = uniform_pairs(*result.bins.binning());
+            xi.name = "Peebles-Hauser";
+            xi.formula = fmt::format("(dd{}/dd_norm) / (volume/volume_norm) - 1",
+                                     weighted ? "_weighted" : "");
         }
-        if (settings_.verbose)
-            report();
-        return totals;
+        if (!settings.wants_summary())
+            return;
+        const std::vector<double> &edges2 = result.bins.binning()->edges2();
+        result.summary = settings.space->mode == pairs::Mode::smu
+                             ? multipoles(xi, edges2, settings.space->ells)
+                             : projected(xi, edges2);
     }
 
 private:
-    // A tree's time grows more slowly than the number of pairs.
-    static double work_in(const Term &term, unsigned slices) {
-        return std::pow(term.pairs() + 1, 0.75) * slices;
-    }
-
-    [[nodiscard]] bool wants_angles(const Term &term) const noexcept {
-        return settings_.mean_angle && term.pairing == Pairing::dd;
-    }
-
-    [[nodiscard]] PartialCounts saved(const Term &term) const {
-        return checkpoint_ ? checkpoint_->load(term, wants_angles(term)) : PartialCounts{};
-    }
-
-    void load(const Source &source) {
-        if (std::exchange(loaded_[source.role], &source) != &source)
-            cluster_.load(source.role, *survey_.take(source));
-    }
-
-    Counts count(const Term &term, Progress &progress) {
-        PartialCounts partial = saved(term);
-        reused_ += partial.done.count();
-        if (partial.done.all())
-            return partial.counts;
-        const Source &other = term.b != nullptr ? *term.b : *term.a;
-        load(*term.a);
-        load(other);
-
-        std::chrono::steady_clock::time_point last_save;
-        const auto advanced = [&](unsigned slices) {
-            progress.advance(work_in(term, slices),
-                             pairing_names[static_cast<size_t>(term.pairing)]);
-            const auto now = std::chrono::steady_clock::now();
-            if (checkpoint_ && partial.done.any() &&
-                (partial.done.all() || now - last_save > std::chrono::seconds(1))) {
-                checkpoint_->save(term, wants_angles(term), partial);
-                last_save = now;
-            }
-        };
-        scheduler_.count({term.a->role, other.role, wants_angles(term)},
-                         std::max(term.a->size, other.size), partial, advanced);
-        return partial.counts;
-    }
-
-    void report() const {
-        if (checkpoint_)
-            warn("{} slices came from the checkpoint", reused_);
-        for (size_t worker = 0; worker < cluster_.workers().size(); ++worker)
-            warn("{} slices were counted by accelerator {}", scheduler_.slices_done_by(worker),
-                 cluster_.workers()[worker].name);
-        warn("{} bytes crossed this process's CXL links to them", cluster_.bytes_sent());
-    }
-
-    const Settings &settings_;
-    Survey &survey_;
-    Cluster &cluster_;
-    Scheduler scheduler_;
-    bool starts_at_zero_;
-    std::optional<Checkpoint> checkpoint_;
-    ByRole<const Source *> loaded_{};
-    size_t reused_ = 0;
+    Noise noise_ = [](size_t, double, double, double) { return NAN; };
+    Totals uniform_;
 };
 
 } // namespace
@@ -155,8 +130,8 @@ void measure(const Ranks &ranks, Settings settings) {
         return;
     }
     Cluster cluster(ranks);
-    const Bins bins = bins_of(settings);
-    check_cells(bins.size(), settings.jackknife);
+    const Bins bins = Bins::of(settings);
+    check_bins(settings, bins);
     check_outputs(settings);
 
     for (const Role role : roles) {
@@ -168,27 +143,28 @@ void measure(const Ranks &ranks, Settings settings) {
     if (!settings.checkpoint.empty())
         is_stored = std::bind_front(Checkpoint::has_input, settings.checkpoint);
     Survey survey(settings, Survey::usual_budget, is_stored);
+    Result result{settings, bins, survey, common_length_unit(bins, survey)};
     const std::vector<Term> terms = terms_of(survey);
-    if (settings.estimates_w()) {
+    if (settings.estimates()) {
         check_norms(terms);
-        check_footprints(survey.sources(), survey.patch_names());
+        check_coverage(survey.sources(), survey.patch_names(), bins.binning(), settings.on_sky(),
+                       std::bind_front(&Survey::peek_arrays, &survey));
     }
     if (settings.regions_only) {
         write_regions(settings, survey);
         return;
     }
-    PoissonNoise noise;
-    if (settings.estimates_w() && !settings.resamples())
-        noise = PoissonNoise(survey, terms, bins);
     cluster.open(settings, plan_of(settings, bins, survey));
-    Counter counter(settings, bins, survey, cluster);
+    Counting counting(settings, bins, survey, cluster);
+    std::optional<Estimation> estimation;
+    if (settings.estimates())
+        estimation.emplace(settings, bins, survey, terms);
 
     // Nothing is left that could refuse the run, so the old files may be replaced.
     write_regions(settings, survey);
-    Result result{settings, bins, survey, counter.count(terms)};
-    if (settings.estimates_w())
-        result.estimate =
-            estimate(result.totals, bins.size(), settings.cross_pairs, survey.weighted(), noise);
+    result.totals = counting.count(terms);
+    if (estimation)
+        estimation->finish(result);
     write_result(result);
 }
 

@@ -17,6 +17,12 @@ std::vector<std::string> output_paths(const Settings &settings) {
     check_extension("--save-regions", settings.save_regions, "json");
     std::vector<std::string> paths{settings.regions_only ? "" : settings.output, settings.plot,
                                    settings.covariance, settings.save_regions};
+    if (const auto &space = settings.space) {
+        const std::string option = space->mode == pairs::Mode::smu ? "--multipoles" : "--wp";
+        table_format(option, space->summary);
+        table_format(option + "-covariance", space->summary_covariance);
+        paths.insert(paths.end(), {space->summary, space->summary_covariance});
+    }
     for (const Role role : roles) {
         for (const std::string &path : settings.save_object_regions[role]) {
             table_format(fmt::format("--save-{}-regions", role_names[role]), path);
@@ -27,10 +33,21 @@ std::vector<std::string> output_paths(const Settings &settings) {
     return paths;
 }
 
+void warn_of_flags(const Statistic &statistic, std::string_view where) {
+    for (const Note &flag : statistic.flags())
+        warn("{}there are {}", where, std::get<std::string>(flag.value));
+}
+
+void write_covariance(const std::string &path, const Statistic &statistic) {
+    if (!path.empty())
+        write_table(path, covariance_table(statistic, table_format("--covariance", path)));
+}
+
 } // namespace
 
 void check_outputs(const Settings &settings) {
-    std::vector<std::string> inputs{settings.edges_file, settings.load_regions};
+    std::vector<std::string> inputs{settings.edges_file, settings.load_regions,
+                                    settings.space ? settings.space->edges2_file : ""};
     for (const std::vector<std::string> &files : settings.files)
         for (const std::string &path : files)
             inputs.push_back(TablePath(path).file);
@@ -47,7 +64,7 @@ void check_outputs(const Settings &settings) {
 
 void write_regions(const Settings &settings, const Survey &survey) {
     if (!settings.save_regions.empty()) {
-        const SavedPatches saved(*survey.patches(), *survey.peek(survey.first_set()));
+        const SavedPatches saved(*survey.patches(), *survey.peek_sky(survey.first_set()));
         write_file(settings.save_regions,
                    saved.text(describe_source(settings, survey.first_set())));
     }
@@ -63,11 +80,18 @@ void write_regions(const Settings &settings, const Survey &survey) {
 
 void write_result(const Result &result) {
     const Settings &settings = result.settings;
-    for (const Note &flag : result.flags())
-        warn("there are {}", std::get<std::string>(flag.value));
+    const Statistic in_bins = Statistic::in_bins(result);
+    warn_of_flags(in_bins, "");
     write_table(settings.output, result_table(result));
-    if (const std::string &path = settings.covariance; !path.empty())
-        write_table(path, covariance_table(result, table_format("--covariance", path)));
+    write_covariance(settings.covariance, in_bins);
+    if (result.summary) {
+        const SpaceSettings &space = settings.space.value();
+        const Statistic summary = Statistic::summary(result);
+        warn_of_flags(summary, space.mode == pairs::Mode::smu ? "for the multipoles " : "for wp ");
+        if (!space.summary.empty())
+            write_table(space.summary, summary_table(result));
+        write_covariance(space.summary_covariance, summary);
+    }
     if (!settings.plot.empty())
         write_file(settings.plot, draw_plot(result));
 }

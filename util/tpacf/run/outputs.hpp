@@ -11,7 +11,7 @@ void check_outputs(const Settings &settings);
 // catalogues, so call it before the counting moves them out.
 void write_regions(const Settings &settings, const Survey &survey);
 
-// Writes the table, the covariance and the plot.
+// Writes the tables, their covariances and the plot.
 void write_result(const Result &result);
 
 } // namespace softhfi::tpacf

@@ -24,6 +24,10 @@ void renumber(Catalogue &catalogue, const std::vector<uint16_t> &numbers) {
         patch = numbers[patch];
 }
 
+Arrays arrays_in(const Catalogue &catalogue) noexcept {
+    return {catalogue.points, catalogue.weights, catalogue.patches};
+}
+
 // Numeric labels sort by value, and come before the others.
 auto label_order(const std::string &label) {
     const auto number = parse_number(label);
@@ -40,6 +44,8 @@ Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
     std::optional<SavedPatches> saved;
     if (!settings.load_regions.empty())
         patches_ = saved.emplace(SavedPatches::read(settings.load_regions)).patches();
+    if (settings.jackknife > 0 && settings.has_uniform_randoms())
+        grid_.emplace(*settings.space->box, settings.jackknife);
     for (size_t patch = 1; patch <= (saved ? patches_->size() : settings.jackknife); ++patch)
         names_.push_back(std::to_string(patch));
     for (const Role role : order) {
@@ -59,9 +65,9 @@ Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
 
 // Catalogues that are crossed may cover different sky, so the patches need only fit one of them.
 void Survey::check_fit(const SavedPatches &saved) const {
-    const auto misfit = saved.misfit(*peek(first_set()));
+    const auto misfit = saved.misfit(*peek_sky(first_set()));
     if (!misfit || (settings_.has(randoms) && settings_.has(randoms2) &&
-                    !saved.misfit(*peek(sources_[randoms2][0]))))
+                    !saved.misfit(*peek_sky(sources_[randoms2][0]))))
         return;
     fail("the regions in {} do not fit {}: {}. Make new ones with --jackknife and --save-regions",
          settings_.load_regions, first_set().path, *misfit);
@@ -73,43 +79,51 @@ bool Survey::weighted() const noexcept {
     });
 }
 
+Point Survey::place_among_patches(const Point &point) const noexcept {
+    return settings_.space && settings_.on_sky() ? direction_of(point) : point;
+}
+
 // Randoms of weight 0 do not shape the patches. They did in tpacf 0.1.0, so a checkpoint that was
 // made with those patches keeps them.
 void Survey::make_patches(Catalogue &first_set) {
-    patches_.emplace(first_set.points, settings_.jackknife);
-    if (std::ranges::count(first_set.weights, 0.0) == 0)
-        return;
-    if (is_stored_) {
+    if (is_stored_ && !settings_.space && std::ranges::count(first_set.weights, 0.0) > 0) {
+        patches_.emplace(first_set.points, settings_.jackknife);
         assign_patches(first_set);
         if (is_stored_(digest_of(first_set)))
             return;
     }
     std::vector<Point> points;
+    points.reserve(first_set.points.size());
     for (size_t row = 0; row < first_set.points.size(); ++row)
-        if (first_set.weights[row] != 0)
-            points.push_back(first_set.points[row]);
+        if (first_set.weight(row) != 0)
+            points.push_back(place_among_patches(first_set.points[row]));
     patches_.emplace(points, settings_.jackknife);
 }
 
 void Survey::assign_patches(Catalogue &catalogue) const {
-    if (!patches_)
+    if (!patches_ && !grid_)
         return;
     catalogue.patches.resize(catalogue.points.size());
-    std::ranges::transform(catalogue.points, catalogue.patches.begin(),
-                           [&](const Point &point) { return patches_->of(point); });
+    std::ranges::transform(catalogue.points, catalogue.patches.begin(), [&](const Point &point) {
+        return grid_ ? grid_->of(point) : patches_->of(place_among_patches(point));
+    });
 }
 
 void Survey::scan(Source &source) {
     Catalogue catalogue = read_joined(source.files, settings_.readings[source.role]);
-    if (settings_.jackknife > 0 && !patches_)
+    if (settings_.jackknife > 0 && !patches_ && !grid_)
         make_patches(catalogue);
     assign_patches(catalogue);
     const bool is_first = sources_[source.role].size() == 1;
-    if (settings_.estimates_w())
-        source.sample = sample_of(catalogue, is_first ? first_sample : later_sample);
+    if (settings_.estimates() && settings_.on_sky()) {
+        const size_t size = is_first ? first_sample : later_sample;
+        source.sample = settings_.space ? sample_of(arrays_in(catalogue).catalogue(true), size)
+                                        : sample_of(catalogue, size);
+    }
+    source.length_unit = catalogue.length_unit;
     source.size = catalogue.points.size();
     source.labels = catalogue.labels.names();
-    source.sum_weights(catalogue, patches_ ? patches_->size() : source.labels.size());
+    source.sum_weights(catalogue, settings_.finds_regions() ? names_.size() : source.labels.size());
 
     source.summary = fmt::format("{:?}, {} points", source.path, source.size);
     if (!catalogue.weights.empty())
@@ -177,6 +191,18 @@ std::shared_ptr<const Catalogue> Survey::peek(const Source &source) const {
     if (!source.labels.empty())
         renumber(catalogue, patch_numbers(source));
     return std::make_shared<Catalogue>(std::move(catalogue));
+}
+
+std::shared_ptr<const Arrays> Survey::peek_arrays(const Source &source) const {
+    const std::shared_ptr<const Catalogue> catalogue = peek(source);
+    const auto both =
+        std::make_shared<std::pair<Arrays, decltype(catalogue)>>(arrays_in(*catalogue), catalogue);
+    return {both, &both->first};
+}
+
+std::shared_ptr<const Catalogue> Survey::peek_sky(const Source &source) const {
+    return settings_.space ? std::make_shared<Catalogue>(peek_arrays(source)->catalogue(true))
+                           : peek(source);
 }
 
 std::shared_ptr<const Catalogue> Survey::take(const Source &source) {

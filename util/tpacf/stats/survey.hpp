@@ -1,5 +1,7 @@
 #pragma once
 
+#include "util/tpacf/estimate/arrays.hpp"
+#include "util/tpacf/estimate/box_grid.hpp"
 #include "util/tpacf/estimate/terms.hpp"
 #include "util/tpacf/stats/saved_patches.hpp"
 
@@ -27,8 +29,10 @@ public:
     [[nodiscard]] const Sources &sources() const noexcept { return sources_; }
     // Empty without a jackknife.
     [[nodiscard]] const std::vector<std::string> &patch_names() const noexcept { return names_; }
-    // Empty unless the points' positions give their patches.
+    // If the points' positions give their patches, one of these is there. The grid is for a box
+    // without randoms.
     [[nodiscard]] const std::optional<Patches> &patches() const noexcept { return patches_; }
+    [[nodiscard]] const std::optional<BoxGrid> &grid() const noexcept { return grid_; }
     // The random set from which --jackknife makes the patches.
     [[nodiscard]] const Source &first_set() const noexcept {
         return sources_[settings_.has(randoms) ? randoms : randoms2][0];
@@ -39,8 +43,12 @@ public:
     // survey no longer holds it, and it cannot be had again.
     [[nodiscard]] std::shared_ptr<const Catalogue> peek(const Source &source) const;
     std::shared_ptr<const Catalogue> take(const Source &source);
+    // These are as peek(), but give arrays, or the points' directions from the origin.
+    [[nodiscard]] std::shared_ptr<const Arrays> peek_arrays(const Source &source) const;
+    [[nodiscard]] std::shared_ptr<const Catalogue> peek_sky(const Source &source) const;
 
 private:
+    [[nodiscard]] Point place_among_patches(const Point &point) const noexcept;
     void make_patches(Catalogue &first_set);
     void assign_patches(Catalogue &catalogue) const;
     [[nodiscard]] std::vector<uint16_t> patch_numbers(const Source &source) const;
@@ -53,6 +61,7 @@ private:
     IsStored is_stored_;
     Sources sources_;
     std::optional<Patches> patches_;
+    std::optional<BoxGrid> grid_;
     std::vector<std::string> names_;
     std::unordered_map<std::string, uint16_t> numbers_; // of the names
 };

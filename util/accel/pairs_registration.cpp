@@ -5,6 +5,7 @@ namespace softhfi::accel {
 namespace {
 
 const Registration pairs_kernel({"pairs", make_pairs, pairs_engines});
+const Registration pairs3d_kernel({"pairs3d", make_pairs3d, pairs_engines});
 
 } // namespace
 } // namespace softhfi::accel

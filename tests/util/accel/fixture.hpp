@@ -76,7 +76,9 @@ inline double separation(const Vector &a, const Vector &b) {
 struct PairsJob final : accel::Job { // NOLINT(cppcoreguidelines-virtual-class-destructor)
     Sky a, b;
     std::vector<double> edges;
-    std::array<uint64_t, SOFTHFI_PAIRS_PARAMETERS> values{};
+    bool in_space = false; // laid out for "pairs3d", which has these two as well
+    std::vector<double> edges2, box;
+    std::array<uint64_t, SOFTHFI_PAIRS3D_PARAMETERS> values{};
     Bins result;
     size_t point_bytes_read = 0;
     bool cancel = false;
@@ -85,7 +87,8 @@ struct PairsJob final : accel::Job { // NOLINT(cppcoreguidelines-virtual-class-d
         return (values[SOFTHFI_PAIRS_FLAGS] & flag) != 0;
     }
     [[nodiscard]] size_t cells() const {
-        return (1 + 2 * values[SOFTHFI_PAIRS_REGION_COUNT]) * (edges.size() - 1);
+        return (1 + 2 * values[SOFTHFI_PAIRS_REGION_COUNT]) * (edges.size() - 1) *
+               (std::max<size_t>(edges2.size(), 2) - 1);
     }
 
     Bins run_on(accel::Kernel &kernel) {
@@ -103,8 +106,12 @@ struct PairsJob final : accel::Job { // NOLINT(cppcoreguidelines-virtual-class-d
         return bins;
     }
 
-    [[nodiscard]] std::span<const uint64_t> parameters() const noexcept override { return values; }
-    [[nodiscard]] size_t buffer_count() const noexcept override { return SOFTHFI_PAIRS_BUFFERS; }
+    [[nodiscard]] std::span<const uint64_t> parameters() const noexcept override {
+        return std::span(values).first(in_space ? values.size() : size_t{SOFTHFI_PAIRS_PARAMETERS});
+    }
+    [[nodiscard]] size_t buffer_count() const noexcept override {
+        return in_space ? size_t{SOFTHFI_PAIRS3D_BUFFERS} : size_t{SOFTHFI_PAIRS_BUFFERS};
+    }
     [[nodiscard]] size_t buffer_size(size_t index) const override { return buffer(index).size(); }
     [[nodiscard]] bool cancelled() const noexcept override { return cancel; }
 
@@ -123,7 +130,8 @@ private:
     [[nodiscard]] Bytes buffer(size_t index) const {
         const auto bytes = [](const auto &list) { return std::as_bytes(std::span(list)); };
         return std::array{bytes(edges),     bytes(result),   bytes(a.points),  bytes(a.weights),
-                          bytes(a.patches), bytes(b.points), bytes(b.weights), bytes(b.patches)}
+                          bytes(a.patches), bytes(b.points), bytes(b.weights), bytes(b.patches),
+                          bytes(edges2),    bytes(box)}
             .at(index);
     }
 

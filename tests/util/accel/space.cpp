@@ -50,6 +50,19 @@ struct Case {
                               pairs::ThreadPool(threads));
     }
 
+    [[nodiscard]] PairsJob as_job() const {
+        PairsJob job;
+        job.in_space = true;
+        std::tie(job.a, job.b, job.edges, job.edges2) = std::tie(a, b, edges, edges2);
+        if (box)
+            job.box.assign(box->begin(), box->end());
+        job.values[SOFTHFI_PAIRS_FLAGS] = cross ? SOFTHFI_PAIRS_CROSS : 0;
+        job.values[SOFTHFI_PAIRS_REGION_COUNT] = patches;
+        job.values[SOFTHFI_PAIRS3D_MODE] = static_cast<uint64_t>(mode);
+        job.values[SOFTHFI_PAIRS3D_LINE_OF_SIGHT] = static_cast<uint64_t>(los);
+        return job;
+    }
+
     [[nodiscard]] size_t columns() const { return std::max<size_t>(edges2.size(), 2) - 1; }
 
     // The definition in tpacf(3). This gives -1 for a pair that is in no bin.
@@ -274,6 +287,47 @@ Test(space, equals_brute_force_on_every_instruction_set) {
         }
     }
     cr_assert_geq(busy, seeds * 8 / 10, "only %u of the cases have pairs", busy);
+}
+
+// Counts a case in a few uneven ranges of slices, which the kernels take in turn.
+void add_up_slices(unsigned seed, const std::vector<std::unique_ptr<accel::Kernel>> &kernels) {
+    static const std::vector<int64_t> targets = every_target();
+    const Case awkward = awkward_case(seed);
+    std::vector<pairs::Sum> left = awkward.brute_force();
+    PairsJob job = awkward.as_job();
+    job.values[SOFTHFI_PAIRS_KEY_A] = 2 * seed + 1;
+    job.values[SOFTHFI_PAIRS_KEY_B] = 2 * seed + 2;
+    Rng rng(seed);
+    for (size_t first = 0, turn = seed; first < SOFTHFI_PAIRS_SLICES; ++turn) {
+        const size_t count = std::min(1 + rng.below(3000), SOFTHFI_PAIRS_SLICES - first);
+        job.values[SOFTHFI_PAIRS_FIRST_SLICE] = std::exchange(first, first + count);
+        job.values[SOFTHFI_PAIRS_SLICE_COUNT] = count;
+        hwy::SetSupportedTargetsForTest(targets[rng.below(targets.size())]);
+        const Bins bins = job.run_on(*kernels[turn % kernels.size()]);
+        for (size_t i = 0; i < left.size(); ++i)
+            left[i] += -pairs::Sum{bins.at(i).pairs, bins[i].weight, bins[i].angle};
+    }
+    for (size_t i = 0; i < left.size(); ++i)
+        if (left[i].pairs != 0 || left[i].weight != 0 || left[i].angle != 0)
+            cr_assert_fail("seed %u: cell %zu lacks %ld pairs of weight %g", seed, i,
+                           static_cast<long>(left[i].pairs), left[i].weight);
+}
+
+void hold_kernels_to_brute_force(std::initializer_list<accel::Settings> accelerators,
+                                 unsigned seeds) {
+    std::vector<std::unique_ptr<accel::Kernel>> kernels;
+    for (const accel::Settings &settings : accelerators)
+        kernels.push_back(accel::make_pairs3d(settings));
+    for (unsigned seed = 0; seed < seed_count(seeds); ++seed)
+        add_up_slices(1000 + seed, kernels);
+}
+
+Test(space, slices_from_unlike_cpu_accelerators_add_up_to_brute_force) {
+    hold_kernels_to_brute_force({{"cpu", 1}, {"cpu", 3}}, 54);
+}
+
+Test(space, slices_from_the_reference_add_up_to_brute_force) {
+    hold_kernels_to_brute_force({{"reference", 1}, {"reference", 2}}, 54);
 }
 
 Test(space, a_leaf_may_have_more_neighbours_than_are_binned_at_once) {

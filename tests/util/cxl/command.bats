@@ -81,7 +81,7 @@ END
 
 @test "accel lists the accelerators, and is no device without a host" {
     run -0 --separate-stderr softhfi accel
-    has "${lines[0]}" $'cpu\tpairs,copy,empty\t'
+    has "${lines[0]}" $'cpu\tpairs,pairs3d,copy,empty\t'
     run -1 softhfi accel --engine cpu
     has "$output" "no host has started it"
 }

@@ -80,4 +80,11 @@ private:
     Array<double> weights_; // by place
 };
 
+// The own tree, whose branches are the units of work, and the other. The denser tree's leaves are
+// smaller, so fewer points out of reach lie around them.
+inline std::pair<const BoxTree &, const BoxTree &> pair_up(const BoxTree &a,
+                                                           const BoxTree &b) noexcept {
+    return {a.size() >= b.size() ? a : b, a.size() >= b.size() ? b : a};
+}
+
 } // namespace softhfi::pairs

@@ -1,9 +1,7 @@
 #pragma once
 
-#include "util/tpacf/pairs/binning.hpp"
-#include "util/tpacf/pairs/histograms.hpp"
-#include "util/tpacf/pairs/point_set.hpp"
-#include "util/tpacf/pairs/thread_pool.hpp"
+#include "util/tpacf/pairs/box_tree.hpp"
+#include "util/tpacf/pairs/engine.hpp"
 
 namespace softhfi::pairs {
 
@@ -18,12 +16,39 @@ struct SpaceRequest {
     // Called often, from any thread, with the share of the work that is done. It may throw, to
     // abandon the count.
     std::function<void(double done)> on_progress = [](double) {};
+    uint32_t first_slice = 0;
+    uint32_t end_slice = slice_count;
+
+    // Refuses more patches, or bins in all of them, than the limits above.
+    void check_size() const;
+
+    [[nodiscard]] Histograms empty_histograms() const { return {binning.size() + 1, patches}; }
+
+    // True if this unit of work is in the slices. Steps of the golden ratio spread any range of
+    // slices evenly over the units, and never fall in step with the halves of a tree.
+    [[nodiscard]] bool has_unit(size_t unit) const noexcept {
+        const size_t slice = unit * 2531 % slice_count;
+        return slice >= first_slice && slice < end_slice;
+    }
+
+    // The branches of the own tree that are in the slices, in the order of their leaves.
+    [[nodiscard]] std::vector<const BoxTree::Node *> share_of(const BoxTree &own) const;
 };
 
-// Counts the pairs within `a` if `b` is the same object, and otherwise between them. The result has
-// the rows of Histograms, each with the binning's bins. Input that has no right answer is refused
-// with std::invalid_argument.
+// Input that has no right answer is refused with std::invalid_argument, here and below.
+void check_points(const PointSet &set);
+void check_fit(Bounds bounds, const Bounds &other, const Binning &binning);
+
+// The counts below are of the pairs within `a` if `b` is the same object, and otherwise between
+// them. The result has the rows of Histograms, each with the binning's bins.
 std::vector<Sum> count_in_space(const PointSet &a, const PointSet &b, const SpaceRequest &request,
                                 const ThreadPool &pool);
+
+// These take sets that are checked and not empty, and a request that is checked. The tree engines
+// slice the work alike, and the reference in a way of its own.
+Histograms count_by_reference(const PointSet &a, const PointSet &b, const SpaceRequest &request,
+                              const ThreadPool &pool);
+Histograms count_on_cpu(const BoxTree &a, const BoxTree &b, const SpaceRequest &request,
+                        const ThreadPool &pool);
 
 } // namespace softhfi::pairs

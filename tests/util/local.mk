@@ -66,6 +66,7 @@ bats_tests += \
 	tests/util/tpacf/python.bats \
 	tests/util/tpacf/regions.bats \
 	tests/util/tpacf/running.bats \
+	tests/util/tpacf/space.bats \
 	tests/util/tpacf/tables.bats
 EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 checkpoint-1-cross checkpoint-1-masked \
 	compare_tables.py demo regions-1.json treecorr.txt)

@@ -2,9 +2,10 @@
 
 #include "prov/base/error.hpp"
 
-#include <csignal>
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -30,6 +31,36 @@ void become(Arguments command) {
     _exit(code == ENOENT ? 127 : 126);
 }
 
+pid_t start_child(const Arguments &command, const sigset_t &mask,
+                  const std::function<void()> &prepare) {
+    const pid_t parent = getpid();
+    if (const pid_t child = checked(fork(), "fork"); child != 0)
+        return child;
+    // SIGKILL cannot be relayed, and a launcher needs the chance to end its ranks.
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+    prepare();
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    become(command);
+}
+
+bool was_typed(int number, int code) noexcept {
+    return code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+}
+
+std::string shell_word(const std::string &word) {
+    const auto plain = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || std::strchr("_-+./:,@%=", letter) != nullptr;
+    };
+    if (!word.empty() && std::ranges::all_of(word, plain))
+        return word;
+    std::string quoted = "'";
+    for (const char letter : word)
+        quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    return quoted + "'";
+}
+
 int supervise(const Arguments &command) {
     // Job control must stop us along with the child, or the shell would wait for ever.
     sigset_t relayed;
@@ -40,17 +71,7 @@ int supervise(const Arguments &command) {
     sigprocmask(SIG_BLOCK, &relayed, &original);
     const auto inherited = std::signal(SIGCHLD, SIG_DFL); // if ignored, no status would be kept
 
-    const pid_t parent = getpid();
-    const pid_t child = checked(fork(), "fork");
-    if (child == 0) {
-        // SIGKILL cannot be relayed, and a launcher needs the chance to end its ranks.
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        if (getppid() != parent)
-            _exit(EXIT_FAILURE);
-        std::signal(SIGCHLD, inherited);
-        sigprocmask(SIG_SETMASK, &original, nullptr);
-        become(command);
-    }
+    const pid_t child = start_child(command, original, [&] { std::signal(SIGCHLD, inherited); });
 
     for (;;) {
         siginfo_t received{};
@@ -61,10 +82,7 @@ int supervise(const Arguments &command) {
                 return status;
             continue;
         }
-        // The keyboard's signals reach the child too, and mpirun takes a second one as an order
-        // to quit without cleaning up.
-        const bool typed = received.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-        if (number > 0 && !typed)
+        if (number > 0 && !was_typed(number, received.si_code))
             kill(child, number);
     }
 }

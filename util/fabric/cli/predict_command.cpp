@@ -57,18 +57,6 @@ void check_outputs(const Options &options) {
     }
 }
 
-std::string shell_word(const std::string &word) {
-    const auto plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || std::strchr("_-+./:,@%=", letter) != nullptr;
-    };
-    if (!word.empty() && std::ranges::all_of(word, plain))
-        return word;
-    std::string quoted = "'";
-    for (const char letter : word)
-        quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
-    return quoted + "'";
-}
-
 std::string replay_command(const Options &options, uint64_t seed) {
     const PredictOptions &own = options.predict;
     std::string line = "softhfi predict";

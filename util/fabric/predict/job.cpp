@@ -20,16 +20,13 @@ Job::Job(const Arguments &command, int input, int output) {
         sigaddset(&taken, number);
     sigprocmask(SIG_BLOCK, &taken, &original_mask_);
     signals_ = Descriptor(checked(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
-    if ((child_ = checked(fork(), "fork")) != 0)
-        return;
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
-    if (input >= 0)
-        dup2(input, STDIN_FILENO);
-    for (const int own : {STDOUT_FILENO, STDERR_FILENO})
-        if (output >= 0)
-            dup2(output, own);
-    become(command);
+    child_ = start_child(command, original_mask_, [&] {
+        if (input >= 0)
+            dup2(input, STDIN_FILENO);
+        for (const int own : {STDOUT_FILENO, STDERR_FILENO})
+            if (output >= 0)
+                dup2(output, own);
+    });
 }
 
 Job::~Job() {
@@ -49,9 +46,7 @@ void Job::take_news() {
             continue;
         if (number != SIGUSR1 && number != SIGUSR2)
             interruption_ = number;
-        // The keyboard's signals reach the child too, and mpirun takes a second one as an order to
-        // quit without cleaning up.
-        if (news.ssi_code != SI_KERNEL && !status_)
+        if (!was_typed(number, news.ssi_code) && !status_)
             kill(child_, number);
     }
     int status = 0;

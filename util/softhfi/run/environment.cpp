@@ -2,6 +2,7 @@
 
 #include "prov/base/error.hpp"
 #include "prov/base/parameters.hpp"
+#include "util/common/process.hpp"
 #include "util/softhfi/run/job_key.hpp"
 
 #include <cstdlib>
@@ -172,12 +173,8 @@ void apply(const Environment &environment) {
 
 std::string shell_commands(const Environment &environment) {
     std::string commands;
-    for (const auto &[name, value] : environment) {
-        commands += "export " + name + "='";
-        for (const char letter : value)
-            commands += letter == '\'' ? R"('\'')" : std::string(1, letter);
-        commands += "'\n";
-    }
+    for (const auto &[name, value] : environment)
+        commands += "export " + name + '=' + shell_word(value) + '\n';
     return commands;
 }
 

@@ -1,6 +1,8 @@
 """Builds the Python module's library for pip, from the sources that util/tpacf/local.mk uses."""
 
+import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -8,7 +10,8 @@ from setuptools import Extension, setup
 
 PACKAGES = ["fmt >= 9", "hwloc >= 2.1", "libhwy >= 1.0.3"]
 FOLDERS = ["estimate", "library", "pairs", "python"]
-PER_INSTRUCTION_SET = {"halve.cpp", "leaves.cpp", "neighbours.cpp"}
+# With setuptools any CXXFLAGS replace Python's own, which are what would ask for optimisation.
+OPTIMISATION = ["-O2", *shlex.split(os.environ.get("CXXFLAGS", ""))]
 
 
 def flags(kind: str) -> list[str]:
@@ -25,11 +28,12 @@ def sources() -> list[str]:
     for folder in FOLDERS:
         files = [file for file in sorted(Path("util/tpacf", folder).glob("*.cpp"))
                  if file.name != "all.cpp" and not file.name.startswith("opencl_")]
+        # Highway includes these again for each instruction set.
+        alone = [file for file in files if b"hwy/foreach_target.h" in file.read_bytes()]
         unit = Path("build/pip", f"{folder}.cpp")
         unit.parent.mkdir(parents=True, exist_ok=True)
-        unit.write_text("".join(f'#include "{file}"\n' for file in files
-                                if file.name not in PER_INSTRUCTION_SET))
-        units += [unit, *(file for file in files if file.name in PER_INSTRUCTION_SET)]
+        unit.write_text("".join(f'#include "{file}"\n' for file in files if file not in alone))
+        units += [unit, *alone]
     return [str(unit) for unit in units]
 
 
@@ -38,7 +42,7 @@ setup(
     ext_modules=[Extension(
         "tpacf._library", sources(), include_dirs=[".", "include"], language="c++",
         # A fused multiply and add would move pairs that lie an ulp from an edge.
-        extra_compile_args=["-std=c++20", "-g0", "-pthread", "-fvisibility=hidden",
+        extra_compile_args=[*OPTIMISATION, "-std=c++20", "-g0", "-pthread", "-fvisibility=hidden",
                             "-ffp-contract=off", "-fno-math-errno", *flags("--cflags")],
         define_macros=[("MADV_POPULATE_WRITE", "23")],  # Older headers of Linux lack it.
         extra_link_args=["-pthread", *flags("--libs")],

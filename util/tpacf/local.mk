@@ -31,7 +31,8 @@ nodist_util_tpacf_libestimate_la_SOURCES = util/tpacf/estimate/all.cpp
 # builds the same folders for pip.
 tpacf_packagedir = $(exec_prefix)/lib/python3/dist-packages/tpacf
 tpacf_package = $(addprefix util/tpacf/python/tpacf/,__init__.py _bins.py _catalog.py _columns.py \
-	_counting.py _native.py _regions.py _results.py py.typed)
+	_cosmology.py _counting.py _files.py _native.py _offload.py _plots.py _progress.py _regions.py \
+	_results.py py.typed)
 dist_tpacf_package_DATA = $(tpacf_package)
 EXTRA_DIST += MANIFEST.in pyproject.toml setup.py
 tpacf_package_LTLIBRARIES = util/tpacf/python/_library.la
@@ -43,10 +44,11 @@ util_tpacf_python__library_la_SOURCES = util/tpacf/python/interface.cpp
 
 # The module as it is installed, for PYTHONPATH=BUILD/python.
 noinst_DATA = python/tpacf/_library.so
-CLEANFILES += python/tpacf/*.py python/tpacf/*.so python/tpacf/py.typed
+CLEANFILES += $(addprefix python/tpacf/,*.py *.so py.typed tpacf-offload)
 python/tpacf/_library.so: util/tpacf/python/_library.la $(tpacf_package)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 		ln -sf $(addprefix $(abs_top_srcdir)/,$(tpacf_package)) $(@D) && \
+		ln -sf ../../util/tpacf/tpacf-offload $(@D) && \
 		cp -f --remove-destination util/tpacf/python/.libs/_library.so $@
 
 # libtpacf is what needs neither libfabric nor MPI, so that tests can link it.
@@ -59,11 +61,29 @@ nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/io/all.cpp util/tpacf/report/
 	util/tpacf/stats/all.cpp
 util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp
 
+# One process's accelerators. They need libfabric, but not MPI.
+noinst_LTLIBRARIES += util/tpacf/libaccelerators.la
+separate += $(util_tpacf_libaccelerators_la_SOURCES)
+util_tpacf_libaccelerators_la_CXXFLAGS = $(tpacf_cxxflags)
+util_tpacf_libaccelerators_la_SOURCES = util/tpacf/backend/accelerators.cpp \
+	util/tpacf/backend/cxl_domain.cpp util/tpacf/backend/engines.cpp
+tpacf_offloading = util/tpacf/libaccelerators.la util/common/libcommand_line.la \
+	util/tpacf/libtpacf.la $(FABRIC_LIBS)
+
+# The module offloads through this program, to which it has a relative link.
+pkglibexec_PROGRAMS += util/tpacf/tpacf-offload
+util_tpacf_tpacf_offload_CXXFLAGS = $(tpacf_cxxflags)
+util_tpacf_tpacf_offload_LDADD = $(tpacf_offloading)
+util_tpacf_tpacf_offload_SOURCES = util/tpacf/offload/main.cpp
+install-data-hook:
+	ln -sfr '$(DESTDIR)$(pkglibexecdir)/tpacf-offload' '$(DESTDIR)$(tpacf_packagedir)'
+uninstall-hook:
+	rm -f '$(DESTDIR)$(tpacf_packagedir)/tpacf-offload'
+
 bin_PROGRAMS += util/tpacf/tpacf
 separate += util/tpacf/backend/scheduler.cpp util/tpacf/steps/brute_force.cpp
 util_tpacf_tpacf_CXXFLAGS = $(tpacf_cxxflags)
-util_tpacf_tpacf_LDADD = util/common/libcommand_line.la util/tpacf/libtpacf.la $(FABRIC_LIBS) \
-	$(HWY_LIBS)
+util_tpacf_tpacf_LDADD = $(tpacf_offloading) $(HWY_LIBS)
 nodist_util_tpacf_tpacf_SOURCES = util/tpacf/backend/all.cpp util/tpacf/cli/all.cpp \
 	util/tpacf/run/all.cpp util/tpacf/steps/all.cpp
 util_tpacf_tpacf_SOURCES = util/tpacf/steps/brute_force.cpp

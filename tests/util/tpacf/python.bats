@@ -6,7 +6,10 @@ source "$SOURCE_DIR/tests/util/tpacf/common.bash"
 
 # check FILE: with Debian's Python, for which ./dev installs NumPy and the rest.
 check() {
-    /usr/bin/python3 -c 'import astropy, pandas, pytest' || skip "needs astropy, pandas and pytest"
+    /usr/bin/python3 -c 'import sys, importlib.util as u; sys.exit(not all(map(u.find_spec,
+        ["astropy", "matplotlib", "pandas", "pytest"])))' ||
+        skip "needs astropy, matplotlib, pandas and pytest"
+    export MPLBACKEND=agg MPLCONFIGDIR=$BATS_TEST_TMPDIR
     PYTHONPATH=$BUILD_DIR/python PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 bounded /usr/bin/python3 -B \
         -m pytest -q -p no:cacheprovider --basetemp "$BATS_TEST_TMPDIR/pytest" \
         "$SOURCE_DIR/tests/util/tpacf/python/$1"
@@ -22,6 +25,14 @@ check() {
 
 @test "correlation functions" {
     check test_correlate.py
+}
+
+@test "results are saved, loaded and plotted" {
+    check test_results.py
+}
+
+@test "offloading" {
+    check test_offload.py
 }
 
 @test "counts and xi equal pycorr's" {

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "util/tpacf/backend/plan.hpp"
 #include "util/tpacf/estimate/counts.hpp"
-#include "util/tpacf/estimate/settings.hpp"
-#include "util/tpacf/pairs/binning.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -46,24 +45,6 @@ public:
     virtual void start(size_t worker, const Piece &piece) = 0;
     // Never waits. Throws if a piece fails in a way that doing it again would not mend.
     virtual std::optional<Outcome> poll() = 0;
-};
-
-struct SetSize {
-    size_t points = 0;
-    bool weights = false;
-    bool patches = false;
-};
-
-// What a pool needs to know for a whole run.
-struct Plan {
-    std::vector<double> edges; // squared chords; none if there is a binning
-    size_t patches = 0;
-    ByRole<SetSize> largest{};
-    std::optional<pairs::Binning> binning; // in three dimensions
-
-    [[nodiscard]] size_t cells() const noexcept {
-        return (binning ? binning->size() : edges.size() - 1) * (1 + 2 * patches);
-    }
 };
 
 // Sleeps between polls, for a small share of the time waited so far. Spinning would take a core

@@ -2,6 +2,8 @@
 
 #include "util/tpacf/failure.hpp"
 
+#include <numeric>
+
 namespace softhfi::tpacf {
 namespace {
 
@@ -88,22 +90,42 @@ private:
     std::map<Pairing, std::vector<double>> rounding_; // for each bin
 };
 
+// How far each sample lies from their mean in one bin. They are NaN if its error is.
+std::vector<double> deviations_in(const Estimate &estimate, size_t bin) {
+    const size_t patches = estimate.w_without.size();
+    double mean = std::isnan(estimate.error[bin]) ? NAN : 0;
+    for (const std::vector<double> &sample : estimate.w_without)
+        mean += sample[bin] / static_cast<double>(patches);
+    std::vector<double> deviations;
+    deviations.reserve(patches);
+    for (const std::vector<double> &sample : estimate.w_without)
+        deviations.push_back(sample[bin] - mean);
+    return deviations;
+}
+
+double covariance_of(const std::vector<double> &a, const std::vector<double> &b) noexcept {
+    const auto patches = static_cast<double>(a.size());
+    return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0) * (patches - 1) / patches;
+}
+
 } // namespace
 
-double Estimate::covariance(size_t a, size_t b) const noexcept {
-    if (std::isnan(error[a]) || std::isnan(error[b]))
-        return NAN;
-    const auto patches = static_cast<double>(w_without.size());
-    double mean_a = 0;
-    double mean_b = 0;
-    for (const std::vector<double> &sample : w_without) {
-        mean_a += sample[a] / patches;
-        mean_b += sample[b] / patches;
+double Estimate::covariance(size_t a, size_t b) const {
+    return covariance_of(deviations_in(*this, a), deviations_in(*this, b));
+}
+
+void Estimate::for_each_covariance_row(
+    const std::function<void(const std::vector<double> &)> &take) const {
+    std::vector<std::vector<double>> bins;
+    bins.reserve(error.size());
+    for (size_t bin = 0; bin < error.size(); ++bin)
+        bins.push_back(deviations_in(*this, bin));
+    std::vector<double> row(bins.size());
+    for (const std::vector<double> &one : bins) {
+        for (size_t other = 0; other < bins.size(); ++other)
+            row[other] = covariance_of(one, bins[other]);
+        take(row);
     }
-    double sum = 0;
-    for (const std::vector<double> &sample : w_without)
-        sum += (sample[a] - mean_a) * (sample[b] - mean_b);
-    return sum * (patches - 1) / patches;
 }
 
 Estimate estimate(const Totals &totals, size_t bins, CrossPairs cross_pairs, bool weighted,

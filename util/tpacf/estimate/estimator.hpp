@@ -15,7 +15,10 @@ struct Estimate {
     std::vector<std::vector<double>> w_without; // w with each patch left out
 
     // The jackknife's covariance of two bins.
-    [[nodiscard]] double covariance(size_t a, size_t b) const noexcept;
+    [[nodiscard]] double covariance(size_t a, size_t b) const;
+    // The same for the whole matrix, and much faster.
+    void
+    for_each_covariance_row(const std::function<void(const std::vector<double> &)> &take) const;
 };
 
 // The variance of a bin's w. `observed` is DD over its norm, and `expected` is the same for the

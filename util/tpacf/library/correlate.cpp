@@ -9,10 +9,11 @@
 namespace softhfi::tpacf {
 namespace {
 
-Sources sources_of(const Study &study) {
+Sources sources_of(const Study &study, const OnProgress &on_progress) {
     Sources sources;
     for (const Role role : roles) {
         for (const Arrays &arrays : study.catalogues[role]) {
+            on_progress(0);
             const size_t number = sources[role].size();
             Source &source = sources[role].emplace_back(Source{role, role_names[role]});
             if (study.catalogues[role].size() > 1)
@@ -52,26 +53,24 @@ void check_study(const Study &study, const Sources &sources,
 
 } // namespace
 
-Correlation correlate(const Study &study, const Counter &counter, const OnProgress &on_progress) {
-    const Sources sources = sources_of(study);
+Correlation correlate(const Study &study, Counter &counter, const OnProgress &on_progress) {
+    const Plan &plan = counter.plan();
+    const Sources sources = sources_of(study, on_progress);
     if (study.checks_footprints)
-        check_study(study, sources, counter.binning());
-    const auto arrays_of = [&](const Source *source) -> const Arrays * {
-        if (source == nullptr)
-            return nullptr;
-        return &study.catalogues[source->role][source - sources[source->role].data()];
+        check_study(study, sources, plan.binning);
+    const auto set_of = [&](const Source &source) {
+        const auto number = static_cast<size_t>(&source - sources[source.role].data());
+        return Set{source.role, &study.catalogues[source.role][number]};
     };
 
-    const size_t patches = study.patch_names.size();
     std::vector<Term> terms = terms_of(sources);
     double work = 0;
     for (Term &term : terms) {
         on_progress(0);
-        if (!sources[data2].empty()) {
-            const bool by_angle = !counter.binning();
-            term.self_pairs = count_self_pairs(arrays_of(term.a)->catalogue(by_angle),
-                                               arrays_of(term.b)->catalogue(by_angle), patches);
-        }
+        if (!sources[data2].empty())
+            term.self_pairs =
+                count_self_pairs(set_of(*term.a).arrays->catalogue(!plan.binning),
+                                 set_of(*term.b).arrays->catalogue(!plan.binning), plan.patches);
         if (!(term.norms()[0] > 0))
             fail("{} has too few points with weight to make a pair", term.a->path);
         work += term.pairs();
@@ -81,7 +80,7 @@ Correlation correlate(const Study &study, const Counter &counter, const OnProgre
     double done = 0;
     for (const Term &term : terms) {
         Counts counts =
-            counter.count(*arrays_of(term.a), arrays_of(term.b), patches,
+            counter.count(set_of(*term.a), set_of(term.b != nullptr ? *term.b : *term.a),
                           [&](double share) { on_progress((done + share * term.pairs()) / work); });
         if (counter.starts_at_zero())
             term.remove_self_pairs(counts);
@@ -89,16 +88,21 @@ Correlation correlate(const Study &study, const Counter &counter, const OnProgre
         done += term.pairs();
     }
 
-    const bool analytic = terms.size() == 1;
-    if (analytic)
-        result.totals[Pairing::dr] = uniform_pairs(counter.binning().value());
-    const bool weighted = std::ranges::any_of(study.catalogues, [](const auto &sets) {
-        return std::ranges::any_of(sets, [](const Arrays &set) { return !set.weights.empty(); });
-    });
-    result.estimate = estimate(result.totals, counter.bins(), study.cross_pairs, weighted,
+    Totals &totals = result.totals;
+    const bool analytic = sources[randoms].empty();
+    if (analytic && plan.patches == 0) {
+        totals[Pairing::dr] = uniform_pairs(plan.binning.value());
+    } else if (analytic) {
+        const std::vector<Arrays> &second = study.catalogues[data2];
+        add_uniform_pairs(totals, plan.binning.value(), study.grid.value(),
+                          study.catalogues[data][0], second.empty() ? nullptr : second.data(),
+                          [&] { on_progress(0); });
+    }
+    const bool weighted = std::ranges::any_of(plan.largest, &SetSize::weights);
+    result.estimate = estimate(totals, plan.bins(), study.cross_pairs, weighted,
                                [](size_t, double, double, double) { return NAN; });
     if (analytic)
-        result.totals.erase(Pairing::dr);
+        std::erase_if(totals, [](const auto &total) { return total.first != Pairing::dd; });
     return result;
 }
 

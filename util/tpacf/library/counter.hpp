@@ -1,43 +1,38 @@
 #pragma once
 
-#include "util/tpacf/estimate/arrays.hpp"
-#include "util/tpacf/estimate/counts.hpp"
+#include "util/tpacf/library/offloader.hpp"
 #include "util/tpacf/pairs/space_engine.hpp"
 
 namespace softhfi::tpacf {
 
-// Called often, from any thread, with the share of the work that is done. It may throw, to abandon
-// the work.
-using OnProgress = std::function<void(double done)>;
+// A plan's edges, from those of theta.
+std::vector<double> squared_chords(std::span<const double> edges_deg);
 
-// Counts pairs in this process, by angle or in three dimensions.
+// Counts pairs by angle or in three dimensions: in this process, unless it has an offloader.
 class Counter {
 public:
-    Counter(std::span<const double> edges_deg, unsigned threads);
-    Counter(pairs::Binning binning, unsigned threads)
-        : binning_(std::move(binning)), pool_(threads) {}
+    // `plan` gives the bins and the number of patches. Its sizes are taken from the catalogues.
+    Counter(Plan plan, const Catalogues &catalogues, unsigned threads,
+            std::optional<Offloader> offloader);
 
-    // Empty if it counts by angle.
-    [[nodiscard]] const std::optional<pairs::Binning> &binning() const noexcept { return binning_; }
-    [[nodiscard]] size_t bins() const noexcept {
-        return binning_ ? binning_->size() : angles_.size() - 1;
-    }
+    [[nodiscard]] const Plan &plan() const noexcept { return plan_; }
     // True if a pair of coincident points is in a bin, which is then the first.
     [[nodiscard]] bool starts_at_zero() const noexcept;
 
-    // Counts within `a` if there is no `b`.
-    [[nodiscard]] Counts count(const Arrays &a, const Arrays *b, size_t patches,
-                               const OnProgress &on_progress) const;
+    // The sets must be among the catalogues.
+    [[nodiscard]] Counts count(Set a, Set b, const OnProgress &on_progress);
 
 private:
+    void include(Set set);
     [[nodiscard]] pairs::PointSet copy(const Arrays &arrays) const;
-    [[nodiscard]] std::vector<pairs::Sum> count_angles(const Arrays &a, const Arrays *b,
-                                                       size_t patches,
+    [[nodiscard]] std::vector<pairs::Sum> count_lengths(Set a, Set b,
+                                                        const OnProgress &on_progress) const;
+    [[nodiscard]] std::vector<pairs::Sum> count_angles(Set a, Set b,
                                                        const OnProgress &on_progress) const;
 
-    std::optional<pairs::Binning> binning_;
-    std::vector<pairs::Edge> angles_;
+    Plan plan_;
     pairs::ThreadPool pool_;
+    std::optional<Offloader> offloader_;
 };
 
 } // namespace softhfi::tpacf

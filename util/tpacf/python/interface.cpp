@@ -1,165 +1,178 @@
-// What tpacf/_native.py calls through ctypes. That file mirrors these structures, and the two are
-// always installed together.
+// The functions that the Python module calls.
 
+#include "util/tpacf/estimate/cosmology.hpp"
 #include "util/tpacf/estimate/patches.hpp"
-#include "util/tpacf/failure.hpp"
+#include "util/tpacf/estimate/projection.hpp"
+#include "util/tpacf/io/doubtful_angles.hpp"
 #include "util/tpacf/library/correlate.hpp"
-
-#include <atomic>
+#include "util/tpacf/python/call.hpp"
 
 namespace softhfi::tpacf::python {
-
-struct Columns {
-    const Point *points;
-    const double *weights;
-    const uint16_t *regions;
-    size_t size;
-    size_t role;
-
-    [[nodiscard]] Arrays arrays() const noexcept {
-        return {{points, size},
-                {weights, weights != nullptr ? size : 0},
-                {regions, regions != nullptr ? size : 0}};
-    }
-};
-
-template <class T> struct Span {
-    const T *data;
-    size_t size;
-
-    [[nodiscard]] std::span<const T> all() const noexcept { return {data, size}; }
-    [[nodiscard]] std::vector<T> copy() const { return {data, data + size}; }
-};
-
-// The arguments of any call. The caller reads `done` and sets `cancelled` while it runs.
-struct Call {
-    Span<Columns> catalogues;
-    Span<double> edges, edges2, box;
-    Span<Patches::Plane> planes;
-    Span<const char *> region_names;
-    size_t mode; // a pairs::Mode, or by_angle
-    size_t los;
-    size_t regions; // how many to make
-    size_t cross_pairs;
-    size_t on_sky;
-    size_t checks_footprints;
-    size_t threads;
-    // Takes a copy of one result, or of a part to append to it. The name of a failure's is "error".
-    void (*give)(const char *name, const void *bytes, size_t size);
-    std::atomic<double> done;
-    std::atomic<size_t> cancelled;
-};
-static_assert(sizeof(Call) == 22 * sizeof(size_t));
-
 namespace {
 
-constexpr size_t by_angle = 3;
-enum Status : int { finished, refused, no_memory, failed };
-
-void give(const Call &call, const std::string &name, const auto &values) {
-    call.give(name.c_str(), values.data(), std::span(values).size_bytes());
+// A catalogue's arguments end in its number.
+Arrays arrays_of(const Call &call, size_t number = 0) {
+    const std::string end = std::to_string(number);
+    return {call.view<Point>("xyz" + end), call.view<double>("weights" + end),
+            call.view<uint16_t>("regions" + end)};
 }
 
-Status guarded(const Call &call, auto &&step) noexcept {
-    const auto report = [&](const std::exception &error, Status status) {
-        give(call, "error", std::string_view(error.what()));
-        return status;
-    };
-    try {
-        step();
-        return finished;
-    } catch (const Failure &error) {
-        return report(error, refused);
-    } catch (const std::invalid_argument &error) {
-        return report(error, refused);
-    } catch (const std::bad_alloc &error) {
-        return report(error, no_memory);
-    } catch (const std::exception &error) {
-        return report(error, failed);
+Catalogues catalogues_of(const Call &call) {
+    Catalogues catalogues;
+    size_t number = 0;
+    for (const Role role : call.view<Role>("roles"))
+        catalogues[role].push_back(arrays_of(call, number++));
+    return catalogues;
+}
+
+Counter counter_for(const Call &call, const Catalogues &catalogues, size_t patches) {
+    constexpr size_t by_angle = 3; // The other modes are those of pairs::Mode.
+    Plan plan{.patches = patches};
+    if (call.whole("mode") == by_angle)
+        plan.edges = squared_chords(call.view<double>("edges"));
+    else
+        plan.binning.emplace(call.whole<pairs::Mode>("mode"), call.copy<double>("edges"),
+                             call.copy<double>("edges2"), call.whole<pairs::LineOfSight>("los"),
+                             call.find<pairs::Vector>("box"));
+    std::optional<Offloader> offloader;
+    if (call.has("socket"))
+        offloader.emplace(call.whole<int>("socket"), call.text("accelerators"));
+    return {std::move(plan), catalogues, call.whole<unsigned>("threads"), std::move(offloader)};
+}
+
+std::optional<BoxGrid> grid_of(const Call &call) {
+    if (!call.has("grid_box"))
+        return {};
+    return BoxGrid(call.find<pairs::Vector>("grid_box").value(),
+                   call.whole<unsigned>("region_count"));
+}
+
+Estimate estimate_of(const Call &call) {
+    Estimate estimate{.w = call.copy<double>("value"), .error = call.copy<double>("error")};
+    const size_t bins = estimate.error.size();
+    for (auto left = call.view<double>("samples"); !left.empty(); left = left.subspan(bins))
+        estimate.w_without.emplace_back(left.data(), left.data() + bins);
+    return estimate;
+}
+
+void give_estimate(const Call &call, const Estimate &estimate) {
+    call.give("value", estimate.w);
+    call.give("error", estimate.error);
+    for (const std::vector<double> &sample : estimate.w_without)
+        call.give("samples", sample);
+}
+
+// Gives one result for each row.
+void give_rows(const Call &call, const std::string &name, size_t rows, auto &&result_of) {
+    constexpr size_t batch = 65'536;
+    std::vector<decltype(result_of(rows))> results;
+    for (size_t first = 0; first < rows; first += batch) {
+        call.report(0);
+        results.clear();
+        for (size_t row = first; row < std::min(rows, first + batch); ++row)
+            results.push_back(result_of(row));
+        call.give(name, results);
     }
 }
 
-Counter counter_for(const Call &call) {
-    const auto threads = static_cast<unsigned>(call.threads);
-    if (call.mode == by_angle)
-        return {call.edges.all(), threads};
-    std::optional<pairs::Vector> box;
-    if (call.box.size > 0)
-        std::ranges::copy(call.box.all(), box.emplace().begin());
-    return {pairs::Binning(static_cast<pairs::Mode>(call.mode), call.edges.copy(),
-                           call.edges2.copy(), static_cast<pairs::LineOfSight>(call.los), box),
-            threads};
+void find_directions(const Call &call) {
+    const auto ra = call.view<double>("ra");
+    const auto dec = call.view<double>("dec");
+    give_rows(call, "xyz", ra.size(), [&](size_t row) { return Point::at(ra[row], dec[row]); });
 }
 
-OnProgress progress_of(Call &call) {
-    return [&call](double done) {
-        if (call.cancelled.load(std::memory_order_relaxed) != 0)
-            throw std::runtime_error("the count was cancelled");
-        // Few calls write, so the threads share this cache line.
-        if (done > call.done.load(std::memory_order_relaxed) + 1e-3)
-            call.done.store(done, std::memory_order_relaxed);
+void doubt_angles(const Call &call) {
+    const auto points = call.view<Point>("xyz");
+    call.give("doubts", std::array{may_be_radians(points), may_be_hours(points)});
+}
+
+void find_distances(const Call &call) {
+    const Distances distances(call.find<Cosmology>("cosmology").value());
+    const auto redshifts = call.view<double>("redshifts");
+    give_rows(call, "distances", redshifts.size(),
+              [&](size_t row) { return distances(redshifts[row]); });
+}
+
+void make_regions(const Call &call) {
+    const Arrays arrays = arrays_of(call);
+    const bool on_sky = call.whole<bool>("on_sky");
+    std::vector<Point> points;
+    points.reserve(arrays.points.size());
+    for (size_t row = 0; row < arrays.points.size(); ++row)
+        if (const Point &point = arrays.points[row]; arrays.weight(row) != 0)
+            points.push_back(on_sky ? direction_of(point) : point);
+    call.give("planes", Patches(points, call.whole<unsigned>("region_count")).planes());
+}
+
+void find_regions(const Call &call) {
+    const std::optional<BoxGrid> grid = grid_of(call);
+    const Patches patches(call.copy<Patches::Plane>("planes"));
+    const bool on_sky = call.whole<bool>("on_sky");
+    const auto points = arrays_of(call).points;
+    give_rows(call, "regions", points.size(), [&](size_t row) {
+        return grid ? grid->of(points[row])
+                    : patches.of(on_sky ? direction_of(points[row]) : points[row]);
+    });
+}
+
+void count_pairs(const Call &call) {
+    const Catalogues catalogues = catalogues_of(call);
+    const Role other = catalogues[data2].empty() ? data : data2;
+    Counter counter = counter_for(call, catalogues, 0);
+    call.give("counts",
+              counter.count({data, catalogues[data].data()}, {other, catalogues[other].data()},
+                            [&](double done) { call.report(done); }));
+}
+
+void correlate_study(const Call &call) {
+    Study study{.catalogues = catalogues_of(call),
+                .grid = grid_of(call),
+                .cross_pairs = call.whole<CrossPairs>("cross_pairs"),
+                .on_sky = call.whole<bool>("on_sky"),
+                .checks_footprints = call.whole<bool>("checks_footprints")};
+    for (size_t region = 0; region < call.whole("region_count"); ++region)
+        study.patch_names.push_back(call.text(fmt::format("region_name{}", region)));
+    Counter counter = counter_for(call, study.catalogues, study.patch_names.size());
+    const Correlation result = correlate(study, counter, [&](double done) { call.report(done); });
+    for (const auto &[pairing, total] : result.totals) {
+        const std::string name = pairing_names[static_cast<size_t>(pairing)];
+        call.give(name, std::span(total.counts).first(counter.plan().bins()));
+        call.give(name + "_norm", std::span(total.norms).first(1));
+    }
+    give_estimate(call, result.estimate);
+}
+
+void find_multipoles(const Call &call) {
+    give_estimate(call, multipoles(estimate_of(call), call.view<double>("edges2"),
+                                   call.view<unsigned>("ells")));
+}
+
+void find_wp(const Call &call) {
+    give_estimate(call, projected(estimate_of(call), call.view<double>("edges2")));
+}
+
+void find_covariance(const Call &call) {
+    estimate_of(call).for_each_covariance_row([&](const std::vector<double> &row) {
+        call.report(0);
+        call.give("covariance", row);
+    });
+}
+
+void dispatch(const Call &call) {
+    const std::map<std::string_view, void (*)(const Call &)> functions{
+        {"correlate", correlate_study},  {"count", count_pairs},
+        {"covariance", find_covariance}, {"directions", find_directions},
+        {"distances", find_distances},   {"doubt_angles", doubt_angles},
+        {"find_regions", find_regions},  {"make_regions", make_regions},
+        {"multipoles", find_multipoles}, {"wp", find_wp},
     };
+    functions.at(call.text("function"))(call);
 }
 
 } // namespace
 
-#pragma GCC visibility push(default)
-extern "C" {
-
-int tpacf_count(Call *call) noexcept {
-    return guarded(*call, [&] {
-        const Arrays a = call->catalogues.all().front().arrays();
-        const Arrays b = call->catalogues.all().back().arrays();
-        give(*call, "counts",
-             counter_for(*call).count(a, call->catalogues.size == 2 ? &b : nullptr, 0,
-                                      progress_of(*call)));
-    });
+extern "C" [[gnu::visibility("default")]] int tpacf_call(Frame *frame) noexcept {
+    return guarded(*frame, dispatch);
 }
-
-int tpacf_correlate(Call *call) noexcept {
-    return guarded(*call, [&] {
-        const Counter counter = counter_for(*call);
-        const auto names = call->region_names.all();
-        Study study{.patch_names = {names.begin(), names.end()},
-                    .cross_pairs = static_cast<CrossPairs>(call->cross_pairs),
-                    .on_sky = call->on_sky != 0,
-                    .checks_footprints = call->checks_footprints != 0};
-        for (const Columns &columns : call->catalogues.all())
-            study.catalogues[columns.role].push_back(columns.arrays());
-        const Correlation result = correlate(study, counter, progress_of(*call));
-        for (const auto &[pairing, total] : result.totals) {
-            const std::string name = pairing_names[static_cast<size_t>(pairing)];
-            give(*call, name, std::span(total.counts).first(counter.bins()));
-            give(*call, name + "_norm", std::span(total.norms).first(1));
-        }
-        give(*call, "value", result.estimate.w);
-        give(*call, "value_error", result.estimate.error);
-        for (const std::vector<double> &sample : result.estimate.w_without)
-            give(*call, "samples", sample);
-    });
-}
-
-int tpacf_make_regions(Call *call) noexcept {
-    return guarded(*call, [&] {
-        const Arrays arrays = call->catalogues.all().front().arrays();
-        std::vector<Point> points;
-        for (size_t row = 0; row < arrays.points.size(); ++row)
-            if (const Point &point = arrays.points[row]; arrays.weight(row) != 0)
-                points.push_back(call->on_sky != 0 ? direction_of(point) : point);
-        give(*call, "planes", Patches(points, static_cast<unsigned>(call->regions)).planes());
-    });
-}
-
-int tpacf_find_regions(Call *call) noexcept {
-    return guarded(*call, [&] {
-        const Patches patches(call->planes.copy());
-        std::vector<uint16_t> regions;
-        for (const Point &point : call->catalogues.all().front().arrays().points)
-            regions.push_back(patches.of(call->on_sky != 0 ? direction_of(point) : point));
-        give(*call, "regions", regions);
-    });
-}
-}
-#pragma GCC visibility pop
 
 } // namespace softhfi::tpacf::python

@@ -7,7 +7,7 @@ from astropy.table import MaskedColumn, QTable, Table
 from astropy.utils.masked import Masked
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tpacf import Catalog
+from tpacf import Catalog, Cosmology
 
 RA, DEC = [10, 200, 90], [0, -45, 60]
 XYZ = np.arange(12.0).reshape(4, 3)
@@ -54,6 +54,53 @@ def test_distances_are_the_cosmologys(cosmology):
     assert catalog.unit == units.Mpc
 
 
+@pytest.mark.parametrize("stated", [
+    Cosmology(0.31), Cosmology(1), Cosmology(0.3, omega_k=0.1, w0=-0.8, wa=-0.6, h=0.7),
+    Cosmology(0.25, omega_k=-0.2, w0=-1.4, wa=0.9),
+])
+def test_a_stated_cosmology_agrees_with_astropy(stated):
+    theirs = w0waCDM(100 * stated.h, stated.omega_m, 1 - stated.omega_m - stated.omega_k,
+                     w0=stated.w0, wa=stated.wa)
+    redshift = np.array([0, 1e-7, 1e-4, 0.03, 0.57, 2.3, 20])
+    expected = theirs.comoving_distance(redshift).value
+    catalog = Catalog(ra=np.zeros(7), dec=np.zeros(7), redshift=redshift, cosmology=stated)
+    assert_allclose(catalog.xyz[:, 0], expected, rtol=1e-9)
+    assert_allclose(stated.comoving_distance(0.57), expected[4], rtol=1e-9)
+
+
+@pytest.mark.parametrize("parameters, words", [
+    (dict(omega_m=31), "omega_m must be from 0 to 2, and is 31"),
+    (dict(omega_m=0.3, h=70), r"h \(H0 / 100\) must be"),
+    (dict(omega_m=np.nan), "must be finite"),
+    (dict(omega_m=0.05, omega_k=-0.9), "no redshift above"),
+])
+def test_refuses_a_cosmology(parameters, words):
+    with pytest.raises(ValueError, match=words):
+        Cosmology(**parameters)
+
+
+def test_a_cosmology_that_is_a_short_table_gives_its_own_distances():
+    class Tabulated:
+        def comoving_distance(self, redshift):
+            return np.interp(redshift, [0, 0.5, 1], [0, 1300, 2300])
+
+    catalog = Catalog(ra=[0, 0], dec=[0, 0], redshift=[0.25, 0.75], cosmology=Tabulated())
+    assert catalog.xyz[:, 0].tolist() == [650, 1800]
+
+
+@pytest.mark.parametrize("table", [Table, QTable, pd.DataFrame])
+def test_takes_the_columns_of_a_table_that_was_cut(table):
+    columns = dict(ra=np.float32(RA), dec=np.int16(DEC), z=[0.1, 0.2, 0.3], w=[1, 2, 3],
+                   field=["N", "S", "N"])
+    rows = table(columns)
+    rows = rows[rows["w"] > 1]
+    got, expected = (
+        Catalog(ra=source["ra"], dec=source["dec"], redshift=source["z"], weights=source["w"],
+                regions=source["field"], cosmology=Cosmology(0.3))
+        for source in (rows, {name: list(values[1:]) for name, values in columns.items()}))
+    np.testing.assert_equal(vars(got), vars(expected))
+
+
 @pytest.mark.parametrize("regions, expected", [
     ([2.0, 1.0, 2.0], [2, 1, 2]),
     (np.array([b"N ", b"S", b"N"]), ["N", "S", "N"]),
@@ -73,7 +120,7 @@ def test_regions_are_numbers_or_names(regions, expected):
     (dict(dec=RA), r"dec\[1\] is 200.0, and must be within 90"),
     (dict(ra=[1, -999, 3]), r"ra\[1\] is -999"),
     (dict(ra=np.radians(RA), dec=np.radians(DEC)), "small enough to be radians"),
-    (dict(ra=[0.5, 12, 23.5]), "like hours"),
+    (dict(ra=np.linspace(0.5, 23.5, 60), dec=np.linspace(-80, 80, 60)), "like hours"),
     (dict(ra=RA * units.m), "not a unit of angle"),
     (dict(ra=RA * units.deg, angle_unit="rad"), "but angle_unit is"),
     (dict(redshift=[1, 1, 1]), "no default cosmology"),

@@ -1,4 +1,3 @@
-import os
 import subprocess
 
 import numpy as np
@@ -66,6 +65,37 @@ def test_a_simple_jackknife_equals_counting_without_each_region(rng, pair, box):
         assert_allclose(estimate.error.ravel()**2, np.diag(estimate.covariance))
 
 
+def test_a_boxs_jackknife_without_randoms_gives_the_scatter_of_many_mocks(rng):
+    # A point has up to 130 neighbours in a bin. Without DR, those errors are several times larger.
+    poles = [
+        tpacf.correlate(tpacf.Catalog(xyz=rng.uniform(0, 400, (8000, 3))), mode="smu", box=400,
+                        edges=[2, 10, 30, 50, 72], edges2=[0, 0.3, 0.6, 1], jackknife=27,
+                        threads=1).multipoles([0, 2]) for _ in range(120)
+    ]
+    errors = np.sqrt(np.mean([one.error**2 for one in poles], axis=0))
+    ratios = errors / np.std([one.value for one in poles], axis=0, ddof=1)
+    assert_allclose(ratios, 1, atol=0.25)
+    assert_allclose(ratios.mean(), 1, atol=0.1)
+
+
+@pytest.mark.parametrize("cross", [False, True])
+def test_a_boxs_jackknife_without_randoms_is_that_with_many(rng, cross):
+    box = np.array([200, 300, 130])
+    data, data2, randoms = (
+        tpacf.Catalog(xyz=rng.uniform(-0.5, 0.5, (size, 3)) * box, weights=rng.uniform(1, 2, size))
+        for size in (2000, 1500, 100_000))
+    bins = dict(mode="rppi", edges=[3, 12, 22], edges2=[0, 10, 20], box=box, los="y",
+                data2=data2 if cross else None)
+    alone = tpacf.correlate(data, **bins, jackknife=24)
+    many = tpacf.correlate(data, randoms, randoms2=randoms if cross else None, **bins,
+                           jackknife=tpacf.Regions.in_box(box, 24))
+    assert alone.regions_id == many.regions_id and list(alone.counts) == ["dd"]
+    assert_allclose(alone.value, tpacf.correlate(data, **bins).value, atol=1e-12)
+    assert_allclose(alone.error, many.error, rtol=0.2)
+    for ours, theirs in zip(alone.samples.reshape(24, -1).T, many.samples.reshape(24, -1).T):
+        assert np.corrcoef(ours, theirs)[0, 1] > 0.9
+
+
 def test_w_theta_and_its_errors_are_the_commands(rng, tmp_path):
     tables = [Table(dict(ra=rng.uniform(10, 16, size), dec=rng.uniform(20, 24, size),
                          w=rng.uniform(0.5, 2, size))) for size in (1000, 2000, 2500)]
@@ -120,6 +150,13 @@ def test_shells_that_share_regions_have_a_joint_covariance(pair):
         tpacf.correlate(*pair, **S).covariance
 
 
+def test_refuses_a_covariance_that_would_fill_the_memory(pair):
+    result = tpacf.correlate(*pair, mode="smu", edges=np.linspace(0, 9, 202),
+                             edges2=np.linspace(0, 1, 101), jackknife=2)
+    with pytest.raises(ValueError, match="20100 rows, and the limit is 20000"):
+        result.covariance
+
+
 def test_a_bin_without_pairs_is_nan(pair):
     result = tpacf.correlate(*pair, **SMU | dict(edges=[0, 1e-6, 50]), jackknife=4)
     for estimate in (result, result.multipoles([0])):
@@ -145,7 +182,8 @@ def test_refuses_randoms_of_another_volume(rng, pair, wrong, words):
 @pytest.mark.parametrize("arguments, words", [
     (dict(), "needs randoms, or else a periodic box"),
     (dict(box=300), "data does not fill the box"),
-    (dict(box=200, jackknife=8), "a jackknife needs randoms"),
+    (dict(box=200, jackknife=tpacf.Regions.in_box(400, 8)), "in_box of the same box"),
+    (dict(box=200, jackknife=tpacf.Regions(tpacf.Catalog(xyz=np.eye(3)), 2)), "in_box"),
     (dict(randoms=True, jackknife=1), "from 2 to 10000 regions"),
     (dict(randoms=True, jackknife=5000), "too few to make 5000 regions"),
     (dict(randoms=True, jackknife=600, edges=np.arange(10_000)), "9999 bins in each of 600"),
@@ -166,28 +204,8 @@ def test_projections_refuse_bins_that_leave_out_part_of_the_integral(pair):
         tpacf.correlate(*pair, **SMU | dict(edges2=[0, 0.9])).multipoles()
     with pytest.raises(ValueError, match="pi from 0"):
         tpacf.correlate(*pair, mode="rppi", edges=[1, 9], edges2=[5, 9]).wp()
-    with pytest.raises(ValueError, match="must be even"):
-        tpacf.correlate(*pair, **SMU).multipoles([1])
-    with pytest.raises(ValueError, match="wp needs mode 'rppi'"):
+    for ell in (1, -2, 102):
+        with pytest.raises(ValueError, match="must be even"):
+            tpacf.correlate(*pair, **SMU).multipoles([ell])
+    with pytest.raises(ValueError, match=r"wp\(\) needs mode 'rppi'"):
         tpacf.correlate(*pair, **SMU).wp()
-
-
-@pytest.mark.parametrize("arguments", [S, SMU | dict(jackknife=3)])
-def test_a_result_is_saved_and_loaded_whole(pair, tmp_path, arguments):
-    def fields(result):
-        return vars(result) | {"counts": {k: vars(v) for k, v in result.counts.items()}}
-
-    result = tpacf.correlate(*pair, **arguments)
-    path = tmp_path / "xi"
-    path.write_text("old")
-    result.save(path)
-    np.testing.assert_equal(fields(tpacf.Correlation.load(path)), fields(result))
-    assert os.listdir(tmp_path) == ["xi"]
-
-    for content in (path.read_bytes()[:-100], b"", b"s,xi\n"):
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match="not a whole file"):
-            tpacf.Correlation.load(path)
-    np.savez(tmp_path / "later.npz", tpacf_correlation=2)
-    with pytest.raises(ValueError, match="has format 2"):
-        tpacf.Correlation.load(tmp_path / "later.npz")

@@ -1,6 +1,10 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -109,7 +113,7 @@ def test_ctrl_c_stops_a_count_that_would_take_many_minutes(rng, bins):
     threads = threading.active_count()
     calls = []
 
-    # That this is called at all shows that the count does not hold the GIL.
+    # That this is called during the count shows that the count does not hold the GIL.
     def interrupt(done):
         calls.append(done)
         if len(calls) == 5:
@@ -138,3 +142,40 @@ def test_progress_rises_and_ends_at_1(rng):
     calls = []
     tpacf.count(points, mode="s", edges=[0, 0.01], progress=calls.append)
     assert calls[-1] == 1
+
+
+@pytest.mark.parametrize("progress, notebook, shown", [
+    (None, False, False), (None, True, True), (True, False, True), (False, True, False),
+])
+def test_progress_is_shown_if_somebody_watches(monkeypatch, capsys, progress, notebook, shown):
+    points = tpacf.Catalog(xyz=np.eye(3))
+    seconds = iter(range(0, 10_000, 2))
+    monkeypatch.setattr(tpacf._progress, "time", types.SimpleNamespace(monotonic=seconds.__next__))
+    if notebook:
+        monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
+    tpacf.count(points, mode="s", edges=[0, 2], progress=progress)
+    output = capsys.readouterr().err
+    assert output.endswith("\rtpacf: 100%\n") if shown else output == ""
+
+
+def test_threads_may_count_at_once(rng):
+    catalogs = [tpacf.Catalog(xyz=rng.uniform(0, 50, (5000, 3))) for _ in range(4)]
+
+    def pairs(catalog):
+        return tpacf.count(catalog, **MODES[1]).pairs
+
+    with ThreadPoolExecutor(4) as executor:
+        assert_array_equal(list(executor.map(pairs, catalogs)), list(map(pairs, catalogs)))
+
+
+def test_a_measurement_loads_nothing_but_numpy_and_its_own_library():
+    script = """if True:
+        import sys, tpacf
+        points = tpacf.Catalog(ra=[10, 11], dec=[20, 21], redshift=[1, 1],
+                               cosmology=tpacf.Cosmology(0.3))
+        assert tpacf.count(points, mode="s", edges=[0, 99]).pairs.tolist() == [1]
+        print(open("/proc/self/maps").read(), *sys.modules)"""
+    loaded = subprocess.check_output([sys.executable, "-B", "-c", script], text=True)
+    assert "libhwy" in loaded and " numpy " in loaded
+    for name in ("libfabric", "libOpenCL", "libmpi", " astropy", " matplotlib", " pandas"):
+        assert name not in loaded

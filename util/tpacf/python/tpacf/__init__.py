@@ -5,10 +5,12 @@ xi(s, mu) or xi(rp, pi), with jackknife errors. The manual is tpacf(3).
 """
 
 from ._catalog import Catalog
+from ._cosmology import Cosmology
 from ._counting import correlate, count
 from ._regions import Regions
-from ._results import Correlation, Counts, Estimate, covariance
+from ._results import Correlation, Counts, Estimate, Multipoles, Projected, Result, covariance
 
 __all__ = [
-    "Catalog", "Correlation", "Counts", "Estimate", "Regions", "correlate", "count", "covariance",
+    "Catalog", "Correlation", "Cosmology", "Counts", "Estimate", "Multipoles", "Projected",
+    "Regions", "Result", "correlate", "count", "covariance",
 ]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._catalog import Catalog, check_catalog
 from ._columns import Doubles, column, common_unit, degrees_per, numbers, unit_of
+from ._native import Arguments
 
 # These are in the order of the library's enumerations.
 Mode = Literal["s", "smu", "rppi", "theta"]
@@ -23,6 +24,17 @@ def choose(name: str, value: object, choices: Sequence[str]) -> int:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return choices.index(value)
+
+
+def box_sides(box: ArrayLike) -> Doubles:
+    sides = numbers(box, "box")
+    if sides.shape not in ((), (3,)):
+        raise ValueError(f"box must be one side or three, and its shape is {sides.shape}")
+    return np.full(3, sides)
+
+
+def shape_of(edges: Doubles, edges2: Doubles | None) -> tuple[int, ...]:
+    return tuple(len(axis) - 1 for axis in (edges, edges2) if axis is not None)
 
 
 @dataclass(frozen=True)
@@ -58,20 +70,21 @@ class Bins:
         if not all(catalog.has_distances for catalog in catalogs):
             raise ValueError(f"mode {mode!r} needs distances, and a catalogue has only ra and dec")
         common_unit([*(catalog.unit for catalog in catalogs), *map(unit_of, (edges, edges2, box))])
-        sides = None if box is None else numbers(box, "box")
-        if sides is not None and sides.shape not in ((), (3,)):
-            raise ValueError(f"box must be one side or three, and its shape is {sides.shape}")
         if los is None:
             los = "midpoint" if box is None else "z"
         choose("los", los, LINES_OF_SIGHT)
         return Bins(mode, first, None if edges2 is None else column(edges2, "edges2"),
-                    None if sides is None else np.full(3, sides), los)
+                    None if box is None else box_sides(box), los)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(len(edges) - 1 for edges in (self.edges, self.edges2) if edges is not None)
+        return shape_of(self.edges, self.edges2)
 
     @property
     def on_sky(self) -> bool:
         """True if the points are seen from the origin."""
         return self.box is None and self.los == "midpoint"
+
+    def arguments(self) -> Arguments:
+        return {"mode": MODES.index(self.mode), "edges": self.edges, "edges2": self.edges2,
+                "box": self.box, "los": LINES_OF_SIGHT.index(self.los), "on_sky": self.on_sky}

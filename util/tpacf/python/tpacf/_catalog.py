@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
-from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._columns import (
     Doubles, column, common_unit, degrees_per, numbers, one_per_row, require, unit_of, unmasked,
 )
+from ._cosmology import AnyCosmology, distances
 
-GREATEST_REDSHIFT = 20
 GREATEST_NUMBER = 1e30
-
-
-class Cosmology(Protocol):
-    """What is needed of a cosmology. Those of astropy will do."""
-
-    def comoving_distance(self, redshift: Doubles, /) -> Any: ...
 
 
 class Catalog:
@@ -33,7 +27,7 @@ class Catalog:
         ra, dec: In their own astropy unit, or else in `angle_unit`, or else in degrees.
         distance: Comoving distances from the observer.
         redshift: From 0 to 20.
-        cosmology: It turns redshifts into distances. astropy's are in Mpc.
+        cosmology: A `Cosmology`, or one of astropy's. It turns redshifts into distances.
         xyz: A row of x, y and z for each point. An observer is at the origin.
         weights: One for each point. The default is 1.
         regions: A number or a name for each point's jackknife region.
@@ -56,7 +50,7 @@ class Catalog:
         dec: ArrayLike | None = None,
         distance: ArrayLike | None = None,
         redshift: ArrayLike | None = None,
-        cosmology: Cosmology | None = None,
+        cosmology: AnyCosmology | None = None,
         xyz: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         regions: ArrayLike | None = None,
@@ -77,7 +71,7 @@ class Catalog:
         if redshift is not None and cosmology is not None:
             if distance is not None:
                 raise ValueError("give either distance or redshift")
-            lengths, self.unit = _distances(column(redshift, "redshift", len(self)), cosmology)
+            lengths, self.unit = distances(column(redshift, "redshift", len(self)), cosmology)
             self.xyz *= lengths[:, None]
         elif distance is not None:
             lengths, self.unit = column(distance, "distance", len(self)), unit_of(distance)
@@ -110,6 +104,17 @@ def check_catalog(given: object) -> None:
         raise TypeError(f"points must be in a tpacf.Catalog, not {type(given).__name__}")
 
 
+def catalog_arguments(catalog: Catalog, number: int = 0) -> _native.Arguments:
+    """The library trusts the arrays' types and lengths, which a caller may have replaced."""
+    check_catalog(catalog)
+    xyz = np.asarray(catalog.xyz, np.float64).reshape(len(catalog), 3)
+    arguments: _native.Arguments = {f"xyz{number}": xyz}
+    if catalog.weights is not None:
+        weights = np.asarray(catalog.weights, np.float64)
+        arguments[f"weights{number}"] = one_per_row(weights, "weights", len(catalog))
+    return arguments
+
+
 def _limit(values: Doubles, name: str) -> None:
     within = (values >= -GREATEST_NUMBER) & (values <= GREATEST_NUMBER)
     require(within, name, values, f"the limit is {GREATEST_NUMBER}")
@@ -134,8 +139,6 @@ def _directions(ra: ArrayLike, dec: ArrayLike, angle_unit: str | None) -> Double
         raise ValueError(f"angle_unit must be 'deg' or 'rad', and not {angle_unit!r}")
     longitude = column(ra, "ra")
     latitude = column(dec, "dec", len(longitude))
-    if angle_unit is None and unit_of(ra) is None and len(longitude) > 0:
-        _refuse_doubtful_unit(longitude, latitude)
     for values, name, unit, limit in (
         (longitude, "ra", unit_of(ra), 360), (latitude, "dec", unit_of(dec), 90),
     ):
@@ -148,35 +151,19 @@ def _directions(ra: ArrayLike, dec: ArrayLike, angle_unit: str | None) -> Double
         require(np.abs(values) * scale <= limit * (1 + 1e-7), name, values,
                 f"must be within {limit} degrees of 0")
         values *= scale * (np.pi / 180)
-    across = np.cos(latitude)
-    return np.column_stack([across * np.cos(longitude), across * np.sin(longitude),
-                            np.sin(latitude)])
+    results = _native.call("directions", {"ra": longitude, "dec": latitude})
+    xyz = np.frombuffer(results["xyz"]).reshape(-1, 3)
+    if angle_unit is None and unit_of(ra) is None:
+        _refuse_doubtful_unit(xyz)
+    return xyz
 
 
-def _refuse_doubtful_unit(ra: Doubles, dec: Doubles) -> None:
-    small = np.abs(ra).max() <= 2 * np.pi + 1e-6 and np.abs(dec).max() <= np.pi / 2 + 1e-6
-    if small and (np.any(ra % 1) or np.any(dec % 1)):
+def _refuse_doubtful_unit(xyz: Doubles) -> None:
+    radians, hours = _native.call("doubt_angles", {"xyz": xyz})["doubts"]
+    if radians:
         raise ValueError("ra and dec are small enough to be radians: state angle_unit")
-    if 0 <= ra.min() < 1 and 23 < ra.max() <= 24:
+    if hours:
         raise ValueError("ra runs from 0 to 24, like hours: multiply it by 15, or state angle_unit")
-
-
-def _distances(redshift: Doubles, cosmology: Cosmology) -> tuple[Doubles, Any]:
-    """Interpolates, since a cosmology may integrate anew for each redshift.
-
-    The nodes are fixed, so that a galaxy has the same position in every catalogue.
-    """
-    require((redshift >= 0) & (redshift <= GREATEST_REDSHIFT), "redshift", redshift,
-            f"must be from 0 to {GREATEST_REDSHIFT}")
-    if not hasattr(cosmology, "comoving_distance"):
-        raise TypeError("cosmology needs a method comoving_distance, as those of astropy have")
-
-    def distance_over_redshift(log_expansion: Doubles) -> Doubles:
-        nodes = np.expm1(log_expansion)
-        return numbers(cosmology.comoving_distance(nodes) / nodes, "the cosmology's distance")
-
-    curve = Chebyshev.interpolate(distance_over_redshift, 40, [0, np.log1p(GREATEST_REDSHIFT)])
-    return redshift * curve(np.log1p(redshift)), unit_of(cosmology.comoving_distance(np.ones(1)))
 
 
 def _labels(regions: ArrayLike, rows: int) -> NDArray[Any]:

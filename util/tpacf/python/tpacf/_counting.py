@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import operator
+import os
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import _native
 from ._bins import Bins, LineOfSight, Mode, choose
-from ._catalog import Catalog
-from ._native import Given, Progress
-from ._regions import Regions, number_labels
-from ._results import PAIRINGS, Correlation, Counts
+from ._catalog import Catalog, catalog_arguments
+from ._offload import engine_list
+from ._progress import Progress
+from ._regions import Regions, divide
+from ._results import Correlation, Counts, estimated
+
+MOST_THREADS = 4096
+PAIRINGS = ("dd", "dr", "rd", "rr")
+BIN = np.dtype([("pairs", np.int64), ("weight", np.float64), ("angle", np.float64)])
 
 
 def count(
@@ -26,6 +33,7 @@ def count(
     box: ArrayLike | None = None,
     los: LineOfSight | None = None,
     threads: int | None = None,
+    accelerators: str | Sequence[str] | None = None,
     progress: Progress = None,
 ) -> Counts:
     """Counts exactly the pairs within `a`, each once, or all those between `a` and `b`.
@@ -41,14 +49,16 @@ def count(
         los: The line of sight: "x", "y", "z", or "midpoint" for the direction from the origin to
             the middle of each pair. The default is "z" in a box, and otherwise "midpoint".
         threads: The default is one for each CPU on which this process may run.
-        progress: Whether to show progress, which by default is shown on a terminal. A function is
-            called with the share that is done, ten times a second and at the end.
+        accelerators: Offloads the count to these, through a CXL region, as in ["cpu", "opencl"].
+            Each is "cpu", "opencl", "opencl:N" or "reference", and may end in "/THREADS". By
+            default this process counts.
+        progress: Whether to show progress, as by default a terminal or a notebook does. A function
+            is called with the share that is done, ten times a second and at the end.
     """
     catalogs = [a] if b is None else [a, b]
     bins = Bins.parse(catalogs, mode, edges, edges2, box, los)
-    results = _native.call("count", [Given(catalog) for catalog in catalogs], bins=bins,
-                           threads=threads, progress=progress)
-    return _counts(results["counts"], bins)
+    arguments = _arguments([[a], [], catalogs[1:], []], bins, threads, accelerators)
+    return _counts(_native.call("count", arguments, progress)["counts"], bins)
 
 
 def correlate(
@@ -66,19 +76,20 @@ def correlate(
     cross_pairs: Literal["match", "simple"] = "match",
     check_footprints: bool = True,
     threads: int | None = None,
+    accelerators: str | Sequence[str] | None = None,
     progress: Progress = None,
 ) -> Correlation:
     """Measures a correlation function with Landy and Szalay's estimator.
 
-    A periodic box needs no randoms, except for a jackknife. The arguments that are not described
-    here are those of `count`.
+    A periodic box needs no randoms, even for a jackknife. The arguments that are not described here
+    are those of `count`.
 
     Args:
         randoms: One random set, or several that each cover the whole footprint. RR is counted
             within each set.
         data2, randoms2: The other catalogue of a cross-correlation, and its randoms.
-        jackknife: How many regions to make from the first random set, or the `Regions` to use.
-            Catalogues that have their own `regions` get a jackknife over those instead.
+        jackknife: The `Regions` to use, or how many to make: from the first random set, or without
+            one as equal cuboids of the box. Catalogues that have their own `regions` use those.
         cross_pairs: What becomes of a pair with one point in the region that is left out.
             "match" removes Mohammad and Percival's share of it, and "simple" all of it.
         check_footprints: Refuses data and randoms that plainly fill different volumes.
@@ -93,49 +104,44 @@ def correlate(
     if not by_role[1] and box is None:
         raise ValueError("a correlation function needs randoms, or else a periodic box")
 
-    names, regions, regions_id = _divide(catalogs, by_role[1], jackknife, bins.on_sky)
-    roles = [role for role, sets in enumerate(by_role) for _ in sets]
-    results = _native.call(
-        "correlate", list(map(Given, catalogs, roles, regions)), bins=bins, region_names=names,
-        cross_pairs=choose("cross_pairs", cross_pairs, ("match", "simple")),
-        checks_footprints=bool(check_footprints), threads=threads, progress=progress,
-    )
+    arguments = _arguments(by_role, bins, threads, accelerators) | {
+        "cross_pairs": choose("cross_pairs", cross_pairs, ("match", "simple")),
+        "checks_footprints": bool(check_footprints),
+    }
+    division = divide(catalogs, by_role[1], jackknife, bins)
+    results = _native.call("correlate", arguments | division.arguments(), progress)
     counted = [name for name in PAIRINGS if name in results]
     return Correlation(
-        value=np.frombuffer(results["value"]).reshape(bins.shape),
-        error=np.frombuffer(results["value_error"]).reshape(bins.shape),
-        samples=np.frombuffer(results.get("samples", bytearray())).reshape(-1, *bins.shape),
-        regions_id=regions_id, mode=mode, edges=bins.edges, edges2=bins.edges2,
-        counts={name: _counts(results[name], bins) for name in counted},
-        norms={name: np.frombuffer(results[f"{name}_norm"]).item() for name in counted},
+        mode, bins.edges, bins.edges2, *estimated(results, bins.shape), division.id,
+        {name: _counts(results[name], bins) for name in counted},
+        {name: np.frombuffer(results[f"{name}_norm"]).item() for name in counted},
     )
+
+
+def _arguments(
+    by_role: Sequence[Sequence[Catalog]], bins: Bins, threads: int | None,
+    accelerators: str | Sequence[str] | None,
+) -> _native.Arguments:
+    """The library's roles are data, randoms, data2 and randoms2."""
+    threads = len(os.sched_getaffinity(0)) if threads is None else operator.index(threads)
+    if not 1 <= threads <= MOST_THREADS:
+        raise ValueError(f"threads must be from 1 to {MOST_THREADS}, and not {threads}")
+    arguments = bins.arguments() | {
+        "threads": threads,
+        "accelerators": None if accelerators is None else engine_list(accelerators),
+        "roles": np.array([role for role, sets in enumerate(by_role) for _ in sets], np.uint8),
+    }
+    for number, catalog in enumerate(catalog for sets in by_role for catalog in sets):
+        arguments.update(catalog_arguments(catalog, number))
+    return arguments
 
 
 def _counts(result: bytearray, bins: Bins) -> Counts:
-    cells = np.frombuffer(result, _native.BIN).reshape(bins.shape)
-    return Counts(cells["pairs"].copy(), cells["weight"].copy())
+    cells = np.frombuffer(result, BIN).reshape(bins.shape)
+    return Counts(bins.mode, bins.edges, bins.edges2, cells["pairs"].copy(), cells["weight"].copy())
 
 
 def _sets(randoms: Catalog | Sequence[Catalog] | None) -> list[Catalog]:
     if randoms is None:
         return []
     return list(randoms) if isinstance(randoms, Sequence) else [randoms]
-
-
-def _divide(
-    catalogs: list[Catalog], randoms: list[Catalog], jackknife: int | Regions | None, on_sky: bool,
-) -> tuple[list[str], Sequence[NDArray[np.uint16] | None], str]:
-    """The regions' names, each point's region in each catalogue, and the regions' id."""
-    labelled = any(catalog.regions is not None for catalog in catalogs)
-    if jackknife is None and not labelled:
-        return [], [None] * len(catalogs), ""
-    if not randoms:
-        raise ValueError("a jackknife needs randoms, even in a periodic box")
-    if jackknife is None:
-        return number_labels(catalogs)
-    if labelled:
-        raise ValueError("give either jackknife, or catalogues that have their own regions")
-    if not isinstance(jackknife, Regions):
-        jackknife = Regions(randoms[0], jackknife, on_sky=on_sky)
-    names = [str(region) for region in range(len(jackknife))]
-    return names, [jackknife.of(catalog) for catalog in catalogs], jackknife.id

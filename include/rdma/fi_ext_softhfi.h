@@ -37,7 +37,7 @@ struct softhfi_region {
     size_t length;
 };
 
-/* The Flex Bus port trains as plain PCIe: it carries CXL.io alone, and no coherent access. */
+/* The Flex Bus port trains as plain PCIe: it carries CXL.io alone, and its device uses DMA. */
 #define SOFTHFI_PORT_PCIE (1ULL << 0)
 
 struct softhfi_port_attr {
@@ -48,6 +48,29 @@ struct softhfi_port_attr {
     uint64_t credits;  /* messages that a channel may have in flight: 1 to 1024 (the default) */
     double error_rate; /* the share of flits that are damaged, up to 0.25 */
     uint64_t seed;     /* chooses those flits */
+
+    /* These change only modelled time: see softhfi_cxl_time(7). */
+    uint64_t requests;    /* that the device has in flight: 1 to 1024 (the default) */
+    double port_ns;       /* through one port and back; default 21 */
+    double wire_ns;       /* along the wire and back; default 15 */
+    double memory_ns;     /* from a request's arrival until memory answers; default 110 */
+    double dma_ns;        /* to start a chain of DMA descriptors and report its end; default 360 */
+    double descriptor_ns; /* from one descriptor to the next; default 16.5 */
+};
+
+/* The time that work would take on a real link. The causes add up to the total. */
+struct softhfi_time {
+    size_t size; /* set by the caller */
+    double total_ns;
+    double latency_ns;   /* crossing the link, and waiting for memory */
+    double transfer_ns;  /* waiting for the wire */
+    double requests_ns;  /* waiting because too many requests are in flight */
+    double credits_ns;   /* waiting for credits */
+    double snoops_ns;    /* waiting for other devices' snoops, and answering the host's */
+    double evictions_ns; /* making room in the cache, and flushing it */
+    double retries_ns;   /* sending damaged flits again */
+    double dma_ns;       /* the DMA engine's own time */
+    double compute_ns;   /* what the kernel declared */
 };
 
 enum softhfi_power { SOFTHFI_POWER_ACTIVE, SOFTHFI_POWER_L1, SOFTHFI_POWER_L2 };
@@ -165,6 +188,12 @@ struct fi_softhfi_cxl_ops {
     int (*submit)(struct softhfi_accel *accel, const struct softhfi_job *job);
     /* The job ends with FI_ECANCELED, unless it finishes first. -FI_ENOENT if it already has. */
     int (*cancel)(struct softhfi_accel *accel, void *context);
+
+    /* The modelled time of the last job that completed with this context. The accelerator keeps
+     * those of its last 4096 jobs, and gives -FI_ENOENT for any other. */
+    int (*job_time)(struct softhfi_accel *accel, void *context, struct softhfi_time *time);
+    /* The modelled time from the port's opening to the device's last doorbell or end of a job. */
+    int (*port_time)(struct softhfi_region *region, int port, struct softhfi_time *time);
 };
 
 #ifdef __cplusplus

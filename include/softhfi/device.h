@@ -42,7 +42,7 @@ uint64_t softhfi_device_region_length(const struct softhfi_device *device);
 
 enum softhfi_target {
     SOFTHFI_TARGET_CACHED,    /* the region, keeping the lines in the cache */
-    SOFTHFI_TARGET_STREAMED,  /* the region, without keeping lines that miss: for bulk */
+    SOFTHFI_TARGET_STREAMED,  /* the region, without keeping lines that miss; DMA on PCIe */
     SOFTHFI_TARGET_MEMORY,    /* the device's own memory */
     SOFTHFI_TARGET_REGISTERS, /* the 4096 bytes that the host reaches over CXL.io */
 };
@@ -67,6 +67,38 @@ int softhfi_device_atomic(struct softhfi_device *device, enum softhfi_atomic ope
                           uint64_t offset, size_t width, uint64_t operand, uint64_t *previous);
 /* Evicts the lines of a range, writing back those that are modified. */
 int softhfi_device_flush(struct softhfi_device *device, uint64_t offset, uint64_t length);
+
+/* ---- Accesses that overlap. Each start gives a ticket, which poll() or await() takes back when
+ * the access has ended, with its error if it failed. Until then its buffer is the library's. */
+
+int softhfi_device_start_load(struct softhfi_device *device, enum softhfi_target target,
+                              uint64_t offset, void *into, size_t length, uint64_t *ticket);
+int softhfi_device_start_store(struct softhfi_device *device, enum softhfi_target target,
+                               uint64_t offset, const void *from, size_t length, uint64_t *ticket);
+
+enum softhfi_dma_direction { SOFTHFI_DMA_FROM_HOST, SOFTHFI_DMA_TO_HOST };
+
+struct softhfi_descriptor {
+    uint64_t offset; /* in the region */
+    void *buffer;    /* the device's own */
+    size_t length;
+    uint64_t direction; /* a softhfi_dma_direction */
+};
+
+/* On a port that is set to PCIe, gives a chain of descriptors to the DMA engine. It is copied. */
+int softhfi_device_start_dma(struct softhfi_device *device, const struct softhfi_descriptor *chain,
+                             size_t count, uint64_t *ticket);
+/* Returns 1 if the access has ended, and 0 if not. That is decided in modelled time, of which a
+ * poll that returns 0 takes 1 ns. */
+int softhfi_device_poll(struct softhfi_device *device, uint64_t ticket);
+int softhfi_device_await(struct softhfi_device *device, uint64_t ticket);
+
+/* ---- Modelled time: see softhfi_cxl_time(7). The program's own code takes none, unless it says
+ * so. Accesses that have been started go on meanwhile. */
+
+int softhfi_device_compute(struct softhfi_device *device, double ns);
+/* The modelled time since the device was opened. */
+int softhfi_device_clock(struct softhfi_device *device, double *ns);
 
 /* ---- CXL.cache by hand. The values are the opcodes. */
 
@@ -133,7 +165,8 @@ int softhfi_device_next_job(struct softhfi_device *device, const struct softhfi_
 /* Nonzero once the host has cancelled the job, or has gone. It costs two loads. */
 int softhfi_device_job_cancelled(const struct softhfi_device *device,
                                  const struct softhfi_device_job *job);
-/* `error` is 0, or a positive errno value for the host's error completion. `why` may be null. */
+/* `error` is 0, or a positive errno value for the host's error completion. `why` may be null.
+ * It waits for the accesses that have been started, and the job fails if one of them has. */
 int softhfi_device_finish_job(struct softhfi_device *device, const struct softhfi_device_job *job,
                               int error, const char *why);
 

@@ -18,6 +18,7 @@ using cxl::JobRecord;
 constexpr Time submit_polling = std::chrono::microseconds(100);
 constexpr int exit_grace_ms = 200;
 constexpr size_t max_threads = 4096;
+constexpr size_t kept_times = 4096;
 
 std::vector<std::string> command_for(const Options &options) {
     if (options.threads > max_threads)
@@ -75,8 +76,6 @@ std::vector<Description> list_accelerators(const std::string &program, Time star
 
 Accelerator::Accelerator(cxl::Region &region, const Options &options, Completions &completions)
     : region_(region), completions_(completions), free_(JobRecord::queue_depth) {
-    if (options.link.pcie != 0)
-        throw Error(EOPNOTSUPP, "a Flex Bus port set to PCIe cannot reach a coherent region");
     std::iota(free_.rbegin(), free_.rend(), 0);
     unfinished_.reserve(JobRecord::queue_depth);
     const std::vector<std::string> command = command_for(options);
@@ -149,6 +148,15 @@ void Accelerator::cancel(void *context) {
     region_.driver().step();
 }
 
+cxl::Breakdown Accelerator::job_time(void *context) {
+    const std::lock_guard lock(region_.driver());
+    const auto found =
+        std::ranges::find(times_.rbegin(), times_.rend(), context, &JobTime::context);
+    if (found == times_.rend())
+        throw Error(ENOENT, "none of the last 4096 jobs that the device ended had that context");
+    return found->time;
+}
+
 void Accelerator::end(size_t job_id, int error, const char *why) noexcept {
     std::erase(unfinished_, job_id);
     free_.push_back(static_cast<uint8_t>(job_id));
@@ -163,6 +171,9 @@ void Accelerator::job_done(size_t job_id, int error) {
     why.back() = '\0';
     if (error != 0 && why.front() == '\0')
         cxl::copy_text(why, describe_errno(error));
+    if (times_.size() == kept_times)
+        times_.pop_front();
+    times_.push_back({contexts_[job_id], port_->connection().times().jobs[job_id].load()});
     region_.restore_unused_pages();
     end(job_id, error, why.data());
 }
@@ -171,8 +182,12 @@ void Accelerator::device_lost(const std::string &why, size_t poisoned_lines) noe
     region_.restore_unused_pages();
     if (poisoned_lines != 0 && (unfinished_.empty() || closing_))
         completions_.lines_lost(why.c_str());
-    while (!unfinished_.empty())
+    while (!unfinished_.empty()) {
+        // The job has no time, and an older one's with the same context must not pass for it.
+        void *context = contexts_[unfinished_.front()];
+        std::erase_if(times_, [&](const JobTime &ended) { return ended.context == context; });
         end(unfinished_.front(), ECONNRESET, why.c_str());
+    }
 }
 
 } // namespace softhfi::accel

@@ -59,8 +59,14 @@ public:
     void submit(std::string_view kernel, std::span<const iovec> buffers,
                 std::span<const uint64_t> parameters, void *context);
     void cancel(void *context);
+    cxl::Breakdown job_time(void *context); // of the last job that ended with that context
 
 private:
+    struct JobTime {
+        void *context;
+        cxl::Breakdown time;
+    };
+
     void job_done(size_t job_id, int error) override;
     void device_lost(const std::string &why, size_t poisoned_lines) noexcept override;
     void end(size_t job_id, int error, const char *why) noexcept;
@@ -72,7 +78,8 @@ private:
     std::vector<uint8_t> unfinished_; // job ids, oldest first
     std::vector<uint8_t> free_;
     std::array<void *, cxl::JobRecord::queue_depth> contexts_{};
-    bool closing_ = false; // unfinished jobs then give no completion
+    std::deque<JobTime> times_; // of the last jobs, oldest first
+    bool closing_ = false;      // unfinished jobs then give no completion
 };
 
 } // namespace softhfi::accel

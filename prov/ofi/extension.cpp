@@ -135,7 +135,31 @@ cxl::LinkSettings link_of(const softhfi_port_attr *given) {
         link.rate_gts = attr.rate_gts;
     if (attr.credits != 0)
         link.credits = static_cast<uint32_t>(std::min<uint64_t>(attr.credits, UINT32_MAX));
+    if (attr.requests != 0)
+        link.requests = static_cast<uint32_t>(std::min<uint64_t>(attr.requests, UINT32_MAX));
+    cxl::Latencies &latencies = link.latencies;
+    for (const auto &[asked_ns, into] : {std::pair(attr.port_ns, &latencies.port_ns),
+                                         {attr.wire_ns, &latencies.wire_ns},
+                                         {attr.memory_ns, &latencies.memory_ns},
+                                         {attr.dma_ns, &latencies.dma_ns},
+                                         {attr.descriptor_ns, &latencies.descriptor_ns}})
+        if (asked_ns != 0)
+            *into = asked_ns;
     return link;
+}
+
+void give_time(const cxl::Breakdown &time, softhfi_time *into) {
+    using cxl::Cause;
+    cxl::write_sized(into, {.total_ns = time.total_ns(),
+                            .latency_ns = time[Cause::latency],
+                            .transfer_ns = time[Cause::transfer],
+                            .requests_ns = time[Cause::requests],
+                            .credits_ns = time[Cause::credits],
+                            .snoops_ns = time[Cause::snoops],
+                            .evictions_ns = time[Cause::evictions],
+                            .retries_ns = time[Cause::retries],
+                            .dma_ns = time[Cause::dma],
+                            .compute_ns = time[Cause::compute]});
 }
 
 const char *give_last_error() noexcept {
@@ -301,6 +325,17 @@ int cancel_job(softhfi_accel *accel, void *context) noexcept {
     return explained([&] { usable<OpenAccelerator>(accel).accelerator.cancel(context); });
 }
 
+int job_time(softhfi_accel *accel, void *context, softhfi_time *time) noexcept {
+    return explained(
+        [&] { give_time(usable<OpenAccelerator>(accel).accelerator.job_time(context), time); });
+}
+
+int port_time(softhfi_region *region, int port, softhfi_time *time) noexcept {
+    return on_port(region, port, [&](cxl::Port &open) {
+        give_time(open.connection().times().port.load(), time);
+    });
+}
+
 constinit fi_softhfi_cxl_ops cxl_ops{.size = sizeof(fi_softhfi_cxl_ops),
                                      .last_error = give_last_error,
                                      .region_open = region_open,
@@ -320,7 +355,9 @@ constinit fi_softhfi_cxl_ops cxl_ops{.size = sizeof(fi_softhfi_cxl_ops),
                                      .accel_list = accel_list,
                                      .accel_open = accel_open,
                                      .submit = submit_job,
-                                     .cancel = cancel_job};
+                                     .cancel = cancel_job,
+                                     .job_time = job_time,
+                                     .port_time = port_time};
 
 } // namespace
 

@@ -22,6 +22,9 @@ namespace {
 static_assert(offsetof(JobRecord, parameters) == offsetof(softhfi_device_job, parameters) &&
               sizeof(softhfi_device_job) <= offsetof(JobRecord, why));
 
+constexpr size_t max_descriptors = size_t{1} << 20;
+constexpr double max_compute_ns = 1e15;
+
 Device &in_region(softhfi_device *handle, uint64_t offset, uint64_t length) {
     Device &device = required(handle).device;
     if (!within(offset, length, device.region_bytes()))
@@ -29,31 +32,56 @@ Device &in_region(softhfi_device *handle, uint64_t offset, uint64_t length) {
     return device;
 }
 
+Operation::Kind kind_for(bool store, softhfi_target target) {
+    using Kind = Operation::Kind;
+    if (target == SOFTHFI_TARGET_CACHED)
+        return store ? Kind::store : Kind::load;
+    if (target == SOFTHFI_TARGET_STREAMED)
+        return store ? Kind::streamed_store : Kind::streamed_load;
+    throw Error(EINVAL, "there is no such target");
+}
+
+constexpr Request memory_request(bool store) noexcept {
+    return store ? Request::wo_wr_inv : Request::rd_curr;
+}
+
 void move_bytes(softhfi_device *handle, bool store, softhfi_target target, uint64_t offset,
                 std::byte *bytes, size_t length) {
-    using Kind = Operation::Kind;
     Device &device = required(handle).device;
     if (length == 0)
         return;
     required(bytes);
-    switch (target) {
-    case SOFTHFI_TARGET_CACHED:
-        in_region(handle, offset, length)
-            .access({{}, store ? Kind::store : Kind::load, {}, bytes}, offset, length);
-        return;
-    case SOFTHFI_TARGET_STREAMED:
-        in_region(handle, offset, length)
-            .access({{}, store ? Kind::streamed_store : Kind::streamed_load, {}, bytes}, offset,
-                    length);
-        return;
-    case SOFTHFI_TARGET_MEMORY:
-        device.access_memory(store ? Request::wo_wr_inv : Request::rd_curr, offset, bytes, length);
-        return;
-    case SOFTHFI_TARGET_REGISTERS:
+    if (target == SOFTHFI_TARGET_MEMORY) {
+        device.access_memory(memory_request(store), offset, bytes, length);
+    } else if (target == SOFTHFI_TARGET_REGISTERS) {
         device.access_registers(store, offset, bytes, length);
-        return;
+    } else {
+        const Operation first{{}, kind_for(store, target), {}, bytes};
+        in_region(handle, offset, length).access(first, offset, length);
     }
-    throw Error(EINVAL, "there is no such target");
+}
+
+RangeOperation range_in_region(softhfi_device *handle, bool store, softhfi_target target,
+                               uint64_t offset, std::byte *bytes, size_t length) {
+    const Operation first{{}, kind_for(store, target), {}, &required(bytes)};
+    in_region(handle, offset, length);
+    return {first, offset, length};
+}
+
+void start_moving(softhfi_device *handle, bool store, softhfi_target target, uint64_t offset,
+                  std::byte *bytes, size_t length, uint64_t *ticket) {
+    Device &device = required(handle).device;
+    uint64_t &given = required(ticket);
+    if (target == SOFTHFI_TARGET_REGISTERS)
+        throw Error(EINVAL, "an access to the registers takes no time, and cannot be started");
+    if (length == 0) {
+        given = device.start({});
+    } else if (target == SOFTHFI_TARGET_MEMORY) {
+        given = device.start_memory(memory_request(store), offset, &required(bytes), length);
+    } else {
+        const RangeOperation range = range_in_region(handle, store, target, offset, bytes, length);
+        given = device.start({&range, 1});
+    }
 }
 
 bool fits_request(Request request, uint64_t offset, size_t length) noexcept {
@@ -169,6 +197,63 @@ int softhfi_device_store(softhfi_device *device, softhfi_target target, uint64_t
     return explained([&] { move_bytes(device, true, target, offset, bytes, length); });
 }
 
+int softhfi_device_start_load(softhfi_device *device, softhfi_target target, uint64_t offset,
+                              void *into, size_t length, uint64_t *ticket) {
+    auto *bytes = static_cast<std::byte *>(into);
+    return explained([&] { start_moving(device, false, target, offset, bytes, length, ticket); });
+}
+
+int softhfi_device_start_store(softhfi_device *device, softhfi_target target, uint64_t offset,
+                               const void *from, size_t length, uint64_t *ticket) {
+    auto *bytes = static_cast<std::byte *>(const_cast<void *>(from)); // only read
+    return explained([&] { start_moving(device, true, target, offset, bytes, length, ticket); });
+}
+
+int softhfi_device_start_dma(softhfi_device *device, const softhfi_descriptor *chain, size_t count,
+                             uint64_t *ticket) {
+    return explained([&] {
+        uint64_t &given = required(ticket);
+        if (!required(device).device.pcie())
+            throw Error(EOPNOTSUPP, "DMA needs a Flex Bus port that is set to PCIe");
+        if (count == 0 || count > max_descriptors)
+            throw Error(EINVAL, "a chain has 1 to 1048576 descriptors");
+        std::vector<RangeOperation> ranges;
+        for (const softhfi_descriptor &descriptor : std::span(&required(chain), count)) {
+            if (descriptor.direction > SOFTHFI_DMA_TO_HOST)
+                throw Error(EINVAL, "a descriptor has no such direction");
+            if (descriptor.length != 0)
+                ranges.push_back(range_in_region(
+                    device, descriptor.direction == SOFTHFI_DMA_TO_HOST, SOFTHFI_TARGET_STREAMED,
+                    descriptor.offset, static_cast<std::byte *>(descriptor.buffer),
+                    descriptor.length));
+        }
+        given = device->device.start(ranges);
+    });
+}
+
+int softhfi_device_poll(softhfi_device *device, uint64_t ticket) {
+    bool done = false;
+    const int result = explained([&] { done = required(device).device.collect(ticket, false); });
+    return result != 0 ? result : static_cast<int>(done);
+}
+
+int softhfi_device_await(softhfi_device *device, uint64_t ticket) {
+    return explained([&] { required(device).device.collect(ticket, true); });
+}
+
+int softhfi_device_compute(softhfi_device *device, double ns) {
+    return explained([&] {
+        const bool sound = ns >= 0 && ns <= max_compute_ns; // so not NaN
+        if (!sound)
+            throw Error(EINVAL, "compute time is from 0 to 1e15 ns");
+        required(device).device.compute(ns);
+    });
+}
+
+int softhfi_device_clock(softhfi_device *device, double *ns) {
+    return explained([&] { required(ns) = required(device).device.modelled_ns(); });
+}
+
 int softhfi_device_atomic(softhfi_device *device, softhfi_atomic operation, uint64_t offset,
                           size_t width, uint64_t operand, uint64_t *previous) {
     return explained([&] {
@@ -257,6 +342,12 @@ int softhfi_device_finish_job(softhfi_device *device, const softhfi_device_job *
             throw Error(EINVAL, "a job's error is a positive errno value");
         if (job_id >= device->jobs.size() || !device->running[job_id].exchange(false))
             throw Error(EINVAL, "that is not a job in progress");
+        try {
+            device->device.finish_accesses();
+        } catch (const Error &failed) {
+            if (error == 0)
+                return end_job(device->device, job_id, failed.code(), failed.what());
+        }
         end_job(device->device, job_id, error, why);
     });
 }

@@ -45,6 +45,11 @@ void fail(const Operation &operation, int error) noexcept {
         operation.outcome->error = error;
 }
 
+void tally(const Operation &operation, Request request) noexcept {
+    if (operation.outcome != nullptr && operation.outcome->work != nullptr)
+        operation.outcome->work->add(request, operation.piece);
+}
+
 } // namespace
 
 void Atomic::apply(std::byte *at, size_t size) noexcept {
@@ -129,6 +134,7 @@ inline bool Cache::issue(const Operation &operation, Request request, uint32_t i
     ++open_;
     if (operation.outcome != nullptr)
         ++operation.outcome->pending;
+    tally(operation, request);
     outbox_.push(Message::make(Channel::request, request, id, 0, operation.piece.line));
     return true;
 }
@@ -146,29 +152,53 @@ bool Cache::evict(const Operation &operation, Request request, uint32_t way) {
     return true;
 }
 
-// Takes an empty way of the line's set, or else the least recently used. Empty ones are the oldest.
-uint32_t Cache::make_room(uint64_t line) {
-    uint32_t victim = no_way;
-    uint64_t oldest = UINT64_MAX;
-    for (size_t way = set_of(line), end = way + ways_; way != end; ++way) {
-        const uint64_t last_use = status_[way].reserved ? UINT64_MAX : status_[way].last_use;
-        victim = last_use < oldest ? static_cast<uint32_t>(way) : victim;
-        oldest = std::min(last_use, oldest);
-    }
-    if (victim == no_way || (tags_[victim] != no_line &&
-                             !evict({{tags_[victim]}}, evict_for(status_[victim].state), victim)))
+// An empty way of the line's set, or else the least recently used. Empty ones are the oldest. A way
+// that is still being filled is waited for, so that the choice does not depend on how quickly the
+// host answers. One that another thread is filling is passed over, since the host may hold its
+// line.
+inline uint32_t Cache::choose_victim(const Operation &operation) const noexcept {
+    const auto oldest_way = [&](bool even_reserved) {
+        uint32_t victim = no_way;
+        uint64_t oldest = UINT64_MAX;
+        for (size_t way = set_of(operation.piece.line), end = way + ways_; way != end; ++way) {
+            const uint64_t last_use =
+                status_[way].reserved && !even_reserved ? UINT64_MAX : status_[way].last_use;
+            victim = last_use < oldest ? static_cast<uint32_t>(way) : victim;
+            oldest = std::min(last_use, oldest);
+        }
+        return victim;
+    };
+    const uint32_t victim = oldest_way(true);
+    if (!status_[victim].reserved) [[likely]]
+        return victim;
+    const Outcome *filling = trackers_[request_id(tags_[victim])].operation.outcome;
+    const bool ours = filling != nullptr && operation.outcome != nullptr &&
+                      filling->thread == operation.outcome->thread;
+    return ours ? no_way : oldest_way(false);
+}
+
+uint32_t Cache::make_room(const Operation &operation) {
+    const uint32_t victim = choose_victim(operation);
+    if (victim == no_way)
         return no_way;
-    tags_[victim] = line;
+    if (tags_[victim] != no_line) {
+        const Request request = evict_for(status_[victim].state);
+        if (!evict({{tags_[victim]}}, request, victim))
+            return no_way;
+        tally(operation, request);
+    }
+    tags_[victim] = operation.piece.line;
     ++occupied_;
     return victim;
 }
 
 bool Cache::fetch(const Operation &operation, Request request, uint32_t way) {
     const uint32_t id = request_id(operation.piece.line);
-    if (trackers_[id].awaited != 0 ||
-        (way == no_way && (way = make_room(operation.piece.line)) == no_way))
+    if (trackers_[id].awaited != 0 || (way == no_way && (way = make_room(operation)) == no_way))
         return false;
     status_[way].reserved = true;
+    status_[way].last_use = ++uses_;
+    status_[way].ticket = operation.outcome != nullptr ? operation.outcome->ticket : 0;
     return issue(operation, request, id, way);
 }
 
@@ -187,7 +217,6 @@ inline void Cache::perform(const Operation &operation, uint32_t way) noexcept {
         status_[way].state = LineState::modified;
         unwritten_.remove(operation.piece.line);
     }
-    status_[way].last_use = ++uses_;
 }
 
 bool Cache::start_request(const Operation &operation, uint32_t way) {
@@ -213,6 +242,8 @@ bool Cache::try_start(const Operation &operation) {
         return false;
     const uint32_t way = find(line);
     const LineState now = way == no_way ? LineState::invalid : status_[way].state;
+    if (way != no_way && operation.outcome != nullptr)
+        operation.outcome->follows = std::max(operation.outcome->follows, status_[way].ticket);
     if (operation.kind == Kind::request)
         return start_request(operation, way);
     if (operation.kind == Kind::evict)
@@ -221,6 +252,7 @@ bool Cache::try_start(const Operation &operation) {
     const bool loads = operation.kind == Kind::load || operation.kind == Kind::streamed_load;
     if (now >= (loads ? LineState::shared : LineState::exclusive)) {
         perform(operation, way);
+        status_[way].last_use = ++uses_;
         ++counts_.hits;
         return true;
     }
@@ -255,6 +287,8 @@ uint64_t Cache::start_streaming(const Operation &first, uint64_t count) {
     }
     open_ += begun;
     first.outcome->pending += begun;
+    if (first.outcome->work != nullptr)
+        first.outcome->work->add(Exchange::snapshot, begun);
     counts_.misses += begun;
     return begun;
 }
@@ -296,8 +330,14 @@ inline void Cache::advance(Tracker &tracker, uint8_t arrived) {
         --evicting_;
     if (tracker.failed) [[unlikely]]
         fail(tracker.operation, EIO);
-    if (tracker.operation.outcome != nullptr)
-        --tracker.operation.outcome->pending;
+    const SnoopNote note = outbox_.take_snoop_note(&tracker - trackers_.data());
+    if (Outcome *outcome = tracker.operation.outcome) {
+        --outcome->pending;
+        if (note != SnoopNote::none) [[unlikely]] {
+            ++outcome->snooped.lines;
+            outcome->snooped.dirty += note == SnoopNote::dirty ? 1 : 0;
+        }
+    }
     if (tracker.deferred_snoop != 0) [[unlikely]]
         take_snoop({tracker.deferred_snoop, tracker.operation.piece.line});
 }
@@ -354,6 +394,7 @@ void Cache::answer_snoop(Message snoop, LineState &state, const Line &contents) 
         response = dirty ? i_fwd_m : i_hit_se;
         state = LineState::invalid;
     }
+    ++(dirty ? counts_.dirty_snoops : counts_.clean_snoops);
     outbox_.push(Message::make(Channel::response, response, snoop.id()));
     if (dirty)
         outbox_.push(Message::make(Channel::data, 0, snoop.id()), contents.data());
@@ -366,6 +407,7 @@ void Cache::take_snoop(Message snoop) {
     if (eviction.tracks(snoop.line)) {
         answer_snoop(snoop, eviction.state, evicted_[request_id(snoop.line)]);
     } else if (way == no_way) {
+        ++counts_.clean_snoops;
         outbox_.push(Message::make(Channel::response, SnoopResponse::i_hit_i, snoop.id()));
     } else if (request.tracks(snoop.line) && request.awaited == Tracker::data && !request.failed) {
         if (request.state >= LineState::exclusive)

@@ -12,8 +12,10 @@
 
 #include "prov/cxl/link/outbox.hpp"
 #include "prov/cxl/link/unwritten_lines.hpp"
+#include "prov/cxl/link/work.hpp"
 
 #include <optional>
+#include <thread>
 
 namespace softhfi::cxl {
 
@@ -23,6 +25,14 @@ enum class LineState : uint8_t { invalid, shared, exclusive, modified };
 struct Outcome {
     uint32_t pending = 0;
     int error = 0; // the first errno value
+
+    // The rest is for the timed model. Unless the lines are snooped meanwhile, it depends only on
+    // the order in which one thread starts operations, and not on when their answers come.
+    Work *work = nullptr;
+    Snooped snooped;
+    uint32_t ticket = 0;  // nonzero if the program does not wait for these operations
+    uint32_t follows = 0; // the last ticket that brought in a line that they found
+    std::thread::id thread;
 };
 
 // A read-modify-write of up to 8 bytes.
@@ -71,6 +81,8 @@ public:
         uint64_t hits = 0;
         uint64_t misses = 0;
         uint64_t evictions = 0;
+        uint64_t clean_snoops = 0;
+        uint64_t dirty_snoops = 0; // answered with data
     };
 
     explicit Cache(CacheShape shape);
@@ -111,7 +123,8 @@ private:
     static constexpr uint32_t no_way = UINT32_MAX;
 
     struct Way {
-        uint64_t last_use = 0;
+        uint64_t last_use = 0; // when an operation on it began
+        uint32_t ticket = 0;   // of the operation that fetched it
         LineState state = LineState::invalid;
         bool reserved = false; // for a request in flight
     };
@@ -148,7 +161,8 @@ private:
     }
     [[nodiscard]] size_t set_of(uint64_t line) const noexcept { return (line & set_mask_) * ways_; }
     [[nodiscard]] uint32_t find(uint64_t line) const noexcept;
-    uint32_t make_room(uint64_t line);
+    [[nodiscard]] uint32_t choose_victim(const Operation &operation) const noexcept;
+    uint32_t make_room(const Operation &operation);
     void vacate(uint32_t way) noexcept;
 
     void perform(const Operation &operation, uint32_t way) noexcept;

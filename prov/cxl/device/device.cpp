@@ -6,12 +6,6 @@
 #include <sys/socket.h>
 
 namespace softhfi::cxl {
-namespace {
-
-// Lines begun between two passes over the link, so that the host is busy while we ask for more.
-constexpr uint64_t issue_batch = 256;
-
-} // namespace
 
 Device::HostOffer::HostOffer(const Descriptor &socket) {
     auto descriptors =
@@ -30,7 +24,7 @@ Device::Device(const Descriptor &socket, const DeviceShape &shape)
       connection_(Direction::d2h, port_.handshake, cache_.outbox(), port_.memory) {
     port_.memory = {};
     cache_.publish(connection_.unwritten_lines());
-    if (port_.handshake.link.pcie != 0) // the host cannot reach the memory, so need not be asked
+    if (pcie()) // the host cannot reach the memory, so need not be asked
         memory_.set_bias(0, memory_.size(), true);
     connection_.set_peer_wake_fd(std::move(port_.wake_fd));
     auto [ours, theirs] = socket_pair();
@@ -49,7 +43,8 @@ void Device::close() {
     const bool had_lines = !cache_.empty();
     if (!gone_ && !write_back_ && port_.handshake.link.pcie == 0)
         write_back_ = WriteBack{};
-    driver_.await([&] { return gone_ || (!write_back_ && connection_.link().drained()); });
+    driver_.await(
+        [&] { return gone_ || (!write_back_ && cache_.idle() && connection_.link().drained()); });
     if (const int error = memory_.persist(); error != 0 && error != EOPNOTSUPP)
         throw Error(error, "saving the device's memory: " + describe_errno(error));
     if (had_lines)
@@ -75,8 +70,8 @@ void Device::check_host() const {
 
 void Device::check_cache() const {
     check_host();
-    if (port_.handshake.link.pcie != 0)
-        throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which is not coherent");
+    if (pcie())
+        throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which has no cache; use DMA");
     if (!config_.enabled(dvsec::cache))
         throw Error(EACCES, "the host has switched CXL.cache off");
 }
@@ -147,7 +142,7 @@ IoPacket Device::complete(const IoPacket &request) {
         config_.read(request.address, {reply.bytes.data(), request.length});
     } else if (request.kind == Kind::config_write) {
         config_.write(request.address, from);
-        if (config_.take_write_back_request() && !write_back_ && port_.handshake.link.pcie == 0)
+        if (config_.take_write_back_request() && !write_back_ && !pcie())
             write_back_ = WriteBack{};
     } else if (request.kind == Kind::register_read) {
         std::copy_n(registers_.begin() + request.address, request.length, reply.bytes.begin());
@@ -201,113 +196,10 @@ bool Device::continue_write_back() {
     return !write_back.lines.empty() || write_back.reported;
 }
 
-void Device::run(Operation next, uint64_t offset, uint64_t length) {
-    Outcome outcome;
-    next.outcome = &outcome;
-    auto *const bytes = static_cast<std::byte *>(next.target);
-    uint64_t started = 0;
-    bool begun = false; // a request may have no bytes at all
-    driver_.await([&] {
-        const uint64_t batch_end = started + issue_batch * line_bytes;
-        while ((started < length || !begun) && outcome.error == 0 && !gone_) {
-            if (started >= batch_end && outcome.pending != 0)
-                return false;
-            next.piece = Piece::first_of(offset + started, length - started);
-            next.target = bytes == nullptr ? nullptr : bytes + started;
-            const uint64_t lines =
-                next.kind == Operation::Kind::streamed_load && next.piece.whole()
-                    ? cache_.start_streaming(next,
-                                             std::min((length - started) / line_bytes, issue_batch))
-                    : 0;
-            if (lines == 0 && !cache_.try_start(next))
-                return false;
-            started += lines != 0 ? lines * line_bytes : next.piece.size;
-            begun = true;
-        }
-        return outcome.pending == 0;
-    });
-    check_host();
-    if (outcome.error == EPERM)
-        throw Error(EPERM, "the state of the line does not allow that request");
-    if (outcome.error != 0)
-        throw Error(
-            outcome.error,
-            "a line is poisoned: a device died holding it, or the host cannot give up its page");
-}
-
-void Device::access(Operation first, uint64_t offset, uint64_t length) {
-    const std::lock_guard lock(driver_);
-    if (connection_.link().has_input()) // a device that only hits still answers snoops
-        driver_.step();
-    check_cache();
-    if (!config_.caching_disabled() || first.kind == Operation::Kind::request) [[likely]] {
-        run(first, offset, length);
-        return;
-    }
-    if (first.kind == Operation::Kind::load)
-        first.kind = Operation::Kind::streamed_load;
-    else if (first.kind == Operation::Kind::store)
-        first.kind = Operation::Kind::streamed_store;
-    run(first, offset, length);
-    run({{}, Operation::Kind::evict}, offset, length);
-}
-
-void Device::flush(uint64_t offset, uint64_t length) {
-    const std::lock_guard lock(driver_);
-    check_cache();
-    if (length / line_bytes <= cache_.capacity()) {
-        run({{}, Operation::Kind::evict}, offset, length);
-    } else {
-        std::vector<uint64_t> lines = cache_.resident_lines();
-        std::erase_if(lines, [&](uint64_t line) {
-            return (line + 1) * line_bytes <= offset || line * line_bytes >= offset + length;
-        });
-        Outcome outcome;
-        driver_.await([&] {
-            evict_some(lines, outcome);
-            return lines.empty() && outcome.pending == 0;
-        });
-    }
-    // The data has not left with the last pull, and this process may end as soon as we return.
-    driver_.await([&] { return gone_ || connection_.link().drained(); });
-    check_host();
-}
-
 LineState Device::line_state(uint64_t line) {
     const std::lock_guard lock(driver_);
     check_cache();
     return cache_.state(line);
-}
-
-void Device::check_memory(uint64_t offset, uint64_t length) const {
-    if (!within(offset, length, memory_.size()))
-        throw Error(EFAULT, "that range is not within the device's memory");
-}
-
-void Device::transfer(DeviceMemory::Transfer transfer) {
-    check_host();
-    driver_.await([&] { return gone_ || memory_.advance(transfer); });
-    check_host();
-}
-
-void Device::access_memory(Request request, uint64_t offset, std::byte *bytes, uint64_t length) {
-    check_memory(offset, length);
-    const std::lock_guard turn(memory_turn_);
-    const std::lock_guard lock(driver_);
-    transfer({request, offset, length, bytes});
-}
-
-void Device::set_bias(uint64_t offset, uint64_t length, bool device) {
-    check_memory(offset, length);
-    if (offset % DeviceMemory::page_bytes != 0 || length % DeviceMemory::page_bytes != 0)
-        throw Error(EINVAL, "bias is set for whole 4 KiB pages");
-    const std::lock_guard turn(memory_turn_);
-    const std::lock_guard lock(driver_);
-    if (port_.handshake.link.pcie != 0)
-        throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which has no CXL.mem");
-    memory_.set_bias(offset, length, device); // first, so that the host gets no new copy
-    if (device)
-        transfer({Request::rd_own_no_data, offset, length});
 }
 
 void Device::access_registers(bool store, uint64_t offset, std::byte *bytes, uint64_t length) {
@@ -324,6 +216,7 @@ void Device::ring(uint64_t value) {
     const std::lock_guard lock(driver_);
     check_host();
     doorbells_.ring(value);
+    clock_.signal_host();
     driver_.step();
 }
 
@@ -338,12 +231,15 @@ uint64_t Device::wait_for_doorbell(Time timeout) {
     const std::lock_guard lock(driver_);
     const uint64_t value = take(doorbells_.unread, timeout);
     doorbells_.note_read();
+    clock_.hear_host(cache_.counts());
     return value;
 }
 
 size_t Device::wait_for_job(Time timeout) {
     const std::lock_guard lock(driver_);
-    return take(jobs_, timeout);
+    const size_t job_id = take(jobs_, timeout);
+    clock_.begin_job(job_id, cache_.counts());
+    return job_id;
 }
 
 void Device::end_job(size_t job_id, int error) {
@@ -352,6 +248,7 @@ void Device::end_job(size_t job_id, int error) {
     // their pages still in use and leave them guarded.
     driver_.await([&] { return gone_ || connection_.link().drained(); });
     check_host();
+    clock_.end_job(job_id);
     connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, job_id});
     driver_.step();
 }

@@ -2,12 +2,14 @@
 
 #include "prov/cxl/device/cache.hpp"
 #include "prov/cxl/device/config_space.hpp"
+#include "prov/cxl/device/job_clock.hpp"
 #include "prov/cxl/device/memory.hpp"
 #include "prov/cxl/link/connection.hpp"
 #include "prov/cxl/link/doorbells.hpp"
 #include "prov/cxl/link/driver.hpp"
 
 #include <deque>
+#include <map>
 
 namespace softhfi::cxl {
 
@@ -15,6 +17,13 @@ struct DeviceShape {
     CacheShape cache;
     uint64_t memory_bytes = 0;
     const char *memory_file = nullptr;
+};
+
+// An operation on each line of a range. It gives the kind, and the target of the first line.
+struct RangeOperation {
+    Operation first;
+    uint64_t offset = 0;
+    uint64_t length = 0;
 };
 
 // A device at the end of a link to another process. Any thread may call it. Calls return when they
@@ -34,6 +43,16 @@ public:
     void flush(uint64_t offset, uint64_t length);
     LineState line_state(uint64_t line);
 
+    // These return a ticket as soon as every request has been sent. collect() takes it back.
+    uint32_t start(std::span<const RangeOperation> ranges);
+    uint32_t start_memory(Request request, uint64_t offset, std::byte *bytes, uint64_t length);
+    // False if the access has not ended and `wait` is not set. Throws the access's own error.
+    bool collect(uint64_t ticket, bool wait);
+
+    void compute(double ns);
+    double modelled_ns();
+    [[nodiscard]] bool pcie() const noexcept { return port_.handshake.link.pcie != 0; }
+
     void access_memory(Request request, uint64_t offset, std::byte *bytes, uint64_t length);
     void set_bias(uint64_t offset, uint64_t length, bool device);
     void access_registers(bool store, uint64_t offset, std::byte *bytes, uint64_t length);
@@ -43,6 +62,8 @@ public:
 
     // A job's id is its index in the queue.
     size_t wait_for_job(Time timeout);
+    // Waits for the accesses that have been started. Throws if one of them has failed unnoticed.
+    void finish_accesses();
     void end_job(size_t job_id, int error);
     [[nodiscard]] bool cancelled(size_t job_id) const noexcept {
         return cancelled_[job_id].load(std::memory_order_relaxed) ||
@@ -66,6 +87,16 @@ private:
         bool reported = false;
     };
 
+    // An access whose ticket the program has.
+    struct Started {
+        Outcome outcome;
+        Schedule schedule;
+        bool settled = false;  // its answers have come, so its schedule is final
+        bool overdue = false;  // a poll has waited for them before
+        bool finished = false; // finish_accesses() has seen it
+    };
+    using Tickets = std::map<uint32_t, Started>;
+
     bool progress() noexcept override;
     void handle_events() noexcept override;
     bool arm_wakeup() noexcept override;
@@ -81,8 +112,16 @@ private:
     void check_host() const;
     void check_cache() const;
     void check_memory(uint64_t offset, uint64_t length) const;
-    void run(Operation next, uint64_t offset, uint64_t length);
-    void transfer(DeviceMemory::Transfer transfer);
+    void check_outcome(int error) const;
+    void issue(const RangeOperation &range, Outcome &outcome);
+    void begin(RangeOperation range, Outcome &outcome, Work &work);
+    Schedule schedule_of(const Outcome &outcome, const Work &work) noexcept;
+    void charge(const Outcome &outcome, const Work &work) noexcept;
+    Tickets new_ticket();
+    Started &started(uint64_t ticket);
+    bool await_answers(uint32_t ticket, Time timeout);
+    void settle(Started &access) noexcept;
+    Work transfer(DeviceMemory::Transfer transfer);
     bool evict_some(std::vector<uint64_t> &lines, Outcome &outcome);
     bool continue_write_back();
     template <class Item> Item take(std::deque<Item> &queue, Time timeout);
@@ -94,6 +133,9 @@ private:
     ConfigSpace config_;
     std::array<std::byte, io_space_bytes> registers_{};
     Connection connection_;
+    JobClock clock_{port_.handshake.link, connection_.times()};
+    Tickets started_;
+    uint32_t last_ticket_ = 0;
     Descriptor lifeline_;
     std::optional<WriteBack> write_back_;
     Doorbells doorbells_{connection_.link()};

@@ -89,6 +89,7 @@ bool DeviceMemory::advance(Transfer &transfer) {
             Channel::request, whole_write ? Request::wo_wr_inv_f : transfer.request,
             first_cqid + piece.line % transfer_window, 0, device_memory_line + piece.line));
         ++transfer.pending;
+        ++transfer.asked;
     }
     transfer_ = transfer.pending != 0 ? &transfer : nullptr;
     return transfer.pending == 0;

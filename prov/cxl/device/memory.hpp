@@ -29,6 +29,7 @@ public:
         std::byte *bytes = nullptr;
         uint64_t started = 0; // bytes
         unsigned pending = 0; // lines
+        uint64_t asked = 0;   // lines for which it has asked the host
     };
 
     // `file` may be null. With a file and no size, the memory is as large as the file.

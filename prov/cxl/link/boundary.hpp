@@ -44,20 +44,31 @@ template <class T> T &required(T *pointer) {
     return *pointer;
 }
 
+size_t declared_size(const auto &structure) {
+    if (structure.size < sizeof structure.size || structure.size > 4096)
+        throw Error(EINVAL, "a structure's `size` must be set to its sizeof");
+    return structure.size;
+}
+
 // A copy of a structure that begins with its size, from a program that may be older or newer than
 // we are. What it lacks is zero; what we lack must be zero.
 template <class Attr> Attr read_sized(const Attr *given) {
     Attr attr{};
     if (given == nullptr)
         return attr;
-    if (given->size < sizeof given->size || given->size > 4096)
-        throw Error(EINVAL, "a structure's `size` must be set to its sizeof");
-    const std::span bytes(reinterpret_cast<const char *>(given), given->size);
+    const std::span bytes(reinterpret_cast<const char *>(given), declared_size(*given));
     const size_t known = std::min(bytes.size(), sizeof attr);
     if (std::ranges::any_of(bytes.subspan(known), [](char byte) { return byte != 0; }))
         throw Error(E2BIG, "a structure has fields that this version of SoftHFI lacks");
     std::memcpy(&attr, given, known);
     return attr;
+}
+
+// Fills as much of such a structure as the program has. What we lack becomes zero.
+template <class Result> void write_sized(Result *into, Result result) {
+    result.size = declared_size(required(into));
+    std::memset(static_cast<void *>(into), 0, result.size);
+    std::memcpy(into, &result, std::min(result.size, sizeof result));
 }
 
 constexpr bool within(uint64_t offset, uint64_t length, uint64_t size) noexcept {

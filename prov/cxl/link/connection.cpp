@@ -62,6 +62,7 @@ Connection::Connection(Direction sends, const Handshake &handshake, Outbox &outb
             shared_.rings[static_cast<size_t>(opposite(sends))]),
       receive_batch_(sends == Direction::h2d ? request_batch : data_batch) {
     mine_.cpu.store(-1, std::memory_order_relaxed);
+    outbox.share(shared_.snoop_notes);
 }
 
 UnwrittenLines Connection::unwritten_lines() const noexcept {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "prov/base/mapping.hpp"
+#include "prov/cxl/link/breakdown.hpp"
 #include "prov/cxl/link/link.hpp"
 #include "prov/cxl/link/unwritten_lines.hpp"
 
@@ -18,7 +19,7 @@
 namespace softhfi::cxl {
 
 struct Handshake {
-    static constexpr uint64_t current_version = 0x0002'4C58'4349'4648; // "HFICXL", 2
+    static constexpr uint64_t current_version = 0x0003'4C58'4349'4648; // "HFICXL", 3
 
     uint64_t version = current_version;
     uint64_t region_bytes = 0;
@@ -55,9 +56,17 @@ struct LinkMemory {
         alignas(128) std::atomic<int32_t> cpu;           // where this end last polled
     };
 
+    // Modelled time, which only the device writes.
+    struct Times {
+        SharedBreakdown port; // when its last signal reaches the host
+        std::array<SharedBreakdown, JobRecord::queue_depth> jobs;
+    };
+
     std::array<End, 2> ends; // by the direction that they send
     alignas(128) std::array<std::atomic<uint64_t>,
                             static_cast<size_t>(DeviceCounter::count)> device_counters;
+    alignas(128) Times times;
+    alignas(128) SnoopNotes snoop_notes;
     std::array<FlitRing, 2> rings;
 };
 
@@ -74,6 +83,7 @@ public:
         return shared_.device_counters[static_cast<size_t>(which)];
     }
 
+    [[nodiscard]] LinkMemory::Times &times() const noexcept { return shared_.times; }
     [[nodiscard]] UnwrittenLines unwritten_lines() const noexcept;
 
     void set_peer_wake_fd(Descriptor wake_fd) noexcept;

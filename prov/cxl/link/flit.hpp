@@ -9,12 +9,14 @@ namespace softhfi::cxl {
 
 constexpr size_t slot_bytes = 16;
 constexpr size_t flit_slots = 4;
+constexpr size_t flit_header_bytes = 4; // of its first slot, unless it is all data
 
 struct alignas(64) Slots {
     std::array<std::byte, flit_slots * slot_bytes> bytes;
 };
 
-enum class Protocol : uint16_t { cachemem = 1, io, management, retry };
+// A PCIe port's DMA is packed as uncached reads and writes are, in flits that count as CXL.io's.
+enum class Protocol : uint16_t { cachemem = 1, io, management, retry, dma };
 
 // With the slots, the CRC makes the 528 bits of a flit. The physical layer adds the protocol id.
 struct Trailer {
@@ -40,9 +42,26 @@ struct FlitRing {
 };
 static_assert(sizeof(FlitRing) == 256 + FlitRing::capacity * wire_bytes);
 
+// The timed model's inputs. They do not slow the emulation.
+struct Latencies {
+    static constexpr double max_port_ns = 500;
+    static constexpr double max_wire_ns = 1000;
+    static constexpr double max_memory_ns = 10'000;
+    static constexpr double max_dma_ns = 100'000;
+
+    double port_ns = 21;         // of one port, out and in again; a link has two
+    double wire_ns = 15;         // there and back
+    double memory_ns = 110;      // from a request's arrival until its memory answers
+    double dma_ns = 360;         // to start a chain of descriptors, and to report its end
+    double descriptor_ns = 16.5; // from one descriptor to the next
+
+    [[nodiscard]] double crossing_ns() const noexcept { return port_ns + wire_ns / 2; }
+};
+
 // How a link was trained. Both ends have the same.
 struct LinkSettings {
     static constexpr uint32_t max_credits = 1024;
+    static constexpr uint32_t max_requests = 1024;
     static constexpr double max_error_rate = 0.25;
 
     uint32_t lanes = 16;
@@ -51,6 +70,9 @@ struct LinkSettings {
     uint32_t pcie = 0; // nonzero: the Flex Bus port carries CXL.io alone
     double error_rate = 0;
     uint64_t seed = 0;
+    uint32_t requests = max_requests; // that the device has in flight, in modelled time
+    uint32_t timed = 1;               // only the benchmark of keeping time clears this
+    Latencies latencies;
 
     void validate() const; // throws
 
@@ -59,6 +81,6 @@ struct LinkSettings {
         return wire_bytes * 8 * (130.0 / 128) / (lanes * rate_gts);
     }
 };
-static_assert(sizeof(LinkSettings) == 32);
+static_assert(sizeof(LinkSettings) == 80);
 
 } // namespace softhfi::cxl

@@ -7,8 +7,29 @@
 namespace softhfi::cxl {
 
 namespace {
+
 constexpr uint32_t longest_run = 12; // of flits unpacked between prefetches
-}
+
+// Passes on what DMA needs, and nothing by which a PCIe device could come to hold a line.
+class DmaFilter final : public Receiver {
+public:
+    explicit DmaFilter(Receiver &next) noexcept : next_(next) {}
+    virtual ~DmaFilter() = default;
+
+    void receive(Message message) override {
+        const auto request = message.opcode<Request>();
+        if (message.channel() == Channel::request && request != Request::rd_curr &&
+            request != Request::wr_inv)
+            protocol_error("it made a coherent request on a port that is set to PCIe");
+        next_.receive(message);
+    }
+    void receive(Message message, Data data) override { next_.receive(message, data); }
+
+private:
+    Receiver &next_;
+};
+
+} // namespace
 
 void LinkSettings::validate() const {
     if (!std::has_single_bit(lanes) || lanes > 16)
@@ -20,6 +41,19 @@ void LinkSettings::validate() const {
     const bool sound_rate = error_rate >= 0 && error_rate <= max_error_rate; // so not NaN
     if (!sound_rate)
         throw Error(EINVAL, "a link's error rate is from 0 to 0.25");
+    if (requests < 1 || requests > max_requests)
+        throw Error(EINVAL, "a device has 1 to 1024 requests in flight");
+    const auto check = [](const char *name, double ns, double most_ns) {
+        const bool sound = ns >= 0 && ns <= most_ns;
+        if (!sound)
+            throw Error(EINVAL, std::string("a link's ") + name + " is from 0 to " +
+                                    std::to_string(static_cast<unsigned>(most_ns)));
+    };
+    check("port_ns", latencies.port_ns, Latencies::max_port_ns);
+    check("wire_ns", latencies.wire_ns, Latencies::max_wire_ns);
+    check("memory_ns", latencies.memory_ns, Latencies::max_memory_ns);
+    check("dma_ns", latencies.dma_ns, Latencies::max_dma_ns);
+    check("descriptor_ns", latencies.descriptor_ns, Latencies::max_dma_ns);
 }
 
 Link::Link(Direction sends, const LinkSettings &settings, Outbox &outbox, FlitRing &out,
@@ -43,13 +77,17 @@ Link::Run Link::make_flits(std::span<Slots> flits) {
         management_.reset();
         return {Protocol::management, 1};
     }
-    if (arbiter_.grant(!io_.empty(), packing_.has_flit()) == Layer::io) {
+    const bool packed = packing_.has_flit();
+    const Layer layer = arbiter_.grant(!io_.empty() || (pcie_ && packed), !pcie_ && packed);
+    if (layer == Layer::io && !io_.empty()) {
         flits[0].bytes = std::bit_cast<decltype(Slots::bytes)>(io_.pop());
         ++packing_.sent.io_flits;
         return {Protocol::io, 1};
     }
     // With nobody else waiting, there is no need to ask the arbiter for each.
-    return {Protocol::cachemem, packing_.pack(io_.empty() ? flits : flits.first(1))};
+    const size_t count = packing_.pack(io_.empty() ? flits : flits.first(1));
+    packing_.sent.io_flits += pcie_ ? count : 0;
+    return {pcie_ ? Protocol::dma : Protocol::cachemem, count};
 }
 
 uint32_t Link::transmit(uint32_t budget) {
@@ -86,12 +124,17 @@ uint32_t Link::transmit(uint32_t budget) {
     return written_ - first;
 }
 
-// Only those of CXL.cache and CXL.mem come more than one at a time.
+// Only those of CXL.cache, CXL.mem and DMA come more than one at a time.
 void Link::take_flits(Protocol protocol, std::span<const Slots> flits, Receiver &receiver,
                       IoReceiver &io_receiver) {
     if (protocol == Protocol::cachemem && !pcie_) [[likely]] {
         arbiter_.wake(Layer::cachemem);
         packing_.unpack(flits, receiver);
+    } else if (protocol == Protocol::dma && pcie_) {
+        arbiter_.wake(Layer::io);
+        packing_.received.io_flits += flits.size();
+        DmaFilter filter(receiver);
+        packing_.unpack(flits, filter);
     } else if (protocol == Protocol::io) {
         arbiter_.wake(Layer::io);
         ++packing_.received.io_flits;
@@ -123,7 +166,7 @@ uint32_t Link::receive(uint32_t budget, Receiver &receiver, IoReceiver &io_recei
         if (!retry_) [[likely]] {
             const Protocol protocol = in_.trailers[at].protocol;
             const uint32_t most =
-                protocol == Protocol::cachemem
+                protocol == Protocol::cachemem || protocol == Protocol::dma
                     ? std::min({end - read_, FlitRing::capacity - at, longest_run})
                     : 1;
             while (run < most && in_.trailers[at + run].protocol == protocol)

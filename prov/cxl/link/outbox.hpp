@@ -3,9 +3,15 @@
 #include "prov/cxl/link/fifo.hpp"
 #include "prov/cxl/link/protocol.hpp"
 
+#include <atomic>
 #include <cstring>
 
 namespace softhfi::cxl {
+
+// For the timed model, the host notes by CQID which requests waited for a snoop of another device.
+// It does so before it answers, and the device clears the note before it uses the CQID again.
+enum class SnoopNote : uint8_t { none, clean, dirty };
+using SnoopNotes = std::array<std::atomic<SnoopNote>, id_count>;
 
 // An agent's outgoing messages, in a queue for each channel. Messages arrive in the order in which
 // they leave here, so this is the one place where a channel can overtake another.
@@ -35,6 +41,20 @@ public:
         if (payload.enables != all_bytes)
             message.head |= Message::partial << 20;
         push(message);
+    }
+
+    // The outboxes at both ends of a link have the same notes, if any.
+    void share(SnoopNotes &notes) noexcept { notes_ = &notes; }
+    void note_snoop(unsigned cqid, bool dirty) noexcept {
+        if (notes_ != nullptr)
+            (*notes_)[cqid].store(dirty ? SnoopNote::dirty : SnoopNote::clean,
+                                  std::memory_order_relaxed);
+    }
+    SnoopNote take_snoop_note(unsigned cqid) noexcept {
+        if (notes_ == nullptr || (*notes_)[cqid].load(std::memory_order_relaxed) == SnoopNote::none)
+            [[likely]]
+            return SnoopNote::none;
+        return (*notes_)[cqid].exchange(SnoopNote::none, std::memory_order_relaxed);
     }
 
     [[nodiscard]] bool empty() const noexcept { return occupied_ == 0; }
@@ -95,6 +115,7 @@ private:
 
     unsigned occupied_ = 0;
     bool holds_snoops_;
+    SnoopNotes *notes_ = nullptr;
     std::array<Fifo<Message>, channel_count> messages_;
     std::array<Fifo<Payload>, 2> payloads_;
 };

@@ -5,7 +5,6 @@
 namespace softhfi::cxl {
 namespace {
 
-constexpr size_t header_bytes = 4;
 constexpr unsigned credit_bits = 6;
 constexpr uint32_t credit_field = (1U << credit_bits) - 1;
 constexpr size_t shortest_message = 3;
@@ -97,7 +96,7 @@ inline void Packing::note(Traffic &traffic, Direction direction, unsigned channe
 inline void Packing::pack_messages(std::byte *slot, bool header) {
     const SlotBits blank = header ? return_credits() : 0;
     std::memcpy(slot, &blank, slot_bytes);
-    size_t at = header ? header_bytes : 0;
+    size_t at = header ? flit_header_bytes : 0;
     unsigned wanted = sendable();
     for (bool first = true; wanted != 0 && at + shortest_message <= slot_bytes; first = false) {
         const unsigned later = wanted & later_channels_;
@@ -135,7 +134,7 @@ inline size_t Packing::pack_requests(std::byte *slots, size_t room) {
         const Message message = queue[slot];
         SlotBits bits = SlotBits{message.line} << 32 | message.head;
         if (slot % flit_slots == 0)
-            bits = bits << 8 * header_bytes | return_credits();
+            bits = bits << 8 * flit_header_bytes | return_credits();
         std::memcpy(slots + slot * slot_bytes, &bits, slot_bytes);
         note(sent, sends_, index, message);
     }
@@ -170,7 +169,7 @@ inline size_t Packing::pack_pattern(std::byte *slots, size_t room) {
 #pragma GCC unroll 4
         for (unsigned line = 4; line-- > 0;)
             bits = bits << 8 * shortest_message | heads[4 * header + line];
-        bits = bits << 8 * header_bytes | return_credits();
+        bits = bits << 8 * flit_header_bytes | return_credits();
         std::memcpy(slots + 16 * header * slot_bytes, &bits, slot_bytes);
     }
 #pragma GCC unroll 64
@@ -262,8 +261,8 @@ inline void Packing::unpack_messages(const std::byte *slot, bool header, Receive
     size_t room = slot_bytes;
     if (header) {
         take_credits(static_cast<uint32_t>(bits));
-        bits >>= 8 * header_bytes;
-        room -= header_bytes;
+        bits >>= 8 * flit_header_bytes;
+        room -= flit_header_bytes;
     }
     while (static_cast<uint8_t>(bits) != 0) {
         const unsigned index = (static_cast<unsigned>(bits) & 7) - 1;

@@ -131,9 +131,9 @@ SCENARIO(accel, every_listed_accelerator_opens_and_no_other, auto_wire) {
         stderr_of([&] { require_error(host.try_open(none, {.name = "abacus"}), FI_ENODEV); }),
         "no accelerator \"abacus\"");
     require_error(host.try_open(none, {.program = "/no/such/program"}), FI_ENOENT);
-    const softhfi_port_attr pcie{sizeof pcie, SOFTHFI_PORT_PCIE};
-    require_error(host.try_open(none, {.port = &pcie}), FI_EOPNOTSUPP);
-    require_contains(host.cxl->last_error(), "PCIe");
+    const softhfi_port_attr crooked{.size = sizeof crooked, .lanes = 3};
+    require_error(host.try_open(none, {.port = &crooked}), FI_EINVAL);
+    require_contains(host.cxl->last_error(), "lanes");
     require_eq(static_cast<softhfi_accel *>(host.open())->port, 0); // none of those kept a port
 }
 

@@ -42,26 +42,39 @@ const CLI::App &describe_bench(CommandLine &line, bool &quick) {
     return command;
 }
 
-const CLI::App &describe_model(CommandLine &line, ModelOptions &options) {
-    CLI::App &command =
-        line.subcommand("model", "Give a link's latency and bandwidth in modelled time");
-    LinkSettings &link = options.settings.link;
-    Latencies &latencies = options.settings.latencies;
-    OptionGroup add(command);
+void describe_link(OptionGroup &add, LinkSettings &link) {
+    Latencies &latencies = link.latencies;
+    link.seed = 1;
     add.whole("--lanes", "1, 2, 4, 8 or 16 (default)", 0, UINT32_MAX, link.lanes);
     add.whole("--rate", "In GT/s: 8, 16 or 32 (default)", 0, UINT32_MAX, link.rate_gts);
     add.whole("--credits", "Messages in flight on a channel (default 1024)", 0, UINT32_MAX,
               link.credits);
-    add.number("--error-rate", "P", "The share of flits damaged (default 0)", 0, 0.25,
-               link.error_rate);
-    add.whole("--seed", "Chooses the damaged flits (default 1)", 0, UINT64_MAX,
-              options.settings.seed);
-    add.number("--port-ns", "T", "Through one port and back (default 21)", 0, 500,
-               latencies.port_ns);
-    add.number("--wire-ns", "T", "Along the wire and back (default 15)", 0, 1000,
+    add.whole("--requests", "Requests that a device has in flight (default 1024)", 0, UINT32_MAX,
+              link.requests);
+    add.number("--error-rate", "P", "The share of flits damaged (default 0)", 0,
+               LinkSettings::max_error_rate, link.error_rate);
+    add.whole("--seed", "Chooses the damaged flits (default 1)", 0, UINT64_MAX, link.seed);
+    add.number("--port-ns", "T", "Through one port and back (default 21)", 0,
+               Latencies::max_port_ns, latencies.port_ns);
+    add.number("--wire-ns", "T", "Along the wire and back (default 15)", 0, Latencies::max_wire_ns,
                latencies.wire_ns);
-    add.number("--memory-ns", "T", "Until the home agent acts on a request (default 110)", 0,
-               10'000, latencies.memory_ns);
+    add.number("--memory-ns", "T", "From a request's arrival until memory answers (default 110)", 0,
+               Latencies::max_memory_ns, latencies.memory_ns);
+}
+
+void check_link(const LinkSettings &link) {
+    try {
+        link.validate();
+    } catch (const Error &error) {
+        throw UsageFailure(error.what());
+    }
+}
+
+const CLI::App &describe_model(CommandLine &line, ModelOptions &options) {
+    CLI::App &command =
+        line.subcommand("model", "Give a link's latency and bandwidth in modelled time");
+    OptionGroup add(command);
+    describe_link(add, options.settings.link);
     CLI::Option *trace = add.word("--trace", "FILE", "Write every message here", options.trace);
     add.flag("--json", "Write the trace as JSON", options.json)->needs(trace);
     return command;
@@ -82,11 +95,7 @@ bool run_check(CheckOptions options) {
 
 void run_model(const ModelOptions &options) {
     ModelSettings settings = options.settings;
-    try {
-        settings.link.validate();
-    } catch (const Error &error) {
-        throw UsageFailure(error.what());
-    }
+    check_link(settings.link);
     const char *path = options.trace.c_str();
     const Descriptor file(
         options.trace.empty() ? -1 : checked(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666), path));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/cxl/model/simulator.hpp"
+#include "prov/cxl/host/trace.hpp"
 
 namespace softhfi::cxl {
 
@@ -11,8 +11,6 @@ struct Figure {
 
 struct ModelSettings {
     LinkSettings link;
-    Latencies latencies;
-    uint64_t seed = 1;
     uint64_t lines = 16384; // of each stream
     int trace_fd = -1;
     Trace::Format trace_format = Trace::Format::text;

@@ -2,41 +2,24 @@
 
 namespace softhfi::cxl {
 
-struct Simulator::Attachment final : Receiver, IoReceiver {
+struct Simulator::Attachment final : IoReceiver {
     Attachment(Simulator &owner, unsigned index, const LinkSettings &link)
-        : simulator(owner), cache(owner.shape_.cache), port(owner.home_, index),
+        : cache(owner.shape_.cache), port(owner.home_, index),
           host(Direction::h2d, link, owner.home_.outbox(index), rings[0], rings[1]),
-          device(Direction::d2h, link, cache.outbox(), rings[1], rings[0]) {}
+          device(Direction::d2h, link, cache.outbox(), rings[1], rings[0]) {
+        cache.outbox().share(snoop_notes);
+        owner.home_.outbox(index).share(snoop_notes);
+    }
     virtual ~Attachment() = default;
 
-    // The host's end in modelled time, where requests take a while.
-    void receive(Message message) override {
-        if (message.channel() == Channel::request)
-            requests.emplace_back(simulator.now_ns_ + simulator.shape_.latencies.memory_ns,
-                                  message);
-        else
-            port.receive(message);
-    }
-    void receive(Message message, Data data) override { port.receive(message, data); }
     void receive(const IoPacket & /*packet*/) override {}
 
-    // Counts off the flits that have arrived by now.
-    uint32_t arrived(std::deque<double> &arrivals) const noexcept {
-        uint32_t count = 0;
-        for (; !arrivals.empty() && arrivals.front() <= simulator.now_ns_; arrivals.pop_front())
-            ++count;
-        return count;
-    }
-
     std::array<FlitRing, 2> rings{};
-    Simulator &simulator;
+    SnoopNotes snoop_notes{};
     Cache cache;
     HomePort port;
     Link host;
     Link device;
-    std::deque<double> to_device;
-    std::deque<double> to_host;
-    std::deque<std::pair<double, Message>> requests;
 };
 
 Simulator::Simulator(const SimulatorShape &shape)
@@ -75,23 +58,16 @@ bool Simulator::host_access(Piece piece, bool store, void *bytes) {
     return true;
 }
 
-void Simulator::tick() {
-    const double flit_ns = shape_.link.flit_ns();
-    const double arrival_ns =
-        now_ns_ + flit_ns + shape_.latencies.port_ns + shape_.latencies.wire_ns / 2;
-    for (const auto &end : devices_) {
-        if (end->host.transmit(1) != 0)
-            end->to_device.push_back(arrival_ns);
-        if (end->device.transmit(1) != 0)
-            end->to_host.push_back(arrival_ns);
-    }
-    now_ns_ += flit_ns;
-    for (const auto &end : devices_) {
-        end->device.receive(end->arrived(end->to_device), end->cache, *end);
-        end->host.receive(end->arrived(end->to_host), *end, *end);
-        for (; !end->requests.empty() && end->requests.front().first <= now_ns_;
-             end->requests.pop_front())
-            end->port.receive(end->requests.front().second);
+void Simulator::settle() {
+    constexpr uint32_t all = FlitRing::capacity;
+    for (uint32_t moved = 1; moved != 0;) {
+        moved = 0;
+        for (const auto &end : devices_) {
+            moved += end->device.transmit(all);
+            moved += end->host.receive(all, end->port, *end);
+            moved += end->host.transmit(all);
+            moved += end->device.receive(all, end->cache, *end);
+        }
     }
 }
 

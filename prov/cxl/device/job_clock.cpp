@@ -1,0 +1,51 @@
+#include "prov/cxl/device/job_clock.hpp"
+
+namespace softhfi::cxl {
+
+JobClock::JobClock(const LinkSettings &link, LinkMemory::Times &shown)
+    : timeline_(link), shown_(shown),
+      signal_ns_(link.timed != 0 ? whole_ticks(timeline_.cost(Exchange::doorbell).latency_ns) : 0),
+      job_starts_(JobRecord::queue_depth) {}
+
+void JobClock::signal_host() noexcept {
+    signal_arrival_ns_ = timeline_.now_ns() + signal_ns_;
+    Breakdown on_arrival = timeline_.elapsed();
+    on_arrival[Cause::latency] += signal_ns_;
+    shown_.port.store(on_arrival);
+}
+
+void JobClock::wait_for_signal() noexcept {
+    timeline_.spend(Cause::latency, std::max(signal_arrival_ns_ - timeline_.now_ns(), 0.0));
+}
+
+// Snoops arrive whenever the host's threads run. They are charged only here, where the program
+// itself has put them in order with the device.
+void JobClock::let_host_work(const Cache::Counts &counts) noexcept {
+    wait_for_signal();
+    Work work;
+    work.add(Exchange::snoop, counts.clean_snoops - charged_.clean_snoops);
+    work.add(Exchange::dirty_snoop, counts.dirty_snoops - charged_.dirty_snoops);
+    if (work.empty())
+        return;
+    charged_ = counts;
+    timeline_.spend(Cause::snoops, timeline_.start(work).duration.total_ns());
+}
+
+void JobClock::hear_host(const Cache::Counts &counts) noexcept {
+    let_host_work(counts);
+    timeline_.spend(Cause::latency, signal_ns_);
+}
+
+void JobClock::begin_job(size_t job_id, const Cache::Counts &counts) noexcept {
+    let_host_work(counts);
+    job_starts_[job_id] = timeline_.elapsed();
+    timeline_.spend(Cause::latency, signal_ns_);
+}
+
+void JobClock::end_job(size_t job_id) noexcept {
+    signal_host();
+    wait_for_signal();
+    shown_.jobs[job_id].store(timeline_.elapsed() - job_starts_[job_id]);
+}
+
+} // namespace softhfi::cxl

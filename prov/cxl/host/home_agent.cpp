@@ -238,8 +238,10 @@ void HomeAgent::conclude_snoops(unsigned id) {
     if (done.snooped != 0 || (done.forwarder != 0 && !done.has_data))
         return;
     close(id);
-    if (done.demand.port != nobody)
+    if (done.demand.port != nobody) {
+        outboxes_[done.demand.port].note_snoop(done.demand.cqid, done.has_data);
         answer(done.demand, done.has_data);
+    }
     reconsider({done.demand.line, done.demand.line + 1});
 }
 

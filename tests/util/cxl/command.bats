@@ -27,11 +27,14 @@ figure() {
     figure modelled_slot_rate_GB_s 59.3 59.32
     figure modelled_read_GB_s 55.8 55.83 # 16 slots in 17
     figure modelled_link_added_ns 57 63
+    figure modelled_read_miss_dirty_elsewhere_ns 224 236 # the link twice, and memory
     run -0 softhfi cxl model --lanes 4 --rate 16 --memory-ns 300
     figure modelled_read_GB_s 6.97 6.98
     figure modelled_read_miss_ns 357 400
     run -0 softhfi cxl model --credits 16 # 16 lines for each round trip
     figure modelled_read_GB_s 1 18
+    run -0 softhfi cxl model --requests 8 # 8 lines for each miss
+    figure modelled_read_GB_s 2.95 3.05
 }
 
 @test "cxl model repeats itself for a seed, also with errors" {
@@ -46,6 +49,7 @@ figure() {
     run -0 softhfi cxl model --trace trace.json --json
     same "$(head -n 3 trace.json | jq -r .message | xargs)" "RdShared GO-S h2d_data"
     tail -n 2000 trace.json | jq -en '[inputs.version] | length > 0 and all' >/dev/null
+    cut -d , -f 2 trace.json | cut -d : -f 2 | sort -nc
     for name in slot_rate read write; do
         grep -F "| $(awk -v name="modelled_${name}_GB_s" '$1 == name { printf "%.1f", $2 }' \
             <<<"$output") GB/s |" "$SOURCE_DIR/man/softhfi-cxl.1.md"
@@ -54,7 +58,7 @@ figure() {
 
 @test "cxl bench prints names and values" {
     run -0 bounded softhfi cxl bench --quick
-    for name in memcpy_GB_s device_stream_read_GB_s device_miss_us empty_job_us; do
+    for name in memcpy_GB_s device_stream_read_GB_s device_miss_us device_overlapped_miss_us empty_job_us; do
         figure "$name" 1e-9 1e9
     done
 }
@@ -65,7 +69,7 @@ figure() {
         run -2 softhfi $words
         has "$output" "$reason"
     done <<'END'
-cxl|choose check, bench or model
+cxl|choose check, bench, model or study
 cxl check --fast|not expected: --fast
 cxl check --quick --thorough|excludes
 cxl check --seed -1|--seed takes a whole number from 0 to 18446744073709551615, not '-1'
@@ -73,6 +77,8 @@ cxl check --seed 18446744073709551616|--seed takes a whole number
 cxl check --seed 1.5|--seed takes a whole number
 cxl model --lanes 3|1, 2, 4, 8 or 16 lanes
 cxl model --port-ns nan|--port-ns takes a number from 0 to 500, not 'nan'
+cxl study --requests 0|1 to 1024 requests
+cxl study --dma-ns -1|--dma-ns takes a number from 0 to 100000
 cxl model --json|--json requires --trace
 cxl bench now|not expected: now
 accel --threads 0|--threads takes a whole number from 1

@@ -59,19 +59,39 @@ std::optional<double> cache_line_round_trip_us() {
            });
 }
 
-enum class Task : uint8_t { stream, cached_read, write, miss, hit };
+enum class Task : uint8_t { stream, cached_read, write, miss, overlapped_miss, hit };
 
 struct Effort {
     size_t bytes;
     unsigned runs;
     unsigned repeats; // of whatever takes microseconds
+    LinkSettings link;
 };
+
+// Keeps 16 misses in flight.
+void overlap_misses(softhfi_device *device, const Effort &effort, uint64_t &offset) {
+    std::array<uint64_t, 16> tickets{};
+    std::array<uint64_t, 16> words{};
+    for (unsigned repeat = 0; repeat < effort.repeats + tickets.size(); ++repeat) {
+        const size_t slot = repeat % tickets.size();
+        if (repeat >= tickets.size())
+            device_call(softhfi_device_await(device, tickets[slot]));
+        if (repeat < effort.repeats)
+            device_call(softhfi_device_start_load(device, SOFTHFI_TARGET_CACHED,
+                                                  offset % effort.bytes, &words[slot],
+                                                  sizeof words[slot], &tickets[slot]));
+        offset += line_bytes;
+    }
+}
 
 // Returns the seconds that a pass over the region takes, or for a miss or a hit one access.
 double time_on_device(softhfi_device *device, Task task, const Effort &effort,
                       std::vector<std::byte> &own) {
+    uint64_t offset = 0;
+    if (task == Task::overlapped_miss)
+        return median_seconds(effort.runs, [&] { overlap_misses(device, effort, offset); }) /
+               effort.repeats;
     if (task == Task::miss || task == Task::hit) {
-        uint64_t offset = 0;
         return median_seconds(effort.runs,
                               [&] {
                                   for (unsigned repeat = 0; repeat < effort.repeats; ++repeat) {
@@ -105,13 +125,14 @@ double store_seconds(MutableBytes bytes, unsigned runs) {
 
 void measure_region(const Effort &effort, std::vector<Figure> &figures) {
     const Region::Mode mode = Testbed::best_mode();
-    Testbed bed({.bytes = effort.bytes, .mode = mode}, [&](softhfi_device *device, unsigned) {
-        std::vector<std::byte> own(effort.bytes);
-        answer_doorbells(device, [&](uint64_t task) {
-            return std::bit_cast<uint64_t>(
-                time_on_device(device, static_cast<Task>(task), effort, own));
-        });
-    });
+    Testbed bed({.bytes = effort.bytes, .mode = mode, .link = effort.link},
+                [&](softhfi_device *device, unsigned) {
+                    std::vector<std::byte> own(effort.bytes);
+                    answer_doorbells(device, [&](uint64_t task) {
+                        return std::bit_cast<uint64_t>(
+                            time_on_device(device, static_cast<Task>(task), effort, own));
+                    });
+                });
     const MutableBytes region = bed.region().bytes();
     const auto seconds = [&](Task task) {
         return std::bit_cast<double>(bed.ask(0, static_cast<uint64_t>(task)));
@@ -138,6 +159,7 @@ void measure_region(const Effort &effort, std::vector<Figure> &figures) {
         figures.push_back({"cache_line_round_trip_us", *trip_us});
         figures.push_back({"device_miss_round_trips", miss_us / *trip_us});
     }
+    figures.push_back({"device_overlapped_miss_us", 1e6 * seconds(Task::overlapped_miss)});
     figures.push_back({"device_stream_write_GB_s", gigabytes / seconds(Task::write)});
     if (mode == Region::Mode::faults) {
         size_t at = 0;
@@ -173,11 +195,11 @@ double cpu_seconds(pid_t pid) {
 void measure_accelerator(const std::string &program, const Effort &effort,
                          std::vector<Figure> &figures) {
     Region region(1, Region::Mode::explicit_acquire);
+    const accel::Options options{.program = program, .link = effort.link};
     JobCounter counter;
     std::optional<accel::Accelerator> accelerator;
     figures.push_back({"accelerator_start_ms", 1e3 * median_seconds(1, [&] {
-                                                   accelerator.emplace(
-                                                       region, accel::Options{program}, counter);
+                                                   accelerator.emplace(region, options, counter);
                                                })});
     const auto run_jobs = [&] {
         for (unsigned repeat = 0; repeat < effort.repeats; ++repeat) {
@@ -202,9 +224,10 @@ void measure_accelerator(const std::string &program, const Effort &effort,
 
 } // namespace
 
-std::vector<Figure> measure(const std::string &accelerator_program, bool quick) {
+std::vector<Figure> measure(const std::string &accelerator_program, const LinkSettings &link,
+                            bool quick) {
     const Effort effort =
-        quick ? Effort{4 * piece_bytes, 1, 200} : Effort{64 * piece_bytes, 7, 10'000};
+        quick ? Effort{4 * piece_bytes, 1, 200, link} : Effort{64 * piece_bytes, 7, 10'000, link};
     std::vector<Figure> figures;
     measure_region(effort, figures);
     measure_accelerator(accelerator_program, effort, figures);

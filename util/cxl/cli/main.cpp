@@ -2,7 +2,9 @@
 
 #include "prov/accel/process.hpp"
 #include "util/common/command_line.hpp"
+#include "util/common/files.hpp"
 #include "util/cxl/cli/bench.hpp"
+#include "util/cxl/cli/study.hpp"
 #include "util/cxl/verify/check_suite.hpp"
 
 #include <cstdio>
@@ -19,6 +21,17 @@ struct CheckOptions {
     bool thorough = false;
 };
 
+struct BenchOptions {
+    LinkSettings link;
+    bool quick = false;
+    bool untimed = false;
+};
+
+struct StudyOptions {
+    LinkSettings link;
+    std::string plot;
+};
+
 struct ModelOptions {
     ModelSettings settings;
     std::string trace;
@@ -33,12 +46,6 @@ const CLI::App &describe_check(CommandLine &line, CheckOptions &options) {
     add.flag("--thorough", "Run the tests five times as long", options.thorough)->excludes(quick);
     add.whole("--seed", "For the random choices (default 1)", 0, UINT64_MAX, options.settings.seed);
     add.flag("--verbose", "Show the steps that lead to each violation", options.settings.verbose);
-    return command;
-}
-
-const CLI::App &describe_bench(CommandLine &line, bool &quick) {
-    CLI::App &command = line.subcommand("bench", "Measure the emulation on this machine");
-    OptionGroup(command).flag("--quick", "Run each benchmark once, and briefly", quick);
     return command;
 }
 
@@ -70,6 +77,29 @@ void check_link(const LinkSettings &link) {
     }
 }
 
+const CLI::App &describe_bench(CommandLine &line, BenchOptions &options) {
+    CLI::App &command = line.subcommand("bench", "Measure the emulation on this machine");
+    OptionGroup add(command);
+    add.flag("--quick", "Run each benchmark once, and briefly", options.quick);
+    add.flag("--untimed", "Keep no modelled time, to show what keeping it costs", options.untimed);
+    describe_link(add, options.link);
+    return command;
+}
+
+const CLI::App &describe_study(CommandLine &line, StudyOptions &options) {
+    CLI::App &command =
+        line.subcommand("study", "Compare coherence with DMA on real kernels, in modelled time");
+    Latencies &latencies = options.link.latencies;
+    OptionGroup add(command);
+    describe_link(add, options.link);
+    add.number("--dma-ns", "T", "To start a chain of descriptors and report its end (default 360)",
+               0, Latencies::max_dma_ns, latencies.dma_ns);
+    add.number("--descriptor-ns", "T", "From one descriptor to the next (default 16.5)", 0,
+               Latencies::max_dma_ns, latencies.descriptor_ns);
+    add.word("--plot", "FILE", "Draw the results here, as SVG", options.plot);
+    return command;
+}
+
 const CLI::App &describe_model(CommandLine &line, ModelOptions &options) {
     CLI::App &command =
         line.subcommand("model", "Give a link's latency and bandwidth in modelled time");
@@ -93,6 +123,23 @@ bool run_check(CheckOptions options) {
     return check(options.settings);
 }
 
+void run_bench(BenchOptions options) {
+    check_link(options.link);
+    options.link.timed = options.untimed ? 0 : 1;
+    print(measure(accel::accelerator_program(), options.link, options.quick));
+}
+
+void run_study(const StudyOptions &options) {
+    check_link(options.link);
+    if (!options.plot.empty())
+        check_writable(options.plot);
+    const std::vector<StudyCase> cases = study(options.link);
+    if (options.plot != "-")
+        write_file("-", study_table(cases));
+    if (!options.plot.empty())
+        write_file(options.plot, study_plot(cases, options.link));
+}
+
 void run_model(const ModelOptions &options) {
     ModelSettings settings = options.settings;
     check_link(settings.link);
@@ -107,22 +154,26 @@ void run_model(const ModelOptions &options) {
 int run_command(std::vector<std::string> arguments) {
     CommandLine line(program_name, "Checks, measures or models the CXL emulation.");
     CheckOptions checking;
-    bool quick_bench = false;
+    BenchOptions benchmarking;
+    StudyOptions studying;
     ModelOptions modelling;
     const CLI::App &check_command = describe_check(line, checking);
-    const CLI::App &bench_command = describe_bench(line, quick_bench);
+    const CLI::App &bench_command = describe_bench(line, benchmarking);
     const CLI::App &model_command = describe_model(line, modelling);
+    const CLI::App &study_command = describe_study(line, studying);
 
     if (const std::optional<std::string> answer = line.parse(std::move(arguments)))
         fmt::print("{}", *answer);
     else if (check_command.parsed())
         return run_check(checking) ? EXIT_SUCCESS : EXIT_FAILURE;
     else if (bench_command.parsed())
-        print(measure(accel::accelerator_program(), quick_bench));
+        run_bench(benchmarking);
     else if (model_command.parsed())
         run_model(modelling);
+    else if (study_command.parsed())
+        run_study(studying);
     else
-        throw UsageFailure("choose check, bench or model");
+        throw UsageFailure("choose check, bench, model or study");
     return EXIT_SUCCESS;
 }
 

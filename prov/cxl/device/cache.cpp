@@ -88,7 +88,7 @@ Cache::Cache(CacheShape shape)
       set_mask_(shape.bytes / line_bytes / shape.ways - 1),
       tracker_mask_(static_cast<uint32_t>(shape.trackers - 1)),
       tags_(shape.bytes / line_bytes, no_line), status_(tags_.size()), lines_(tags_.size()),
-      trackers_(2 * shape.trackers), evicted_(shape.trackers) {}
+      trackers_(2 * shape.trackers), evicted_(shape.trackers), past_snoops_(shape.trackers) {}
 
 uint32_t Cache::find(uint64_t line) const noexcept {
     if (occupied_ != 0)
@@ -199,6 +199,8 @@ bool Cache::fetch(const Operation &operation, Request request, uint32_t way) {
     status_[way].reserved = true;
     status_[way].last_use = ++uses_;
     status_[way].ticket = operation.outcome != nullptr ? operation.outcome->ticket : 0;
+    if (unpaid_snoops_.lines != 0) [[unlikely]]
+        pay_for_snoop(operation);
     return issue(operation, request, id, way);
 }
 
@@ -333,10 +335,8 @@ inline void Cache::advance(Tracker &tracker, uint8_t arrived) {
     const SnoopNote note = outbox_.take_snoop_note(&tracker - trackers_.data());
     if (Outcome *outcome = tracker.operation.outcome) {
         --outcome->pending;
-        if (note != SnoopNote::none) [[unlikely]] {
-            ++outcome->snooped.lines;
-            outcome->snooped.dirty += note == SnoopNote::dirty ? 1 : 0;
-        }
+        if (note != SnoopNote::none) [[unlikely]]
+            outcome->snooped.add(note == SnoopNote::dirty);
     }
     if (tracker.deferred_snoop != 0) [[unlikely]]
         take_snoop({tracker.deferred_snoop, tracker.operation.piece.line});
@@ -379,6 +379,29 @@ void Cache::take_pull(Message message) {
     advance(tracker, arrived);
 }
 
+void Cache::remember_snoop(uint64_t line, bool dirty) noexcept {
+    unpaid_snoops_.add(dirty);
+    past_snoops_[request_id(line)] = {line, dirty};
+}
+
+// A miss on a line that a snoop took could not begin before that snoop, so it pays for it. This is
+// how two sides that take turns through a flag are charged.
+void Cache::pay_for_snoop(const Operation &operation) noexcept {
+    PastSnoop &past = past_snoops_[request_id(operation.piece.line)];
+    if (past.line != operation.piece.line || operation.outcome == nullptr)
+        return;
+    operation.outcome->snooped.add(past.dirty);
+    --unpaid_snoops_.lines;
+    unpaid_snoops_.dirty -= past.dirty ? 1 : 0;
+    past = {};
+}
+
+Snooped Cache::take_unpaid_snoops() noexcept {
+    if (unpaid_snoops_.lines != 0)
+        std::ranges::fill(past_snoops_, PastSnoop{});
+    return std::exchange(unpaid_snoops_, {});
+}
+
 void Cache::answer_snoop(Message snoop, LineState &state, const Line &contents) {
     using enum SnoopResponse;
     const auto kind = snoop.opcode<Snoop>();
@@ -394,7 +417,7 @@ void Cache::answer_snoop(Message snoop, LineState &state, const Line &contents) 
         response = dirty ? i_fwd_m : i_hit_se;
         state = LineState::invalid;
     }
-    ++(dirty ? counts_.dirty_snoops : counts_.clean_snoops);
+    remember_snoop(snoop.line, dirty);
     outbox_.push(Message::make(Channel::response, response, snoop.id()));
     if (dirty)
         outbox_.push(Message::make(Channel::data, 0, snoop.id()), contents.data());
@@ -407,7 +430,7 @@ void Cache::take_snoop(Message snoop) {
     if (eviction.tracks(snoop.line)) {
         answer_snoop(snoop, eviction.state, evicted_[request_id(snoop.line)]);
     } else if (way == no_way) {
-        ++counts_.clean_snoops;
+        remember_snoop(snoop.line, false);
         outbox_.push(Message::make(Channel::response, SnoopResponse::i_hit_i, snoop.id()));
     } else if (request.tracks(snoop.line) && request.awaited == Tracker::data && !request.failed) {
         if (request.state >= LineState::exclusive)

@@ -81,8 +81,6 @@ public:
         uint64_t hits = 0;
         uint64_t misses = 0;
         uint64_t evictions = 0;
-        uint64_t clean_snoops = 0;
-        uint64_t dirty_snoops = 0; // answered with data
     };
 
     explicit Cache(CacheShape shape);
@@ -115,6 +113,8 @@ public:
     [[nodiscard]] bool idle() const noexcept { return open_ == 0; }
     [[nodiscard]] bool empty() const noexcept { return occupied_ == 0 && idle(); }
     [[nodiscard]] const Counts &counts() const noexcept { return counts_; }
+    // The snoops that it has answered since the last call, less those that a miss has paid for.
+    Snooped take_unpaid_snoops() noexcept;
 
     void add_to(Fingerprint &fingerprint) const;
 
@@ -127,6 +127,11 @@ private:
         uint32_t ticket = 0;   // of the operation that fetched it
         LineState state = LineState::invalid;
         bool reserved = false; // for a request in flight
+    };
+
+    struct PastSnoop {
+        uint64_t line = no_line;
+        bool dirty = false;
     };
 
     struct Tracker {
@@ -175,6 +180,8 @@ private:
     void take_go(Message message);
     void take_pull(Message message);
     void take_snoop(Message snoop);
+    void remember_snoop(uint64_t line, bool dirty) noexcept;
+    void pay_for_snoop(const Operation &operation) noexcept;
     void answer_snoop(Message snoop, LineState &state, const Line &contents);
     void advance(Tracker &tracker, uint8_t arrived);
     bool fill(Tracker &tracker);
@@ -193,6 +200,8 @@ private:
     uint64_t uses_ = 0;
     Outbox outbox_{Direction::d2h};
     Counts counts_;
+    Snooped unpaid_snoops_;
+    std::vector<PastSnoop> past_snoops_; // the last unpaid one for each request_id()
     UnwrittenLines unwritten_;
 };
 

@@ -231,14 +231,14 @@ uint64_t Device::wait_for_doorbell(Time timeout) {
     const std::lock_guard lock(driver_);
     const uint64_t value = take(doorbells_.unread, timeout);
     doorbells_.note_read();
-    clock_.hear_host(cache_.counts());
+    clock_.hear_host(cache_.take_unpaid_snoops());
     return value;
 }
 
 size_t Device::wait_for_job(Time timeout) {
     const std::lock_guard lock(driver_);
     const size_t job_id = take(jobs_, timeout);
-    clock_.begin_job(job_id, cache_.counts());
+    clock_.begin_job(job_id, cache_.take_unpaid_snoops());
     return job_id;
 }
 

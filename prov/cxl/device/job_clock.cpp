@@ -18,26 +18,24 @@ void JobClock::wait_for_signal() noexcept {
     timeline_.spend(Cause::latency, std::max(signal_arrival_ns_ - timeline_.now_ns(), 0.0));
 }
 
-// Snoops arrive whenever the host's threads run. They are charged only here, where the program
+// Snoops arrive whenever the host's threads run. They are charged here, where the program
 // itself has put them in order with the device.
-void JobClock::let_host_work(const Cache::Counts &counts) noexcept {
+void JobClock::let_host_work(Snooped answered) noexcept {
     wait_for_signal();
     Work work;
-    work.add(Exchange::snoop, counts.clean_snoops - charged_.clean_snoops);
-    work.add(Exchange::dirty_snoop, counts.dirty_snoops - charged_.dirty_snoops);
-    if (work.empty())
-        return;
-    charged_ = counts;
-    timeline_.spend(Cause::snoops, timeline_.start(work).duration.total_ns());
+    work.add(Exchange::snoop, answered.lines - answered.dirty);
+    work.add(Exchange::dirty_snoop, answered.dirty);
+    if (!work.empty())
+        timeline_.spend(Cause::snoops, timeline_.start(work).duration.total_ns());
 }
 
-void JobClock::hear_host(const Cache::Counts &counts) noexcept {
-    let_host_work(counts);
+void JobClock::hear_host(Snooped answered) noexcept {
+    let_host_work(answered);
     timeline_.spend(Cause::latency, signal_ns_);
 }
 
-void JobClock::begin_job(size_t job_id, const Cache::Counts &counts) noexcept {
-    let_host_work(counts);
+void JobClock::begin_job(size_t job_id, Snooped answered) noexcept {
+    let_host_work(answered);
     job_starts_[job_id] = timeline_.elapsed();
     timeline_.spend(Cause::latency, signal_ns_);
 }

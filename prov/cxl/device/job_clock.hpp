@@ -1,6 +1,5 @@
 #pragma once
 
-#include "prov/cxl/device/cache.hpp"
 #include "prov/cxl/link/connection.hpp"
 #include "prov/cxl/link/timeline.hpp"
 
@@ -18,19 +17,18 @@ public:
     Timeline &timeline() noexcept { return timeline_; }
 
     void signal_host() noexcept; // the device does not wait for the signal to arrive
-    void hear_host(const Cache::Counts &counts) noexcept;
-    void begin_job(size_t job_id, const Cache::Counts &counts) noexcept;
+    void hear_host(Snooped answered) noexcept;
+    void begin_job(size_t job_id, Snooped answered) noexcept;
     void end_job(size_t job_id) noexcept;
 
 private:
-    void let_host_work(const Cache::Counts &counts) noexcept;
+    void let_host_work(Snooped answered) noexcept;
     void wait_for_signal() noexcept;
 
     Timeline timeline_;
     LinkMemory::Times &shown_;
     double signal_ns_;
     double signal_arrival_ns_ = 0;
-    Cache::Counts charged_; // its snoops are those that are on the timeline
     std::vector<Breakdown> job_starts_;
 };
 

@@ -62,10 +62,15 @@ struct Work {
     [[nodiscard]] bool empty() const noexcept { return kinds == 0 && !device_memory; }
 };
 
-// The requests of an access that waited while the home agent snooped another device.
+// A count of snoops, such as those that the requests of an access waited for.
 struct Snooped {
     uint64_t lines = 0;
-    uint64_t dirty = 0; // of those, the ones whose data came from that device
+    uint64_t dirty = 0; // of those, the ones that were answered with data
+
+    void add(bool with_data) noexcept {
+        ++lines;
+        dirty += with_data ? 1 : 0;
+    }
 };
 
 struct ExchangeCost {

@@ -177,6 +177,14 @@ Test(link, random_flits_end_in_a_protocol_error_and_nothing_worse) {
     }
 }
 
+Test(link, a_pcie_port_takes_no_request_that_would_cache_a_line) {
+    for (const Request request : {Request::rd_curr, Request::wr_inv, Request::rd_shared}) {
+        LinkPair pair({.pcie = 1});
+        pair.device.outbox.push(Message::make(Channel::request, request, 0));
+        cr_expect_eq(thrown_by([&] { pair.settle(); }), request == Request::rd_shared ? EPROTO : 0);
+    }
+}
+
 Test(link, impossible_settings_are_refused) {
     for (const LinkSettings &settings : std::initializer_list<LinkSettings>{{.lanes = 3},
                                                                             {.lanes = 32},

@@ -22,10 +22,14 @@ void Device::check_outcome(int error) const {
             "a line is poisoned: a device died holding it, or the host cannot give up its page");
 }
 
-// Returns once every line's operation has begun, or one has failed.
-void Device::issue(const RangeOperation &range, Outcome &outcome) {
-    Operation next = range.first;
+// Returns once every line's operation has begun, or one has failed. It works in `range`, since a
+// copy of what has just been written is slow, compared with a hit.
+inline void Device::issue(RangeOperation &range, Outcome &outcome) {
+    Operation &next = range.first;
     next.outcome = &outcome;
+    next.piece = Piece::first_of(range.offset, range.length);
+    if (next.piece.size == range.length && !gone_ && cache_.try_start(next))
+        return;
     auto *const bytes = static_cast<std::byte *>(next.target);
     uint64_t started = 0;
     bool begun = false; // a request may have no bytes at all
@@ -51,7 +55,7 @@ void Device::issue(const RangeOperation &range, Outcome &outcome) {
 }
 
 // Issues a range in the way that the port allows, and adds its exchanges to `work`.
-void Device::begin(RangeOperation range, Outcome &outcome, Work &work) {
+void Device::begin(RangeOperation &range, Outcome &outcome, Work &work) {
     using Kind = Operation::Kind;
     Kind &kind = range.first.kind;
     if (connection_.link().has_input()) // a device that only hits still answers snoops
@@ -71,8 +75,10 @@ void Device::begin(RangeOperation range, Outcome &outcome, Work &work) {
     outcome.work = &work;
     outcome.thread = std::this_thread::get_id();
     issue(range, outcome);
-    if (uncached) [[unlikely]]
-        issue({{{}, Kind::evict}, range.offset, range.length}, outcome);
+    if (uncached) [[unlikely]] {
+        range.first = {{}, Kind::evict};
+        issue(range, outcome);
+    }
     outcome.work = nullptr;
 }
 
@@ -86,24 +92,39 @@ Schedule Device::schedule_of(const Outcome &outcome, const Work &work) noexcept 
     return schedule;
 }
 
-// The whole access is priced at one instant, so those of several threads come one after another.
-inline void Device::charge(const Outcome &outcome, const Work &work) noexcept {
-    if (work.empty() && outcome.follows == 0)
-        return;
-    Schedule schedule = schedule_of(outcome, work);
-    clock_.timeline().add_snoops(schedule, outcome.snooped);
+// An access is priced at one instant, so those of several threads come one after another.
+Schedule Device::charge(const Outcome &outcome, const Work &work) noexcept {
+    const Schedule schedule = schedule_of(outcome, work);
     clock_.timeline().wait_for(schedule);
+    return schedule;
 }
 
-void Device::access(Operation first, uint64_t offset, uint64_t length) {
+// The access is priced once its requests have left, while there is nothing to do but wait.
+[[gnu::noinline]] void Device::finish(const Outcome &outcome, const Work &work) {
+    Schedule schedule;
+    unsigned looks = 0;
+    driver_.await([&] {
+        if (++looks == 2)
+            schedule = charge(outcome, work);
+        return outcome.pending == 0;
+    });
+    if (looks == 1)
+        schedule = charge(outcome, work);
+    if (outcome.snooped.lines != 0)
+        clock_.timeline().spend(Cause::snoops,
+                                clock_.timeline().add_snoops(schedule, outcome.snooped));
+    check_host();
+    check_outcome(outcome.error);
+}
+
+[[gnu::flatten]] void Device::access(RangeOperation &&range) {
     const std::lock_guard lock(driver_);
     Outcome outcome;
     Work work;
-    begin({first, offset, length}, outcome, work);
-    driver_.await([&] { return outcome.pending == 0; });
-    charge(outcome, work);
-    check_host();
-    check_outcome(outcome.error);
+    begin(range, outcome, work);
+    const bool all_hit = work.empty() && outcome.follows == 0 && outcome.error == 0 && !gone_;
+    if (!all_hit)
+        finish(outcome, work);
 }
 
 void Device::flush(uint64_t offset, uint64_t length) {
@@ -113,7 +134,8 @@ void Device::flush(uint64_t offset, uint64_t length) {
     Outcome outcome{.work = &work};
     std::vector<uint64_t> lines;
     if (length / line_bytes <= cache_.capacity()) {
-        issue({{{}, Operation::Kind::evict}, offset, length}, outcome);
+        RangeOperation range{{{}, Operation::Kind::evict}, offset, length};
+        issue(range, outcome);
     } else {
         lines = cache_.resident_lines();
         std::erase_if(lines, [&](uint64_t line) {
@@ -125,9 +147,7 @@ void Device::flush(uint64_t offset, uint64_t length) {
         evict_some(lines, outcome);
         return gone_ || (lines.empty() && outcome.pending == 0 && connection_.link().drained());
     });
-    charge(outcome, work);
-    check_host();
-    check_outcome(outcome.error);
+    finish(outcome, work);
 }
 
 void Device::check_memory(uint64_t offset, uint64_t length) const {

@@ -45,6 +45,13 @@ constexpr Request memory_request(bool store) noexcept {
     return store ? Request::wo_wr_inv : Request::rd_curr;
 }
 
+RangeOperation range_in_region(softhfi_device *handle, bool store, softhfi_target target,
+                               uint64_t offset, std::byte *bytes, size_t length) {
+    const Operation::Kind kind = kind_for(store, target);
+    in_region(handle, offset, length);
+    return {{{}, kind, {}, &required(bytes)}, offset, length};
+}
+
 void move_bytes(softhfi_device *handle, bool store, softhfi_target target, uint64_t offset,
                 std::byte *bytes, size_t length) {
     Device &device = required(handle).device;
@@ -56,16 +63,8 @@ void move_bytes(softhfi_device *handle, bool store, softhfi_target target, uint6
     } else if (target == SOFTHFI_TARGET_REGISTERS) {
         device.access_registers(store, offset, bytes, length);
     } else {
-        const Operation first{{}, kind_for(store, target), {}, bytes};
-        in_region(handle, offset, length).access(first, offset, length);
+        device.access(range_in_region(handle, store, target, offset, bytes, length));
     }
-}
-
-RangeOperation range_in_region(softhfi_device *handle, bool store, softhfi_target target,
-                               uint64_t offset, std::byte *bytes, size_t length) {
-    const Operation first{{}, kind_for(store, target), {}, &required(bytes)};
-    in_region(handle, offset, length);
-    return {first, offset, length};
 }
 
 void start_moving(softhfi_device *handle, bool store, softhfi_target target, uint64_t offset,
@@ -122,8 +121,9 @@ void end_job(Device &device, size_t job_id, int error, const char *why) {
         decltype(JobRecord::why) text{};
         copy_text(text, why);
         try {
-            device.access({{}, Operation::Kind::streamed_store, {}, text.data()},
-                          record_of(device, job_id) + offsetof(JobRecord, why), text.size());
+            device.access({{{}, Operation::Kind::streamed_store, {}, text.data()},
+                           record_of(device, job_id) + offsetof(JobRecord, why),
+                           text.size()});
         } catch (const Error &) { // the job ends all the same, without its text
         }
     }
@@ -135,8 +135,9 @@ bool fetch_job(Device &device, size_t job_id, softhfi_device_job &job) {
     try {
         if (device.cancelled(job_id))
             throw Error(ECANCELED, "the job was cancelled");
-        device.access({{}, Operation::Kind::streamed_load, {}, &job}, record_of(device, job_id),
-                      sizeof job);
+        device.access({{{}, Operation::Kind::streamed_load, {}, &job},
+                       record_of(device, job_id),
+                       sizeof job});
         if (const char *fault = fault_in(job, device.region_bytes()))
             throw Error(EINVAL, fault);
         return true;
@@ -265,7 +266,7 @@ int softhfi_device_atomic(softhfi_device *device, softhfi_atomic operation, uint
         if (operation == SOFTHFI_ATOMIC_COMPARE_SWAP)
             atomic.previous = required(previous);
         in_region(device, offset, width)
-            .access({{}, Operation::Kind::atomic, {}, &atomic}, offset, width);
+            .access({{{}, Operation::Kind::atomic, {}, &atomic}, offset, width});
         if (previous != nullptr)
             *previous = atomic.previous;
     });
@@ -287,7 +288,7 @@ int softhfi_device_request(softhfi_device *device, softhfi_request request, uint
         if (!fits_request(opcode, offset, length) || (length != 0 && bytes == nullptr))
             throw Error(EINVAL, "that request cannot carry those bytes");
         in_region(device, offset, 1)
-            .access({{}, Operation::Kind::request, opcode, bytes}, offset, length);
+            .access({{{}, Operation::Kind::request, opcode, bytes}, offset, length});
     });
 }
 

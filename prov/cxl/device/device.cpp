@@ -107,7 +107,9 @@ bool Device::arm_wakeup() noexcept {
     show(DeviceCounter::crc_errors, connection_.link().crc_errors());
     show(DeviceCounter::replays, connection_.link().replays());
     show(DeviceCounter::credit_stalls, connection_.link().packing().credit_stalls);
-    return gone_ ? !newly_gone_ : connection_.arm_wakeup();
+    if (expected_back_ != never && monotonic_now() >= expected_back_)
+        expected_back_ = never;
+    return gone_ ? !newly_gone_ : expected_back_ != never || connection_.arm_wakeup();
 }
 
 Driver::IdlePolicy Device::idle_policy() noexcept {
@@ -217,10 +219,12 @@ void Device::ring(uint64_t value) {
     check_host();
     doorbells_.ring(value);
     clock_.signal_host();
+    expected_back_ = never;
     driver_.step();
 }
 
 template <class Item> Item Device::take(std::deque<Item> &queue, Time timeout) {
+    expected_back_ = never;
     const std::optional<Item> item = driver_.take(queue, gone_, timeout);
     if (!item)
         check_host();
@@ -249,6 +253,7 @@ void Device::end_job(size_t job_id, int error) {
     driver_.await([&] { return gone_ || connection_.link().drained(); });
     check_host();
     clock_.end_job(job_id);
+    expected_back_ = never;
     connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, job_id});
     driver_.step();
 }

@@ -37,13 +37,12 @@ public:
     [[nodiscard]] uint64_t region_bytes() const noexcept { return port_.handshake.region_bytes; }
     [[nodiscard]] uint64_t job_queue() const noexcept { return port_.handshake.job_queue; }
 
-    // The region, or the job queue: the range is the caller's to check. `first` gives the kind and
-    // the target of the first line's operation.
-    void access(Operation first, uint64_t offset, uint64_t length);
+    // The region, or the job queue: the range is the caller's to check.
+    void access(RangeOperation &&range);
     void flush(uint64_t offset, uint64_t length);
     LineState line_state(uint64_t line);
 
-    // These return a ticket as soon as every request has been sent. collect() takes it back.
+    // These return a ticket as soon as every request is queued. collect() takes it back.
     uint32_t start(std::span<const RangeOperation> ranges);
     uint32_t start_memory(Request request, uint64_t offset, std::byte *bytes, uint64_t length);
     // False if the access has not ended and `wait` is not set. Throws the access's own error.
@@ -102,6 +101,7 @@ private:
     bool arm_wakeup() noexcept override;
     void disarm_wakeup() noexcept override { connection_.disarm_wakeup(); }
     Driver::IdlePolicy idle_policy() noexcept override;
+    [[nodiscard]] Time deadline() const noexcept override { return expected_back_; }
 
     void receive(Message message) override;
     void receive(Message message, Data data) override;
@@ -113,10 +113,11 @@ private:
     void check_cache() const;
     void check_memory(uint64_t offset, uint64_t length) const;
     void check_outcome(int error) const;
-    void issue(const RangeOperation &range, Outcome &outcome);
-    void begin(RangeOperation range, Outcome &outcome, Work &work);
+    void issue(RangeOperation &range, Outcome &outcome);
+    void begin(RangeOperation &range, Outcome &outcome, Work &work);
     Schedule schedule_of(const Outcome &outcome, const Work &work) noexcept;
-    void charge(const Outcome &outcome, const Work &work) noexcept;
+    Schedule charge(const Outcome &outcome, const Work &work) noexcept;
+    void finish(const Outcome &outcome, const Work &work);
     Tickets new_ticket();
     Started &started(uint64_t ticket);
     bool await_answers(uint32_t ticket, Time timeout);
@@ -136,6 +137,7 @@ private:
     JobClock clock_{port_.handshake.link, connection_.times()};
     Tickets started_;
     uint32_t last_ticket_ = 0;
+    Time expected_back_ = never; // until then, the host need not wake our thread: see start()
     Descriptor lifeline_;
     std::optional<WriteBack> write_back_;
     Doorbells doorbells_{connection_.link()};

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t max_tickets = 65536;
 constexpr double poll_ns = 1;
+constexpr Time return_time = std::chrono::microseconds(500);
 // A poll waits this long for a line that the host has acquired, once for each access.
 constexpr Time poll_patience = std::chrono::seconds(1);
 
@@ -33,13 +34,16 @@ uint32_t Device::start(std::span<const RangeOperation> ranges) {
     Tickets fresh = new_ticket();
     Started &access = fresh.begin()->second;
     Work work;
-    for (const RangeOperation &range : ranges)
+    for (RangeOperation range : ranges)
         begin(range, access.outcome, work);
     if (gone_)
         access.outcome.error = ENOTCONN;
     access.schedule = schedule_of(access.outcome, work);
     started_.merge(fresh);
-    driver_.step();
+    // The program will soon be back, so the requests wait to leave with its next ones, and the host
+    // need not wake our thread for each answer. That thread takes over if the program stays away.
+    expected_back_ = monotonic_now() + return_time;
+    connection_.disarm_wakeup();
     return access.outcome.ticket;
 }
 

@@ -201,9 +201,9 @@ Schedule Timeline::start(const Work &work) noexcept {
 }
 
 // The other device's link is taken to be like this one, and idle.
-void Timeline::add_snoops(Schedule &schedule, Snooped snooped) const noexcept {
+double Timeline::add_snoops(Schedule &schedule, Snooped snooped) const noexcept {
     if (snooped.lines == 0 || schedule.exchanges == 0)
-        return;
+        return 0;
     const double snoop_ns =
         cost(snooped.dirty != 0 ? Exchange::dirty_snoop : Exchange::snoop).latency_ns;
     const double before_ns = schedule.end_ns - schedule.start_ns;
@@ -218,6 +218,7 @@ void Timeline::add_snoops(Schedule &schedule, Snooped snooped) const noexcept {
         before_ns);
     schedule.duration[Cause::snoops] += added_ns;
     schedule.end_ns += added_ns;
+    return added_ns;
 }
 
 void Timeline::wait_for(const Schedule &schedule, double most_ns) noexcept {

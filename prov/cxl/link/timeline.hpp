@@ -45,8 +45,9 @@ public:
 
     // Begins an access now, behind those that are under way. The clock does not move.
     Schedule start(const Work &work) noexcept;
-    // Lengthens an access, once it is known which of its requests waited for snoops.
-    void add_snoops(Schedule &schedule, Snooped snooped) const noexcept;
+    // Lengthens an access, once it is known which of its requests waited for snoops. Returns by how
+    // much.
+    double add_snoops(Schedule &schedule, Snooped snooped) const noexcept;
     // Moves the clock to the access's end, or by `most_ns` if that is less.
     void wait_for(const Schedule &schedule, double most_ns = HUGE_VAL) noexcept;
     void spend(Cause cause, double ns) noexcept;

@@ -12,8 +12,10 @@
 
 #include "prov/cxl/link/outbox.hpp"
 #include "prov/cxl/link/unwritten_lines.hpp"
+#include "prov/cxl/link/work.hpp"
 
 #include <optional>
+#include <thread>
 
 namespace softhfi::cxl {
 
@@ -23,6 +25,14 @@ enum class LineState : uint8_t { invalid, shared, exclusive, modified };
 struct Outcome {
     uint32_t pending = 0;
     int error = 0; // the first errno value
+
+    // The rest is for the timed model. Unless the lines are snooped meanwhile, it depends only on
+    // the order in which one thread starts operations, and not on when their answers come.
+    Work *work = nullptr;
+    Snooped snooped;
+    uint32_t ticket = 0;  // nonzero if the program does not wait for these operations
+    uint32_t follows = 0; // the last ticket that brought in a line that they found
+    std::thread::id thread;
 };
 
 // A read-modify-write of up to 8 bytes.
@@ -103,6 +113,8 @@ public:
     [[nodiscard]] bool idle() const noexcept { return open_ == 0; }
     [[nodiscard]] bool empty() const noexcept { return occupied_ == 0 && idle(); }
     [[nodiscard]] const Counts &counts() const noexcept { return counts_; }
+    // The snoops that it has answered since the last call, less those that a miss has paid for.
+    Snooped take_unpaid_snoops() noexcept;
 
     void add_to(Fingerprint &fingerprint) const;
 
@@ -111,9 +123,15 @@ private:
     static constexpr uint32_t no_way = UINT32_MAX;
 
     struct Way {
-        uint64_t last_use = 0;
+        uint64_t last_use = 0; // when an operation on it began
+        uint32_t ticket = 0;   // of the operation that fetched it
         LineState state = LineState::invalid;
         bool reserved = false; // for a request in flight
+    };
+
+    struct PastSnoop {
+        uint64_t line = no_line;
+        bool dirty = false;
     };
 
     struct Tracker {
@@ -148,7 +166,8 @@ private:
     }
     [[nodiscard]] size_t set_of(uint64_t line) const noexcept { return (line & set_mask_) * ways_; }
     [[nodiscard]] uint32_t find(uint64_t line) const noexcept;
-    uint32_t make_room(uint64_t line);
+    [[nodiscard]] uint32_t choose_victim(const Operation &operation) const noexcept;
+    uint32_t make_room(const Operation &operation);
     void vacate(uint32_t way) noexcept;
 
     void perform(const Operation &operation, uint32_t way) noexcept;
@@ -161,6 +180,8 @@ private:
     void take_go(Message message);
     void take_pull(Message message);
     void take_snoop(Message snoop);
+    void remember_snoop(uint64_t line, bool dirty) noexcept;
+    void pay_for_snoop(const Operation &operation) noexcept;
     void answer_snoop(Message snoop, LineState &state, const Line &contents);
     void advance(Tracker &tracker, uint8_t arrived);
     bool fill(Tracker &tracker);
@@ -179,6 +200,8 @@ private:
     uint64_t uses_ = 0;
     Outbox outbox_{Direction::d2h};
     Counts counts_;
+    Snooped unpaid_snoops_;
+    std::vector<PastSnoop> past_snoops_; // the last unpaid one for each request_id()
     UnwrittenLines unwritten_;
 };
 

@@ -61,20 +61,23 @@ nodist_util_tpacf_libtpacf_la_SOURCES = util/tpacf/io/all.cpp util/tpacf/report/
 	util/tpacf/stats/all.cpp
 util_tpacf_libtpacf_la_SOURCES = util/tpacf/backend/scheduler.cpp
 
-# One process's accelerators. They need libfabric, but not MPI.
+# One process's accelerators. They need libfabric, but not MPI. They load it themselves, so its
+# flags only tell the loader where it is. Each program links start.c, which makes it start sooner.
 noinst_LTLIBRARIES += util/tpacf/libaccelerators.la
 separate += $(util_tpacf_libaccelerators_la_SOURCES)
 util_tpacf_libaccelerators_la_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_libaccelerators_la_SOURCES = util/tpacf/backend/accelerators.cpp \
-	util/tpacf/backend/cxl_domain.cpp util/tpacf/backend/engines.cpp
+	util/tpacf/backend/cxl_domain.cpp util/tpacf/backend/engines.cpp \
+	util/tpacf/backend/libfabric.cpp
 tpacf_offloading = util/tpacf/libaccelerators.la util/common/libcommand_line.la \
-	util/tpacf/libtpacf.la $(FABRIC_LIBS)
+	util/tpacf/libtpacf.la -ldl $(FABRIC_LIBS)
 
 # The module offloads through this program, to which it has a relative link.
 pkglibexec_PROGRAMS += util/tpacf/tpacf-offload
+util_tpacf_tpacf_offload_CFLAGS = $(AM_CFLAGS)
 util_tpacf_tpacf_offload_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_tpacf_offload_LDADD = $(tpacf_offloading)
-util_tpacf_tpacf_offload_SOURCES = util/tpacf/offload/main.cpp
+util_tpacf_tpacf_offload_SOURCES = util/tpacf/offload/main.cpp prov/clients/mpi/start.c
 install-data-hook:
 	ln -sfr '$(DESTDIR)$(pkglibexecdir)/tpacf-offload' '$(DESTDIR)$(tpacf_packagedir)'
 uninstall-hook:
@@ -82,11 +85,12 @@ uninstall-hook:
 
 bin_PROGRAMS += util/tpacf/tpacf
 separate += util/tpacf/backend/scheduler.cpp util/tpacf/steps/brute_force.cpp
+util_tpacf_tpacf_CFLAGS = $(AM_CFLAGS)
 util_tpacf_tpacf_CXXFLAGS = $(tpacf_cxxflags)
 util_tpacf_tpacf_LDADD = $(tpacf_offloading) $(HWY_LIBS)
 nodist_util_tpacf_tpacf_SOURCES = util/tpacf/backend/all.cpp util/tpacf/cli/all.cpp \
 	util/tpacf/run/all.cpp util/tpacf/steps/all.cpp
-util_tpacf_tpacf_SOURCES = util/tpacf/steps/brute_force.cpp
+util_tpacf_tpacf_SOURCES = util/tpacf/steps/brute_force.cpp prov/clients/mpi/start.c
 if HAVE_MPI
 util_tpacf_tpacf_LDADD += $(MPI_LIBS)
 endif

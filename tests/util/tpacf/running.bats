@@ -127,6 +127,17 @@ resumes_stored() {
     ((bytes >= 24 * 9000 && bytes < 24 * 11000))
 }
 
+@test "the jobs' modelled time grows by what more points take at the link's rate" {
+    local points modelled_us=()
+    for points in 100000 200000; do
+        seq $points | awk '{ print 100 + $1 % 500 / 10, $1 / 5000 }' >sky.txt
+        tpacf --data sky.txt --unit arcsec --min 1 --max 2 --verbose >/dev/null 2>errors
+        modelled_us+=("$(slices_by 'us is the modelled time' errors)")
+    done
+    # The link's raw 64 GB/s would carry 2.4 MB more in 37.5 us, and flits add their headers.
+    awk "BEGIN { print more = ${modelled_us[1]} - ${modelled_us[0]}; exit more < 38 || more > 55 }"
+}
+
 # That the slices of a stripe hold equal work is tested with the kernel, where load cannot upset it.
 @test "three ranks over SoftHFI all work, even on a thin stripe, and give the same counts" {
     need_mpi

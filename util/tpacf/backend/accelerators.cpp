@@ -1,9 +1,9 @@
 #include "util/tpacf/backend/accelerators.hpp"
 
+#include "util/tpacf/backend/libfabric.hpp"
 #include "util/tpacf/failure.hpp"
 
 #include <cstring>
-#include <rdma/fi_errno.h>
 #include <sched.h>
 #include <sys/mman.h>
 
@@ -202,14 +202,18 @@ std::optional<Outcome> Accelerators::poll() {
         std::array<char, 1024> text{};
         fi_cq_err_entry error{.err_data = text.data(), .err_data_size = text.size() - 1};
         if (fi_cq_readerr(domain_.queue(), &error, 0) != 1)
-            fail("fi_cq_read: {}", fi_strerror(static_cast<int>(-found)));
+            fail("fi_cq_read: {}", libfabric().strerror(static_cast<int>(-found)));
         Device &device = *static_cast<Device *>(error.op_context);
         if (error.err != FI_ECONNRESET)
             fail("the {} accelerator failed: {}", device.choice.engine,
-                 text[0] != '\0' ? text.data() : fi_strerror(error.err));
+                 text[0] != '\0' ? text.data() : libfabric().strerror(error.err));
         return replace(device);
     }
-    const Device &device = *static_cast<Device *>(entry.op_context);
+    Device &device = *static_cast<Device *>(entry.op_context);
+    softhfi_time time{.size = sizeof time};
+    domain_.check(domain_.cxl().job_time(device.handle.get(), &device, &time), "time a job");
+    ++traffic_.jobs;
+    traffic_.modelled_ns += time.total_ns;
     Outcome outcome{.worker = static_cast<size_t>(&device - devices_.data()),
                     .counts = Counts(device.result.size() / sizeof(softhfi_pairs_bin))};
     access(device.result, FI_READ,
@@ -235,7 +239,7 @@ Outcome Accelerators::replace(Device &device) {
     return {worker, Outcome::Status::lost};
 }
 
-uint64_t Accelerators::bytes_sent() const {
+LinkTraffic Accelerators::traffic() const {
     std::vector<softhfi_counter> counters(256);
     size_t count = counters.size();
     domain_.check(domain_.cxl().counters(region_.get(), SOFTHFI_ALL_PORTS, counters.data(), &count),
@@ -243,7 +247,9 @@ uint64_t Accelerators::bytes_sent() const {
     counters.resize(std::min(count, counters.size()));
     const auto lines =
         std::ranges::find(counters, std::string_view("h2d_data"), &softhfi_counter::name);
-    return lines == counters.end() ? 0 : 64 * lines->value;
+    LinkTraffic traffic = traffic_;
+    traffic.bytes_sent = lines == counters.end() ? 0 : 64 * lines->value;
+    return traffic;
 }
 
 } // namespace softhfi::tpacf

@@ -15,6 +15,13 @@ struct SetBuffers {
     void fill(const Catalogue &catalogue) const;
 };
 
+// What one process's CXL links have carried.
+struct LinkTraffic {
+    uint64_t bytes_sent = 0; // to the accelerators, by the links' own counters
+    size_t jobs = 0;
+    double modelled_ns = 0; // the sum of the times that those jobs would take on real links
+};
+
 // This process's accelerators, and the CXL region that it shares with them. The region has the
 // bins, a place for the set in each role, and a result for each accelerator.
 class Accelerators final : public WorkerPool {
@@ -29,7 +36,7 @@ public:
     void start(size_t worker, const Piece &piece) override;
     std::optional<Outcome> poll() override;
 
-    [[nodiscard]] uint64_t bytes_sent() const; // over the links, by their own counters
+    [[nodiscard]] LinkTraffic traffic() const;
 
 private:
     struct Device {
@@ -56,6 +63,7 @@ private:
     std::span<std::byte> edges_, edges2_, box_;
     ByRole<Place> places_;
     uint64_t loads_ = 0;
+    LinkTraffic traffic_;
     bool pinned_ = false;
     std::vector<Device> devices_;
     std::vector<Worker> workers_;

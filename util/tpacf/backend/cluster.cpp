@@ -19,14 +19,6 @@ enum Tag : uint8_t {
 };
 
 // A message is a structure and then an array. Every rank runs the same program.
-struct PlanHead {
-    size_t patches;
-    ByRole<SetSize> largest;
-    std::optional<pairs::Mode> mode; // The rest is for three dimensions.
-    pairs::LineOfSight los;
-    std::optional<pairs::Vector> box;
-    size_t first_edges; // Those of the second axis follow them.
-};
 struct WorkerEntry {
     std::array<char, 48> name;
     unsigned threads;
@@ -62,29 +54,6 @@ std::pair<Head, std::vector<Item>> decode(const std::string &bytes) {
     std::copy(bytes.begin() + sizeof(Head), bytes.end(),
               reinterpret_cast<char *>(parts.second.data()));
     return parts;
-}
-
-std::string encode_plan(const Plan &plan) {
-    if (!plan.binning)
-        return encode(PlanHead{plan.patches, plan.largest}, plan.edges);
-    const pairs::Binning &binning = *plan.binning;
-    std::vector<double> edges = binning.edges();
-    edges.insert(edges.end(), binning.edges2().begin(), binning.edges2().end());
-    return encode(PlanHead{plan.patches, plan.largest, binning.mode(), binning.los(), binning.box(),
-                           binning.edges().size()},
-                  edges);
-}
-
-Plan decode_plan(const std::string &bytes) {
-    const auto [head, edges] = decode<PlanHead, double>(bytes);
-    if (!head.mode)
-        return {edges, head.patches, head.largest};
-    const auto second = edges.begin() + static_cast<ptrdiff_t>(head.first_edges);
-    return {{},
-            head.patches,
-            head.largest,
-            pairs::Binning(*head.mode, {edges.begin(), second}, {second, edges.end()}, head.los,
-                           head.box)};
 }
 
 Ranks::Message await_message(const Ranks &ranks) {
@@ -150,7 +119,7 @@ private:
 
     void open(const std::string &bytes) {
         accelerators_.emplace(CxlDomain(), settings_.accelerators, threads_of(ranks_, settings_),
-                              decode_plan(bytes));
+                              Plan::decoded(bytes));
         std::vector<WorkerEntry> entries;
         for (const Worker &worker : accelerators_->workers()) {
             WorkerEntry &entry =
@@ -195,7 +164,7 @@ void Cluster::send_to_all(int tag, std::string_view bytes) const {
 }
 
 void Cluster::open(const Settings &settings, const Plan &plan) {
-    send_to_all(plan_tag, encode_plan(plan));
+    send_to_all(plan_tag, plan.encoded());
     own_.emplace(domain_.get(), settings.accelerators, threads_of(ranks_, settings), plan);
 
     std::vector<std::vector<Worker>> by_rank(static_cast<size_t>(ranks_.count()));

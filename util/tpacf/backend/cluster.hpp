@@ -35,13 +35,13 @@ public:
     void start(size_t worker, const Piece &piece) override;
     std::optional<Outcome> poll() override;
 
-    [[nodiscard]] uint64_t bytes_sent() const { return own_->bytes_sent(); } // by rank 0's links
+    [[nodiscard]] LinkTraffic traffic() const { return own_->traffic(); } // of rank 0's links
 
 private:
     void send_to_all(int tag, std::string_view bytes) const;
 
     const Ranks &ranks_;
-    // libfabric takes a tenth of a second to look for its providers, while the files are read.
+    // libfabric loads while the files are read.
     std::future<CxlDomain> domain_ = std::async(std::launch::async, [] { return CxlDomain(); });
     std::optional<Accelerators> own_;
     std::vector<Worker> workers_;

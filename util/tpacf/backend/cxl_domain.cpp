@@ -2,11 +2,11 @@
 
 #include "util/common/installation.hpp"
 #include "util/common/text.hpp"
+#include "util/tpacf/backend/libfabric.hpp"
 #include "util/tpacf/failure.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <rdma/fi_errno.h>
 #include <unistd.h>
 
 namespace softhfi::tpacf {
@@ -14,7 +14,7 @@ namespace {
 
 void check_fabric(int result, const char *call) {
     if (result != 0)
-        fail("{}: {}", call, fi_strerror(-result));
+        fail("{}: {}", call, libfabric().strerror(-result));
 }
 
 std::string environment(const char *name) {
@@ -50,33 +50,39 @@ void widen_provider_filter() {
         wider += fmt::format(",{}", name);
     setenv("FI_PROVIDER", wider.c_str(), 1);
     fi_param *parameters = nullptr;
-    if (int count = 0; fi_getparams(&parameters, &count) == 0) // This starts libfabric.
-        fi_freeparams(parameters);
+    if (int count = 0; libfabric().getparams(&parameters, &count) == 0) // This starts libfabric.
+        libfabric().freeparams(parameters);
     setenv("FI_PROVIDER", filter.c_str(), 1);
 }
 
 } // namespace
 
-void offer_provider() {
+void offer_provider(bool beside_mpi) {
+    // A library that Debian's libfabric loads would otherwise turn fatal signals into exit(1).
+    setenv("IPATH_NO_BACKTRACE", "1", 0);
     extend_provider_path();
-    widen_provider_filter();
+    if (beside_mpi)
+        widen_provider_filter();
+    else
+        setenv("FI_PROVIDER", "softhfi", 1);
 }
 
 CxlDomain::CxlDomain() {
+    const Libfabric &calls = libfabric();
     using Info = std::unique_ptr<fi_info, void (*)(fi_info *)>;
-    const Info hints(fi_allocinfo(), fi_freeinfo);
+    const Info hints(calls.dupinfo(nullptr), calls.freeinfo);
     if (!hints)
         throw std::bad_alloc();
     hints->fabric_attr->prov_name = strdup("softhfi");
     hints->ep_attr->type = FI_EP_RDM;
     hints->caps = FI_MSG;
     fi_info *found = nullptr;
-    if (fi_getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints.get(), &found) != 0)
+    if (calls.getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints.get(), &found) != 0)
         fail("libfabric does not find the softhfi provider; `softhfi info` tells more");
-    const Info info(found, fi_freeinfo);
+    const Info info(found, calls.freeinfo);
 
     fid_fabric *fabric = nullptr;
-    check_fabric(fi_fabric(info->fabric_attr, &fabric, nullptr), "fi_fabric");
+    check_fabric(calls.fabric(info->fabric_attr, &fabric, nullptr), "fi_fabric");
     fabric_.reset(fabric);
     fid_domain *domain = nullptr;
     check_fabric(fi_domain(fabric, info.get(), &domain, nullptr), "fi_domain");

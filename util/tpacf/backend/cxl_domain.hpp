@@ -12,8 +12,9 @@ struct FidCloser {
 template <class Object> using Open = std::unique_ptr<Object, FidCloser>;
 
 // Lets libfabric find the softhfi provider, even if FI_PROVIDER_PATH or FI_PROVIDER was set for
-// some other. Call it before MPI_Init(), and before there are threads.
-void offer_provider();
+// some other. Unless MPI will use libfabric too, it looks for no other. Call this before
+// MPI_Init(), and before there are threads.
+void offer_provider(bool beside_mpi);
 
 // A domain of the softhfi provider, its CXL extension, and a queue for jobs' completions.
 class CxlDomain {

@@ -12,17 +12,17 @@
 namespace softhfi::tpacf {
 namespace {
 
-bool under_launcher() noexcept {
-    return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
-                               [](const char *name) { return std::getenv(name) != nullptr; });
-}
-
 int number_in_environment(const char *name) noexcept {
     const char *const text = std::getenv(name);
     return text != nullptr ? parse<int>(text).value_or(0) : 0;
 }
 
 } // namespace
+
+bool under_launcher() noexcept {
+    return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
+                               [](const char *name) { return std::getenv(name) != nullptr; });
+}
 
 void Ranks::check_joined() const {
     if (count_ > 1)

@@ -7,6 +7,9 @@
 
 namespace softhfi::tpacf {
 
+// True if an MPI launcher started this process.
+bool under_launcher() noexcept;
+
 // The processes that a launcher started. Without a launcher there is one, and MPI is not touched:
 // starting it would take longer than most runs.
 class Ranks {

@@ -8,6 +8,7 @@
 #include "util/tpacf/steps/steps.hpp"
 
 #include <csignal>
+#include <optional>
 #include <sodium/core.h>
 
 namespace softhfi::tpacf {
@@ -27,15 +28,16 @@ void execute(const Ranks &ranks, const Command &command) {
 }
 
 int run(int argc, const char *const *argv) {
-    offer_provider();
-    const Ranks ranks;
+    std::optional<Ranks> ranks; // MPI ends only after a failure has been reported.
     return run_program("tpacf", 1, [&] {
+        offer_provider(under_launcher());
+        ranks.emplace();
         if (sodium_init() < 0)
             fail("libsodium does not start");
         try {
-            execute(ranks, parse_command(argc, argv));
+            execute(*ranks, parse_command(argc, argv));
         } catch (const UsageFailure &) {
-            if (ranks.own() == 0) // Every rank finds the same fault, so only one reports it.
+            if (ranks->own() == 0) // Every rank finds the same fault, so only one reports it.
                 throw;
             return usage_status;
         } catch (const std::bad_alloc &) {
@@ -49,7 +51,7 @@ int run(int argc, const char *const *argv) {
 } // namespace softhfi::tpacf
 
 int main(int argc, char **argv) { // NOLINT(bugprone-exception-escape): only if stderr fails
-    // A library that Debian's libfabric loads takes these over, and would turn them into exit(1).
+    // Where the MPI links Debian's libfabric, a library has by now turned these into exit(1).
     for (const int number : {SIGINT, SIGTERM})
         std::signal(number, SIG_DFL);
     return softhfi::tpacf::run(argc, argv);

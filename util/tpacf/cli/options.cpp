@@ -1,6 +1,7 @@
 #include "util/tpacf/cli/options.hpp"
 
 #include "util/common/command_line.hpp"
+#include "util/tpacf/backend/engines.hpp"
 #include "util/tpacf/cli/catalogue_options.hpp"
 #include "util/tpacf/cli/space_options.hpp"
 #include "util/tpacf/cli/usage.hpp"
@@ -11,32 +12,12 @@ namespace softhfi::tpacf {
 namespace {
 
 constexpr size_t max_threads = 4096;
-constexpr size_t max_accelerators = 8;
 constexpr size_t max_mock_points = 100'000'000;
 
 CLI::Option *add_edge(OptionGroup &add, const std::string &name, const char *help,
                       std::optional<double> &into) {
     return add.text(name, "EDGE", help,
                     [name, &into](const std::string &value) { into = finite_number(name, value); });
-}
-
-// ENGINE[/THREADS], with commas between.
-std::vector<AcceleratorChoice> parse_engines(const std::string &text) {
-    std::vector<AcceleratorChoice> choices;
-    for (const std::string_view item : split(text, ',')) {
-        const std::string_view engine = item.substr(0, item.find('/'));
-        if (engine != "cpu" && engine != "reference" && engine != "opencl" &&
-            !engine.starts_with("opencl:"))
-            fail<UsageFailure>("--engine takes cpu, opencl, opencl:N or reference, not {}",
-                               excerpt(engine));
-        choices.push_back({std::string(engine)});
-        if (engine != item)
-            choices.back().threads = static_cast<unsigned>(whole_number(
-                "--engine's /THREADS", item.substr(engine.size() + 1), 1, max_threads));
-    }
-    if (choices.size() > max_accelerators)
-        fail<UsageFailure>("--engine takes at most {} accelerators", max_accelerators);
-    return choices;
 }
 
 class MeasureOptions {
@@ -123,7 +104,9 @@ private:
                     settings_.counts_only);
         OptionGroup add(app, "Running");
         add.text("--engine", "LIST", "cpu (default), opencl or reference; several: cpu/6,opencl/2",
-                 [&](const std::string &value) { settings_.accelerators = parse_engines(value); });
+                 [&](const std::string &value) {
+                     settings_.accelerators = engines_named(value, "--engine");
+                 });
         add.whole("--threads", "For each rank (default: its CPUs)", 1, max_threads,
                   settings_.threads);
         add.word("--checkpoint", "DIR", "Keep counts here, to resume and to reuse RR",

@@ -18,7 +18,7 @@ void find_provider() {
     const char *const path = std::getenv("FI_PROVIDER_PATH");
     const std::string own = Installation(Installation::Home::libexec).provider_directory();
     setenv("FI_PROVIDER_PATH", (path != nullptr ? path + (":" + own) : own).c_str(), 1);
-    offer_provider();
+    offer_provider(false);
 }
 
 // This ends only by throwing, as it does when the module closes the socket.

@@ -83,7 +83,10 @@ void Counting::report() const {
     for (size_t worker = 0; worker < cluster_.workers().size(); ++worker)
         warn("{} slices were counted by accelerator {}", scheduler_.slices_done_by(worker),
              cluster_.workers()[worker].name);
-    warn("{} bytes crossed this process's CXL links to them", cluster_.bytes_sent());
+    const LinkTraffic traffic = cluster_.traffic();
+    warn("{} bytes crossed this process's CXL links to them", traffic.bytes_sent);
+    warn("{:.1f} us is the modelled time of its {} jobs on those links, without the counting",
+         traffic.modelled_ns / 1e3, traffic.jobs);
 }
 
 } // namespace softhfi::tpacf

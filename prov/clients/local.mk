@@ -34,3 +34,15 @@ prov_clients_ompi_mca_pml_softhfi_la_SOURCES = prov/clients/ompi/component.c \
 	prov/clients/ompi/request.c prov/clients/ompi/send.c
 $(addprefix prov/clients/ompi/,mca_pml_softhfi.la): override CFLAGS += -fno-sanitize=all
 endif
+
+# What `softhfi run --verbs` preloads: libibverbs' functions, on libfabric. It loads libfabric
+# itself, so those flags only tell the loader where that is.
+if HAVE_VERBS
+provider_LTLIBRARIES += prov/libsofthfi-verbs.la
+prov_libsofthfi_verbs_la_CXXFLAGS = $(message_path_flags)
+prov_libsofthfi_verbs_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,nodelete \
+	-Wl,--version-script=$(top_srcdir)/prov/clients/verbs/exports.map
+prov_libsofthfi_verbs_la_LIBADD = -ldl $(FABRIC_LIBS)
+nodist_prov_libsofthfi_verbs_la_SOURCES = prov/clients/verbs/all.cpp
+endif
+EXTRA_DIST += prov/clients/verbs/exports.map

@@ -22,8 +22,9 @@ void delegate_if_asked(Arguments arguments) {
     for (const Delegate &delegate : delegates) {
         if (arguments.empty() || arguments.front() != delegate.name)
             continue;
-        if (delegate.runs_job && std::ranges::count(arguments, "--") > 0)
-            prepare_for_fabric();
+        const auto dashes = std::ranges::find(arguments, "--");
+        if (delegate.runs_job && dashes != arguments.end())
+            prepare_for_fabric(std::find(arguments.begin(), dashes, "--verbs") != dashes);
         if (!delegate.wants_name)
             arguments.erase(arguments.begin());
         arguments.insert(arguments.begin(), Installation().program(delegate.program));
@@ -49,6 +50,7 @@ const CLI::App &describe_run(CommandLine &line, RunOptions &options) {
     CLI::Option *stats = add.text(
         "--stats", "FILE", "Write the job's counters as JSON, and fail if no rank used SoftHFI",
         [&](const std::string &path) { options.stats = path; });
+    add.flag("--verbs", "Give programs that use libibverbs the device softhfi0", options.verbs);
     add.flag("--print-env", "Run nothing, and print the environment as shell commands",
              options.print_env)
         ->excludes(stats)

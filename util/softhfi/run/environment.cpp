@@ -58,9 +58,10 @@ Environment intel_mpi_selection() {
     return result;
 }
 
-// Loads the library that mends faults of the MPIs, and before it on a fabric, the one that gives
-// virtual time. They come after the user's own preloads, so that a profiler still sees every call.
-Environment interposer_environment(const Installation &installation, bool on_fabric) {
+// Loads the library that mends faults of the MPIs, and before it those that give verbs and, on a
+// fabric, virtual time. They come after the user's own preloads, so that a profiler still sees
+// every call.
+Environment interposer_environment(const Installation &installation, bool on_fabric, bool verbs) {
     const std::string directory = installation.provider_directory() + '/';
     // A program built with AddressSanitizer would otherwise refuse to start after any preload.
     Environment result{
@@ -74,10 +75,22 @@ Environment interposer_environment(const Installation &installation, bool on_fab
     const auto entry = [&](const std::string &name) { return by_name ? name : directory + name; };
     const std::string clock = "libsofthfi-clock.so";
     const std::string mends = "libsofthfi-mpi.so";
-    for (const std::string &name : {mends, clock}) // an outer softhfi run may have added them
-        if (list.ends_with(entry(name)))
+    const std::string device = "libsofthfi-verbs.so";
+    const auto remove = [&](const std::string &name) { // An outer softhfi run may have added it.
+        const bool found = list.ends_with(entry(name));
+        if (found)
             list.resize(list.size() - std::min(list.size(), entry(name).size() + 1));
-    for (const std::string &name : on_fabric ? std::vector{clock, mends} : std::vector{mends}) {
+        return found;
+    };
+    remove(mends);
+    remove(clock);
+    std::vector<std::string> names;
+    if (remove(device) || verbs)
+        names.push_back(device);
+    if (on_fabric)
+        names.push_back(clock);
+    names.push_back(mends);
+    for (const std::string &name : names) {
         const std::string path = directory + name;
         checked(access(path.c_str(), R_OK), ("cannot read " + path).c_str());
         list += (list.empty() ? "" : ":") + entry(name);
@@ -149,15 +162,17 @@ Environment provider_environment(const Installation &installation) {
             {"FI_PROVIDER_PATH", prepended(directory, "FI_PROVIDER_PATH", ':')}};
 }
 
-Environment job_environment(const Installation &installation, Environment choices) {
+Environment job_environment(const Installation &installation, Environment choices, bool verbs) {
     Environment result = std::move(choices);
     result.merge(provider_environment(installation));
     const auto wire = result.find("FI_SOFTHFI_WIRE");
     result.merge(interposer_environment(
         installation,
-        (wire != result.end() ? wire->second : variable("FI_SOFTHFI_WIRE")) == "fabric"));
+        (wire != result.end() ? wire->second : variable("FI_SOFTHFI_WIRE")) == "fabric", verbs));
     const char *const key = "FI_SOFTHFI_JOB_KEY";
-    result[key] = variable(key).empty() ? make_job_key() : variable(key);
+    // A verbs server and its client are started apart, so a random key would keep them apart.
+    const bool makes_key = variable(key).empty() && (!verbs || started_per_rank());
+    result[key] = makes_key ? make_job_key() : variable(key);
     result.merge(open_mpi_forwarding(result));
     result.merge(open_mpi_selection());
     result.merge(mpich_selection());

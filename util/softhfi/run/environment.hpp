@@ -16,8 +16,9 @@ std::string variable(const char *name);
 Environment provider_environment(const Installation &installation);
 
 // Those variables, the user's `choices` of FI_SOFTHFI_* variables, a job key, and the settings that
-// make every MPI either use our provider on every host or fail.
-Environment job_environment(const Installation &installation, Environment choices);
+// make every MPI either use our provider on every host or fail. With `verbs`, the job
+// also gets the device softhfi0.
+Environment job_environment(const Installation &installation, Environment choices, bool verbs);
 
 void apply(const Environment &environment);
 

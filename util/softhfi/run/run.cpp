@@ -68,10 +68,10 @@ void check_wire(const std::string &wire) {
     }
 }
 
-void prepare_for_fabric() {
+void prepare_for_fabric(bool verbs) {
     if (started_per_rank())
         throw Error(EINVAL, "all ranks must share one model: put softhfi before the launcher");
-    apply(job_environment(Installation(), {{"FI_SOFTHFI_WIRE", "fabric"}}));
+    apply(job_environment(Installation(), {{"FI_SOFTHFI_WIRE", "fabric"}}, verbs));
     raise_descriptor_limit();
 }
 
@@ -93,7 +93,8 @@ void run(const RunOptions &options) {
         choices["FI_SOFTHFI_STATS"] = statistics.emplace(*options.stats).absolute_path();
     }
 
-    const Environment environment = job_environment(installation, std::move(choices));
+    const Environment environment =
+        job_environment(installation, std::move(choices), options.verbs);
     if (options.print_env) {
         std::fputs(shell_commands(environment).c_str(), stdout);
         return;

@@ -14,6 +14,7 @@ struct RunOptions {
     std::optional<std::string> wire;
     std::optional<std::string> fabric;
     std::optional<std::string> stats;
+    bool verbs = false;
     bool print_env = false;
     Arguments command;
 };
@@ -25,6 +26,6 @@ void run(const RunOptions &options);
 void check_wire(const std::string &wire);
 
 // Gives this process the environment of a job on the fabric wire.
-void prepare_for_fabric();
+void prepare_for_fabric(bool verbs);
 
 } // namespace softhfi::command

@@ -1,0 +1,131 @@
+#include "prov/clients/verbs/device.hpp"
+
+#include "prov/clients/verbs/queue_pair.hpp"
+
+namespace softhfi::verbs {
+namespace {
+
+constexpr size_t places = 256; // of an endpoint
+
+struct ProcessState {
+    std::mutex mutex;
+    std::weak_ptr<Device> device;
+};
+
+// It is never destroyed, since a program may close its contexts in a static destructor.
+ProcessState *process = new ProcessState;
+
+} // namespace
+
+std::shared_ptr<Device> Device::of_process() {
+    const std::lock_guard held(process->mutex);
+    std::shared_ptr<Device> device = process->device.lock();
+    if (device)
+        return device;
+    process->device = device = std::make_shared<Device>();
+    // This comes after libfabric has started, so that our thread stops before it ends.
+    [[maybe_unused]] static const bool handlers_are_set = [] {
+        std::atexit([] {
+            if (const std::shared_ptr<Device> open = process->device.lock())
+                open->thread.stop();
+        });
+        pthread_atfork(nullptr, nullptr, [] {
+            ++generation;
+            process = new ProcessState;
+        });
+        return true;
+    }();
+    return device;
+}
+
+Device::Device() : port(*this), thread(*this) {}
+
+// Numbers are used in turn, so that a late message for an old queue pair seldom finds a new one.
+uint32_t Device::add(QueuePair &pair) {
+    require(pair_count_ < limits::queue_pairs, ENOMEM, "there are too many queue pairs");
+    if (pair_count_ == places * port.endpoint_count())
+        port.open_endpoint();
+    pairs_.resize(places * port.endpoint_count());
+    watched_.reserve(pairs_.size());
+    acknowledging_.reserve(pairs_.size());
+    while (pairs_[next_place_ %= pairs_.size()] != nullptr)
+        ++next_place_;
+    const size_t place = next_place_++;
+    pairs_[place] = &pair;
+    ++pair_count_;
+    return qpn_of(port.port_of(place / places), place % places);
+}
+
+void Device::remove(QueuePair &pair) noexcept {
+    *std::ranges::find(pairs_, &pair) = nullptr;
+    --pair_count_;
+    std::erase(watched_, &pair);
+    std::erase(acknowledging_, &pair);
+}
+
+void Device::watch(QueuePair &pair) noexcept {
+    if (std::exchange(pair.is_watched, true))
+        return;
+    watched_.push_back(&pair);
+    thread.timer_started();
+}
+
+void Device::forget(const MemoryRegion &region) {
+    for (QueuePair *pair : watched_)
+        pair->requester.conceal(region.lkey);
+    const auto uses_region = [&](const QueuePair *pair) {
+        return pair != nullptr && pair->responder.is_using(region.lkey);
+    };
+    while (transfers > 0 && std::ranges::any_of(pairs_, uses_region))
+        progress();
+}
+
+void Device::poll() {
+    progress();
+    if (thread.polled())
+        run_timers(Clock::now());
+}
+
+bool Device::progress() {
+    const bool moved = port.progress();
+    while (!acknowledging_.empty()) {
+        QueuePair &pair = *acknowledging_.back();
+        acknowledging_.pop_back();
+        pair.responder.acknowledge_all();
+    }
+    return moved;
+}
+
+void Device::run_timers(Clock::time_point now) {
+    if (now < next_timers_)
+        return;
+    next_timers_ = now + std::chrono::microseconds(500);
+    // One queue pair's timer may start another's.
+    for (size_t i = 0; i < watched_.size(); ++i) // NOLINT(modernize-loop-convert)
+        watched_[i]->run_timers(now);
+    std::erase_if(watched_,
+                  [](QueuePair *pair) { return !(pair->is_watched = pair->has_timers()); });
+    progress(); // It sends the acknowledgements that have become due.
+}
+
+void Device::arrived(size_t endpoint, Envelope envelope, Bytes body) {
+    const size_t place = endpoint * places + envelope.place;
+    QueuePair *const pair = place < pairs_.size() ? pairs_[place] : nullptr;
+    if (envelope.kind == Kind::probe) [[unlikely]]
+        answer_probe(pair, envelope, body);
+    else if (pair != nullptr)
+        pair->receive(envelope, body);
+}
+
+void Device::answer_probe(QueuePair *pair, Envelope envelope, Bytes body) {
+    ReturnAddress prober{};
+    if (!take(body, prober))
+        return;
+    if (pair != nullptr)
+        pair->responder.acknowledge();
+    const bool pending = pair != nullptr && pair->responder.holds(envelope.psn);
+    port.send(port.route_to(prober.host, prober.qpn),
+              {.kind = pending ? Kind::pending : Kind::lost, .psn = envelope.psn});
+}
+
+} // namespace softhfi::verbs

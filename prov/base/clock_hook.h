@@ -3,9 +3,12 @@
 //
 // When the provider joins a fabric, it looks in the process for softhfi_attach_clock(), and calls
 // it. From then on the library tells it of each call of MPI, and asks it for the time.
+//
+// libsofthfi-verbs.so joins in through the same library. Its verbs count as calls of MPI, and the
+// provider gives it a turn at each event, so that it needs no thread on the wall's time.
 #pragma once
 
-// NOLINTBEGIN(modernize-deprecated-headers, modernize-redundant-void-arg)
+// NOLINTBEGIN(modernize-deprecated-headers, modernize-redundant-void-arg, modernize-use-using)
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -35,6 +38,13 @@ struct ClockBases {
     double cpu_scale; // the modelled time for each unit of CPU time here, which may be 0
 };
 
+// What the verbs library says after a turn.
+struct AdapterTurn {
+    bool wakes_program; // It has made a descriptor readable, on which the program may be asleep.
+    bool has_timers;    // It wants another turn within a millisecond.
+};
+typedef struct AdapterTurn Adapter(int64_t now_ns);
+
 // The provider's side. Only a thread that calls MPI uses these, but for published_ns().
 struct ClockKeeper {
     void (*adopt)(int64_t ns); // a new thread, whose time has come this far
@@ -44,6 +54,9 @@ struct ClockKeeper {
 
     // MPI_Init has done its work. This returns when all ranks have got this far.
     struct ClockBases (*start)(void);
+    // The same in a program that has no MPI, and so waits for nobody.
+    struct ClockBases (*start_alone)(void);
+    void (*set_adapter)(Adapter *adapter); // or null
     // The program is done. Make progress until this returns true.
     bool (*finish)(void);
 
@@ -68,8 +81,23 @@ struct ClockUser {
     // True if a thread that is not in MPI may yet call it, or else end the caller's wait.
     // `blocked` says that the caller stays in one call of MPI meanwhile.
     bool (*others_may_call)(bool blocked);
+    bool (*has_mpi)(void);
 };
 
-// Null unless the caller is in MPI_Init.
+// Null unless the caller is in MPI_Init, or opens the verbs device in a program that has no MPI.
 const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *offered);
-// NOLINTEND(modernize-deprecated-headers, modernize-redundant-void-arg)
+
+// The library's side, for the verbs library.
+struct AdapterClock {
+    // These come before and after it opens its first endpoint.
+    void (*begin_open)(void);
+    void (*end_open)(void);
+    // True if the adapter will get turns. Null ends them.
+    bool (*set_adapter)(Adapter *adapter);
+
+    // A verb. leave() is given what enter() has returned.
+    bool (*enter)(const struct MpiCall *call);
+    void (*leave)(bool timed);
+};
+extern const struct AdapterClock softhfi_adapter_clock;
+// NOLINTEND(modernize-deprecated-headers, modernize-redundant-void-arg, modernize-use-using)

@@ -14,9 +14,9 @@ provider_LTLIBRARIES += prov/libsofthfi-clock.la
 prov_libsofthfi_clock_la_LDFLAGS = $(prov_libsofthfi_mpi_la_LDFLAGS)
 prov_libsofthfi_clock_la_CFLAGS = $(AM_CFLAGS) -fexceptions
 prov_libsofthfi_clock_la_LIBADD = -ldl
-prov_libsofthfi_clock_la_SOURCES = prov/clients/clock/calls.c prov/clients/clock/clocks.c \
-	prov/clients/clock/life.c prov/clients/clock/locality.c prov/clients/clock/sleeps.c \
-	prov/clients/clock/repeats.c prov/clients/clock/threads.c \
+prov_libsofthfi_clock_la_SOURCES = prov/clients/clock/adapter.c prov/clients/clock/calls.c \
+	prov/clients/clock/clocks.c prov/clients/clock/life.c prov/clients/clock/locality.c \
+	prov/clients/clock/sleeps.c prov/clients/clock/repeats.c prov/clients/clock/threads.c \
 	prov/clients/clock/timeouts.c prov/clients/mpi/library.c
 $(addprefix prov/,libsofthfi-clock.la): override CFLAGS += -fno-sanitize=all
 

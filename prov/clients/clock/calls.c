@@ -45,8 +45,19 @@ static Function *onward(void *_Atomic *cache, const char *name) {
     return (Function *)find_in_mpi(cache, name);
 }
 
+bool begin_call(void) {
+    return self.depth++ == 0 && era == era_program && !self.of_library;
+}
+
+void announce_call(const struct MpiCall *made, const void *caller) {
+    if (!self.calls_mpi)
+        keeper->adopt(elapsed_ns(caller));
+    self.calls_mpi = true;
+    keeper->enter(made);
+}
+
 // This runs even if an error handler of the program's throws an exception through us.
-static void end_call(const bool *timed) {
+void end_call(const bool *timed) {
     if (*timed)
         keeper->leave();
     --self.depth;
@@ -58,15 +69,11 @@ static int call(struct Wrapped *wrapped, bool profiled, const Handle *word, cons
         return error_unknown;
     struct MpiCall made = {wrapped->name + 1, wrapped->kind, .probes = wrapped->probes,
                            .source = (int)(intptr_t)word[0], .tag = (int)(intptr_t)word[1]};
-    const bool timed __attribute__((cleanup(end_call))) =
-        self.depth++ == 0 && era == era_program && !self.of_library;
+    const bool timed __attribute__((cleanup(end_call))) = begin_call();
     if (timed) {
         made.site = hash(wrapped->name) ^ site_of(caller);
         made.repeats = program_repeats(wrapped->kind == call_tests);
-        if (!self.calls_mpi)
-            keeper->adopt(elapsed_ns(caller));
-        self.calls_mpi = true;
-        keeper->enter(&made);
+        announce_call(&made, caller);
         if (wrapped->synchronous != NULL && keeper->send_synchronises())
             function = onward(&wrapped->onward_synchronous, wrapped->synchronous);
         static void *_Atomic barrier;

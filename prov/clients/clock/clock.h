@@ -104,5 +104,14 @@ extern bool allows_any_thread; // the MPI is at MPI_THREAD_MULTIPLE
 // repeats.c
 bool program_repeats(bool tests); // call it for each call of MPI
 
+// calls.c
+bool begin_call(void); // true if the call is timed, and must then be announced
+void announce_call(const struct MpiCall *made, const void *caller);
+void end_call(const bool *timed);
+
 // life.c
 extern _Atomic bool initialising;
+bool has_mpi(void);
+
+// adapter.c
+extern _Atomic bool opening_adapter;

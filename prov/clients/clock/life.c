@@ -24,8 +24,12 @@ enum { success = 0, thread_multiple = 3, status_words = 8 };
 
 _Atomic bool initialising;
 
+bool has_mpi(void) {
+    return mpi_abi() != abi_other;
+}
+
 EXPORTED const struct ClockUser *softhfi_attach_clock(const struct ClockKeeper *offered) {
-    if (!initialising || mpi_abi() == abi_other)
+    if (!opening_adapter && (!initialising || !has_mpi()))
         return NULL;
     keeper = offered;
     note_provider((const void *)offered->enter);
@@ -66,7 +70,7 @@ static void begin_init(void) {
 }
 
 static int end_init(int error) {
-    if (self.depth == 1 && error == success && keeper != NULL) {
+    if (self.depth == 1 && error == success && keeper != NULL && has_mpi()) {
         const Handle comm_self = // NOLINT(misc-misplaced-const)
             mpi_abi() == abi_open_mpi ? mpi_variable("ompi_mpi_comm_self") : (Handle)0x44000001;
         int key = 0;

@@ -173,4 +173,4 @@ static bool others_may_call(bool blocked) {
     return found;
 }
 
-const struct ClockUser clock_user = {other_threads, others_may_call};
+const struct ClockUser clock_user = {other_threads, others_may_call, has_mpi};

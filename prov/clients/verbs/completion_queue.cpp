@@ -65,6 +65,7 @@ bool CompletionQueue::push(const ibv_wc &completion, bool solicited, Release rel
         (armed_ == Armed::for_solicited && (solicited || completion.status != IBV_WC_SUCCESS))) {
         disarm();
         channel_->events.push(this);
+        owner_.device().has_woken_program = true;
     }
     return true;
 }
@@ -100,7 +101,8 @@ void CompletionQueue::discard_notifications() {
 // Makes the next completion the current one.
 int CompletionQueue::advance() {
     int count = 0;
-    if (const int error = verb(context, [&](Context &) { count = poll({&current_, 1}); }))
+    if (const int error =
+            verb(context, [&](Context &) { count = poll({&current_, 1}); }, polling_verb))
         return error;
     status = current_.status;
     wr_id = current_.wr_id;

@@ -38,6 +38,7 @@ void Context::destroy(Object &object) {
 
 void Context::raise(Object &about, const ibv_async_event &event) {
     events_.push({&about, event});
+    device_->has_woken_program = true;
 }
 
 void Context::discard_events(const Object &about) {

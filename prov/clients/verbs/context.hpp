@@ -53,13 +53,14 @@ private:
 
 // Runs a verb under the device's lock. A step that returns nothing gives 0 or an errno value, and
 // one that returns a pointer gives null on failure. Either failure sets errno.
-auto verb(ibv_context *handle, auto &&step) {
+auto verb(ibv_context *handle, auto &&step, const MpiCall &call = other_verb) {
     Context &context = Context::of(handle);
     using Result = decltype(step(context));
     const Uncancellable uncancellable;
     try {
         require(!context.device().belongs_to_parent(), EIO,
                 "a child cannot use its parent's verbs");
+        const TimedCall timed(context.device().modelled_clock, call);
         const std::lock_guard held(context.device().lock);
         if constexpr (std::is_void_v<Result>) {
             step(context);

@@ -15,6 +15,16 @@ struct ProcessState {
 // It is never destroyed, since a program may close its contexts in a static destructor.
 ProcessState *process = new ProcessState;
 
+Device *modelled_device = nullptr;
+
+std::shared_ptr<Device> open_device() {
+    const std::unique_ptr<const AdapterClock, void (*)(const AdapterClock *)> opening(
+        adapter_clock(), [](const AdapterClock *clock) { clock->end_open(); });
+    if (opening)
+        opening->begin_open();
+    return std::make_shared<Device>();
+}
+
 } // namespace
 
 std::shared_ptr<Device> Device::of_process() {
@@ -22,12 +32,13 @@ std::shared_ptr<Device> Device::of_process() {
     std::shared_ptr<Device> device = process->device.lock();
     if (device)
         return device;
-    process->device = device = std::make_shared<Device>();
+    process->device = device = open_device();
+    device->start();
     // This comes after libfabric has started, so that our thread stops before it ends.
     [[maybe_unused]] static const bool handlers_are_set = [] {
         std::atexit([] {
             if (const std::shared_ptr<Device> open = process->device.lock())
-                open->thread.stop();
+                open->stop();
         });
         pthread_atfork(nullptr, nullptr, [] {
             ++generation;
@@ -39,6 +50,42 @@ std::shared_ptr<Device> Device::of_process() {
 }
 
 Device::Device() : port(*this), thread(*this) {}
+
+Device::~Device() {
+    stop();
+}
+
+void Device::stop() noexcept {
+    thread.stop();
+    if (modelled_clock != nullptr && modelled_device == this)
+        modelled_clock->set_adapter(nullptr);
+}
+
+void Device::start() {
+    modelled_device = this;
+    modelled_clock = adapter_clock();
+    if (modelled_clock != nullptr && modelled_clock->set_adapter([](int64_t now_ns) {
+            return modelled_device->take_turn(now_ns);
+        }))
+        return;
+    modelled_clock = nullptr;
+    thread.start();
+}
+
+// If the program is in a verb, the provider gives another turn at its end.
+AdapterTurn Device::take_turn(int64_t now_ns) noexcept try {
+    const std::unique_lock held(lock, std::try_to_lock);
+    if (!held)
+        return {.has_timers = true};
+    modelled_now_ = Clock::time_point(std::chrono::nanoseconds(now_ns));
+    while (progress()) {
+    }
+    run_timers(modelled_now_);
+    return {std::exchange(has_woken_program, false), has_timers()};
+} catch (const std::exception &failure) {
+    explain(failure.what());
+    return {.has_timers = true};
+}
 
 // Numbers are used in turn, so that a late message for an old queue pair seldom finds a new one.
 uint32_t Device::add(QueuePair &pair) {

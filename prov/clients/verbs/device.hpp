@@ -2,6 +2,7 @@
 
 #include "prov/clients/verbs/lock.hpp"
 #include "prov/clients/verbs/memory.hpp"
+#include "prov/clients/verbs/modelled_time.hpp"
 #include "prov/clients/verbs/port.hpp"
 #include "prov/clients/verbs/progress_thread.hpp"
 
@@ -17,6 +18,9 @@ public:
     static std::shared_ptr<Device> of_process(); // This one needs no lock.
 
     Device();
+    Device(const Device &) = delete;
+    Device &operator=(const Device &) = delete;
+    ~Device();
 
     [[nodiscard]] bool belongs_to_parent() const noexcept { return generation_ != generation; }
 
@@ -31,6 +35,10 @@ public:
     // Ends all use of a memory region that has left the table.
     void forget(const MemoryRegion &region);
 
+    [[nodiscard]] Clock::time_point now() const noexcept {
+        return modelled_clock != nullptr ? modelled_now_ : Clock::now();
+    }
+
     void poll(); // for the program
     bool progress();
     void run_timers(Clock::time_point now);
@@ -41,9 +49,17 @@ public:
     DeviceLock lock;
     Port port;
     MemoryTable memory;
+    ProgressThread thread;
     unsigned transfers = 0; // long requests that responders are carrying out
 
+    // On a modelled fabric the provider gives the device its turns, and `thread` does not start.
+    const AdapterClock *modelled_clock = nullptr;
+    bool has_woken_program = false; // since the last turn
+
 private:
+    void start();
+    void stop() noexcept;
+    AdapterTurn take_turn(int64_t now_ns) noexcept;
     void arrived(size_t endpoint, Envelope envelope, Bytes body) override;
     void answer_probe(QueuePair *pair, Envelope envelope, Bytes body);
 
@@ -53,10 +69,7 @@ private:
     size_t pair_count_ = 0;
     size_t next_place_ = 0;
     std::vector<QueuePair *> watched_, acknowledging_; // These have room for all.
-    Clock::time_point next_timers_;
-
-public:
-    ProgressThread thread; // It starts when all the rest is ready.
+    Clock::time_point next_timers_, modelled_now_;
 };
 
 } // namespace softhfi::verbs

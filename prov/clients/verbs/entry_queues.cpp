@@ -22,20 +22,26 @@ ibv_qp *create_qp(ibv_context *handle, ibv_qp_init_attr_ex *attributes) {
 
 int poll_cq(ibv_cq *cq, int room, ibv_wc *completions) {
     int count = 0;
-    const int error = verb(cq->context, [&](Context &) {
-        count =
-            CompletionQueue::of(cq)->poll({completions, static_cast<size_t>(std::max(room, 0))});
-    });
+    const int error = verb(
+        cq->context,
+        [&](Context &) {
+            count = CompletionQueue::of(cq)->poll(
+                {completions, static_cast<size_t>(std::max(room, 0))});
+        },
+        polling_verb);
     return error != 0 ? -error : count;
 }
 
 // Posts a list's requests up to the first that is refused.
 template <class Request>
 int post_list(ibv_context *handle, Request *next, Request **refused, auto &&post) {
-    const int error = verb(handle, [&](Context &) {
-        for (; next != nullptr; next = next->next)
-            post(*next);
-    });
+    const int error = verb(
+        handle,
+        [&](Context &) {
+            for (; next != nullptr; next = next->next)
+                post(*next);
+        },
+        posting_verb);
     if (error != 0 && refused != nullptr)
         *refused = next;
     return error;

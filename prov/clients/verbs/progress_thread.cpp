@@ -19,14 +19,11 @@ constexpr unsigned futile_wakings_before_nap = 4;
 } // namespace
 
 ProgressThread::ProgressThread(Device &device)
-    : device_(device), bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {
+    : device_(device), bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {}
+
+void ProgressThread::start() {
     const SignalsBlocked blocked;
-    try {
-        thread_ = std::thread([this] { run(); });
-    } catch (...) {
-        close(bell_);
-        throw;
-    }
+    thread_ = std::thread([this] { run(); });
     pthread_setname_np(thread_.native_handle(), "softhfi0");
 }
 
@@ -36,7 +33,7 @@ ProgressThread::~ProgressThread() {
 }
 
 void ProgressThread::stop() noexcept {
-    if (stopping_.exchange(true))
+    if (stopping_.exchange(true) || !thread_.joinable())
         return;
     eventfd_write(bell_, 1);
     thread_.join();

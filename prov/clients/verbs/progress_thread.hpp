@@ -19,6 +19,7 @@ public:
     ProgressThread &operator=(const ProgressThread &) = delete;
     ~ProgressThread();
 
+    void start();
     void stop() noexcept;
 
     // The rest are for the program's calls, which hold the device's lock.

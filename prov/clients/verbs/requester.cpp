@@ -155,7 +155,7 @@ void Requester::receive(Envelope envelope, Bytes body) {
     } else if (wait_.is_probing && !is_drained() && wait_.request == queue.completed() &&
                envelope.psn == psn_of(wait_.request)) {
         wait_.is_probing = false;
-        wait_.since = Clock::now();
+        wait_.since = device_.now();
         if (envelope.kind == Kind::lost)
             retry();
     }

@@ -124,7 +124,7 @@ Responder::Outcome Responder::carry_out(Envelope envelope, Bytes body) {
     if (request.takes_receive() && !take_receive()) {
         receives.add_starved(*this);
         if (!starved_since_)
-            starved_since_ = Clock::now();
+            starved_since_ = device_.now();
         return Outcome::waits;
     }
     starved_since_.reset();

@@ -93,13 +93,16 @@ int WorkBatch::complete() {
     const std::lock_guard held(building_, std::adopt_lock);
     if (error_ != 0)
         return error_;
-    return verb(pair_.qp_base.context, [&](Context &) {
-        for (size_t i = 0; i < count_; ++i)
-            pair_.check_send(entries_[i].request, i);
-        for (size_t i = 0; i < count_; ++i)
-            pair_.requester.queue.push(entries_[i].request);
-        pair_.start_sends();
-    });
+    return verb(
+        pair_.qp_base.context,
+        [&](Context &) {
+            for (size_t i = 0; i < count_; ++i)
+                pair_.check_send(entries_[i].request, i);
+            for (size_t i = 0; i < count_; ++i)
+                pair_.requester.queue.push(entries_[i].request);
+            pair_.start_sends();
+        },
+        posting_verb);
 }
 
 void WorkBatch::offer_operations(ibv_qp_ex &calls) noexcept {

@@ -101,7 +101,8 @@ DriverLink &Timekeeper::join(const Parameters &parameters) {
         throw Error(EINVAL, !live() ? "the fabric model has ended"
                                     : "a process can be on only one fabric, and this is on \"" +
                                           link_->fabric() + '"');
-    const bool starting = attach_to_mpi();
+    attach_to_clock();
+    const bool starting = user_ != nullptr && user_->has_mpi();
     link_ = std::make_unique<DriverLink>(
         parameters.fabric, packet::Join{.rank = launcher_rank().value_or(packet::Join::no_rank),
                                         .job = JobKey(parameters.job_key).jkey(),
@@ -122,7 +123,7 @@ DriverLink &Timekeeper::join(const Parameters &parameters) {
     replay_ = Replay(link_->recording());
     variations_ = Rng(Rng(welcome.exploration).next() + welcome.rank);
     end_streak();
-    if (!starting)
+    if (user_ == nullptr)
         note(packet::Caveat::no_mpi);
     return *link_;
 }
@@ -294,7 +295,7 @@ Wait Timekeeper::wait_for_event(Stance stance) noexcept {
     for (Gate *gate : gates_)
         timers.include(gate->client().timers());
     return {.from = now_,
-            .until = std::max(ticks_of(timers.work), now_ + least_timer),
+            .until = std::max(std::min(ticks_of(timers.work), adapter_due_), now_ + least_timer),
             .keepalive = std::max(ticks_of(timers.keepalive), now_ + least_timer),
             .stance = stance};
 }
@@ -323,6 +324,8 @@ void Timekeeper::sleep(const Strand &strand) noexcept {
 }
 
 Ticks Timekeeper::progress_due() const noexcept {
+    if (adapter_ != nullptr)
+        return now_;
     const bool automatic = user_ == nullptr && std::ranges::any_of(gates_, &Gate::auto_progress);
     const Ticks delay =
         automatic ? automatic_progress_delay : link_->welcome().costs.progress_delay;
@@ -392,6 +395,15 @@ void Timekeeper::make_progress() noexcept {
         }
         gate->release();
     }
+    serve_adapter();
+}
+
+void Timekeeper::serve_adapter() noexcept {
+    if (adapter_ == nullptr)
+        return;
+    const AdapterTurn turn = adapter_(now().count());
+    adapter_woke_program_ |= turn.wakes_program;
+    adapter_due_ = turn.has_timers ? now_ + 1ms : never;
 }
 
 void Timekeeper::describe() noexcept try {

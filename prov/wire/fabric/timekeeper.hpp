@@ -116,9 +116,10 @@ private:
     [[nodiscard]] packet::Wait wait_for_event(Stance stance) noexcept;
     packet::Resume wait(packet::Wait request) noexcept;
     void make_progress() noexcept;
+    void serve_adapter() noexcept;
     void describe() noexcept;
 
-    bool attach_to_mpi();
+    void attach_to_clock();
     Time charge_site(Strand &strand, uint32_t site, const MpiCall *call) noexcept;
     void charge_entry(Strand &strand, packet::ComputeEntry entry) noexcept;
     void count_test(Time gap) noexcept;
@@ -128,6 +129,7 @@ private:
     void enter_mpi(const MpiCall &call) noexcept;
     void leave_mpi() noexcept;
     ClockBases start_program() noexcept;
+    ClockBases start_alone() noexcept;
     bool finish_program() noexcept;
     int64_t read_clock(uint32_t site) noexcept;
     bool let_pass(Time length, bool slept) noexcept;
@@ -172,7 +174,11 @@ private:
     List<Sleeper> sleepers_;
     Descriptor doorbell_; // wakes the stand-in for a Sleeper
 
-    const ClockUser *user_ = nullptr; // null in a program that has no MPI
+    Adapter *adapter_ = nullptr; // the verbs library
+    Ticks adapter_due_ = never;
+    bool adapter_woke_program_ = false; // The model waits until it calls, or sleeps again.
+
+    const ClockUser *user_ = nullptr; // null in a program that has neither MPI nor verbs
     Phase phase_ = Phase::program;
     Ticks started_at_{};
     uint64_t clock_reads_ = 0; // since the last call

@@ -39,12 +39,19 @@ Ticks draw_stall(Rng &rng) noexcept {
 
 } // namespace
 
-bool Timekeeper::attach_to_mpi() {
+void Timekeeper::attach_to_clock() {
     static constexpr ClockKeeper keeper{
         .adopt = [](int64_t ns) { of_process().adopt(Time(ns)); },
         .enter = [](const MpiCall *call) { of_process().enter_mpi(*call); },
         .leave = [] { of_process().leave_mpi(); },
         .start = [] { return of_process().start_program(); },
+        .start_alone = [] { return of_process().start_alone(); },
+        .set_adapter =
+            [](Adapter *adapter) {
+                const Lock held(of_process());
+                of_process().adapter_ = adapter;
+                of_process().adapter_due_ = never;
+            },
         .finish = [] { return of_process().finish_program(); },
         .now_ns = [](uint32_t site) { return of_process().read_clock(site); },
         .published_ns = [] { return of_process().published_ns_.load(); },
@@ -67,7 +74,6 @@ bool Timekeeper::attach_to_mpi() {
     const auto attach = reinterpret_cast<decltype(&softhfi_attach_clock)>(
         dlsym(RTLD_DEFAULT, "softhfi_attach_clock"));
     user_ = attach != nullptr ? attach(&keeper) : nullptr;
-    return user_ != nullptr;
 }
 
 void Timekeeper::fail_run(const std::string &text) noexcept {
@@ -180,9 +186,13 @@ void Timekeeper::enter_mpi(const MpiCall &call) noexcept {
 void Timekeeper::leave_mpi() noexcept {
     const Lock held(*this);
     Strand &strand = own_strand();
+    serve_adapter(); // It could not have its turns during a verb.
+    adapter_woke_program_ = false;
     if (strand.call == nullptr)
         return;
     if (live() && phase_ == Phase::program) {
+        if (adapter_ != nullptr)
+            strand.time = std::max(strand.time, now_);
         lap(strand);
         const Time in_mpi = std::exchange(strand.in_mpi, {});
         if (strand.call->kind != call_tests) {
@@ -208,6 +218,14 @@ ClockBases Timekeeper::start_program() noexcept {
     const Lock held(*this);
     while (live() && wait(wait_for_event(Stance::started)) != packet::Resume::released)
         make_progress();
+    ClockBases bases = start_alone();
+    bases.realtime_s = latest_turn_.realtime_s;
+    bases.monotonic_s = latest_turn_.monotonic_s;
+    return bases;
+}
+
+ClockBases Timekeeper::start_alone() noexcept {
+    const Lock held(*this);
     phase_ = Phase::program;
     spent_ = {};
     Strand &strand = own_strand();
@@ -215,7 +233,12 @@ ClockBases Timekeeper::start_program() noexcept {
     strand.time = started_at_ = left_at_ = now_;
     end_streak();
     lap_without_charge(strand);
-    return {latest_turn_.realtime_s, latest_turn_.monotonic_s,
+    const auto next_second = [](clockid_t clock) -> int64_t {
+        timespec time{};
+        clock_gettime(clock, &time);
+        return time.tv_sec + 1;
+    };
+    return {next_second(CLOCK_REALTIME), next_second(CLOCK_MONOTONIC),
             measures() ? 1 / link_->welcome().costs.cpu_speed : 0};
 }
 

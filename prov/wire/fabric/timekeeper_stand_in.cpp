@@ -73,7 +73,7 @@ void Timekeeper::answer_bells(const Descriptor &bell, const DriverLink *link) no
 
 void Timekeeper::stay_away() noexcept {
     const auto any_woken = [&] {
-        bool found = false;
+        bool found = std::exchange(adapter_woke_program_, false);
         for (const Sleeper &sleeper : sleepers_)
             found |= sleeper.woken();
         return found;

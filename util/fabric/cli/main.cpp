@@ -95,6 +95,7 @@ void describe_predict(CommandLine &line, Options &options) {
     group.text("--compute", "measured|none|FILE",
                "The time between calls of MPI: this machine's (default), none, or a recording's",
                [&own](const std::string &choice) { own.compute = choice; });
+    group.flag("--verbs", "Give programs that use libibverbs the device softhfi0", own.verbs);
     group.word("--record", "FILE", "Keep what was measured, for --compute FILE", own.record);
     group.whole("--seed", "The random seed (default: the fabric's)", 0, INT64_MAX, options.seed);
     group.whole("--explore", "Try so many seeds, which vary what MPI leaves open", 1, 1'000'000,

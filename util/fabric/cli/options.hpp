@@ -18,6 +18,8 @@ struct PredictOptions {
 
     std::string host;
     uint32_t ranks_per_host = 1;
+    bool verbs =
+        false; // softhfi has acted on it, so it is here for the command that replays a seed.
     std::optional<std::string> compute;
     std::optional<uint64_t> explore;
     std::string record;

@@ -59,7 +59,7 @@ void check_outputs(const Options &options) {
 
 std::string replay_command(const Options &options, uint64_t seed) {
     const PredictOptions &own = options.predict;
-    std::string line = "softhfi predict";
+    std::string line = own.verbs ? "softhfi predict --verbs" : "softhfi predict";
     for (const auto &[option, value] :
          {std::pair<const char *, std::string>("--fabric", options.fabric.value_or("")),
           {"--variant", options.variant},

@@ -91,6 +91,7 @@ private:
     bool has_overrun(Process &process);
     bool job_is_quiet();
     [[nodiscard]] bool is_held_away(const Process &process) const noexcept;
+    [[nodiscard]] bool is_at_stop() const;
     Delay admit_returned();
     Delay wake_launchers();
     Delay idle();

@@ -40,9 +40,14 @@ Driver::Delay Driver::stalled() {
     }
     if (!running_.empty())
         return ask_running();
-    const bool returned = std::ranges::any_of(
-        processes_, [&](const Process &each) { return each.interrupted && is_held_away(each); });
-    return known_ >= checkpoint_ || returned ? admit_returned() : idle();
+    return is_at_stop() ? admit_returned() : idle();
+}
+
+// True if the model goes no further until every process has come to rest.
+bool Driver::is_at_stop() const {
+    return known_ >= checkpoint_ || std::ranges::any_of(processes_, [&](const Process &each) {
+               return each.interrupted && is_held_away(each);
+           });
 }
 
 Driver::Delay Driver::ask_running() {
@@ -51,11 +56,12 @@ Driver::Delay Driver::ask_running() {
         work || std::ranges::any_of(processes_, [](const Process &each) {
             return each.waits(Stance::blocked) || (each.waits(Stance::away) && each.interrupted);
         });
+    const bool at_stop = is_at_stop();
     const auto now = WallClock::now();
     Delay delay;
     for (Process *process : std::vector(running_)) {
         const bool holds_back =
-            process->clock <= known_ || (one_at_a_time() && process->is_timed());
+            process->clock <= known_ || ((at_stop || one_at_a_time()) && process->is_timed());
         if (!holds_back || !(process->is_timed() ? awaited : work))
             continue;
         if (now >= process->ask_at) {

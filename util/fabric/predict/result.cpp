@@ -95,7 +95,7 @@ std::string result_text(const Json &result) {
         text = fmt::format("The command failed after {} of modelled time.\n", time);
     else
         text = ranks_text(result["ranks"]) + links_text(result["busiest"]) +
-               fmt::format("\nPredicted time: {}, from MPI_Init to MPI_Finalize (digest {})\n",
+               fmt::format("\nPredicted time: {}, from the ranks' start to their end (digest {})\n",
                            time, digest);
     for (const Json &caveat : result["caveats"])
         text += fmt::format("Note: {}.\n", caveat.get<std::string>());

@@ -25,6 +25,8 @@ public:
         : leads(leading), self(options), peer(self.address_of(other.exchange(self))),
           inject_size_(std::min<size_t>(self.domain().info->tx_attr->inject_size, 4 * kib)) {}
 
+    void inject_nothing() { inject_size_ = 0; } // so that each message of some bytes completes
+
     void send(const void *bytes, size_t size, int tag) {
         if (size <= inject_size_)
             insist([&] { return fi_tinject(self.ep(), bytes, size, peer, tag); });
@@ -205,6 +207,40 @@ void measure_one_sided(const Options &plain) {
         }
         char byte = 0;
         round_trip(pair, &byte, &byte, 0); // the follower polls here all along
+        meet(other);
+    });
+}
+
+// What ib_send_lat and ib_write_bw do. As there, a send completes when the peer has the message.
+void measure_verbs_work(const Options &plain) {
+    constexpr uint64_t key = 1;
+    constexpr int window = 128;
+    Options options = plain;
+    options.caps |= FI_RMA;
+    options.op_flags = FI_DELIVERY_COMPLETE;
+    on_two_cpus([&](const Link &other, bool leads) {
+        FabricPair pair(options, other, leads);
+        pair.inject_nothing();
+        std::vector<char> memory(mib, 1);
+        Owned<fid_mr> region;
+        ok(fi_mr_reg(pair.self.domain().domain, memory.data(), mib, FI_REMOTE_WRITE, 0, key, 0,
+                     region.out(), nullptr));
+        meet(other);
+        const double send_us = latency(pair, 2);
+        if (leads) {
+            const double seconds = seconds_per_step(2, [&] {
+                for (int count = 0; count < window; ++count)
+                    pair.start([&] {
+                        return fi_write(pair.self.ep(), memory.data(), mib, nullptr, pair.peer, 0,
+                                        key, &pair);
+                    });
+                pair.finish();
+            });
+            report("2 B send latency", send_us, "us");
+            report("1 MiB write", window * mib / seconds / 1e9, "GB/s");
+        }
+        char byte = 0;
+        round_trip(pair, &byte, &byte, 1); // the follower polls here all along
         meet(other);
     });
 }
@@ -430,6 +466,7 @@ constexpr std::array benchmarks{
     Benchmark{"small-buffers", measure_small_buffers},
     Benchmark{"bulk", measure_bulk},
     Benchmark{"one-sided", measure_one_sided},
+    Benchmark{"verbs-work", measure_verbs_work},
     Benchmark{"idle-peers", measure_idle_peers},
     Benchmark{"idle-endpoints", measure_idle_endpoints},
     Benchmark{"many-senders", measure_many_senders},

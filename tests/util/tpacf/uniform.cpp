@@ -66,10 +66,13 @@ void expect_the_lattices_dr(const pairs::Binning &binning, unsigned patches) {
         points.push_back({200 * draw() - 100, 200 * draw(), 200 * draw()});
         weights.push_back(0.5 + draw());
     }
+    const Counts expected = pairs_with_lattice(binning, grid, {points, weights});
+    // Points without weight make the mesh finer.
+    points.resize(10'000);
+    weights.resize(10'000);
     Totals totals;
     add_uniform_pairs(totals, binning, grid, {points, weights}, nullptr);
     const Counts &found = totals.at(Pairing::dr).counts;
-    const Counts expected = pairs_with_lattice(binning, grid, {points, weights});
     cr_assert_eq(found.size(), expected.size());
     for (size_t cell = 0; cell < found.size(); ++cell)
         cr_expect_float_eq(found[cell].weight, expected[cell].weight,

@@ -8,7 +8,7 @@ namespace softhfi::tpacf {
 DensityMesh::DensityMesh(const BoxGrid &grid, const Arrays &points)
     : grid_(grid), weights_(grid.size()) {
     // With a few cells for each point, the mesh's errors are well below the points' shot noise.
-    const double cells = std::clamp(3 * static_cast<double>(points.points.size()), 0x1p15, 0x1p24);
+    const double cells = std::clamp(3 * static_cast<double>(points.points.size()), 0x1p12, 0x1p24);
     double left = std::max(1.0, cells / static_cast<double>(grid.size()));
     const auto side = [&](size_t axis) {
         return grid.box()[axis] / static_cast<double>(grid.shape()[axis]);

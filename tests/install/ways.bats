@@ -103,11 +103,21 @@ tpacf_counts() {
         grep -v '^#' | cut -d , -f 3-5)"
 }
 
+# This Python program counts on the accelerators that its arguments name, if there are any.
+count_three='import sys, tpacf
+points = tpacf.Catalog(xyz=[[0, 0, 0], [0, 0, 1], [0, 0, 8]])
+counts = tpacf.count(points, mode="s", edges=[0, 1.5, 5], box=10, accelerators=sys.argv[1:] or None)
+print(counts.pairs)'
+
 # module_counts COMMAND...: that Python has the module, and it counts.
 module_counts() {
-    same "$(as_user "$@" -c 'import tpacf
-points = tpacf.Catalog(xyz=[[0, 0, 0], [0, 0, 1], [0, 0, 8]])
-print(tpacf.count(points, mode="s", edges=[0, 1.5, 5], box=10).pairs)')" '[1 2]'
+    same "$(as_user "$@" -c "$count_three")" '[1 2]'
+}
+
+# The module in $prefix finds the rest of that installation.
+module_offloads() {
+    same "$(as_user PYTHONPATH="$prefix/lib/python3/dist-packages" /usr/bin/python3 \
+        -c "$count_three" cpu)" '[1 2]'
 }
 
 examples_build_and_run() {
@@ -155,6 +165,7 @@ works() {
     tpacf_counts as_user
     has "$(as_user softhfi sim)" "The scenarios in $prefix/share/softhfi/scenarios"
     module_counts PYTHONPATH="$prefix/lib/python3/dist-packages" /usr/bin/python3
+    module_offloads
     manual_is_found
     examples_build_and_run
 }
@@ -198,20 +209,27 @@ optional_libraries() {
     has "$output" "built without"
 }
 
-@test "the Python module alone, with pip from a git URL by way of a wheel" {
+@test "the Python module alone, with pip from a checkout, a git URL and a wheel" {
     clone
     prefix=$prefix/venv
     /usr/bin/python3 -m venv --system-site-packages --without-pip "$prefix"
-    local pip=("$prefix/bin/python" -m pip --isolated --no-cache-dir)
-    # This build is not in ccache, so it is not optimised.
-    CFLAGS=-O0 CXXFLAGS=-O0 bounded "${pip[@]}" wheel --no-index --no-build-isolation --no-deps \
-        --wheel-dir "$prefix" "git+file://$tree"
-    "${pip[@]}" install --no-index "$prefix/tpacf-$VERSION"-*-abi3-*.whl
-    rm -rf "$tree"
-    module_counts python
-    [[ -e $(echo "$prefix"/lib/*/site-packages/tpacf/py.typed) ]]
-    run -0 ldd "$prefix"/lib/*/site-packages/tpacf/_library*.so
-    [[ $output == *libhwy* && ! $output =~ lib(fabric|OpenCL|mpi) ]]
+    local source pip=("$prefix/bin/python" -m pip --isolated --no-cache-dir)
+    local offline=(--no-index --no-build-isolation --no-deps)
+    # The first build is not in ccache, so it is not optimised. The others then find it there.
+    export CFLAGS=-O0 CXXFLAGS=-O0 CCACHE_BASEDIR=
+    bounded "${pip[@]}" wheel "${offline[@]}" --wheel-dir "$prefix" "$tree"
+    for source in "$tree" "git+file://$tree" "$prefix/tpacf-$VERSION"-*-abi3-*.whl; do
+        bounded "${pip[@]}" install "${offline[@]}" "$source"
+        mv "$tree" "$tree.gone"
+        module_counts python
+        [[ -e $(echo "$prefix"/lib/*/site-packages/tpacf/py.typed) ]]
+        run -0 ldd "$prefix"/lib/*/site-packages/tpacf/_library*.so
+        [[ $output == *libhwy* && ! $output =~ lib(fabric|OpenCL|mpi) ]]
+        run -1 as_user python -c "$count_three" cpu
+        has "$output" "cannot offload: pip installs the module without libfabric"
+        "${pip[@]}" uninstall --yes tpacf
+        mv "$tree.gone" "$tree"
+    done
 }
 
 @test "dev package builds a .deb in which lintian finds nothing" {
@@ -232,6 +250,7 @@ optional_libraries() {
     dpkg-deb --extract "$WORK/softhfi.deb" "$tree"
     prefix=$tree/usr
     tpacf_counts as_user
+    module_offloads
     has "$(as_user softhfi sim)" "The scenarios in $prefix/share/softhfi/scenarios"
 }
 

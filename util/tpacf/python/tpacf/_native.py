@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import importlib.util
 import os
 from collections import defaultdict
@@ -38,12 +37,14 @@ class _Frame(ctypes.Structure):
     ]
 
 
-@functools.cache
-def _library() -> ctypes.CDLL:
+def _load() -> ctypes.CDLL:
     spec = importlib.util.find_spec("._library", __package__)
     if spec is None:
         raise ImportError(f"tpacf in {os.path.dirname(__file__)} has not been built: see tpacf(3)")
     return ctypes.CDLL(spec.origin)
+
+
+_LIBRARY = _load()
 
 
 def _as_array(value: NDArray[Any] | int | str) -> NDArray[Any]:
@@ -74,7 +75,7 @@ def _run(frame: _Frame, arguments: Arguments) -> Results:
             *(_Argument(name, array.ctypes.data, array.nbytes) for name, array in arrays.items()))
         frame.argument_count = len(arrays)
         frame.give = _Give(take)
-        status = _library().tpacf_call(ctypes.byref(frame))
+        status = _LIBRARY.tpacf_call(ctypes.byref(frame))
         # The frame's hold on `take` is a cycle, which would keep the results until a collection.
         given, results = results, {}
         if lost or status == 2:

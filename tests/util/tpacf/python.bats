@@ -35,6 +35,10 @@ check() {
     check test_offload.py
 }
 
+@test "the command in three dimensions agrees with the module" {
+    check test_command.py
+}
+
 @test "counts and xi equal pycorr's" {
     need_data pycorr
     PYCORR=$data check pycorr_reference.py

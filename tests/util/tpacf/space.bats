@@ -156,7 +156,14 @@ as_reference() {
     refuses 1 "distance runs from" "${files[@]}" "${bins[@]}" --mode s --data-distance r \
         --randoms-redshift z --cosmology omega_m=0.3
     refuses 1 "does not fill the box" --data box.csv "${bins[@]}" --mode s --box 100
-    refuses 1 "box" --data box.csv "${bins[@]}" --mode s --box 40
+}
+
+@test "points that spread wider than the box are refused by name, before the next file is read" {
+    local s=("${bins[@]}" --mode s --counts-only)
+    refuses 1 "in box.csv, and the side is 40" --data box.csv --randoms absent.csv "${s[@]}" --box 40
+    printf 'x,y,z\n10,-20,10\n20,5,20\n' >centred.csv
+    refuses 1 "y runs from -20 to 5 in centred.csv but from 0" --data box.csv --data2 centred.csv \
+        "${s[@]}" --box 60
 }
 
 @test "options that cannot be met are refused before any file is read" {

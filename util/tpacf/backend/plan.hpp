@@ -24,6 +24,10 @@ struct Plan {
         return binning ? binning->size() : edges.size() - 1;
     }
     [[nodiscard]] size_t cells() const noexcept { return bins() * (1 + 2 * patches); }
+    // True if a pair of coincident points is in a bin, which is then the first.
+    [[nodiscard]] bool starts_at_zero() const noexcept {
+        return binning ? binning->bin_of({}, {}, {}).has_value() : edges[0] == 0;
+    }
 
     // For another process of the same build: a Head, and then the edges of each axis.
     [[nodiscard]] std::string encoded() const;

@@ -12,11 +12,10 @@ void check_coverage(const Sources &sources, const std::vector<std::string> &patc
         check_footprints(sources, patch_names);
     if (!binning)
         return;
-    const bool has_randoms = !sources[randoms].empty() || !sources[randoms2].empty();
     for (const Role role : {data, data2}) {
         for (const Source &source : sources[role]) {
             const std::shared_ptr<const Arrays> galaxies = arrays_of(source);
-            if (!has_randoms)
+            if (!has_randoms(sources))
                 check_fills_box(*galaxies, source.path, binning->box().value());
             for (const Source &set : sources[randoms_for(role)])
                 check_extents(*galaxies, source.path, *arrays_of(set), set.path, on_sky);

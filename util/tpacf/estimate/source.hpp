@@ -1,8 +1,10 @@
 #pragma once
 
+#include "util/tpacf/estimate/arrays.hpp"
 #include "util/tpacf/estimate/sample.hpp"
 #include "util/tpacf/estimate/settings.hpp"
 
+#include <functional>
 #include <memory>
 
 namespace softhfi::tpacf {
@@ -42,5 +44,12 @@ struct Source {
 };
 
 using Sources = ByRole<std::vector<Source>>;
+
+inline bool has_randoms(const Sources &sources) noexcept {
+    return !sources[randoms].empty() || !sources[randoms2].empty();
+}
+
+// A source's points, which stay in memory for as long as the pointer is held.
+using ArraysOf = std::function<std::shared_ptr<const Arrays>(const Source &)>;
 
 } // namespace softhfi::tpacf

@@ -1,5 +1,8 @@
 #include "util/tpacf/estimate/terms.hpp"
 
+#include "util/tpacf/estimate/shared_points.hpp"
+#include "util/tpacf/failure.hpp"
+
 namespace softhfi::tpacf {
 
 std::vector<double> Term::norms() const {
@@ -36,7 +39,8 @@ double Term::pairs() const noexcept {
     return size * (b != nullptr ? static_cast<double>(b->size) : (size - 1) / 2);
 }
 
-std::vector<Term> terms_of(const Sources &sources) {
+std::vector<Term> terms_of(const Sources &sources, size_t patches,
+                           const CatalogueOf &catalogue_of) {
     const Source *const one = sources[data].data();
     const Source *const two = sources[data2].empty() ? nullptr : sources[data2].data();
     const auto &sets = sources[randoms];
@@ -56,7 +60,21 @@ std::vector<Term> terms_of(const Sources &sources) {
             terms.push_back({Pairing::rr, &sets[std::min(i, sets.size() - 1)],
                              &sets2[std::min(i, sets2.size() - 1)]});
     }
+    if (two != nullptr)
+        for (Term &term : terms)
+            term.self_pairs =
+                count_self_pairs(*catalogue_of(*term.a), *catalogue_of(*term.b), patches);
     return terms;
+}
+
+void check_norms(const std::vector<Term> &terms) {
+    Totals totals;
+    for (const Term &term : terms)
+        totals[term.pairing].add(term, {});
+    for (const Term &term : terms)
+        if (!(totals[term.pairing].norms[0] > 0))
+            fail("the counts cannot be normalised: the {} pairs of {} have no weight in all",
+                 pairing_names[static_cast<size_t>(term.pairing)], term.a->path);
 }
 
 void Total::add(const Term &term, const Counts &part) {

@@ -26,9 +26,15 @@ struct Term {
     void remove_self_pairs(Counts &counts) const;
 };
 
-// The counts that the sources need, in an order that loads each random set only once. Their
-// self-pairs are left to the caller.
-std::vector<Term> terms_of(const Sources &sources);
+// A source's points as they are counted.
+using CatalogueOf = std::function<std::shared_ptr<const Catalogue>(const Source &)>;
+
+// The counts that the sources need, in an order that loads each random set only once. Only a
+// cross-correlation needs the points, to find its self-pairs.
+std::vector<Term> terms_of(const Sources &sources, size_t patches, const CatalogueOf &catalogue_of);
+
+// Throws if the pairs of some pairing have no weight in all.
+void check_norms(const std::vector<Term> &terms);
 
 // A pairing, summed over its terms.
 struct Total {

@@ -6,8 +6,8 @@
 
 namespace softhfi::tpacf {
 
-// A correlation function to measure. Data and data2 are one catalogue each. Without randoms there
-// must be a periodic box, and the random pairs are then known from the bins' volumes.
+// A correlation function to measure. Data and data2 are one catalogue each. If neither has randoms
+// there must be a periodic box, and the random pairs are then known from the bins' volumes.
 struct Study {
     Catalogues catalogues;
     std::vector<std::string> patch_names; // none without a jackknife

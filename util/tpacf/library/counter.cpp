@@ -1,5 +1,6 @@
 #include "util/tpacf/library/counter.hpp"
 
+#include "util/tpacf/estimate/box_fit.hpp"
 #include "util/tpacf/estimate/sky.hpp"
 #include "util/tpacf/failure.hpp"
 
@@ -33,9 +34,13 @@ Counter::Counter(Plan plan, const Catalogues &catalogues, unsigned threads,
              plan_.bins() * plan_.patches > SOFTHFI_PAIRS_MAX_CELLS)
         fail("there are {} bins in each of {} regions, and the limits are {} regions and {} in all",
              plan_.bins(), plan_.patches, SOFTHFI_PAIRS_MAX_REGIONS, SOFTHFI_PAIRS_MAX_CELLS);
-    for (const Role role : roles)
-        for (const Arrays &arrays : catalogues[role])
+    BoxFit box_fit(plan_.binning ? plan_.binning->box() : std::nullopt);
+    for (const Role role : roles) {
+        for (size_t number = 0; const Arrays &arrays : catalogues[role]) {
             include({role, &arrays});
+            box_fit.add(arrays.points, name_of(catalogues, role, number++));
+        }
+    }
 }
 
 void Counter::include(Set set) {
@@ -50,13 +55,6 @@ void Counter::include(Set set) {
     const std::span<const Point> points = set.arrays->points;
     if (const auto origin = std::ranges::find(points, Point{}); origin != points.end())
         fail("point {} is at the origin, and has no place on the sky", origin - points.begin());
-}
-
-bool Counter::starts_at_zero() const noexcept {
-    const auto &binning = plan_.binning;
-    if (!binning)
-        return plan_.edges[0] == 0;
-    return binning->edges()[0] == 0 && (binning->edges2().empty() || binning->edges2()[0] == 0);
 }
 
 Counts Counter::count(Set a, Set b, const OnProgress &on_progress) {

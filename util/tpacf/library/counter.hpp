@@ -16,8 +16,6 @@ public:
             std::optional<Offloader> offloader);
 
     [[nodiscard]] const Plan &plan() const noexcept { return plan_; }
-    // True if a pair of coincident points is in a bin, which is then the first.
-    [[nodiscard]] bool starts_at_zero() const noexcept;
 
     // The sets must be among the catalogues.
     [[nodiscard]] Counts count(Set a, Set b, const OnProgress &on_progress);

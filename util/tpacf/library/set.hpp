@@ -9,6 +9,12 @@ namespace softhfi::tpacf {
 
 using Catalogues = ByRole<std::vector<Arrays>>;
 
+// A catalogue's name in messages.
+inline std::string name_of(const Catalogues &catalogues, Role role, size_t number) {
+    return role_names[role] +
+           (catalogues[role].size() > 1 ? '[' + std::to_string(number) + ']' : "");
+}
+
 // One side of a count. Pairs are counted within a set if both sides have its role.
 struct Set {
     Role role;

@@ -4,9 +4,10 @@
 
 namespace softhfi::tpacf {
 
-Counting::Counting(const Settings &settings, const Bins &bins, Survey &survey, Cluster &cluster)
+Counting::Counting(const Settings &settings, const Bins &bins, const Plan &plan, Survey &survey,
+                   Cluster &cluster)
     : settings_(settings), survey_(survey), cluster_(cluster), scheduler_(cluster),
-      starts_at_zero_(bins.starts_at_zero()) {
+      starts_at_zero_(plan.starts_at_zero()) {
     if (!settings.checkpoint.empty())
         checkpoint_.emplace(settings, bins, survey,
                             cluster.workers()[0].is_reference ? row_slicing

@@ -11,7 +11,8 @@ namespace softhfi::tpacf {
 class Counting {
 public:
     // Throws if the checkpoint does not belong to this run.
-    Counting(const Settings &settings, const Bins &bins, Survey &survey, Cluster &cluster);
+    Counting(const Settings &settings, const Bins &bins, const Plan &plan, Survey &survey,
+             Cluster &cluster);
 
     // This moves the catalogues out of the survey.
     Totals count(const std::vector<Term> &terms);

@@ -1,6 +1,7 @@
 #include "util/tpacf/run/measure.hpp"
 
 #include "util/tpacf/estimate/coverage.hpp"
+#include "util/tpacf/estimate/estimation.hpp"
 #include "util/tpacf/estimate/projection.hpp"
 #include "util/tpacf/estimate/uniform.hpp"
 #include "util/tpacf/failure.hpp"
@@ -66,60 +67,19 @@ Plan plan_of(const Settings &settings, const Bins &bins, const Survey &survey) {
     return plan;
 }
 
-void check_norms(const std::vector<Term> &terms) {
-    Totals totals;
-    for (const Term &term : terms)
-        totals[term.pairing].add(term, {});
-    for (const Term &term : terms)
-        if (!(totals[term.pairing].norms[0] > 0))
-            fail("the counts cannot be normalised: the {} pairs of {} have no weight in all",
-                 pairing_names[static_cast<size_t>(term.pairing)], term.a->path);
+void add_estimates(Result &result, const Estimation &estimation, const Noise &noise) {
+    const Settings &settings = result.settings;
+    const Estimate &xi = result.estimate.emplace(estimation.of(
+        result.totals, result.bins.size(), settings.cross_pairs, result.survey.weighted(), noise));
+    if (settings.has_uniform_randoms())
+        result.uniform = uniform_pairs(*result.bins.binning());
+    if (!settings.wants_summary())
+        return;
+    const std::vector<double> &edges2 = result.bins.binning()->edges2();
+    result.summary = settings.space->mode == pairs::Mode::smu
+                         ? multipoles(xi, edges2, settings.space->ells)
+                         : projected(xi, edges2);
 }
-
-// What the estimator needs of the catalogues, which is taken before the counting moves them out.
-class Estimation {
-public:
-    Estimation(const Settings &settings, const Bins &bins, const Survey &survey,
-               const std::vector<Term> &terms) {
-        if (!settings.space && !settings.resamples())
-            noise_ = PoissonNoise(survey, terms, bins);
-        if (!settings.has_uniform_randoms())
-            return;
-        const auto arrays_of = [&](Role role) {
-            return settings.has(role) ? survey.peek_arrays(survey.sources(role)[0]) : nullptr;
-        };
-        if (survey.grid())
-            add_uniform_pairs(uniform_, *bins.binning(), *survey.grid(), *arrays_of(data),
-                              arrays_of(data2).get());
-        else
-            uniform_[Pairing::dr] = uniform_pairs(*bins.binning());
-    }
-
-    void finish(Result &result) {
-        const Settings &settings = result.settings;
-        Totals totals = result.totals;
-        totals.merge(uniform_);
-        const bool weighted = result.survey.weighted();
-        Estimate &xi = result.estimate.emplace(
-            estimate(totals, result.bins.size(), settings.cross_pairs, weighted, noise_));
-        if (settings.has_uniform_randoms()) {
-            result.uniform = uniform_pairs(*result.bins.binning());
-            xi.name = "Peebles-Hauser";
-            xi.formula = fmt::format("(dd{}/dd_norm) / (volume/volume_norm) - 1",
-                                     weighted ? "_weighted" : "");
-        }
-        if (!settings.wants_summary())
-            return;
-        const std::vector<double> &edges2 = result.bins.binning()->edges2();
-        result.summary = settings.space->mode == pairs::Mode::smu
-                             ? multipoles(xi, edges2, settings.space->ells)
-                             : projected(xi, edges2);
-    }
-
-private:
-    Noise noise_ = [](size_t, double, double, double) { return NAN; };
-    Totals uniform_;
-};
 
 } // namespace
 
@@ -145,26 +105,32 @@ void measure(const Ranks &ranks, Settings settings) {
     Survey survey(settings, Survey::usual_budget, is_stored);
     Result result{settings, bins, survey, common_length_unit(bins, survey)};
     const std::vector<Term> terms = terms_of(survey);
+    const ArraysOf arrays_of = std::bind_front(&Survey::peek_arrays, &survey);
     if (settings.estimates()) {
         check_norms(terms);
         check_coverage(survey.sources(), survey.patch_names(), bins.binning(), settings.on_sky(),
-                       std::bind_front(&Survey::peek_arrays, &survey));
+                       arrays_of);
     }
     if (settings.regions_only) {
         write_regions(settings, survey);
         return;
     }
-    cluster.open(settings, plan_of(settings, bins, survey));
-    Counting counting(settings, bins, survey, cluster);
+    const Plan plan = plan_of(settings, bins, survey);
+    cluster.open(settings, plan);
+    Counting counting(settings, bins, plan, survey, cluster);
     std::optional<Estimation> estimation;
-    if (settings.estimates())
-        estimation.emplace(settings, bins, survey, terms);
+    Noise noise;
+    if (settings.estimates()) {
+        estimation.emplace(survey.sources(), bins.binning(), survey.grid(), arrays_of);
+        if (!settings.space && !settings.resamples())
+            noise = PoissonNoise(survey, terms, bins);
+    }
 
     // Nothing is left that could refuse the run, so the old files may be replaced.
     write_regions(settings, survey);
     result.totals = counting.count(terms);
     if (estimation)
-        estimation->finish(result);
+        add_estimates(result, *estimation, noise);
     write_result(result);
 }
 

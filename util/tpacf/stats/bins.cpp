@@ -124,11 +124,6 @@ Bins Bins::from_file(const std::string &path, Unit unit, std::optional<char> dec
     return naming_file(path, [&] { return Bins(read_edges(path, unit, decimal_mark), unit); });
 }
 
-bool Bins::starts_at_zero() const noexcept {
-    return binning_ ? binning_->bin_of({}, {}, {}).has_value()
-                    : squared_chord_of(edges_[0], unit_) == 0;
-}
-
 std::vector<double> Bins::squared_chords() const {
     if (binning_)
         return {};

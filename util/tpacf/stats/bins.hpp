@@ -22,8 +22,6 @@ public:
     [[nodiscard]] size_t rows() const noexcept { return edges_.size() - 1; }
     [[nodiscard]] size_t size() const noexcept { return binning_ ? binning_->size() : rows(); }
     [[nodiscard]] const std::vector<double> &edges() const noexcept { return edges_; }
-    // True if a pair of coincident points is in a bin, which is then the first.
-    [[nodiscard]] bool starts_at_zero() const noexcept;
 
     // These are for angles.
     [[nodiscard]] Unit unit() const noexcept { return unit_; }

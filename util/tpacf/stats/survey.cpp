@@ -1,6 +1,5 @@
 #include "util/tpacf/stats/survey.hpp"
 
-#include "util/tpacf/estimate/shared_points.hpp"
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/stats/digest.hpp"
 
@@ -37,7 +36,8 @@ auto label_order(const std::string &label) {
 } // namespace
 
 Survey::Survey(const Settings &settings, size_t budget, IsStored is_stored)
-    : settings_(settings), budget_(budget), is_stored_(std::move(is_stored)) {
+    : settings_(settings), budget_(budget), is_stored_(std::move(is_stored)),
+      box_fit_(settings.space ? settings.space->box : std::nullopt) {
     // The jackknife's patches come from the first random set, so that is read first.
     const std::array order = settings.jackknife > 0 ? std::array{randoms, randoms2, data, data2}
                                                     : std::array{data, data2, randoms, randoms2};
@@ -111,6 +111,7 @@ void Survey::assign_patches(Catalogue &catalogue) const {
 
 void Survey::scan(Source &source) {
     Catalogue catalogue = read_joined(source.files, settings_.readings[source.role]);
+    box_fit_.add(catalogue.points, source.path);
     if (settings_.jackknife > 0 && !patches_ && !grid_)
         make_patches(catalogue);
     assign_patches(catalogue);
@@ -213,12 +214,8 @@ std::shared_ptr<const Catalogue> Survey::take(const Source &source) {
 }
 
 std::vector<Term> terms_of(const Survey &survey) {
-    std::vector<Term> terms = terms_of(survey.sources());
-    if (!survey.sources(data2).empty())
-        for (Term &term : terms)
-            term.self_pairs = count_self_pairs(*survey.peek(*term.a), *survey.peek(*term.b),
-                                               survey.patch_names().size());
-    return terms;
+    return terms_of(survey.sources(), survey.patch_names().size(),
+                    std::bind_front(&Survey::peek, &survey));
 }
 
 } // namespace softhfi::tpacf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "util/tpacf/estimate/arrays.hpp"
+#include "util/tpacf/estimate/box_fit.hpp"
 #include "util/tpacf/estimate/box_grid.hpp"
 #include "util/tpacf/estimate/terms.hpp"
 #include "util/tpacf/stats/saved_patches.hpp"
@@ -59,6 +60,7 @@ private:
     const Settings &settings_;
     size_t budget_;
     IsStored is_stored_;
+    BoxFit box_fit_;
     Sources sources_;
     std::optional<Patches> patches_;
     std::optional<BoxGrid> grid_;

@@ -87,6 +87,16 @@ def test_surveys_that_share_points_are_crossed():
             data, randoms, data2=data, randoms2=survey("r2.csv", 3, 1200))
 
 
+@pytest.mark.parametrize("side", ["randoms", "randoms2"])
+@pytest.mark.parametrize("make, options, arguments", [
+    (survey, ["--distance", "r"], {}), (box, ["--box", "100,80,120"], dict(box=SIDES)),
+], ids=["survey", "box"])
+def test_a_cross_correlation_with_randoms_on_one_side(side, make, options, arguments):
+    compare("s", ["--data", "a.csv", "--data2", "b.csv", f"--{side}", "r.csv", *options],
+            make("a.csv", 1, 900), data2=make("b.csv", 2, 700), **{side: make("r.csv", 3, 1500)},
+            **arguments)
+
+
 @pytest.mark.parametrize("mode", SECOND)
 def test_a_box_without_randoms(mode):
     table = compare(mode, ["--data", "d.csv", "--box", "100,80,120", "--los", "y"],

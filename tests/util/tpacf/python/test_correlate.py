@@ -3,7 +3,7 @@ import subprocess
 import numpy as np
 import pytest
 from astropy.table import Table
-from mocks import survey
+from mocks import brute_force, survey
 from numpy.polynomial import Legendre
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -121,6 +121,18 @@ def test_a_catalogue_crossed_with_itself_has_its_own_dd_and_rr(pair):
     assert_allclose(cross.samples, auto.samples, atol=1e-10)
 
 
+@pytest.mark.parametrize("side", ["randoms", "randoms2"])
+def test_randoms_for_one_catalogue_of_two_give_davis_and_peebles_estimate(rng, pair, side):
+    (own, randoms), other = pair, survey(rng, 700, ra=(155, 165))
+    data, data2 = (own, other) if side == "randoms" else (other, own)
+    result = tpacf.correlate(data, data2=data2, **{side: randoms}, **S, jackknife=5)
+    dd, dr = (brute_force(one, other, **S)[1] for one in pair)
+    assert list(result.counts) == ["dd", "dr"] and np.isfinite(result.error).all()
+    assert_allclose(result.value, (dd / own.weights.sum()) / (dr / len(randoms)) - 1, atol=1e-12)
+    with pytest.raises(ValueError, match=f"distance runs .* in {side}"):
+        tpacf.correlate(data, data2=data2, **{side: survey(rng, 4000, distance=(630, 770))}, **S)
+
+
 def test_catalogues_may_bring_their_regions(pair):
     regions = tpacf.Regions(pair[1], 4)
     names = np.array(["a", "b", "c", "d"])
@@ -187,10 +199,13 @@ def test_refuses_randoms_of_another_volume(rng, pair, wrong, words):
     (dict(randoms=True, jackknife=1), "from 2 to 10000 regions"),
     (dict(randoms=True, jackknife=5000), "too few to make 5000 regions"),
     (dict(randoms=True, jackknife=600, edges=np.arange(10_000)), "9999 bins in each of 600"),
-    (dict(randoms=True, data2=True), "both randoms and randoms2"),
+    (dict(data2=True), "needs randoms, or else a periodic box"),
+    (dict(box=150), "x runs from 0.* to 199.* in data, and the side is 150"),
+    (dict(box=200, randoms=[tpacf.Catalog(xyz=[[x, 9, 9]]) for x in (9, -9)],
+          check_footprints=False), r"x runs from -9 to -9 in randoms\[1\] but from 0.* in the rest"),
     (dict(randoms=True, randoms2=True), "randoms2 needs data2"),
     (dict(randoms=tpacf.Catalog(xyz=[])), "randoms has 0 points"),
-    (dict(randoms=tpacf.Catalog(xyz=[[1, 2, 3]]), check_footprints=False), "too few points"),
+    (dict(randoms=tpacf.Catalog(xyz=[[1, 2, 3]]), check_footprints=False), "rr pairs of randoms have no"),
 ])
 def test_refuses(rng, arguments, words):
     data = tpacf.Catalog(xyz=rng.uniform(0, 200, (1000, 3)))

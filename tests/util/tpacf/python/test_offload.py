@@ -126,7 +126,7 @@ def test_the_death_of_the_regions_host_is_an_error(crowd):
     (dict(accelerators=[]), ValueError, "pass None"),
     (dict(accelerators=True), TypeError, "names such as 'cpu'"),
     (dict(accelerators="opencl:99"), RuntimeError, "opencl:99"),
-    (dict(accelerators="cpu", box=10), RuntimeError, "do not fit in the box"),
+    (dict(accelerators="cpu", box=10), ValueError, "do not fit in the box"),
 ])
 def test_refuses(arguments, kind, words):
     with pytest.raises(kind, match=words):

@@ -87,7 +87,8 @@ def correlate(
     Args:
         randoms: One random set, or several that each cover the whole footprint. RR is counted
             within each set.
-        data2, randoms2: The other catalogue of a cross-correlation, and its randoms.
+        data2, randoms2: The other catalogue of a cross-correlation, and its randoms. If only one
+            of the two has randoms, the estimator is Davis and Peebles's.
         jackknife: The `Regions` to use, or how many to make: from the first random set, or without
             one as equal cuboids of the box. Catalogues that have their own `regions` use those.
         cross_pairs: What becomes of a pair with one point in the region that is left out.
@@ -99,16 +100,15 @@ def correlate(
     bins = Bins.parse(catalogs, mode, edges, edges2, box, los)
     if data2 is None and by_role[3]:
         raise ValueError("randoms2 needs data2")
-    if data2 is not None and bool(by_role[1]) != bool(by_role[3]):
-        raise ValueError("a cross-correlation needs both randoms and randoms2, which may be equal")
-    if not by_role[1] and box is None:
+    first_randoms = by_role[1] or by_role[3]
+    if not first_randoms and box is None:
         raise ValueError("a correlation function needs randoms, or else a periodic box")
 
     arguments = _arguments(by_role, bins, threads, accelerators) | {
         "cross_pairs": choose("cross_pairs", cross_pairs, ("match", "simple")),
         "checks_footprints": bool(check_footprints),
     }
-    division = divide(catalogs, by_role[1], jackknife, bins)
+    division = divide(catalogs, first_randoms, jackknife, bins)
     results = _native.call("correlate", arguments | division.arguments(), progress)
     counted = [name for name in PAIRINGS if name in results]
     return Correlation(

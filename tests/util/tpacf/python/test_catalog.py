@@ -18,6 +18,8 @@ XYZ = np.arange(12.0).reshape(4, 3)
     np.asfortranarray(XYZ), np.repeat(XYZ, 2, axis=1)[:, ::2], np.ma.array(XYZ, mask=False),
     pd.DataFrame(XYZ), pd.DataFrame(XYZ).astype("Float64"), Table(XYZ), XYZ * units.Mpc,
     QTable(list(XYZ.T * units.Mpc)), np.rec.fromarrays(XYZ.T),
+    np.ascontiguousarray(XYZ[::-1, ::-1])[::-1, ::-1], pd.DataFrame(XYZ, columns=list("XYZ")),
+    Table(XYZ, names=list("xyz"), units=["Mpc/h"] * 3), Table(XYZ, units=["h^-1 cMpc"] * 3),
 ], ids=lambda xyz: type(xyz).__name__)
 def test_takes_any_array_or_table(xyz):
     assert_array_equal(Catalog(xyz=xyz).xyz, XYZ)
@@ -115,6 +117,11 @@ def test_regions_are_numbers_or_names(regions, expected):
     (dict(xyz=XYZ), "either xyz"),
     (dict(ra=None, dec=None, xyz=XYZ.T), r"its shape is \(3, 4\)"),
     (dict(ra=None, dec=None, xyz=[[0, 1e31, 0]]), r"xyz\[0, 1\] is 1e\+31"),
+    (dict(ra=None, dec=None, xyz=XYZ * units.deg), "xyz is in deg, which is not a unit of length"),
+    (dict(ra=None, dec=None, xyz=Table(XYZ, units=["rad"] * 3)), "col0 is in rad"),
+    (dict(ra=None, dec=None, xyz=Table(XYZ, names=["RA", "DEC", "Z"])), "angles as ra and dec"),
+    (dict(ra=None, dec=None, xyz=pd.DataFrame(XYZ, columns=list("zyx"))), "the order z, y, x"),
+    (dict(distance=RA * units.arcmin), "distance is in arcmin"),
     (dict(dec=[1, 2]), "dec has 2 values for 3 points"),
     (dict(dec=[0, np.nan, 0]), r"dec\[1\] is nan"),
     (dict(dec=RA), r"dec\[1\] is 200.0, and must be within 90"),

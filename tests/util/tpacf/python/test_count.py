@@ -86,6 +86,7 @@ def test_an_empty_catalogue_has_no_pairs(rng, mode):
     (dict(los="w"), "los must be one of"),
     (dict(threads=0), "threads must be from 1"),
     (dict(edges=[1, 2] * units.kpc, box=20 * units.Mpc), "some lengths are in kpc and some in Mpc"),
+    (dict(edges=[1, 2] * units.deg), "edges is in deg, which is not a unit of length"),
     (dict(mode="theta"), "point 0 is at the origin"),
     (dict(mode="theta", edges=[1, 200]), "from 0 to 180"),
     (dict(mode="theta", edges=[2, 1]), "must rise"),

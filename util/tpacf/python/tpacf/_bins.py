@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._catalog import Catalog, check_catalog
-from ._columns import Doubles, column, common_unit, degrees_per, numbers, unit_of
+from ._columns import Doubles, column, common_unit, degrees_per, length_unit, numbers, unit_of
 from ._native import Arguments
 
 # These are in the order of the library's enumerations.
@@ -69,7 +69,8 @@ class Bins:
 
         if not all(catalog.has_distances for catalog in catalogs):
             raise ValueError(f"mode {mode!r} needs distances, and a catalogue has only ra and dec")
-        common_unit([*(catalog.unit for catalog in catalogs), *map(unit_of, (edges, edges2, box))])
+        common_unit([*(catalog.unit for catalog in catalogs),
+                     *map(length_unit, (edges, edges2, box), ("edges", "edges2", "box"))])
         if los is None:
             los = "midpoint" if box is None else "z"
         choose("los", los, LINES_OF_SIGHT)

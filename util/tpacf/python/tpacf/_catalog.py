@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._columns import (
-    Doubles, column, common_unit, degrees_per, numbers, one_per_row, require, unit_of, unmasked,
+    Doubles, column, common_unit, degrees_per, length_unit, numbers, one_per_row, require, unit_of,
+    unmasked,
 )
 from ._cosmology import AnyCosmology, distances
 
@@ -74,7 +76,8 @@ class Catalog:
             lengths, self.unit = distances(column(redshift, "redshift", len(self)), cosmology)
             self.xyz *= lengths[:, None]
         elif distance is not None:
-            lengths, self.unit = column(distance, "distance", len(self)), unit_of(distance)
+            lengths = column(distance, "distance", len(self))
+            self.unit = length_unit(distance, "distance")
             require(lengths >= 0, "distance", lengths, "must not be negative")
             self.xyz *= lengths[:, None]
         self.has_distances = any(given is not None for given in (xyz, distance, redshift))
@@ -121,17 +124,29 @@ def _limit(values: Doubles, name: str) -> None:
 
 
 def _positions(xyz: Any) -> tuple[Doubles, Any]:
-    unit = unit_of(xyz)
+    unit = length_unit(xyz, "xyz")
     # A table, or a structured array, has its three columns by name.
     if names := getattr(getattr(xyz, "dtype", None), "names", None):
-        unit = common_unit(unit_of(xyz[name]) for name in names)
+        _check_names(names)
+        unit = common_unit(length_unit(xyz[name], name) for name in names)
         xyz = np.column_stack([column(xyz[name], name) for name in names])
+    _check_names(getattr(xyz, "columns", ()))  # pandas has them here.
     positions = numbers(xyz, "xyz")
     if positions.shape == (0,):
         positions = positions.reshape(0, 3)
     if positions.ndim != 2 or positions.shape[1] != 3:
         raise ValueError(f"xyz needs a row of 3 for each point, and its shape is {positions.shape}")
     return positions, unit
+
+
+def _check_names(names: Iterable[object]) -> None:
+    """Refuses a table whose columns are plainly not x, y and z in that order."""
+    words = [str(name).lower() for name in names]
+    if {"ra", "dec"} & set(words):
+        raise ValueError(f"xyz has the columns {', '.join(words)}: give angles as ra and dec")
+    if sorted(words) == ["x", "y", "z"] != words:
+        raise ValueError(f"xyz has its columns in the order {', '.join(words)}: select them as x, "
+                         "y and z, or pass an array to exchange the axes")
 
 
 def _directions(ra: ArrayLike, dec: ArrayLike, angle_unit: str | None) -> Doubles:

@@ -70,8 +70,23 @@ def common_unit(units: Iterable[Any]) -> Any:
     return stated[0] if stated else None
 
 
+def length_unit(values: object, name: str) -> Any:
+    """Only an angle is refused, as astropy reads Mpc/h as a speed and knows few other spellings."""
+    unit = unit_of(values)
+    if unit is not None and _in_degrees(unit) is not None:
+        raise ValueError(f"{name} is in {unit}, which is not a unit of length")
+    return unit
+
+
 def degrees_per(unit: Any, name: str) -> float:
-    """The size of one of astropy's units of angle, which FITS files also spell in other ways."""
+    """The size of one of astropy's units of angle."""
+    if (size := _in_degrees(unit)) is None:
+        raise ValueError(f"{name} is in {unit}, which is not a unit of angle")
+    return size
+
+
+def _in_degrees(unit: Any) -> float | None:
+    """FITS files also spell these units in ways that astropy does not know."""
     if str(unit).lower() in ("deg", "degree", "degrees"):
         return 1.0
     if str(unit).lower() in ("rad", "radian", "radians"):
@@ -79,4 +94,4 @@ def degrees_per(unit: Any, name: str) -> float:
     try:
         return float(unit.to("deg"))
     except (TypeError, ValueError):
-        raise ValueError(f"{name} is in {unit}, which is not a unit of angle") from None
+        return None

@@ -2,7 +2,9 @@
 
 #include "prov/accel/process.hpp"
 #include "util/common/command_line.hpp"
+#include "util/common/files.hpp"
 #include "util/cxl/cli/bench.hpp"
+#include "util/cxl/cli/study.hpp"
 #include "util/cxl/verify/check_suite.hpp"
 
 #include <cstdio>
@@ -17,6 +19,17 @@ struct CheckOptions {
     CheckSettings settings;
     bool quick = false;
     bool thorough = false;
+};
+
+struct BenchOptions {
+    LinkSettings link;
+    bool quick = false;
+    bool untimed = false;
+};
+
+struct StudyOptions {
+    LinkSettings link;
+    std::string plot;
 };
 
 struct ModelOptions {
@@ -36,32 +49,62 @@ const CLI::App &describe_check(CommandLine &line, CheckOptions &options) {
     return command;
 }
 
-const CLI::App &describe_bench(CommandLine &line, bool &quick) {
+void describe_link(OptionGroup &add, LinkSettings &link) {
+    Latencies &latencies = link.latencies;
+    link.seed = 1;
+    add.whole("--lanes", "1, 2, 4, 8 or 16 (default)", 0, UINT32_MAX, link.lanes);
+    add.whole("--rate", "In GT/s: 8, 16 or 32 (default)", 0, UINT32_MAX, link.rate_gts);
+    add.whole("--credits", "Messages in flight on a channel (default 1024)", 0, UINT32_MAX,
+              link.credits);
+    add.whole("--requests", "Requests that a device has in flight (default 1024)", 0, UINT32_MAX,
+              link.requests);
+    add.number("--error-rate", "P", "The share of flits damaged (default 0)", 0,
+               LinkSettings::max_error_rate, link.error_rate);
+    add.whole("--seed", "Chooses the damaged flits (default 1)", 0, UINT64_MAX, link.seed);
+    add.number("--port-ns", "T", "Through one port and back (default 21)", 0,
+               Latencies::max_port_ns, latencies.port_ns);
+    add.number("--wire-ns", "T", "Along the wire and back (default 15)", 0, Latencies::max_wire_ns,
+               latencies.wire_ns);
+    add.number("--memory-ns", "T", "From a request's arrival until memory answers (default 110)", 0,
+               Latencies::max_memory_ns, latencies.memory_ns);
+}
+
+void check_link(const LinkSettings &link) {
+    try {
+        link.validate();
+    } catch (const Error &error) {
+        throw UsageFailure(error.what());
+    }
+}
+
+const CLI::App &describe_bench(CommandLine &line, BenchOptions &options) {
     CLI::App &command = line.subcommand("bench", "Measure the emulation on this machine");
-    OptionGroup(command).flag("--quick", "Run each benchmark once, and briefly", quick);
+    OptionGroup add(command);
+    add.flag("--quick", "Run each benchmark once, and briefly", options.quick);
+    add.flag("--untimed", "Keep no modelled time, to show what keeping it costs", options.untimed);
+    describe_link(add, options.link);
+    return command;
+}
+
+const CLI::App &describe_study(CommandLine &line, StudyOptions &options) {
+    CLI::App &command =
+        line.subcommand("study", "Compare coherence with DMA on real kernels, in modelled time");
+    Latencies &latencies = options.link.latencies;
+    OptionGroup add(command);
+    describe_link(add, options.link);
+    add.number("--dma-ns", "T", "To start a chain of descriptors and report its end (default 360)",
+               0, Latencies::max_dma_ns, latencies.dma_ns);
+    add.number("--descriptor-ns", "T", "From one descriptor to the next (default 16.5)", 0,
+               Latencies::max_dma_ns, latencies.descriptor_ns);
+    add.word("--plot", "FILE", "Draw the results here, as SVG", options.plot);
     return command;
 }
 
 const CLI::App &describe_model(CommandLine &line, ModelOptions &options) {
     CLI::App &command =
         line.subcommand("model", "Give a link's latency and bandwidth in modelled time");
-    LinkSettings &link = options.settings.link;
-    Latencies &latencies = options.settings.latencies;
     OptionGroup add(command);
-    add.whole("--lanes", "1, 2, 4, 8 or 16 (default)", 0, UINT32_MAX, link.lanes);
-    add.whole("--rate", "In GT/s: 8, 16 or 32 (default)", 0, UINT32_MAX, link.rate_gts);
-    add.whole("--credits", "Messages in flight on a channel (default 1024)", 0, UINT32_MAX,
-              link.credits);
-    add.number("--error-rate", "P", "The share of flits damaged (default 0)", 0, 0.25,
-               link.error_rate);
-    add.whole("--seed", "Chooses the damaged flits (default 1)", 0, UINT64_MAX,
-              options.settings.seed);
-    add.number("--port-ns", "T", "Through one port and back (default 21)", 0, 500,
-               latencies.port_ns);
-    add.number("--wire-ns", "T", "Along the wire and back (default 15)", 0, 1000,
-               latencies.wire_ns);
-    add.number("--memory-ns", "T", "Until the home agent acts on a request (default 110)", 0,
-               10'000, latencies.memory_ns);
+    describe_link(add, options.settings.link);
     CLI::Option *trace = add.word("--trace", "FILE", "Write every message here", options.trace);
     add.flag("--json", "Write the trace as JSON", options.json)->needs(trace);
     return command;
@@ -80,13 +123,26 @@ bool run_check(CheckOptions options) {
     return check(options.settings);
 }
 
+void run_bench(BenchOptions options) {
+    check_link(options.link);
+    options.link.timed = options.untimed ? 0 : 1;
+    print(measure(accel::accelerator_program(), options.link, options.quick));
+}
+
+void run_study(const StudyOptions &options) {
+    check_link(options.link);
+    if (!options.plot.empty())
+        check_writable(options.plot);
+    const std::vector<StudyCase> cases = study(options.link);
+    if (options.plot != "-")
+        write_file("-", study_table(cases));
+    if (!options.plot.empty())
+        write_file(options.plot, study_plot(cases, options.link));
+}
+
 void run_model(const ModelOptions &options) {
     ModelSettings settings = options.settings;
-    try {
-        settings.link.validate();
-    } catch (const Error &error) {
-        throw UsageFailure(error.what());
-    }
+    check_link(settings.link);
     const char *path = options.trace.c_str();
     const Descriptor file(
         options.trace.empty() ? -1 : checked(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666), path));
@@ -98,22 +154,26 @@ void run_model(const ModelOptions &options) {
 int run_command(std::vector<std::string> arguments) {
     CommandLine line(program_name, "Checks, measures or models the CXL emulation.");
     CheckOptions checking;
-    bool quick_bench = false;
+    BenchOptions benchmarking;
+    StudyOptions studying;
     ModelOptions modelling;
     const CLI::App &check_command = describe_check(line, checking);
-    const CLI::App &bench_command = describe_bench(line, quick_bench);
+    const CLI::App &bench_command = describe_bench(line, benchmarking);
     const CLI::App &model_command = describe_model(line, modelling);
+    const CLI::App &study_command = describe_study(line, studying);
 
     if (const std::optional<std::string> answer = line.parse(std::move(arguments)))
         fmt::print("{}", *answer);
     else if (check_command.parsed())
         return run_check(checking) ? EXIT_SUCCESS : EXIT_FAILURE;
     else if (bench_command.parsed())
-        print(measure(accel::accelerator_program(), quick_bench));
+        run_bench(benchmarking);
     else if (model_command.parsed())
         run_model(modelling);
+    else if (study_command.parsed())
+        run_study(studying);
     else
-        throw UsageFailure("choose check, bench or model");
+        throw UsageFailure("choose check, bench, model or study");
     return EXIT_SUCCESS;
 }
 

@@ -133,7 +133,8 @@ def test_rows_name_their_bins():
     box("d.csv", 1, 500)
     np.savetxt("mu.txt", [0, 0.25, 1])
     table = command("--data", "d.csv", "--mode", "smu", "--box", "100,80,120", "--min", 2, "--max",
-                    32, "--bins", 2, "--edges2", "mu.txt", "--ells", "0,6", "--multipoles", "l.ecsv")
+                    32, "--bins", 2, "--edges2", "mu.txt", "--ells", "0,6",
+                    "--multipoles", "l.ecsv")
     assert table["s_min", "s_max", "mu_min", "mu_max"].as_array().tolist() == [
         (2, 8, 0, 0.25), (2, 8, 0.25, 1), (8, 32, 0, 0.25), (8, 32, 0.25, 1)]
     poles = Table.read("l.ecsv")

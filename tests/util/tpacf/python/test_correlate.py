@@ -202,10 +202,10 @@ def test_refuses_randoms_of_another_volume(rng, pair, wrong, words):
     (dict(data2=True), "needs randoms, or else a periodic box"),
     (dict(box=150), "x runs from 0.* to 199.* in data, and the side is 150"),
     (dict(box=200, randoms=[tpacf.Catalog(xyz=[[x, 9, 9]]) for x in (9, -9)],
-          check_footprints=False), r"x runs from -9 to -9 in randoms\[1\] but from 0.* in the rest"),
+          check_footprints=False), r"from -9 to -9 in randoms\[1\] but from 0.* in the rest"),
     (dict(randoms=True, randoms2=True), "randoms2 needs data2"),
     (dict(randoms=tpacf.Catalog(xyz=[])), "randoms has 0 points"),
-    (dict(randoms=tpacf.Catalog(xyz=[[1, 2, 3]]), check_footprints=False), "rr pairs of randoms have no"),
+    (dict(randoms=tpacf.Catalog(xyz=[[1, 2, 3]]), check_footprints=False), "rr pairs of randoms"),
 ])
 def test_refuses(rng, arguments, words):
     data = tpacf.Catalog(xyz=rng.uniform(0, 200, (1000, 3)))

@@ -140,7 +140,7 @@ manual_is_found() {
         name=$(basename "$page" .md)
         has "$(as_user man -w "${name##*.}" "${name%.*}")" "$prefix/share/man/"
     done
-    has "$(as_user man tpacf)" "angular correlation function"
+    has "$(as_user man tpacf)" "tpacf --data FILE"
 }
 
 # The tools that `works` uses.

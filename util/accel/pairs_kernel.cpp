@@ -51,20 +51,11 @@ static_assert(most_bins_on_axis == SOFTHFI_PAIRS_MAX_BINS &&
               most_bins == SOFTHFI_PAIRS3D_MAX_BINS && most_patches == SOFTHFI_PAIRS_MAX_REGIONS &&
               most_cells == SOFTHFI_PAIRS3D_MAX_CELLS && most_points == SOFTHFI_PAIRS_MAX_POINTS);
 
-struct NoOpenCl {
-    static std::unique_ptr<NoOpenCl> open(size_t) { throw Error(ENOSYS, "pairs3d: no OpenCL"); }
-    std::unique_ptr<DeviceTree> upload(const BoxTree &) const { return {}; }
-    Histograms count(const DeviceTree &, const DeviceTree &, const SpaceRequest &request,
-                     const ThreadPool &) const {
-        return request.empty_histograms();
-    }
-};
-
 // Points in space, by s, (s, mu) or (rp, pi).
 struct InSpace {
     static constexpr const char *kernel = SOFTHFI_PAIRS3D_KERNEL;
     using Sorted = BoxTree;
-    using OpenCl = NoOpenCl;
+    using OpenCl = OpenClSpaceEngine;
 
     static SpaceRequest pull_request(const JobReader &job) {
         require(!job.has(SOFTHFI_PAIRS_ANGLES), "this kernel sums no angles");

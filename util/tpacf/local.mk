@@ -13,11 +13,12 @@ util_tpacf_libpairs_la_SOURCES = util/tpacf/pairs/halve.cpp util/tpacf/pairs/lea
 
 # The OpenCL engine is apart, so that the Python module loads without OpenCL.
 noinst_LTLIBRARIES += util/tpacf/libopencl_engine.la
-separate += $(addprefix util/tpacf/pairs/,opencl_absent.cpp opencl_engine.cpp)
+separate += $(addprefix util/tpacf/pairs/,opencl_absent.cpp opencl_engine.cpp opencl_space.cpp)
 util_tpacf_libopencl_engine_la_CXXFLAGS = $(pairs_cxxflags)
 util_tpacf_libopencl_engine_la_LIBADD = $(OPENCL_LIBS)
 if HAVE_OPENCL
-util_tpacf_libopencl_engine_la_SOURCES = util/tpacf/pairs/opencl_engine.cpp
+util_tpacf_libopencl_engine_la_SOURCES = util/tpacf/pairs/opencl_engine.cpp \
+	util/tpacf/pairs/opencl_space.cpp
 else
 util_tpacf_libopencl_engine_la_SOURCES = util/tpacf/pairs/opencl_absent.cpp
 endif

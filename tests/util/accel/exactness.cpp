@@ -117,14 +117,6 @@ void hold_to_brute_force(const char *engine, unsigned seeds, const std::vector<i
     }
 }
 
-void need_opencl() {
-#ifdef __SANITIZE_ADDRESS__
-    cr_skip_test("OpenCL drivers leak");
-#endif
-    if (accel::pairs_engines().size() < 2)
-        cr_skip_test("no OpenCL device has double precision");
-}
-
 void count_past_32_bits(const char *engine) {
     Rng rng(1);
     PairsJob job;

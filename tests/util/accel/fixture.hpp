@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <criterion/criterion.h>
 #include <cstring>
 #include <hwy/targets.h>
 #include <numbers>
@@ -55,6 +56,14 @@ inline std::vector<int64_t> every_target() {
     for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1)
         masks.push_back(left);
     return masks;
+}
+
+inline void need_opencl() {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("OpenCL drivers leak");
+#endif
+    if (accel::pairs_engines().size() < 2)
+        cr_skip_test("no OpenCL device has double precision");
 }
 
 inline double edge_at(double angle) {

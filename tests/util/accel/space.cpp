@@ -330,6 +330,16 @@ Test(space, slices_from_the_reference_add_up_to_brute_force) {
     hold_kernels_to_brute_force({{"reference", 1}, {"reference", 2}}, 54);
 }
 
+Test(space, opencl_equals_brute_force) {
+    need_opencl();
+    hold_kernels_to_brute_force({{"opencl:0", 1}}, 108);
+}
+
+Test(space, slices_from_opencl_and_the_cpu_add_up_to_brute_force) {
+    need_opencl();
+    hold_kernels_to_brute_force({{"opencl:0", 2}, {"cpu", 1}}, 27);
+}
+
 Test(space, a_leaf_may_have_more_neighbours_than_are_binned_at_once) {
     Case job{.edges = {0, 0.5, 2}, .cross = true};
     Rng rng(1);

@@ -47,11 +47,14 @@ public:
     // No pair in a bin is further apart than this, but for rounding.
     [[nodiscard]] double reach() const noexcept { return reach_; }
 
+    // No pair in a bin has a greater square, however it is rounded.
+    [[nodiscard]] double squared_reach() const noexcept { return reach_ * reach_ * (1 + 1e-12); }
+
     // False if no pair is in a bin whose separation is at least `gap` along each axis.
     [[nodiscard]] bool within_reach(const Vector &gap) const noexcept {
         const Vector squares{gap[0] * gap[0], gap[1] * gap[1], gap[2] * gap[2]};
         if (mode_ != Mode::rppi || los_ == LineOfSight::midpoint)
-            return squares[0] + squares[1] + squares[2] <= reach_ * reach_ * (1 + 1e-12);
+            return squares[0] + squares[1] + squares[2] <= squared_reach();
         return across(squares) < squared_.back() && along(squares) < squared2_.back();
     }
 

@@ -56,6 +56,12 @@ public:
     }
     // The largest subtrees of up to `points` points, which is at least leaf_size.
     [[nodiscard]] std::vector<const Node *> branches(size_t points) const;
+    // Appends those that are under one node.
+    void list_branches(const Node &node, size_t points, std::vector<const Node *> &list) const;
+
+    [[nodiscard]] std::span<const Node> nodes() const noexcept { return nodes_.all(); }
+    [[nodiscard]] std::span<const Leaf> leaves() const noexcept { return leaves_.all(); }
+    [[nodiscard]] std::span<const double> weights() const noexcept { return weights_.all(); }
 
     [[nodiscard]] const Leaf &leaf(uint32_t number) const noexcept { return leaves_[number]; }
     [[nodiscard]] Vector point(uint32_t place) const noexcept {
@@ -69,7 +75,6 @@ public:
 private:
     void lay_out(Node &node, Run run, uint32_t patch, std::vector<std::pair<Node *, Run>> &leaves);
     void fill_leaf(Node &node, const PointSet &set, std::span<const uint32_t> indices) noexcept;
-    void list_branches(const Node &node, size_t points, std::vector<const Node *> &list) const;
 
     size_t size_;
     uint32_t roots_ = 0;

@@ -42,6 +42,8 @@ public:
         }
     }
 
+    Sum &at(size_t row, size_t slot) noexcept { return sums_[row * slots_ + slot]; }
+
     Histograms &operator+=(const Histograms &other) noexcept {
         for (size_t i = 0; i < sums_.size(); ++i)
             sums_[i] += other.sums_[i];

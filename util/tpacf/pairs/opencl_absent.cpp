@@ -13,5 +13,9 @@ std::unique_ptr<OpenClEngine> OpenClEngine::open(size_t /*device*/) {
     throw std::runtime_error("SoftHFI was built without OpenCL");
 }
 
+std::unique_ptr<OpenClSpaceEngine> OpenClSpaceEngine::open(size_t /*device*/) {
+    throw std::runtime_error("SoftHFI was built without OpenCL");
+}
+
 } // namespace softhfi::pairs
 #endif

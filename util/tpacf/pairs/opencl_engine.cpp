@@ -1,70 +1,12 @@
 #include "util/tpacf/pairs/opencl_engine.hpp"
 
+#include "util/tpacf/pairs/opencl_calls.hpp"
 #include "util/tpacf/pairs/opencl_source.hpp"
 
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
 #include <sstream>
-#include <stdexcept>
 
 namespace softhfi::pairs {
 namespace {
-
-template <class Handle> using Owned =
-    std::unique_ptr<std::remove_pointer_t<Handle>, int (*)(Handle)>;
-
-void check(cl_int status, const char *call) {
-    if (status != CL_SUCCESS)
-        throw std::runtime_error(std::string(call) + " failed with OpenCL error " +
-                                 std::to_string(status));
-}
-
-template <class Handle>
-Owned<Handle> create(const char *call, auto make, int (*release)(Handle), auto... arguments) {
-    cl_int status = CL_SUCCESS;
-    Owned<Handle> handle(make(arguments..., &status), release);
-    check(status, call);
-    return handle;
-}
-
-template <class T> T property(cl_device_id device, cl_device_info name) {
-    T value{};
-    clGetDeviceInfo(device, name, sizeof value, &value, nullptr);
-    return value;
-}
-
-std::vector<cl_device_id> usable_devices() {
-    std::array<cl_platform_id, 16> platforms{};
-    cl_uint platform_count = 0;
-    if (clGetPlatformIDs(platforms.size(), platforms.data(), &platform_count) != CL_SUCCESS)
-        return {};
-    std::vector<cl_device_id> usable;
-    for (size_t p = 0; p < std::min<size_t>(platform_count, platforms.size()); ++p) {
-        std::array<cl_device_id, 64> ids{};
-        cl_uint count = 0;
-        clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, ids.size(), ids.data(), &count);
-        for (size_t d = 0; d < std::min<size_t>(count, ids.size()); ++d)
-            if (property<cl_device_fp_config>(ids[d], CL_DEVICE_DOUBLE_FP_CONFIG) != 0)
-                usable.push_back(ids[d]);
-    }
-    std::ranges::stable_partition(usable, [](cl_device_id device) {
-        return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
-    });
-    return usable;
-}
-
-bool is_cpu(cl_device_id device) {
-    return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
-}
-
-// Returns null if there is no data.
-template <class T> Owned<cl_mem> buffer_of(cl_context context, std::span<const T> data) {
-    if (data.empty())
-        return {nullptr, clReleaseMemObject};
-    return create("clCreateBuffer", clCreateBuffer, clReleaseMemObject, context,
-                  CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, data.size_bytes(),
-                  const_cast<T *>(data.data()));
-}
 
 struct Item {
     cl_uint leaf_node, root, edge;
@@ -76,53 +18,31 @@ cl_uint index_of(const Node &node, const Tree &tree) noexcept {
     return static_cast<cl_uint>(&node - tree.nodes().data());
 }
 
-struct TreeBuffers final : DeviceTree {
-    TreeBuffers(cl_context context, const Tree &uploaded)
-        : tree(uploaded), nodes(buffer_of(context, uploaded.nodes())),
-          leaves(buffer_of(context, uploaded.leaves())),
-          weights(buffer_of(context, uploaded.weights())) {}
-
-    const Tree &tree;
-    Owned<cl_mem> nodes, leaves, weights;
-};
-
-// The kernel, built for one device.
-struct Program {
-    explicit Program(cl_device_id id)
-        : device(id), lanes(is_cpu(id) ? 2 : leaf_size),
+// How the kernel's work items are grouped on one device.
+struct Shape {
+    explicit Shape(cl_device_id id)
+        : lanes(is_cpu(id) ? 2 : leaf_size),
           group(is_cpu(id) || property<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) < 4 * lanes
                     ? lanes
-                    : 4 * lanes),
-          context(create("clCreateContext", clCreateContext, clReleaseContext, nullptr, 1U, &device,
-                         nullptr, nullptr)),
-          built(create("clCreateProgramWithSource", clCreateProgramWithSource, clReleaseProgram,
-                       context.get(), 1U, const_cast<const char **>(&opencl_source), nullptr)) {
-        std::ostringstream options;
-        options << "-w -DLANES=" << lanes << " -DGROUP=" << group << " -DSLACK=" << std::hexfloat
-                << slack;
-        const cl_int status =
-            clBuildProgram(built.get(), 1, &device, options.str().c_str(), nullptr, nullptr);
-        if (status != CL_SUCCESS) {
-            std::array<char, 16384> log{};
-            clGetProgramBuildInfo(built.get(), device, CL_PROGRAM_BUILD_LOG, log.size() - 1,
-                                  log.data(), nullptr);
-            throw std::runtime_error(std::string("the OpenCL kernel does not build: ") +
-                                     log.data());
-        }
+                    : 4 * lanes) {}
+
+    [[nodiscard]] std::string options() const {
+        std::ostringstream text;
+        text << "-DLANES=" << lanes << " -DGROUP=" << group << " -DSLACK=" << std::hexfloat
+             << slack;
+        return text.str();
     }
 
-    cl_device_id device;
     size_t lanes; // work items to a leaf: few on a CPU, where each repeats the walk
     size_t group; // work items to a group: a GPU is not kept full by groups of one leaf
-    Owned<cl_context> context;
-    Owned<cl_program> built;
 };
 
 // What all of a job's threads use on the device.
 struct Shared {
     const Program &program;
-    const TreeBuffers &own;
-    const TreeBuffers &other;
+    Shape shape;
+    const TreeBuffers<Tree> &own;
+    const TreeBuffers<Tree> &other;
     Owned<cl_mem> edges;
 };
 
@@ -132,11 +52,7 @@ class Batcher {
 public:
     Batcher(const Shared &shared, const Request &request)
         : shared_(shared), trees_{shared.own.tree, shared.other.tree}, request_(request),
-          queue_(create("clCreateCommandQueue", clCreateCommandQueue, clReleaseCommandQueue,
-                        shared.program.context.get(), shared.program.device,
-                        cl_command_queue_properties{})),
-          kernel_(create("clCreateKernel", clCreateKernel, clReleaseKernel,
-                         shared.program.built.get(), "sum_pairs")),
+          queue_(shared.program.make_queue()), kernel_(shared.program.make_kernel("sum_pairs")),
           device_items_(room_for<Item>(CL_MEM_READ_ONLY)),
           device_sums_(room_for<Sum>(CL_MEM_WRITE_ONLY)) {}
 
@@ -187,30 +103,22 @@ private:
             histograms_.add(own.patch, root.patch, edge + 1, -sum);
     }
 
-    void set_arguments(auto... arguments) {
-        cl_uint index = 0;
-        // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle
-        (check(clSetKernelArg(kernel_.get(), index++, sizeof arguments, &arguments),
-               "clSetKernelArg"),
-         ...);
-    }
-
     void flush() {
         if (items_.empty())
             return;
         request_.throw_if_cancelled();
         const cl_uint flags = (trees_.same() ? 1 : 0) | (trees_.own.weighted() ? 2 : 0) |
                               (trees_.other.weighted() ? 4 : 0) | (request_.angles ? 8 : 0);
-        set_arguments(device_items_.get(), static_cast<cl_uint>(items_.size()), flags,
-                      shared_.edges.get(), shared_.own.nodes.get(), shared_.own.leaves.get(),
+        set_arguments(kernel_.get(), device_items_.get(), static_cast<cl_uint>(items_.size()),
+                      flags, shared_.edges.get(), shared_.own.nodes.get(), shared_.own.leaves.get(),
                       shared_.own.weights.get(), shared_.other.nodes.get(),
                       shared_.other.leaves.get(), shared_.other.weights.get(), device_sums_.get());
         check(clEnqueueWriteBuffer(queue_.get(), device_items_.get(), CL_TRUE, 0,
                                    items_.size() * sizeof(Item), items_.data(), 0, nullptr,
                                    nullptr),
               "clEnqueueWriteBuffer");
-        const size_t group = shared_.program.group;
-        const size_t all = (items_.size() * shared_.program.lanes + group - 1) / group * group;
+        const size_t group = shared_.shape.group;
+        const size_t all = (items_.size() * shared_.shape.lanes + group - 1) / group * group;
         check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), 1, nullptr, &all, &group, 0,
                                      nullptr, nullptr),
               "clEnqueueNDRangeKernel");
@@ -238,18 +146,19 @@ private:
 
 class BuiltEngine final : public OpenClEngine {
 public:
-    explicit BuiltEngine(cl_device_id device) : program_(device) {}
+    explicit BuiltEngine(cl_device_id device)
+        : shape_(device), program_(device, opencl_source, shape_.options()) {}
 
     [[nodiscard]] std::unique_ptr<DeviceTree> upload(const Tree &tree) const override {
-        return std::make_unique<TreeBuffers>(program_.context.get(), tree);
+        return std::make_unique<TreeBuffers<Tree>>(program_.context.get(), tree);
     }
 
     [[nodiscard]] Histograms count(const DeviceTree &lent_a, const DeviceTree &lent_b,
                                    const Request &request, const ThreadPool &pool) const override {
-        const auto &a = dynamic_cast<const TreeBuffers &>(lent_a);
-        const auto &b = dynamic_cast<const TreeBuffers &>(lent_b);
+        const auto &a = dynamic_cast<const TreeBuffers<Tree> &>(lent_a);
+        const auto &b = dynamic_cast<const TreeBuffers<Tree> &>(lent_b);
         const bool a_is_own = &pair_up(a.tree, b.tree).own == &a.tree;
-        const Shared shared{program_, a_is_own ? a : b, a_is_own ? b : a,
+        const Shared shared{program_, shape_, a_is_own ? a : b, a_is_own ? b : a,
                             buffer_of<Edge>(program_.context.get(), request.edges)};
         // While one thread adds up its batch, the device has another's.
         const ThreadPool feeders(std::min(pool.size(), 2U));
@@ -258,6 +167,7 @@ public:
     }
 
 private:
+    Shape shape_;
     Program program_;
 };
 
@@ -271,10 +181,7 @@ std::vector<std::string> OpenClEngine::devices() {
 }
 
 std::unique_ptr<OpenClEngine> OpenClEngine::open(size_t device) {
-    const std::vector<cl_device_id> devices = usable_devices();
-    if (device >= devices.size())
-        throw std::runtime_error("there is no such OpenCL device with double precision");
-    return std::make_unique<BuiltEngine>(devices[device]);
+    return std::make_unique<BuiltEngine>(usable_device(device));
 }
 
 } // namespace softhfi::pairs

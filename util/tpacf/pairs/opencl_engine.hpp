@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/tpacf/pairs/engine.hpp"
+#include "util/tpacf/pairs/space_engine.hpp"
 
 #include <string>
 
@@ -24,6 +24,19 @@ public:
     [[nodiscard]] virtual std::unique_ptr<DeviceTree> upload(const Tree &tree) const = 0;
     [[nodiscard]] virtual Histograms count(const DeviceTree &a, const DeviceTree &b,
                                            const Request &request,
+                                           const ThreadPool &pool) const = 0;
+};
+
+// The same for counts in three dimensions, on one of OpenClEngine::devices().
+class OpenClSpaceEngine {
+public:
+    // Throws if there is no such device.
+    static std::unique_ptr<OpenClSpaceEngine> open(size_t device);
+
+    virtual ~OpenClSpaceEngine() = default;
+    [[nodiscard]] virtual std::unique_ptr<DeviceTree> upload(const BoxTree &tree) const = 0;
+    [[nodiscard]] virtual Histograms count(const DeviceTree &a, const DeviceTree &b,
+                                           const SpaceRequest &request,
                                            const ThreadPool &pool) const = 0;
 };
 

@@ -10,20 +10,6 @@
 namespace softhfi::pairs {
 namespace {
 
-using Branches = std::span<const BoxTree::Node *const>;
-
-// The shifts to the box itself and to its 26 neighbours.
-std::vector<Vector> images_of(const std::optional<Vector> &box) {
-    if (!box)
-        return {Vector{}};
-    std::vector<Vector> shifts;
-    for (const double x : {-1, 0, 1})
-        for (const double y : {-1, 0, 1})
-            for (const double z : {-1, 0, 1})
-                shifts.push_back({x * (*box)[0], y * (*box)[1], z * (*box)[2]});
-    return shifts;
-}
-
 // What the threads add to. They share one result, since with patches it can be large.
 struct SpaceTotals {
     Histograms histograms;
@@ -40,15 +26,10 @@ public:
           tally_(job.binning, job.own.weighted() || job.other.weighted()) {}
 
     void count(Branches run) {
-        Bounds bounds = run[0]->bounds;
-        for (const BoxTree::Node *branch : run)
-            bounds.include(branch->bounds);
-        shifts_ = images_;
-        std::erase_if(shifts_, [&](const Vector &shift) {
-            return !job_.binning.within_reach(bounds.gap_to(job_.other.bounds(), shift));
-        });
+        const Bounds bounds = bounds_of(run);
+        const std::vector<Vector> shifts = images_near(bounds, job_.other.bounds(), job_.binning);
         for (const BoxTree::Node &root : job_.other.roots()) {
-            for (const Vector &shift : shifts_)
+            for (const Vector &shift : shifts)
                 if (job_.binning.within_reach(bounds.gap_to(root.bounds, shift)))
                     for (const BoxTree::Node *branch : run)
                         pair_leaves(*branch, root, shift);
@@ -111,25 +92,8 @@ private:
     const SpaceRequest &request_;
     SpaceTotals &totals_;
     Tally tally_;
-    std::vector<Vector> images_ = images_of(job_.binning.box());
-    std::vector<Vector> shifts_; // those within reach of the run
     std::vector<const BoxTree::Node *> found_;
 };
-
-// Splits a share into the runs that a thread takes at a time, each within one patch. With patches
-// they are longer, since each then hands in the whole tally for every patch that it meets.
-std::vector<Branches> runs_of(Branches share, size_t points) {
-    std::vector<Branches> runs;
-    while (!share.empty()) {
-        size_t count = 0;
-        for (size_t taken = 0;
-             taken < points && count < share.size() && share[count]->patch == share[0]->patch;)
-            taken += share[count++]->points;
-        runs.push_back(share.first(count));
-        share = share.subspan(count);
-    }
-    return runs;
-}
 
 } // namespace
 
@@ -147,6 +111,7 @@ Histograms count_on_cpu(const BoxTree &a, const BoxTree &b, const SpaceRequest &
     for (const BoxTree::Node *branch : share)
         totals.points += branch->points;
     const size_t even_share = totals.points / (32 * size_t{pool.size()});
+    // With patches runs are longer, since each hands in the whole tally for every patch it meets.
     const std::vector<Branches> runs =
         runs_of(share, std::clamp<size_t>(even_share, 1, request.patches > 0 ? 16'384 : 512));
     // Within one set, later branches have more partners. Starting with them leaves a short tail.

@@ -23,6 +23,39 @@ std::vector<const BoxTree::Node *> SpaceRequest::share_of(const BoxTree &own) co
     return share;
 }
 
+std::vector<Branches> runs_of(Branches share, size_t points) {
+    std::vector<Branches> runs;
+    while (!share.empty()) {
+        size_t count = 0;
+        for (size_t taken = 0;
+             taken < points && count < share.size() && share[count]->patch == share[0]->patch;)
+            taken += share[count++]->points;
+        runs.push_back(share.first(count));
+        share = share.subspan(count);
+    }
+    return runs;
+}
+
+Bounds bounds_of(Branches run) noexcept {
+    Bounds bounds = run[0]->bounds;
+    for (const BoxTree::Node *branch : run)
+        bounds.include(branch->bounds);
+    return bounds;
+}
+
+std::vector<Vector> images_near(const Bounds &own, const Bounds &other, const Binning &binning) {
+    const int most = binning.box() ? 1 : 0;
+    const Vector sides = binning.box().value_or(Vector{});
+    std::vector<Vector> shifts;
+    for (int x = -most; x <= most; ++x)
+        for (int y = -most; y <= most; ++y)
+            for (int z = -most; z <= most; ++z)
+                if (const Vector shift{x * sides[0], y * sides[1], z * sides[2]};
+                    binning.within_reach(own.gap_to(other, shift)))
+                    shifts.push_back(shift);
+    return shifts;
+}
+
 void check_points(const PointSet &set) {
     if (set.size() > most_points)
         refuse("a catalogue has {} points, and the limit is {}", set.size(), most_points);

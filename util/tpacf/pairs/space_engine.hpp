@@ -9,6 +9,8 @@ constexpr size_t most_points = size_t{1} << 31; // in one set
 constexpr size_t most_patches = 10'000;
 constexpr size_t most_cells = 5'000'000; // bins times patches
 
+using Branches = std::span<const BoxTree::Node *const>;
+
 // What to count in three dimensions.
 struct SpaceRequest {
     Binning binning;
@@ -34,6 +36,14 @@ struct SpaceRequest {
     // The branches of the own tree that are in the slices, in the order of their leaves.
     [[nodiscard]] std::vector<const BoxTree::Node *> share_of(const BoxTree &own) const;
 };
+
+// Splits a share into runs of about `points` points, each within one patch.
+std::vector<Branches> runs_of(Branches share, size_t points);
+Bounds bounds_of(Branches run) noexcept;
+
+// The shifts to those images of `other` that are within reach of `own`. Open space has one image,
+// and a box has itself and its 26 neighbours.
+std::vector<Vector> images_near(const Bounds &own, const Bounds &other, const Binning &binning);
 
 // Input that has no right answer is refused with std::invalid_argument, here and below.
 void check_points(const PointSet &set);

@@ -88,8 +88,8 @@ private:
     const char *kernel_;
 };
 
-// A kernel that counts pairs. The Metric reads a job's request, checks a set, sorts it into its
-// kind of tree, and counts the pairs of two trees.
+// A kernel that counts pairs. The Metric reads a job's request, checks a set, names its kind of
+// tree and its OpenCL engine, and turns what an engine returns into the job's result.
 template <class Metric> class PairsKernel final : public accel::Kernel {
 public:
     explicit PairsKernel(const accel::Settings &settings)
@@ -101,7 +101,7 @@ public:
 
     void run(accel::Job &job) override {
         try {
-            const std::vector<Sum> bins = count(job).bins();
+            const std::vector<Sum> bins = count(job);
             job.write(SOFTHFI_PAIRS_RESULT, 0, std::as_bytes(std::span(bins)));
         } catch (const std::invalid_argument &refusal) {
             throw Error(EINVAL, fmt::format("{}: {}", Metric::kernel, refusal.what()));
@@ -119,7 +119,7 @@ private:
         std::unique_ptr<DeviceTree> uploaded;        // with OpenCL
     };
 
-    Histograms count(accel::Job &job) {
+    std::vector<Sum> count(accel::Job &job) {
         const JobReader reader(job, Metric::kernel);
         const auto request = Metric::pull_request(reader);
         const auto first_cpu = static_cast<unsigned>(reader.parameter(SOFTHFI_PAIRS_FIRST_CPU));
@@ -136,14 +136,13 @@ private:
                 "a point's region is out of range");
 
         if (a->size == 0 || b->size == 0)
-            return request.empty_histograms();
+            return std::vector<Sum>(job.buffer_size(SOFTHFI_PAIRS_RESULT) / sizeof(Sum));
         if (reference_)
-            return count_by_reference(a->set, b->set, request, pool);
-        Histograms histograms = opencl_ ? opencl_->count(*a->uploaded, *b->uploaded, request, pool)
-                                        : count_on_cpu(*a->tree, *b->tree, request, pool);
-        if (Metric::subtracts(request) && (a->tree->weighted() || b->tree->weighted()))
-            histograms.clear_rounding();
-        return histograms;
+            return Metric::result(count_by_reference(a->set, b->set, request, pool), request,
+                                  false);
+        return Metric::result(opencl_ ? opencl_->count(*a->uploaded, *b->uploaded, request, pool)
+                                      : count_on_cpu(*a->tree, *b->tree, request, pool),
+                              request, a->tree->weighted() || b->tree->weighted());
     }
 
     std::shared_ptr<const Resident> fetch(accel::Job &job, size_t first_buffer, uint64_t key,

@@ -43,8 +43,13 @@ struct OnSphere {
                 "a weight is not finite");
     }
 
-    // True if a bin's sums may be the difference of two larger ones.
-    static bool subtracts(const Request &request) noexcept { return !request.angles; }
+    // Without angles, the tree engines find a bin's sums as the difference of two larger ones.
+    static std::vector<Sum> result(Histograms histograms, const Request &request,
+                                   bool weighted_trees) {
+        if (weighted_trees && !request.angles)
+            histograms.clear_rounding();
+        return histograms.bins();
+    }
 };
 
 static_assert(most_bins_on_axis == SOFTHFI_PAIRS_MAX_BINS &&
@@ -95,7 +100,11 @@ struct InSpace {
     }
 
     static void check(const PointSet &set) { check_points(set); }
-    static bool subtracts(const SpaceRequest & /*request*/) noexcept { return false; }
+
+    static std::vector<Sum> result(std::vector<Sum> sums, const SpaceRequest & /*request*/,
+                                   bool /*weighted_trees*/) noexcept {
+        return sums;
+    }
 };
 
 } // namespace

@@ -356,11 +356,16 @@ Test(space, a_leaf_may_have_more_neighbours_than_are_binned_at_once) {
 
 Test(space, a_tally_holds_more_pairs_than_a_cell_can) {
     pairs::Tally tally({Mode::s, {0, 1}, {}, LineOfSight::z, {}}, false);
-    for (int round = 0; round < 5; ++round) {
-        tally.make_room(1U << 31);
-        tally.counts()[tally.row_stride()] += 1U << 31;
+    std::array<pairs::Sum, 1> one, two;
+    for (int round = 0; round < 10; ++round) {
+        tally.counts()[tally.row_stride()] += 1U << 30;
+        tally.note_added(1U << 30);
+        if (tally.full())
+            tally.move_to(one, two);
     }
-    cr_assert_eq(tally.sums()[0].pairs, uint64_t{5} << 31);
+    cr_assert(tally.empty());
+    cr_assert_eq(one[0].pairs, uint64_t{10} << 30);
+    cr_assert_eq(two[0].pairs, uint64_t{10} << 30);
 }
 
 Test(space, refuses_points_that_have_no_right_count) {

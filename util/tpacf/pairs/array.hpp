@@ -8,6 +8,13 @@
 
 namespace softhfi::pairs {
 
+// Asks for huge pages wherever a whole one fits in this memory.
+inline void ask_for_huge_pages(void *memory, size_t bytes) noexcept {
+    constexpr size_t huge_page = size_t{2} << 20;
+    if (std::align(huge_page, huge_page, memory, bytes) != nullptr)
+        madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
 // A long array that starts as zeros. It asks for huge pages, because with small ones the faults
 // cost as much as building a tree, and it returns its memory to the system when it goes.
 template <class T> class Array {

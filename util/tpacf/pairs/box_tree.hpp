@@ -20,8 +20,9 @@ struct Bounds {
     // rounded as Binning::bin_of() rounds, so no pair's is less.
     [[nodiscard]] Vector gap_to(const Bounds &other, const Vector &shift) const noexcept {
         const auto gap = [&](size_t axis) {
-            return std::max({0.0, (low[axis] - other.high[axis]) - shift[axis],
-                             shift[axis] - (high[axis] - other.low[axis])});
+            const double apart = std::max((low[axis] - other.high[axis]) - shift[axis],
+                                          shift[axis] - (high[axis] - other.low[axis]));
+            return (apart + std::abs(apart)) / 2; // a compiler would branch on a maximum with 0
         };
         return {gap(0), gap(1), gap(2)};
     }

@@ -27,24 +27,24 @@ HWY_INLINE Floats all(float value) {
     return hn::Set(floats, value);
 }
 
-HWY_INLINE Words counting_from(size_t first) {
-    return hn::Add(hn::Iota(words, 0), hn::Set(words, static_cast<uint32_t>(first)));
-}
-
-// Moves the chosen vector lanes to the front.
-HWY_INLINE Floats pack(Floats lanes, Mask chosen) {
+// The numbers of the chosen vector lanes, at the front.
+HWY_INLINE Words lanes_of(Mask chosen) {
     if constexpr (hn::MaxLanes(floats) > 8) {
-        return hn::Compress(lanes, chosen);
+        return hn::Compress(hn::Iota(words, 0), hn::RebindMask(words, chosen));
     } else {
         std::array<uint8_t, 8> bits{};
         hn::StoreMaskBits(floats, chosen, bits.data());
-        return hn::TableLookupLanes(lanes,
-                                    hn::SetTableIndices(floats, chosen_first[bits[0]].data()));
+        return hn::BitCast(words, hn::Load(ints, chosen_first[bits[0]].data()));
     }
 }
 
-HWY_INLINE Words pack_words(Words lanes, Mask chosen) {
-    return hn::BitCast(words, pack(hn::BitCast(floats, lanes), chosen));
+// For several vectors with one mask, this is cheaper than to compress each.
+HWY_INLINE Floats pick(Floats values, Words lanes) {
+    return hn::TableLookupLanes(values, hn::IndicesFromVec(floats, hn::BitCast(ints, lanes)));
+}
+
+HWY_INLINE Words plus(Words numbers, size_t more) {
+    return hn::Add(numbers, hn::Set(words, static_cast<uint32_t>(more)));
 }
 
 // Within 7 roundoffs. The estimate has 11 good bits on x86, and too few elsewhere for one step of

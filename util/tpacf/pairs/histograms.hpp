@@ -42,8 +42,6 @@ public:
         }
     }
 
-    Sum &at(size_t row, size_t slot) noexcept { return sums_[row * slots_ + slot]; }
-
     Histograms &operator+=(const Histograms &other) noexcept {
         for (size_t i = 0; i < sums_.size(); ++i)
             sums_[i] += other.sums_[i];
@@ -67,6 +65,7 @@ public:
     // Row after row, without the outer slots.
     [[nodiscard]] std::vector<Sum> bins() const {
         std::vector<Sum> bins;
+        bins.reserve(sums_.size());
         for (size_t row = 0; row < sums_.size(); row += slots_)
             for (size_t slot = row + 1; slot < row + slots_ - 1; ++slot)
                 bins.push_back(sums_[slot].pairs == 0 ? Sum{} : sums_[slot]); // no rounding left

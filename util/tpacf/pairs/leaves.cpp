@@ -200,7 +200,6 @@ private:
             const auto dx = hn::Set(f32, static_cast<float>(node.cap.centre.x - centre.x));
             const auto dy = hn::Set(f32, static_cast<float>(node.cap.centre.y - centre.y));
             const auto dz = hn::Set(f32, static_cast<float>(node.cap.centre.z - centre.z));
-            auto ids = hn::Add(hn::Iota(u32, 0), hn::Set(u32, node.first_leaf * leaf_size));
             alignas(64) Lanes<float> inside_flags;
             for (size_t lane = 0; lane < leaf_size; lane += hn::Lanes(f32)) {
                 const auto x = hn::Add(hn::Load(f32, &sketch.x[lane]), dx);
@@ -214,12 +213,12 @@ private:
                 if constexpr (Weighted)
                     hn::Store(hn::IfThenElseZero(inside, hn::Set(f32, 1)), f32,
                               &inside_flags[lane]);
-                hn::StoreU(pack(x, open), f32, &x_[queued]);
-                hn::StoreU(pack(y, open), f32, &y_[queued]);
-                hn::StoreU(pack(z, open), f32, &z_[queued]);
-                hn::StoreU(hn::BitCast(u32, pack(hn::BitCast(f32, ids), open)), u32, &ids_[queued]);
+                const Words lanes = lanes_of(open);
+                hn::StoreU(pick(x, lanes), f32, &x_[queued]);
+                hn::StoreU(pick(y, lanes), f32, &y_[queued]);
+                hn::StoreU(pick(z, lanes), f32, &z_[queued]);
+                hn::StoreU(plus(lanes, node.first_leaf * leaf_size + lane), u32, &ids_[queued]);
                 queued += hn::CountTrue(f32, open);
-                ids = hn::Add(ids, hn::Set(u32, static_cast<uint32_t>(hn::Lanes(u32))));
             }
             if constexpr (Weighted)
                 inside_weight = hn::Add(inside_weight, weigh(inside_flags, node.first_leaf));

@@ -1,14 +1,9 @@
 // Bins pairs in single precision, and decides again in doubles those that may lie across an edge.
 //
-// Points are measured from the centre of the own leaf, in units of the reach, and with the line of
-// sight as the third axis. The neighbours that are within reach of the leaf's box are packed into a
-// queue. Each point of the leaf then meets the queue in two passes. The first packs the pairs that
-// are within reach, and the second finds their cells in the tally. One pass would waste vector
-// lanes, and be too long a chain of operations for the CPU to overlap its turns.
-//
-// Errors are bounded in units of u, the roundoff of a float. A leaf's coordinates are at most 2,
-// and those of a partner 3, so a separation is off by a vector of less than 6.3 u. An inverse root
-// is off by 8.5 u with its argument's rounding. A line of sight l is turned by 2 u + 18 u / |l|.
+// The neighbours that are within reach of the own leaf's box are packed into a queue. Each point of
+// the leaf then meets the queue, and the pairs that are within reach are packed into a batch. A
+// full batch takes a pass for each axis, and one that adds it to the tally. Fewer passes would
+// waste vector lanes, and be too long a chain of operations for the CPU to overlap their turns.
 
 #include "util/tpacf/pairs/neighbours.hpp"
 
@@ -22,133 +17,11 @@
 
 #include <hwy/highway.h>
 
-#include "util/tpacf/pairs/floats-inl.hpp"
+#include "util/tpacf/pairs/measures-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace softhfi::pairs::HWY_NAMESPACE {
 namespace {
-
-// 6.3 u from the separation, 8.5 u from the root, and 1 u from their product.
-constexpr float length_error = 20 * float_roundoff;
-// About the midpoint a second root, a scalar or vector product and the turn of l come on top.
-constexpr float midpoint_error = 40 * float_roundoff;
-constexpr float turn_of_sight = 18 * float_roundoff;      // over |l|
-constexpr float turn_of_separation = 13 * float_roundoff; // over s
-// Ample for any error in the test of whether a pair is within reach.
-constexpr float reach_margin = 1e-5F;
-
-struct Triple {
-    Floats x, y, z;
-};
-
-HWY_INLINE Floats dot(const Triple &a, const Triple &b) {
-    return hn::MulAdd(a.x, b.x, hn::MulAdd(a.y, b.y, hn::Mul(a.z, b.z)));
-}
-
-// A zero is taken as a length that is far below the errors.
-HWY_INLINE Floats inverse_length(Floats squared) {
-    return inverse_root(hn::Max(squared, all(1e-20F)));
-}
-
-// A Ruler in vectors.
-class VectorRuler {
-public:
-    HWY_INLINE explicit VectorRuler(const Ruler &ruler)
-        : kind_(ruler.kind), table_(ruler.table.data()), gain_(ruler.gain), offset_(ruler.offset),
-          sure_(ruler.sure), least_(ruler.least),
-          last_(ruler.table.empty() ? ruler.last_slot : static_cast<float>(ruler.table.size() - 1)),
-          // While e < v / 4, an error e moves log2(v) by less than 2 e / v. Past that, this gain
-          // leaves nothing sure.
-          error_gain_(kind_ == Ruler::Kind::linear ? gain_ : 2.1F * std::max(gain_, 1.0F)) {}
-
-    // Returns the slots, and marks in `doubt` those that may be wrong.
-    HWY_INLINE Floats read(Floats value, Floats error, Mask &doubt) const {
-        if (kind_ != Ruler::Kind::linear) {
-            if (kind_ == Ruler::Kind::table) [[unlikely]]
-                return look_up(value, error, doubt);
-            value = hn::Max(value, all(least_));
-            error = hn::Mul(error, hn::ApproximateReciprocal(value));
-            value = rough_log2(value);
-        }
-        const Floats place =
-            hn::Min(hn::Max(hn::MulAdd(value, all(gain_), all(offset_)), all(0)), all(last_));
-        const Floats slot = hn::Round(place);
-        doubt = hn::Or(doubt, hn::Ge(hn::Abs(hn::Sub(place, slot)),
-                                     hn::NegMulAdd(error, all(error_gain_), all(sure_))));
-        return slot;
-    }
-
-private:
-    HWY_INLINE Floats look_up(Floats value, Floats error, Mask &doubt) const {
-        const auto cell = hn::ConvertTo(ints, hn::Min(hn::Mul(value, all(gain_)), all(last_)));
-        const Floats slot = hn::GatherIndex(floats, table_, cell);
-        doubt = hn::Or(doubt, hn::Or(hn::Lt(slot, all(0)), hn::Gt(error, all(Ruler::table_error))));
-        return slot;
-    }
-
-    Ruler::Kind kind_;
-    const float *table_;
-    float gain_, offset_, sure_, least_, last_, error_gain_;
-};
-
-// What the first pass keeps of a vector of pairs. With l the line of sight, of any length:
-struct Reduced {
-    Floats squared; // s^2, or in mode rppi (rp |l|)^2
-    Floats along;   // pi |l|
-    Floats sight;   // |l|^2, which along an axis is 1 and is left out
-};
-
-// The squares of the greatest rp and pi that may be in a bin.
-struct Cylinder {
-    float rp2, pi2;
-};
-
-// These two also say which pairs may be in a bin. `l` is the sum of the two positions.
-template <Mode Binned> HWY_INLINE Mask reduce_about_midpoint(const Triple &s, const Triple &l,
-                                                             Cylinder limit, Reduced &pairs) {
-    pairs = {dot(s, s), hn::Abs(dot(s, l)), dot(l, l)};
-    const Mask near = hn::Lt(pairs.squared, all(1 + reach_margin));
-    if constexpr (Binned == Mode::smu)
-        return near;
-    // The vector product keeps a small rp that the difference of squares would lose.
-    const Triple across{hn::NegMulAdd(s.z, l.y, hn::Mul(s.y, l.z)),
-                        hn::NegMulAdd(s.x, l.z, hn::Mul(s.z, l.x)),
-                        hn::NegMulAdd(s.y, l.x, hn::Mul(s.x, l.y))};
-    pairs.squared = dot(across, across);
-    const Mask inside =
-        hn::And(hn::Lt(pairs.squared, hn::Mul(pairs.sight, all(limit.rp2))),
-                hn::Lt(hn::Mul(pairs.along, pairs.along), hn::Mul(pairs.sight, all(limit.pi2))));
-    // Near the observer, the margin does not cover the turn of l.
-    return hn::And(near, hn::Or(inside, hn::Lt(pairs.sight, all(1))));
-}
-
-template <Mode Binned>
-HWY_INLINE Mask reduce_along_z(const Triple &s, Cylinder limit, Reduced &pairs) {
-    const Floats rp2 = hn::MulAdd(s.x, s.x, hn::Mul(s.y, s.y));
-    pairs = {Binned == Mode::rppi ? rp2 : hn::MulAdd(s.z, s.z, rp2), hn::Abs(s.z), all(1)};
-    if constexpr (Binned == Mode::rppi)
-        return hn::And(hn::Lt(rp2, all(limit.rp2)), hn::Lt(hn::Mul(s.z, s.z), all(limit.pi2)));
-    return hn::Lt(pairs.squared, all(1 + reach_margin));
-}
-
-// The values of a vector of pairs on each axis, with bounds on their errors.
-struct Measures {
-    Floats first, first_error;
-    Floats second, second_error;
-};
-
-template <Mode Binned, bool Midpoint> HWY_INLINE Measures measure(const Reduced &pairs) {
-    const Floats over_l = Midpoint ? inverse_length(pairs.sight) : all(1);
-    const Floats pi = Midpoint ? hn::Mul(pairs.along, over_l) : pairs.along;
-    const Floats error =
-        Midpoint ? hn::MulAdd(over_l, all(turn_of_sight), all(midpoint_error)) : all(length_error);
-    const Floats inverse = inverse_length(pairs.squared);
-    const Floats length = hn::Mul(pairs.squared, inverse);
-    if constexpr (Binned == Mode::rppi)
-        return {Midpoint ? hn::Mul(length, over_l) : length, error, pi, error};
-    return {length, all(length_error), hn::Mul(pi, inverse),
-            hn::MulAdd(inverse, all(turn_of_separation), error)};
-}
 
 template <Mode Binned, bool Midpoint> class Binner {
 public:
@@ -158,72 +31,111 @@ public:
         const float pi = job.ruler2 ? job.ruler2->last_edge + reach_margin : 0;
         cylinder_ = {rp * rp, pi * pi};
         const Bounds &bounds = neighbours.leaf.bounds;
+        const BoxTree::Leaf &leaf = job.own.leaf(neighbours.leaf.first_leaf);
         for (size_t k = 0; k < 3; ++k) {
             const size_t axis = Midpoint ? k : (static_cast<size_t>(job.binning.los()) + 1 + k) % 3;
             axes_[k] = axis;
             centre_[k] = (bounds.low[axis] + bounds.high[axis]) / 2;
             half_[k] = static_cast<float>((bounds.high[axis] - centre_[k]) * scale_);
+            to_floats(leaf.at[axis].data(), centre_[k], 0, own_[k].data());
+            if constexpr (Midpoint)
+                to_floats(leaf.at[axis].data(), -centre_[k], 0, own_sight_[k].data());
         }
+        if constexpr (Binned == Mode::rppi && Midpoint)
+            aim_tube(rp);
     }
 
     HWY_INLINE void run() {
-        auto others = neighbours_.others;
-        const bool with_itself = others.back() == &neighbours_.leaf;
-        for (others = others.first(others.size() - (with_itself ? 1 : 0)); !others.empty();) {
+        for (auto others = neighbours_.others; !others.empty();) {
             const size_t count = std::min(others.size(), (room - queued_) / leaf_size);
             enqueue(others.first(count));
             others = others.subspan(count);
-            if (others.empty() || queued_ > room - 4 * leaf_size)
-                empty_queue(false);
-        }
-        if (with_itself) {
-            enqueue(neighbours_.others.last(1));
-            empty_queue(true);
+            if (others.empty() || queued_ > room - 2 * leaf_size)
+                empty_queue();
         }
     }
 
 private:
-    static constexpr size_t room = 768; // in the queue; all the columns stay in the L1 cache
-    template <class T> using Column = std::array<T, room + 16>;
+    // With these sizes, the queue and the batch stay in the L1 cache.
+    static constexpr size_t room = 512;
+    static constexpr size_t full_batch = 512;
+    template <class T> using Queue = std::array<T, room + 16>;
+    template <class T> using Batch = std::array<T, full_batch + room + 16>;
 
-    HWY_INLINE void enqueue(std::span<const BoxTree::Node *const> leaves) {
+    // The pairs of one own point run up to `end` in the batch.
+    struct Segment {
+        uint32_t place, end;
+    };
+
+    HWY_INLINE void to_floats(const double *from, double centre, double shift, float *to) const {
         const hn::CappedTag<double, 8> wide;
         const hn::Rebind<float, decltype(wide)> narrow;
+        const auto scale = hn::Set(wide, scale_);
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < leaf_size; lane += hn::Lanes(wide)) {
+            const auto moved = hn::Add(hn::Sub(hn::Load(wide, from + lane), hn::Set(wide, centre)),
+                                       hn::Set(wide, shift));
+            hn::StoreU(hn::DemoteTo(narrow, hn::Mul(moved, scale)), narrow, to + lane);
+        }
+    }
+
+    // About the midpoint, rp is 2 |a x b| / |a + b|. Let a be within r of the leaf's centre c, and
+    // b within d. Then |c x b| is at most r (|c| + d) + rp (2 |c| + d + r) / 2, so the partners lie
+    // in a tube about the line from the observer through c.
+    void aim_tube(double rp) {
+        const double away = std::hypot(centre_[0], centre_[1], centre_[2]) * scale_;
+        if (away < 1)
+            return;
+        const double r = std::hypot(half_[0], half_[1], half_[2]) + reach_margin;
+        const double d = 1 + r;
+        const double radius = r + rp + (r * d + rp * (d + r) / 2) / away;
+        // The margin is for a difference of squares of up to 20, in floats.
+        tube_radius2_ = static_cast<float>(radius * radius + 1e-4);
+        for (size_t k = 0; k < 3; ++k)
+            tube_[k] = static_cast<float>(centre_[k] * scale_ / away);
+    }
+
+    HWY_INLINE Mask near_leaf(const Triple &b) const {
+        const auto gap = [&](Floats at, size_t k) HWY_ATTR {
+            return hn::Min(hn::Max(hn::Sub(hn::Abs(at), all(half_[k])), all(0)), all(far));
+        };
+        constexpr Mode shape = Midpoint ? Mode::s : Binned;
+        Reduced unused;
+        const Mask near =
+            reduce_along_z<shape>({gap(b.x, 0), gap(b.y, 1), gap(b.z, 2)}, cylinder_, unused);
+        if constexpr (Binned != Mode::rppi || !Midpoint)
+            return near;
+        const Floats along = dot(b, {all(tube_[0]), all(tube_[1]), all(tube_[2])});
+        return hn::And(near, hn::Lt(hn::NegMulAdd(along, along, dot(b, b)), all(tube_radius2_)));
+    }
+
+    HWY_INLINE void enqueue(std::span<const BoxTree::Node *const> leaves) {
         for (size_t k = 0; k < 3; ++k) {
-            const auto centre = hn::Set(wide, centre_[k]);
-            const auto shift = hn::Set(wide, neighbours_.shift[axes_[k]]);
-            const auto scale = hn::Set(wide, scale_);
-            float *to = &scratch_[k][0];
-            for (const BoxTree::Node *leaf : leaves) {
-                const double *from = job_.other.leaf(leaf->first_leaf).at[axes_[k]].data();
-                for (size_t lane = 0; lane < leaf_size; lane += hn::Lanes(wide)) {
-                    const auto moved = hn::Add(hn::Sub(hn::Load(wide, from + lane), centre), shift);
-                    hn::StoreU(hn::DemoteTo(narrow, hn::Mul(moved, scale)), narrow, to + lane);
-                }
-                to += leaf_size;
-            }
+            const size_t axis = axes_[k];
+            const double centre = centre_[k];
+            const double shift = neighbours_.shift[axis];
+            for (size_t i = 0; i < leaves.size(); ++i)
+                to_floats(job_.other.leaf(leaves[i]->first_leaf).at[axis].data(), centre, shift,
+                          &batch_[k][i * leaf_size]);
         }
 
         size_t queued = queued_;
         for (size_t i = 0; i < leaves.size() * leaf_size; i += hn::Lanes(floats)) {
-            const auto at = [&](size_t k) HWY_ATTR { return hn::Load(floats, &scratch_[k][i]); };
-            const auto gap = [&](size_t k) HWY_ATTR {
-                return hn::Min(hn::Max(hn::Sub(hn::Abs(at(k)), all(half_[k])), all(0)), all(far));
-            };
-            constexpr Mode shape = Midpoint ? Mode::s : Binned;
-            Reduced unused;
-            const Mask near = reduce_along_z<shape>({gap(0), gap(1), gap(2)}, cylinder_, unused);
+            const Triple b{hn::Load(floats, &batch_[0][i]), hn::Load(floats, &batch_[1][i]),
+                           hn::Load(floats, &batch_[2][i])};
+            const Mask near = near_leaf(b);
+            const Words lanes = lanes_of(near);
             const auto first = leaves[i / leaf_size]->first_leaf * leaf_size + i % leaf_size;
-            for (size_t k = 0; k < 3; ++k)
-                hn::StoreU(pack(at(k), near), floats, &queue_[k][queued]);
-            hn::StoreU(pack_words(counting_from(first), near), words, &places_[queued]);
+            hn::StoreU(pick(b.x, lanes), floats, &queue_[0][queued]);
+            hn::StoreU(pick(b.y, lanes), floats, &queue_[1][queued]);
+            hn::StoreU(pick(b.z, lanes), floats, &queue_[2][queued]);
+            hn::StoreU(plus(lanes, first), words, &places_[queued]);
             queued += hn::CountTrue(floats, near);
         }
         queued_ = queued;
     }
 
-    HWY_NOINLINE void empty_queue(bool own_leaf) {
-        tally_.make_room(static_cast<uint32_t>(queued_ * leaf_size));
+    HWY_NOINLINE void empty_queue() {
         if (tally_.weighted())
             for (size_t i = 0; i < queued_; ++i)
                 weights_[i] = Weighed{1, job_.other.weight(places_[i])};
@@ -231,32 +143,32 @@ private:
             hn::StoreU(all(far), floats, &queue_[k][queued_]);
 
         const uint32_t first = neighbours_.leaf.first_leaf * leaf_size;
-        for (uint32_t place = first + neighbours_.leaf.points; place-- > first;) {
-            while (own_leaf && queued_ > 0 && places_[queued_ - 1] >= place)
-                queue_[0][--queued_] = far;
-            if (tally_.weighted())
-                add_pairs<true>(place, find_pairs(place));
-            else
-                add_pairs<false>(place, find_pairs(place));
+        const bool same = job_.same();
+        size_t queued = std::exchange(queued_, 0);
+        size_t found = 0;
+        size_t segments = 0;
+        for (uint32_t lane = neighbours_.leaf.points; lane-- > 0 && queued > 0;) {
+            // Within one tree the places in the queue rise, and may end with those of this leaf.
+            while (same && queued > 0 && places_[queued - 1] >= first + lane)
+                queue_[0][--queued] = far;
+            found = find_pairs(lane, queued, found);
+            segments_[segments++] = {first + lane, static_cast<uint32_t>(found)};
+            if (found >= full_batch)
+                empty_batch(std::exchange(found, 0), std::exchange(segments, 0));
         }
-        queued_ = 0;
+        if (found > 0)
+            empty_batch(found, segments);
     }
 
-    // The first pass. It returns the number of pairs.
-    HWY_NOINLINE size_t find_pairs(uint32_t place) {
-        const Vector exact = job_.own.point(place);
-        const auto from = [&](double sign) HWY_ATTR {
-            const auto part = [&](size_t k) HWY_ATTR {
-                return all(static_cast<float>((exact[axes_[k]] + sign * centre_[k]) * scale_));
-            };
-            return Triple{part(0), part(1), part(2)};
-        };
-        const Triple point = from(-1);
-        const Triple sight = from(1);
+    // Adds the pairs of one point to the `found` in the batch, and returns their new number.
+    HWY_INLINE size_t find_pairs(uint32_t lane, size_t queued, size_t found) {
+        const Triple point{all(own_[0][lane]), all(own_[1][lane]), all(own_[2][lane])};
+        const Triple sight = Midpoint ? Triple{all(own_sight_[0][lane]), all(own_sight_[1][lane]),
+                                               all(own_sight_[2][lane])}
+                                      : point;
         const Cylinder limit = cylinder_;
-        Words partners = counting_from(0);
-        size_t found = 0;
-        for (size_t i = 0, end = queued_; i < end; i += hn::Lanes(floats)) {
+        Words first = hn::Zero(words);
+        for (size_t i = 0; i < queued; i += hn::Lanes(floats)) {
             const Triple b{hn::Load(floats, &queue_[0][i]), hn::Load(floats, &queue_[1][i]),
                            hn::Load(floats, &queue_[2][i])};
             const Triple s{hn::Sub(point.x, b.x), hn::Sub(point.y, b.y), hn::Sub(point.z, b.z)};
@@ -264,75 +176,132 @@ private:
             Reduced pairs;
             const Mask near = Midpoint ? reduce_about_midpoint<Binned>(s, l, limit, pairs)
                                        : reduce_along_z<Binned>(s, limit, pairs);
-            keep({pack(pairs.squared, near), pack(pairs.along, near), pack(pairs.sight, near)},
-                 pack_words(partners, near), found);
+            const Words lanes = lanes_of(near);
+            keep({pick(pairs.squared, lanes), pick(pairs.along, lanes), pick(pairs.sight, lanes)},
+                 hn::Add(hn::Add(first, lanes), lanes), found);
             found += hn::CountTrue(floats, near);
-            partners = hn::Add(partners, hn::Set(words, static_cast<uint32_t>(hn::Lanes(words))));
+            first = plus(first, 2 * hn::Lanes(words));
         }
-        keep({all(1), all(0), all(1)}, hn::Zero(words), found); // for the idle vector lanes
         return found;
     }
 
     HWY_INLINE void keep(const Reduced &pairs, Words partners, size_t first) {
-        hn::StoreU(pairs.squared, floats, &scratch_[0][first]);
+        hn::StoreU(pairs.squared, floats, &batch_[0][first]);
         if constexpr (Binned != Mode::s)
-            hn::StoreU(pairs.along, floats, &scratch_[1][first]);
+            hn::StoreU(pairs.along, floats, &batch_[1][first]);
         if constexpr (Midpoint)
-            hn::StoreU(pairs.sight, floats, &scratch_[2][first]);
+            hn::StoreU(pairs.sight, floats, &batch_[2][first]);
         hn::StoreU(partners, words, &partners_[first]);
     }
 
-    // The second pass. Its additions trail the vector code, so that the CPU does both at once.
-    template <bool Weighted> HWY_NOINLINE void add_pairs(uint32_t place, size_t found) {
-        const VectorRuler ruler(job_.ruler);
-        const VectorRuler ruler2(Binned == Mode::s ? job_.ruler : *job_.ruler2);
-        const Floats row_stride = all(static_cast<float>(tally_.row_stride()));
-        const Floats column_stride = all(static_cast<float>(tally_.copies()));
-        // An integer that is added to 2^23 stands in the low bits of the sum.
-        const Words zero = hn::BitCast(words, all(0x1p23F));
-        const Floats copy = hn::BitCast(
-            floats, hn::Or(zero, hn::And(counting_from(0), hn::Set(words, tally_.copies() - 1))));
-        const auto add = [counts = tally_.counts(), weighed = tally_.weighed(),
-                          own = Weighed{1, job_.own.weight(place)}, this](size_t pair) HWY_ATTR {
-            if constexpr (Weighted)
-                weighed[cells_[pair]] += own * weights_[partners_[pair]];
-            else
-                ++counts[cells_[pair]];
-        };
+    HWY_NOINLINE void empty_batch(size_t found, size_t segments) {
+        keep({all(1), all(0), all(1)}, hn::Zero(words), found); // for the idle vector lanes
+        doubts_ = 0;
+        with_spacing(job_.ruler, [&](const auto &ruler) HWY_ATTR { find_rows(ruler, found); });
+        if constexpr (Binned != Mode::s)
+            with_spacing(*job_.ruler2,
+                         [&](const auto &ruler) HWY_ATTR { find_columns(ruler, found); });
+        if (tally_.weighted())
+            add_weights(std::span(segments_).first(segments));
+        else
+            add_counts(found);
+        tally_.note_added(found);
 
-        size_t added = 0;
-        size_t doubts = 0;
+        const Segment *segment = segments_.data();
+        for (const uint32_t pair : std::span(doubtful_).first(doubts_)) {
+            if (pair >= found)
+                break;
+            while (segment->end <= pair)
+                ++segment;
+            job_.decide(segment->place, places_[partners_[pair] / 2], neighbours_.shift, tally_);
+        }
+    }
+
+    // The second axis's measures vary in their errors, unless they are of pi along an axis.
+    static constexpr bool keeps_errors = Midpoint || Binned == Mode::smu;
+
+    // Turns the batch into the cells of the rows, and the values and errors on the second axis.
+    // A negative cell marks a pair in doubt.
+    template <Ruler::Kind Spacing>
+    HWY_NOINLINE void find_rows(const VectorRuler<Spacing> ruler, size_t found) {
+        const Floats stride = all(static_cast<float>(tally_.row_stride() * cell_size()));
+        const Floats copy = copies();
         for (size_t i = 0; i < found; i += hn::Lanes(floats)) {
-            const auto kept = [&](size_t k) HWY_ATTR { return hn::Load(floats, &scratch_[k][i]); };
+            const auto kept = [&](size_t k) HWY_ATTR { return hn::Load(floats, &batch_[k][i]); };
             const Measures pairs = measure<Binned, Midpoint>(
                 {kept(0), Binned == Mode::s ? all(0) : kept(1), Midpoint ? kept(2) : all(1)});
-            Mask doubt = hn::FirstN(floats, 0);
-            Floats cell =
-                hn::MulAdd(ruler.read(pairs.first, pairs.first_error, doubt), row_stride, copy);
-            if constexpr (Binned != Mode::s)
-                cell = hn::MulAdd(ruler2.read(pairs.second, pairs.second_error, doubt),
-                                  column_stride, cell);
-            // A pair in doubt goes to the first slot, which is outside the bins.
-            cell = hn::IfThenElse(doubt, copy, cell);
-            hn::Store(hn::Sub(hn::BitCast(words, cell), zero), words, &cells_[i]);
-            if (!hn::AllFalse(floats, doubt)) [[unlikely]] {
-                doubt = hn::And(doubt, hn::FirstN(floats, std::min(found - i, hn::Lanes(floats))));
-                hn::StoreU(pack_words(hn::Load(words, &partners_[i]), doubt), words,
-                           &doubtful_[doubts]);
-                doubts += hn::CountTrue(floats, doubt);
-            }
-            if (i >= added + 48) {
-#pragma GCC unroll 16
-                for (size_t lane = 0; lane < 16; ++lane)
-                    add(added + lane);
-                added += 16;
+            Mask doubt;
+            const Floats cell =
+                hn::MulAdd(ruler.read(pairs.first, pairs.first_squared, pairs.first_error, doubt),
+                           stride, copy);
+            if constexpr (Binned == Mode::s)
+                keep_cells(cell, doubt, i);
+            else
+                hn::Store(hn::IfThenElse(doubt, all(-1e9F), cell), floats, &batch_[0][i]);
+            if constexpr (keeps_errors) {
+                hn::Store(pairs.second, floats, &batch_[1][i]);
+                hn::Store(pairs.second_error, floats, &batch_[2][i]);
             }
         }
+    }
+
+    template <Ruler::Kind Spacing>
+    HWY_NOINLINE void find_columns(const VectorRuler<Spacing> ruler, size_t found) {
+        const Floats stride = all(static_cast<float>(tally_.copies() * cell_size()));
+        for (size_t i = 0; i < found; i += hn::Lanes(floats)) {
+            const auto kept = [&](size_t k) HWY_ATTR { return hn::Load(floats, &batch_[k][i]); };
+            const Floats value = keeps_errors ? kept(1) : hn::Abs(kept(1));
+            Mask doubt;
+            const Floats slot = ruler.read(value, hn::Mul(value, value),
+                                           keeps_errors ? kept(2) : all(length_error), doubt);
+            keep_cells(hn::MulAdd(slot, stride, kept(0)), hn::Or(doubt, hn::Lt(kept(0), all(0))),
+                       i);
+        }
+    }
+
+    // Each vector lane's copy of a slot, plus 2^23. An integer that is added to that stands in the
+    // low bits of the sum, and needs no conversion.
+    static_assert(4 * most_bins < 1 << 23);
+    HWY_INLINE Floats copies() const {
+        const Words copy = hn::And(hn::Iota(words, 0), hn::Set(words, tally_.copies() - 1));
+        return hn::MulAdd(hn::ConvertTo(floats, hn::BitCast(ints, copy)),
+                          all(static_cast<float>(cell_size())), all(0x1p23F));
+    }
+
+    [[nodiscard]] uint32_t cell_size() const noexcept { return tally_.weighted() ? 2 : 1; }
+
+    // A pair in doubt goes to the first cell, which is outside the bins.
+    HWY_INLINE void keep_cells(Floats cells, Mask doubt, size_t first) {
+        const Floats numbers = hn::IfThenZeroElse(doubt, hn::Xor(cells, all(0x1p23F)));
+        hn::Store(hn::BitCast(words, numbers), words, &cells_[first]);
+        if (!hn::AllFalse(floats, doubt)) [[unlikely]] {
+            hn::StoreU(plus(lanes_of(doubt), first), words, &doubtful_[doubts_]);
+            doubts_ += hn::CountTrue(floats, doubt);
+        }
+    }
+
+    // An address can scale an index by 8 at most, so those of a Weighed count doubles.
+    HWY_INLINE static Weighed &weighed_at(Weighed *array, uint32_t doubles) {
+        return *reinterpret_cast<Weighed *>(reinterpret_cast<double *>(array) + doubles);
+    }
+
+    HWY_NOINLINE void add_counts(size_t found) {
+        uint32_t *const counts = tally_.counts();
+#pragma GCC unroll 8
+        for (size_t pair = 0; pair < found; ++pair)
+            ++counts[cells_[pair]];
+    }
+
+    HWY_NOINLINE void add_weights(std::span<const Segment> segments) {
+        Weighed *const weighed = tally_.weighed();
+        size_t pair = 0;
+        for (const auto [place, end] : segments) {
+            const Weighed own{1, job_.own.weight(place)};
 #pragma GCC unroll 4
-        for (; added < found; ++added)
-            add(added);
-        for (const uint32_t partner : std::span(doubtful_).first(doubts))
-            job_.decide(place, places_[partner], neighbours_.shift, tally_);
+            for (; pair < end; ++pair)
+                weighed_at(weighed, cells_[pair]) +=
+                    own * weighed_at(weights_.data(), partners_[pair]);
+        }
     }
 
     static constexpr float far = 1e3F; // beyond every edge
@@ -345,15 +314,23 @@ private:
     std::array<size_t, 3> axes_;
     Vector centre_;
     std::array<float, 3> half_; // of the leaf's sides
+    std::array<float, 3> tube_{};
+    float tube_radius2_ = far;
+    std::array<std::array<float, leaf_size>, 3> own_;
+    std::array<std::array<float, leaf_size>, 3> own_sight_; // plus a partner, the line of sight
+
     size_t queued_ = 0;
-    alignas(64) std::array<Column<float>, 3> queue_;
-    alignas(64) Column<uint32_t> places_;
-    Column<Weighed> weights_;
-    // The leaves on their way to the queue, and then the Reduced pairs of one point.
-    alignas(64) std::array<Column<float>, 3> scratch_;
-    alignas(64) Column<uint32_t> partners_; // by their number in the queue
-    alignas(64) Column<uint32_t> cells_;
-    Column<uint32_t> doubtful_;
+    alignas(64) std::array<Queue<float>, 3> queue_;
+    alignas(64) Queue<uint32_t> places_;
+    Queue<Weighed> weights_;
+
+    // The leaves on their way to the queue, and then the Reduced pairs.
+    alignas(64) std::array<Batch<float>, 3> batch_;
+    alignas(64) Batch<uint32_t> partners_; // twice their places in the queue
+    alignas(64) Batch<uint32_t> cells_;    // times cell_size()
+    std::array<Segment, leaf_size> segments_;
+    size_t doubts_ = 0;
+    Batch<uint32_t> doubtful_; // by their number in the batch
 };
 
 void bin_in_floats(const SpaceJob &job, const Neighbours &neighbours, Tally &tally) {

@@ -35,9 +35,9 @@ public:
 
     virtual ~OpenClSpaceEngine() = default;
     [[nodiscard]] virtual std::unique_ptr<DeviceTree> upload(const BoxTree &tree) const = 0;
-    [[nodiscard]] virtual Histograms count(const DeviceTree &a, const DeviceTree &b,
-                                           const SpaceRequest &request,
-                                           const ThreadPool &pool) const = 0;
+    [[nodiscard]] virtual std::vector<Sum> count(const DeviceTree &a, const DeviceTree &b,
+                                                 const SpaceRequest &request,
+                                                 const ThreadPool &pool) const = 0;
 };
 
 } // namespace softhfi::pairs

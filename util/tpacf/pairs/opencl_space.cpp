@@ -112,14 +112,14 @@ public:
     // An abandoned batch may still be reading the host's memory.
     ~DeviceCount() { clFinish(queue_.get()); }
 
-    Histograms run() {
+    std::vector<Sum> run() {
         std::vector<const BoxTree::Node *> leaves;
         for (const BoxTree::Node *branch : request_.share_of(own_.tree))
             own_.tree.list_branches(*branch, leaf_size, leaves);
-        Histograms histograms = request_.empty_histograms();
+        std::vector<Sum> sums = request_.empty_result();
         if (leaves.empty())
-            return histograms;
-        upload(leaves);
+            return sums;
+        upload(leaves, sums.size());
 
         for (const Branches run : runs_of(leaves, run_points)) {
             first_ = static_cast<cl_uint>(run.data() - leaves.data());
@@ -136,10 +136,9 @@ public:
               "clEnqueueReadBuffer");
         for (size_t cell = 0; cell < cells_.size(); ++cell) {
             const auto [pairs, weight] = cells_[cell];
-            histograms.at(cell / count_.bins, 1 + cell % count_.bins) = {
-                pairs, count_.weighted != 0 ? weight : static_cast<double>(pairs)};
+            sums[cell] = {pairs, count_.weighted != 0 ? weight : static_cast<double>(pairs)};
         }
-        return histograms;
+        return sums;
     }
 
 private:
@@ -152,14 +151,14 @@ private:
                       CL_MEM_COPY_HOST_PTR, data.size_bytes(), data.data());
     }
 
-    void upload(Branches leaves) {
+    void upload(Branches leaves, size_t cells) {
         std::vector<cl_uint> share;
         for (const BoxTree::Node *leaf : leaves)
             share.push_back(static_cast<cl_uint>(leaf - own_.tree.nodes().data()));
         share_ = copy_of(std::span(share));
         edges_ = copy_of(std::span(tables_.edges));
         guides_ = copy_of(std::span(tables_.guides));
-        cells_ = Array<Cell>((1 + 2 * request_.patches) * count_.bins);
+        cells_ = Array<Cell>(cells);
         result_ = copy_of(cells_.all());
     }
 
@@ -247,9 +246,9 @@ public:
         return std::make_unique<BoxBuffers>(program_.context.get(), tree);
     }
 
-    [[nodiscard]] Histograms count(const DeviceTree &lent_a, const DeviceTree &lent_b,
-                                   const SpaceRequest &request,
-                                   const ThreadPool & /*pool*/) const override {
+    [[nodiscard]] std::vector<Sum> count(const DeviceTree &lent_a, const DeviceTree &lent_b,
+                                         const SpaceRequest &request,
+                                         const ThreadPool & /*pool*/) const override {
         const auto &a = dynamic_cast<const BoxBuffers &>(lent_a);
         const auto &b = dynamic_cast<const BoxBuffers &>(lent_b);
         check_fit(a.tree.bounds(), b.tree.bounds(), request.binning);

@@ -12,6 +12,15 @@ void SpaceRequest::check_size() const {
                binning.size(), patches, most_cells);
 }
 
+std::vector<Sum> SpaceRequest::empty_result() const {
+    const size_t cells = (1 + 2 * patches) * binning.size();
+    std::vector<Sum> sums;
+    sums.reserve(cells);
+    ask_for_huge_pages(sums.data(), cells * sizeof(Sum));
+    sums.resize(cells);
+    return sums;
+}
+
 // The units depend on the tree alone. They are small enough that each slice has some, and no
 // smaller, since the leaves of a branch find most of their neighbours in the cache.
 std::vector<const BoxTree::Node *> SpaceRequest::share_of(const BoxTree &own) const {
@@ -92,12 +101,12 @@ std::vector<Sum> count_in_space(const PointSet &a, const PointSet &b, const Spac
     if (&a != &b)
         check(b);
     if (a.size() == 0 || b.size() == 0)
-        return request.empty_histograms().bins();
+        return request.empty_result();
 
     const BoxTree one(a, pool);
     request.on_progress(0);
     std::optional<BoxTree> two;
-    return count_on_cpu(one, &a == &b ? one : two.emplace(b, pool), request, pool).bins();
+    return count_on_cpu(one, &a == &b ? one : two.emplace(b, pool), request, pool);
 }
 
 } // namespace softhfi::pairs

@@ -24,7 +24,8 @@ struct SpaceRequest {
     // Refuses more patches, or bins in all of them, than the limits above.
     void check_size() const;
 
-    [[nodiscard]] Histograms empty_histograms() const { return {binning.size() + 1, patches}; }
+    // The rows of Histograms, each with the binning's bins and no outer slots.
+    [[nodiscard]] std::vector<Sum> empty_result() const;
 
     // True if this unit of work is in the slices. Steps of the golden ratio spread any range of
     // slices evenly over the units, and never fall in step with the halves of a tree.
@@ -50,15 +51,15 @@ void check_points(const PointSet &set);
 void check_fit(Bounds bounds, const Bounds &other, const Binning &binning);
 
 // The counts below are of the pairs within `a` if `b` is the same object, and otherwise between
-// them. The result has the rows of Histograms, each with the binning's bins.
+// them.
 std::vector<Sum> count_in_space(const PointSet &a, const PointSet &b, const SpaceRequest &request,
                                 const ThreadPool &pool);
 
 // These take sets that are checked and not empty, and a request that is checked. The tree engines
 // slice the work alike, and the reference in a way of its own.
-Histograms count_by_reference(const PointSet &a, const PointSet &b, const SpaceRequest &request,
+std::vector<Sum> count_by_reference(const PointSet &a, const PointSet &b,
+                                    const SpaceRequest &request, const ThreadPool &pool);
+std::vector<Sum> count_on_cpu(const BoxTree &a, const BoxTree &b, const SpaceRequest &request,
                               const ThreadPool &pool);
-Histograms count_on_cpu(const BoxTree &a, const BoxTree &b, const SpaceRequest &request,
-                        const ThreadPool &pool);
 
 } // namespace softhfi::pairs

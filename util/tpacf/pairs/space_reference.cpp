@@ -29,12 +29,12 @@ Vector nearest_image(const Vector &a, const Vector &b, const std::optional<Vecto
 
 } // namespace
 
-Histograms count_by_reference(const PointSet &a, const PointSet &b, const SpaceRequest &request,
-                              const ThreadPool &pool) {
+std::vector<Sum> count_by_reference(const PointSet &a, const PointSet &b,
+                                    const SpaceRequest &request, const ThreadPool &pool) {
     const Binning &binning = request.binning;
     check_fit(bounds_of(a), bounds_of(b), binning);
     // The threads share one result, since with patches it can be large.
-    Histograms histograms = request.empty_histograms();
+    Histograms histograms(binning.size() + 1, request.patches);
     std::mutex mutex;
     pool.for_each(a.size(), [&](size_t i, unsigned) {
         if (!request.has_unit(i))
@@ -51,7 +51,7 @@ Histograms count_by_reference(const PointSet &a, const PointSet &b, const SpaceR
         for (const auto &[j, bin] : partners)
             histograms.add(a.patch(i), b.patch(j), bin + 1, {1, a.weight(i) * b.weight(j)});
     });
-    return histograms;
+    return histograms.bins();
 }
 
 } // namespace softhfi::pairs

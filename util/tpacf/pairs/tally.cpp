@@ -4,15 +4,25 @@
 #include <utility>
 
 namespace softhfi::pairs {
+namespace {
+
+Sum sum_of(uint32_t cell) noexcept {
+    return {cell, static_cast<double>(cell)};
+}
+
+Sum sum_of(Weighed cell) noexcept {
+    return {static_cast<uint32_t>(cell[0]), cell[1]};
+}
+
+} // namespace
 
 Tally::Tally(const Binning &binning, bool weighted)
-    : columns_(binning.columns()), first_column_(binning.mode() == Mode::s ? 0 : 1),
-      sums_(binning.size()) {
-    constexpr size_t cached_bytes = 16 << 10;
-    const size_t row_slots = columns_ + 2 * first_column_;
+    : columns_(binning.columns()), first_column_(binning.mode() == Mode::s ? 0 : 1) {
+    const size_t row_slots = columns_ + 2 * size_t{first_column_};
     const size_t slots = (binning.rows() + 2) * row_slots;
-    const size_t cell_bytes = weighted ? sizeof(Weighed) : sizeof(uint32_t);
-    while (copies_ > 1 && slots * copies_ * cell_bytes > cached_bytes)
+    // Among many slots, two pairs in a row seldom have the same.
+    constexpr size_t most = 1024;
+    while (copies_ > 1 && slots * copies_ > most)
         copies_ /= 2;
     row_stride_ = static_cast<uint32_t>(row_slots * copies_);
     if (weighted)
@@ -21,40 +31,36 @@ Tally::Tally(const Binning &binning, bool weighted)
         counts_.resize(slots * copies_);
 }
 
-void Tally::make_room(uint32_t pairs) noexcept {
-    if (in_cells_ + pairs > UINT32_MAX)
-        empty_cells();
-    in_cells_ += pairs;
-    touched_ = true;
-}
-
-std::span<const Sum> Tally::sums() noexcept {
-    empty_cells();
-    return sums_;
-}
-
-void Tally::clear() noexcept {
-    std::ranges::fill(sums_, Sum{});
-    touched_ = false;
+void Tally::move_to(std::span<Sum> one, std::span<Sum> two) noexcept {
+    if (weighted())
+        move_cells(weighed_.data(), one, two);
+    else
+        move_cells(counts_.data(), one, two);
+    added_ = 0;
 }
 
 // The outer slots are never read, so they may overflow.
-void Tally::empty_cells() noexcept {
-    for (size_t row = 0; row < sums_.size() / columns_; ++row) {
-        size_t cell = (row + 1) * row_stride_ + first_column_ * copies_;
-        for (Sum &sum : std::span(sums_).subspan(row * columns_, columns_)) {
-            for (const size_t end = cell + copies_; cell < end; ++cell) {
-                if (weighted()) {
-                    sum += {static_cast<uint64_t>(weighed_[cell][0]), weighed_[cell][1]};
-                    weighed_[cell] = Weighed{};
-                } else {
-                    const uint32_t pairs = std::exchange(counts_[cell], 0);
-                    sum += {pairs, static_cast<double>(pairs)};
-                }
+template <class Cell>
+void Tally::move_cells(Cell *cells, std::span<Sum> one, std::span<Sum> two) noexcept {
+    const size_t columns = columns_;
+    const size_t copies = copies_;
+    for (size_t row = 0, rows = one.size() / columns; row < rows; ++row) {
+        const std::span<Cell> own(cells + first_cell(row), columns * copies);
+        // Patches that are apart have no pairs in the first rows.
+        if (std::ranges::all_of(own, [](Cell cell) { return sum_of(cell).pairs == 0; }))
+            continue;
+        for (size_t column = 0; column < columns; ++column) {
+            Cell cell = own[column * copies];
+            for (size_t copy = 1; copy < copies; ++copy)
+                cell += own[column * copies + copy];
+            const Sum sum = sum_of(cell);
+            for (Sum *to : {&one[row * columns + column], &two[row * columns + column]}) {
+                to->pairs += sum.pairs;
+                to->weight += sum.weight;
             }
         }
+        std::ranges::fill(own, Cell{});
     }
-    in_cells_ = 0;
 }
 
 } // namespace softhfi::pairs

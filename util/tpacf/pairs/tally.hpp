@@ -21,37 +21,41 @@ public:
     [[nodiscard]] uint32_t copies() const noexcept { return copies_; }
     [[nodiscard]] uint32_t row_stride() const noexcept { return row_stride_; }
 
-    // Only one of these has cells.
+    // Only one of these has cells. Whoever adds to them says how many pairs it has added.
     [[nodiscard]] uint32_t *counts() noexcept { return counts_.data(); }
     [[nodiscard]] Weighed *weighed() noexcept { return weighed_.data(); }
+    void note_added(size_t pairs) noexcept { added_ += pairs; }
 
-    // Must be called before up to `pairs` more are added, so that no cell overflows.
-    void make_room(uint32_t pairs) noexcept;
-
-    // Adds one pair to a bin. It needs no room.
     void add(size_t bin, double weight) noexcept {
-        sums_[bin] += {1, weight};
-        touched_ = true;
+        const size_t cell = first_cell(bin / columns_) + bin % columns_ * copies_;
+        if (weighted())
+            weighed_[cell] += Weighed{1, weight};
+        else
+            ++counts_[cell];
+        ++added_;
     }
 
-    [[nodiscard]] bool touched() const noexcept { return touched_; }
+    [[nodiscard]] bool empty() const noexcept { return added_ == 0; }
+    // Until this is true, there is room for 2^31 more pairs.
+    [[nodiscard]] bool full() const noexcept { return added_ >= size_t{1} << 31; }
 
-    // The sums by bin. They hold until the next addition, and clear() must come before that.
-    [[nodiscard]] std::span<const Sum> sums() noexcept;
-    void clear() noexcept;
+    // Adds the sums by bin to both of these, and starts again from nothing.
+    void move_to(std::span<Sum> one, std::span<Sum> two) noexcept;
 
 private:
-    void empty_cells() noexcept;
+    [[nodiscard]] size_t first_cell(size_t row) const noexcept {
+        return (row + 1) * row_stride_ + size_t{first_column_} * copies_;
+    }
+    template <class Cell>
+    void move_cells(Cell *cells, std::span<Sum> one, std::span<Sum> two) noexcept;
 
     size_t columns_;
     uint32_t first_column_; // a count with one axis has no outer slots on the second
     uint32_t copies_ = 16;
     uint32_t row_stride_;
-    uint64_t in_cells_ = 0; // at most
-    bool touched_ = false;
+    size_t added_ = 0;
     std::vector<uint32_t> counts_;
     std::vector<Weighed> weighed_;
-    std::vector<Sum> sums_;
 };
 
 } // namespace softhfi::pairs

@@ -45,6 +45,11 @@ void fail(const Operation &operation, int error) noexcept {
         operation.outcome->error = error;
 }
 
+void tally(const Operation &operation, Request request) noexcept {
+    if (operation.outcome != nullptr && operation.outcome->work != nullptr)
+        operation.outcome->work->add(request, operation.piece);
+}
+
 } // namespace
 
 void Atomic::apply(std::byte *at, size_t size) noexcept {
@@ -83,7 +88,7 @@ Cache::Cache(CacheShape shape)
       set_mask_(shape.bytes / line_bytes / shape.ways - 1),
       tracker_mask_(static_cast<uint32_t>(shape.trackers - 1)),
       tags_(shape.bytes / line_bytes, no_line), status_(tags_.size()), lines_(tags_.size()),
-      trackers_(2 * shape.trackers), evicted_(shape.trackers) {}
+      trackers_(2 * shape.trackers), evicted_(shape.trackers), past_snoops_(shape.trackers) {}
 
 uint32_t Cache::find(uint64_t line) const noexcept {
     if (occupied_ != 0)
@@ -129,6 +134,7 @@ inline bool Cache::issue(const Operation &operation, Request request, uint32_t i
     ++open_;
     if (operation.outcome != nullptr)
         ++operation.outcome->pending;
+    tally(operation, request);
     outbox_.push(Message::make(Channel::request, request, id, 0, operation.piece.line));
     return true;
 }
@@ -146,29 +152,55 @@ bool Cache::evict(const Operation &operation, Request request, uint32_t way) {
     return true;
 }
 
-// Takes an empty way of the line's set, or else the least recently used. Empty ones are the oldest.
-uint32_t Cache::make_room(uint64_t line) {
-    uint32_t victim = no_way;
-    uint64_t oldest = UINT64_MAX;
-    for (size_t way = set_of(line), end = way + ways_; way != end; ++way) {
-        const uint64_t last_use = status_[way].reserved ? UINT64_MAX : status_[way].last_use;
-        victim = last_use < oldest ? static_cast<uint32_t>(way) : victim;
-        oldest = std::min(last_use, oldest);
-    }
-    if (victim == no_way || (tags_[victim] != no_line &&
-                             !evict({{tags_[victim]}}, evict_for(status_[victim].state), victim)))
+// An empty way of the line's set, or else the least recently used. Empty ones are the oldest. A way
+// that is still being filled is waited for, so that the choice does not depend on how quickly the
+// host answers. One that another thread is filling is passed over, since the host may hold its
+// line.
+inline uint32_t Cache::choose_victim(const Operation &operation) const noexcept {
+    const auto oldest_way = [&](bool even_reserved) {
+        uint32_t victim = no_way;
+        uint64_t oldest = UINT64_MAX;
+        for (size_t way = set_of(operation.piece.line), end = way + ways_; way != end; ++way) {
+            const uint64_t last_use =
+                status_[way].reserved && !even_reserved ? UINT64_MAX : status_[way].last_use;
+            victim = last_use < oldest ? static_cast<uint32_t>(way) : victim;
+            oldest = std::min(last_use, oldest);
+        }
+        return victim;
+    };
+    const uint32_t victim = oldest_way(true);
+    if (!status_[victim].reserved) [[likely]]
+        return victim;
+    const Outcome *filling = trackers_[request_id(tags_[victim])].operation.outcome;
+    const bool ours = filling != nullptr && operation.outcome != nullptr &&
+                      filling->thread == operation.outcome->thread;
+    return ours ? no_way : oldest_way(false);
+}
+
+uint32_t Cache::make_room(const Operation &operation) {
+    const uint32_t victim = choose_victim(operation);
+    if (victim == no_way)
         return no_way;
-    tags_[victim] = line;
+    if (tags_[victim] != no_line) {
+        const Request request = evict_for(status_[victim].state);
+        if (!evict({{tags_[victim]}}, request, victim))
+            return no_way;
+        tally(operation, request);
+    }
+    tags_[victim] = operation.piece.line;
     ++occupied_;
     return victim;
 }
 
 bool Cache::fetch(const Operation &operation, Request request, uint32_t way) {
     const uint32_t id = request_id(operation.piece.line);
-    if (trackers_[id].awaited != 0 ||
-        (way == no_way && (way = make_room(operation.piece.line)) == no_way))
+    if (trackers_[id].awaited != 0 || (way == no_way && (way = make_room(operation)) == no_way))
         return false;
     status_[way].reserved = true;
+    status_[way].last_use = ++uses_;
+    status_[way].ticket = operation.outcome != nullptr ? operation.outcome->ticket : 0;
+    if (unpaid_snoops_.lines != 0) [[unlikely]]
+        pay_for_snoop(operation);
     return issue(operation, request, id, way);
 }
 
@@ -187,7 +219,6 @@ inline void Cache::perform(const Operation &operation, uint32_t way) noexcept {
         status_[way].state = LineState::modified;
         unwritten_.remove(operation.piece.line);
     }
-    status_[way].last_use = ++uses_;
 }
 
 bool Cache::start_request(const Operation &operation, uint32_t way) {
@@ -213,6 +244,8 @@ bool Cache::try_start(const Operation &operation) {
         return false;
     const uint32_t way = find(line);
     const LineState now = way == no_way ? LineState::invalid : status_[way].state;
+    if (way != no_way && operation.outcome != nullptr)
+        operation.outcome->follows = std::max(operation.outcome->follows, status_[way].ticket);
     if (operation.kind == Kind::request)
         return start_request(operation, way);
     if (operation.kind == Kind::evict)
@@ -221,6 +254,7 @@ bool Cache::try_start(const Operation &operation) {
     const bool loads = operation.kind == Kind::load || operation.kind == Kind::streamed_load;
     if (now >= (loads ? LineState::shared : LineState::exclusive)) {
         perform(operation, way);
+        status_[way].last_use = ++uses_;
         ++counts_.hits;
         return true;
     }
@@ -255,6 +289,8 @@ uint64_t Cache::start_streaming(const Operation &first, uint64_t count) {
     }
     open_ += begun;
     first.outcome->pending += begun;
+    if (first.outcome->work != nullptr)
+        first.outcome->work->add(Exchange::snapshot, begun);
     counts_.misses += begun;
     return begun;
 }
@@ -296,8 +332,12 @@ inline void Cache::advance(Tracker &tracker, uint8_t arrived) {
         --evicting_;
     if (tracker.failed) [[unlikely]]
         fail(tracker.operation, EIO);
-    if (tracker.operation.outcome != nullptr)
-        --tracker.operation.outcome->pending;
+    const SnoopNote note = outbox_.take_snoop_note(&tracker - trackers_.data());
+    if (Outcome *outcome = tracker.operation.outcome) {
+        --outcome->pending;
+        if (note != SnoopNote::none) [[unlikely]]
+            outcome->snooped.add(note == SnoopNote::dirty);
+    }
     if (tracker.deferred_snoop != 0) [[unlikely]]
         take_snoop({tracker.deferred_snoop, tracker.operation.piece.line});
 }
@@ -339,6 +379,29 @@ void Cache::take_pull(Message message) {
     advance(tracker, arrived);
 }
 
+void Cache::remember_snoop(uint64_t line, bool dirty) noexcept {
+    unpaid_snoops_.add(dirty);
+    past_snoops_[request_id(line)] = {line, dirty};
+}
+
+// A miss on a line that a snoop took could not begin before that snoop, so it pays for it. This is
+// how two sides that take turns through a flag are charged.
+void Cache::pay_for_snoop(const Operation &operation) noexcept {
+    PastSnoop &past = past_snoops_[request_id(operation.piece.line)];
+    if (past.line != operation.piece.line || operation.outcome == nullptr)
+        return;
+    operation.outcome->snooped.add(past.dirty);
+    --unpaid_snoops_.lines;
+    unpaid_snoops_.dirty -= past.dirty ? 1 : 0;
+    past = {};
+}
+
+Snooped Cache::take_unpaid_snoops() noexcept {
+    if (unpaid_snoops_.lines != 0)
+        std::ranges::fill(past_snoops_, PastSnoop{});
+    return std::exchange(unpaid_snoops_, {});
+}
+
 void Cache::answer_snoop(Message snoop, LineState &state, const Line &contents) {
     using enum SnoopResponse;
     const auto kind = snoop.opcode<Snoop>();
@@ -354,6 +417,7 @@ void Cache::answer_snoop(Message snoop, LineState &state, const Line &contents) 
         response = dirty ? i_fwd_m : i_hit_se;
         state = LineState::invalid;
     }
+    remember_snoop(snoop.line, dirty);
     outbox_.push(Message::make(Channel::response, response, snoop.id()));
     if (dirty)
         outbox_.push(Message::make(Channel::data, 0, snoop.id()), contents.data());
@@ -366,6 +430,7 @@ void Cache::take_snoop(Message snoop) {
     if (eviction.tracks(snoop.line)) {
         answer_snoop(snoop, eviction.state, evicted_[request_id(snoop.line)]);
     } else if (way == no_way) {
+        remember_snoop(snoop.line, false);
         outbox_.push(Message::make(Channel::response, SnoopResponse::i_hit_i, snoop.id()));
     } else if (request.tracks(snoop.line) && request.awaited == Tracker::data && !request.failed) {
         if (request.state >= LineState::exclusive)

@@ -60,16 +60,17 @@ HWY_INLINE Floats inverse_root(Floats value) {
 }
 
 // Within Ruler::log2_error, for normal positive values. The polynomial interpolates log2 at the
-// Chebyshev points between 1 and 2.
+// Chebyshev points between 1 and 2, and is summed in Estrin's order, whose chain is the shortest.
 HWY_INLINE Floats rough_log2(Floats value) {
     const auto bits = hn::BitCast(ints, value);
     const auto exponent = hn::Sub(hn::ShiftRight<23>(bits), hn::Set(ints, 127));
-    const Floats mantissa = hn::BitCast(floats, hn::Sub(bits, hn::ShiftLeft<23>(exponent)));
-    Floats sum = hn::MulAdd(mantissa, all(0.043004956F), all(-0.40251338F));
-    sum = hn::MulAdd(mantissa, sum, all(1.5894743F));
-    sum = hn::MulAdd(mantissa, sum, all(-3.4898787F));
-    sum = hn::MulAdd(mantissa, sum, all(5.0478554F));
-    sum = hn::MulAdd(mantissa, sum, all(-2.7879262F));
+    const Floats fraction = hn::And(value, hn::BitCast(floats, hn::Set(words, (1U << 23) - 1)));
+    const Floats mantissa = hn::Or(fraction, all(1));
+    const Floats square = hn::Mul(mantissa, mantissa);
+    const Floats high = hn::MulAdd(mantissa, all(0.043004956F), all(-0.40251338F));
+    const Floats middle = hn::MulAdd(mantissa, all(1.5894743F), all(-3.4898787F));
+    const Floats low = hn::MulAdd(mantissa, all(5.0478554F), all(-2.7879262F));
+    const Floats sum = hn::MulAdd(hn::MulAdd(high, square, middle), square, low);
     return hn::Add(sum, hn::ConvertTo(floats, exponent));
 }
 

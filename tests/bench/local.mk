@@ -3,7 +3,8 @@
 bench-programs: $(EXTRA_PROGRAMS)
 .PHONY: bench-programs
 
-EXTRA_DIST += $(addprefix tests/bench/,count_pairs.py count_pairs_3d.py run suite table.awk)
+EXTRA_DIST += $(addprefix tests/bench/,count_pairs.py count_pairs_3d.py pair_costs.py run suite \
+	table.awk)
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 if HAVE_SECCOMP

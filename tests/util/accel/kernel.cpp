@@ -28,6 +28,25 @@ int error_of(PairsJob &job, accel::Kernel &kernel) {
     return 0;
 }
 
+// Programs that were built with the released header have these numbers in them.
+Test(kernel, a_job_in_the_released_numbers_still_runs) {
+    static_assert(std::string_view(SOFTHFI_PAIRS_KERNEL) == "pairs" && SOFTHFI_PAIRS_PLACES == 4 &&
+                  SOFTHFI_PAIRS_BUFFERS == 8 && SOFTHFI_PAIRS_PARAMETERS == 7);
+    PairsJob job = three_points();
+    job.a.weights = {1, 2, 4};
+    job.a.patches = {0, 0, 1};
+    job.b.add(0.25 * degree, 0);
+    job.b.patches = {1};
+    // Cross, angles and pinning; 2 regions; all the slices; two keys; the first CPU.
+    job.values = {7, 2, 0, 4096, 1, 2, 0};
+    const softhfi_pairs_bin near{2, 3, degree}, far{1, 4, 2.75 * degree};
+    const Bins expected{near, far, {}, {}, near, {}, {}, far, near, {}};
+    for (const char *engine : {"cpu", "reference"}) {
+        const std::string fault = difference(job.run_on(*accel::make_pairs({engine, 1})), expected);
+        cr_expect(fault.empty(), "%s: %s", engine, fault.c_str());
+    }
+}
+
 Test(kernel, a_set_with_a_key_is_read_once) {
     const auto kernel = accel::make_pairs({"cpu", 2});
     PairsJob job = three_points();

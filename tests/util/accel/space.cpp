@@ -340,6 +340,35 @@ Test(space, slices_from_opencl_and_the_cpu_add_up_to_brute_force) {
     hold_kernels_to_brute_force({{"opencl:0", 2}, {"cpu", 1}}, 27);
 }
 
+// The cells' numbers are then the largest that floats must hold, and no device has the local
+// memory.
+void count_in_the_most_bins(const char *engine) {
+    Case job{.mode = Mode::smu};
+    for (int i = 0; i <= 10'000; ++i)
+        job.edges.push_back(i / 1e4);
+    for (int i = 0; i <= 100; ++i)
+        job.edges2.push_back(i / 1e2);
+    Rng rng(1);
+    for (int i = 0; i < 500; ++i) {
+        job.a.points.push_back({rng.between(0, 1), rng.between(0, 1), rng.between(0, 1)});
+        job.a.weights.push_back(i % 8 / 8.0);
+    }
+    const Bins found = job.as_job().run_on(*accel::make_pairs3d({engine, 1}));
+    const auto equal = [](const softhfi_pairs_bin &bin, const pairs::Sum &sum) {
+        return bin.pairs == sum.pairs && bin.weight == sum.weight;
+    };
+    cr_assert(std::ranges::equal(found, job.brute_force(), equal));
+}
+
+Test(space, the_cpu_counts_in_the_most_bins) {
+    count_in_the_most_bins("cpu");
+}
+
+Test(space, opencl_counts_in_the_most_bins) {
+    need_opencl();
+    count_in_the_most_bins("opencl:0");
+}
+
 Test(space, a_leaf_may_have_more_neighbours_than_are_binned_at_once) {
     Case job{.edges = {0, 0.5, 2}, .cross = true};
     Rng rng(1);

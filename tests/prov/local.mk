@@ -84,11 +84,16 @@ api_tests += tests/prov/accel/api
 tests_prov_accel_api_LDADD = $(api_libraries) prov/cxl/libdevice.la prov/libcore.la $(CRITERION_LIBS)
 tests_prov_accel_api_SOURCES = tests/support/scenario.cpp
 nodist_tests_prov_accel_api_SOURCES = tests/prov/accel/all.cpp
-EXTRA_tests_prov_accel_api_DEPENDENCIES = util/accel/softhfi-accel tests/prov/accel/example_device
+EXTRA_tests_prov_accel_api_DEPENDENCIES = util/accel/softhfi-accel tests/prov/accel/example_device \
+	tests/prov/accel/hasty_device
 
 check_PROGRAMS += tests/prov/accel/example_device
 tests_prov_accel_example_device_LDADD = prov/cxl/libsofthfi-device.la
 tests_prov_accel_example_device_SOURCES = examples/cxl_device.c
+
+check_PROGRAMS += tests/prov/accel/hasty_device
+tests_prov_accel_hasty_device_LDADD = prov/cxl/libsofthfi-device.la
+tests_prov_accel_hasty_device_SOURCES = tests/prov/accel/hasty_device.c
 
 tests/util/softhfi/libfabric.log: tests/prov/ofi/api
 

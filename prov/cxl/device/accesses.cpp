@@ -101,24 +101,34 @@ Schedule Device::charge(const Outcome &outcome, const Work &work) noexcept {
 
 // The access is priced once its requests have left, while there is nothing to do but wait.
 [[gnu::noinline]] void Device::finish(const Outcome &outcome, const Work &work) {
-    Schedule schedule;
+    std::optional<Schedule> schedule;
     unsigned looks = 0;
     driver_.await([&] {
         if (++looks == 2)
             schedule = charge(outcome, work);
         return outcome.pending == 0;
     });
-    if (looks == 1)
+    if (!schedule)
         schedule = charge(outcome, work);
     if (outcome.snooped.lines != 0)
         clock_.timeline().spend(Cause::snoops,
-                                clock_.timeline().add_snoops(schedule, outcome.snooped));
+                                clock_.timeline().add_snoops(*schedule, outcome.snooped));
     check_host();
     check_outcome(outcome.error);
 }
 
-[[gnu::flatten]] void Device::access(RangeOperation &&range) {
+// The short way for a hit on one line, which takes no modelled time.
+[[gnu::flatten]] inline bool Device::try_hit(RangeOperation &range) noexcept {
+    range.first.piece = Piece::first_of(range.offset, range.length);
+    return range.first.piece.size == range.length && config_.enabled(dvsec::cache) &&
+           !config_.caching_disabled() && !connection_.link().has_input() &&
+           cache_.try_hit(range.first);
+}
+
+void Device::access(RangeOperation &&range) {
     const std::lock_guard lock(driver_);
+    if (try_hit(range))
+        return;
     Outcome outcome;
     Work work;
     begin(range, outcome, work);

@@ -12,11 +12,23 @@ using Kind = Operation::Kind;
 
 constexpr size_t max_cache_bytes = size_t{1} << 30;
 
-void copy_piece(void *to, const void *from, Piece piece) noexcept {
-    if (piece.whole()) [[likely]]
+// GCC makes a short memcpy of unknown size a `rep movs`, which is slow to start.
+inline void copy_bytes(void *to, const void *from, size_t size) noexcept {
+    if (size == sizeof(uint64_t))
+        std::memcpy(to, from, sizeof(uint64_t));
+    else if (size != 0)
+        std::memmove(to, from, size);
+}
+
+inline void copy_piece(void *to, const void *from, Piece piece) noexcept {
+    if (piece.whole())
         std::memcpy(to, from, line_bytes);
-    else if (piece.size != 0)
-        std::memcpy(to, from, piece.size);
+    else
+        copy_bytes(to, from, piece.size);
+}
+
+constexpr bool loads(Kind kind) noexcept {
+    return kind == Kind::load || kind == Kind::streamed_load;
 }
 
 constexpr Request evict_for(LineState state) noexcept {
@@ -54,7 +66,7 @@ void tally(const Operation &operation, Request request) noexcept {
 
 void Atomic::apply(std::byte *at, size_t size) noexcept {
     uint64_t found = 0;
-    std::memcpy(&found, at, size);
+    copy_bytes(&found, at, size);
     const uint64_t result = [&] {
         switch (kind) {
         case Kind::add:
@@ -71,7 +83,7 @@ void Atomic::apply(std::byte *at, size_t size) noexcept {
             return operand;
         }
     }();
-    std::memcpy(at, &result, size);
+    copy_bytes(at, &result, size);
     previous = found;
 }
 
@@ -237,6 +249,22 @@ bool Cache::start_request(const Operation &operation, uint32_t way) {
     return issue(operation, request, request_id(operation.piece.line));
 }
 
+inline bool Cache::serve_from(uint32_t way, const Operation &operation) noexcept {
+    if (status_[way].state < (loads(operation.kind) ? LineState::shared : LineState::exclusive))
+        return false;
+    perform(operation, way);
+    status_[way].last_use = ++uses_;
+    ++counts_.hits;
+    return true;
+}
+
+// A line that has a way, and has not reserved it, has no request open.
+bool Cache::try_hit(const Operation &operation) noexcept {
+    const uint32_t way = find(operation.piece.line);
+    return way != no_way && operation.kind < Kind::evict && !status_[way].reserved &&
+           status_[way].ticket == 0 && serve_from(way, operation);
+}
+
 bool Cache::try_start(const Operation &operation) {
     const uint64_t line = operation.piece.line;
     const uint32_t id = request_id(line);
@@ -251,19 +279,14 @@ bool Cache::try_start(const Operation &operation) {
     if (operation.kind == Kind::evict)
         return now == LineState::invalid || evict(operation, evict_for(now), way);
 
-    const bool loads = operation.kind == Kind::load || operation.kind == Kind::streamed_load;
-    if (now >= (loads ? LineState::shared : LineState::exclusive)) {
-        perform(operation, way);
-        status_[way].last_use = ++uses_;
-        ++counts_.hits;
+    if (way != no_way && serve_from(way, operation))
         return true;
-    }
     bool started = false;
     if (operation.kind == Kind::streamed_load)
         started = issue(operation, Request::rd_curr, id);
     else if (operation.kind == Kind::streamed_store && now == LineState::invalid)
         started = issue(operation, Request::wr_inv, id);
-    else if (loads)
+    else if (loads(operation.kind))
         started = fetch(operation, Request::rd_shared, way);
     else
         started = fetch(operation,

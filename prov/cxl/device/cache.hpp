@@ -94,6 +94,8 @@ public:
     Outbox &outbox() noexcept { return outbox_; }
     [[nodiscard]] const Outbox &outbox() const noexcept { return outbox_; }
 
+    // Does a load, a store or an atomic if it hits, and no started access brought its line in.
+    bool try_hit(const Operation &operation) noexcept;
     // Does the operation, or begins it and counts it as pending. False if it must be tried again
     // after more messages have arrived.
     bool try_start(const Operation &operation);
@@ -171,6 +173,7 @@ private:
     void vacate(uint32_t way) noexcept;
 
     void perform(const Operation &operation, uint32_t way) noexcept;
+    bool serve_from(uint32_t way, const Operation &operation) noexcept;
     bool start_request(const Operation &operation, uint32_t way);
     bool fetch(const Operation &operation, Request request, uint32_t way);
     bool evict(const Operation &operation, Request request, uint32_t way);

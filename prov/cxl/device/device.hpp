@@ -113,6 +113,7 @@ private:
     void check_cache() const;
     void check_memory(uint64_t offset, uint64_t length) const;
     void check_outcome(int error) const;
+    bool try_hit(RangeOperation &range) noexcept;
     void issue(RangeOperation &range, Outcome &outcome);
     void begin(RangeOperation &range, Outcome &outcome, Work &work);
     Schedule schedule_of(const Outcome &outcome, const Work &work) noexcept;

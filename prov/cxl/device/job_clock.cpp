@@ -36,6 +36,7 @@ void JobClock::hear_host(Snooped answered) noexcept {
 
 void JobClock::begin_job(size_t job_id, Snooped answered) noexcept {
     let_host_work(answered);
+    shown_.jobs[job_id].prepare_to_store();
     job_starts_[job_id] = timeline_.elapsed();
     timeline_.spend(Cause::latency, signal_ns_);
 }

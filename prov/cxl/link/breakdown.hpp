@@ -1,5 +1,7 @@
 #pragma once
 
+#include "prov/base/prefetch.hpp"
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -50,6 +52,11 @@ public:
     void store(const Breakdown &time) noexcept {
         for (size_t cause = 0; cause < cause_count; ++cause)
             ns_[cause].store(time.ns[cause], std::memory_order_relaxed);
+    }
+    // Takes its cache lines from the reader early, so that store() does not hold up the flit.
+    void prepare_to_store() noexcept {
+        prefetch_to_write(&ns_.front());
+        prefetch_to_write(&ns_.back());
     }
     [[nodiscard]] Breakdown load() const noexcept {
         Breakdown time;

@@ -1,7 +1,7 @@
 # man/NAME.SECTION.md becomes the man page NAME(SECTION).
 manual = $(patsubst $(top_srcdir)/%.md,%,$(wildcard $(top_srcdir)/man/*.md))
 
-EXTRA_DIST += $(manual:=.md) man/tpacf.svg CHANGELOG.md CONTRIBUTING.md
+EXTRA_DIST += $(manual:=.md) man/softhfi_cxl_time.svg man/tpacf.svg CHANGELOG.md CONTRIBUTING.md
 CLEANFILES += $(manual)
 
 examplesdir = $(docdir)/examples

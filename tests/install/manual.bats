@@ -69,7 +69,7 @@ lacking() {
 @test "commands and flags are found at every depth" {
     empty "$(lacking "$(<commands)" $'softhfi run\nsofthfi cxl model\nsofthfi sim\ntpacf mock')"
     same "$(flags_of 'tpacf steps' | xargs)" "--points --threads"
-    same "$(flags_of 'softhfi cxl bench')" --quick
+    same "$(flags_of 'softhfi cxl check' | xargs)" "--quick --seed --thorough --verbose"
 }
 
 # shellcheck disable=SC2086 # a command may be several words

@@ -45,15 +45,20 @@ figure() {
     figure replays 1 1e9
 }
 
-@test "cxl model's trace is JSON, and softhfi-cxl(1) gives its figures" {
+@test "cxl model's trace is JSON, and softhfi_cxl_time(7) gives its figures" {
     run -0 softhfi cxl model --trace trace.json --json
     same "$(head -n 3 trace.json | jq -r .message | xargs)" "RdShared GO-S h2d_data"
     tail -n 2000 trace.json | jq -en '[inputs.version] | length > 0 and all' >/dev/null
     cut -d , -f 2 trace.json | cut -d : -f 2 | sort -nc
     for name in slot_rate read write; do
         grep -F "| $(awk -v name="modelled_${name}_GB_s" '$1 == name { printf "%.1f", $2 }' \
-            <<<"$output") GB/s |" "$SOURCE_DIR/man/softhfi-cxl.1.md"
+            <<<"$output") |" "$SOURCE_DIR/man/softhfi_cxl_time.7.md"
     done
+}
+
+@test "softhfi_cxl_time(7) shows what the model and the study print, and the study's plot" {
+    bounded "$SOURCE_DIR/tests/install/follow" "$SOURCE_DIR/man/softhfi_cxl_time.7.md"
+    cmp study.svg "$SOURCE_DIR/man/softhfi_cxl_time.svg"
 }
 
 @test "cxl bench prints names and values" {

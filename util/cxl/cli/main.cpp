@@ -1,6 +1,7 @@
 // softhfi cxl: see softhfi-cxl(1).
 
 #include "prov/accel/process.hpp"
+#include "prov/base/error.hpp"
 #include "util/common/command_line.hpp"
 #include "util/common/files.hpp"
 #include "util/cxl/cli/bench.hpp"

@@ -82,6 +82,7 @@ private:
 
     void share(uint64_t counters) {
         std::vector<Range> ranges;
+        ranges.reserve(counters);
         for (uint64_t index = 0; index < counters; ++index)
             ranges.push_back({counter_line(index) * line_bytes, sizeof(uint64_t)});
         const std::vector<Range> table{{0, counter_lines * line_bytes}};

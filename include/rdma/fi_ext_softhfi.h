@@ -30,8 +30,19 @@ struct softhfi_region_attr {
     uint64_t flags;
 };
 
-/* Its memory starts as zeros. Close it with fi_close(), after its accelerators. */
+/* Its memory starts as zeros. Close it with fi_close(), after its accelerators and mappings. */
 struct softhfi_region {
+    struct fid fid;
+    void *base; /* differs among the hosts that share it */
+    size_t length;
+    uint64_t flags; /* those that it was opened with */
+};
+
+/* Room for a region's handle, which is a printable string. */
+#define SOFTHFI_HANDLE_BYTES 64
+
+/* A device's own memory, behind a pointer. fi_close() writes the host's stores back. */
+struct softhfi_memory {
     struct fid fid;
     void *base;
     size_t length;
@@ -116,7 +127,7 @@ struct softhfi_accel_attr {
 };
 
 /* fi_close() takes back the device's modified lines and ends its process. Jobs that have not
- * completed never will. */
+ * completed never will. After accel_attach(), it only cancels this host's jobs. */
 struct softhfi_accel {
     struct fid fid;
     int port;
@@ -194,6 +205,19 @@ struct fi_softhfi_cxl_ops {
     int (*job_time)(struct softhfi_accel *accel, void *context, struct softhfi_time *time);
     /* The modelled time from the port's opening to the device's last doorbell or end of a job. */
     int (*port_time)(struct softhfi_region *region, int port, struct softhfi_time *time);
+
+    /* Gives the string by which other processes of this user, on this machine, attach the region.
+     * `size` is the room at `handle`, of which SOFTHFI_HANDLE_BYTES is enough. */
+    int (*region_handle)(struct softhfi_region *region, char *handle, size_t size);
+    /* Makes this process one more host of a region. Its ports stay with the process that opened
+     * it: here trace, accel_open and the port calls but port_time give -FI_EOPNOTSUPP. */
+    int (*region_attach)(struct fid_domain *domain, const char *handle,
+                         struct softhfi_region **region);
+    /* Lets an attached host submit jobs to the accelerator that is on `port`. */
+    int (*accel_attach)(struct softhfi_region *region, int port, struct fid_cq *cq,
+                        struct softhfi_accel **accel);
+    /* Maps all of a device's memory. Gives -FI_EPERM where userfaultfd is forbidden. */
+    int (*port_map)(struct softhfi_region *region, int port, struct softhfi_memory **memory);
 };
 
 #ifdef __cplusplus

@@ -1,7 +1,9 @@
 #include "prov/ofi/extension.hpp"
 
 #include "prov/accel/accelerator.hpp"
+#include "prov/accel/attached_accelerator.hpp"
 #include "prov/base/pin.hpp"
+#include "prov/cxl/host/mapped_memory.hpp"
 #include "prov/cxl/link/boundary.hpp"
 #include "prov/ofi/completion_queue.hpp"
 
@@ -17,17 +19,48 @@ using cxl::required;
 
 class CoherentRegion final : public Object {
 public:
-    CoherentRegion(Domain &parent, const softhfi_region_attr &attr)
-        : domain(parent), region(attr.length, (attr.flags & SOFTHFI_REGION_EXPLICIT) != 0
-                                                  ? cxl::Region::Mode::explicit_acquire
-                                                  : cxl::Region::Mode::faults) {
-        handle.fid.base = region.bytes().data();
-        handle.fid.length = region.bytes().size();
+    CoherentRegion(Domain &parent, std::unique_ptr<cxl::RegionView> opened)
+        : domain(parent), view(std::move(opened)) {
+        static constexpr PinHooks hooks{cxl::pin, cxl::unpin};
+        handle.fid.base = view->bytes().data();
+        handle.fid.length = view->bytes().size();
+        // In an explicit region, the application acquires its own buffers.
+        if (view->mode() == cxl::Region::Mode::faults)
+            pin_hooks.store(&hooks, std::memory_order_release);
+        else
+            handle.fid.flags = SOFTHFI_REGION_EXPLICIT;
+    }
+
+    [[nodiscard]] cxl::Region &home() const {
+        auto *region = dynamic_cast<cxl::Region *>(view.get());
+        require(region != nullptr, FI_EOPNOTSUPP,
+                "a region's ports belong to the process that opened it; this one has attached it");
+        return *region;
+    }
+    [[nodiscard]] cxl::AttachedRegion &attached() const {
+        auto *region = dynamic_cast<cxl::AttachedRegion *>(view.get());
+        require(region != nullptr, FI_EOPNOTSUPP,
+                "this process opened the region, so it has the accelerator from accel_open()");
+        return *region;
     }
 
     Handle<softhfi_region> handle{*this, FI_CLASS_UNSPEC, nullptr};
     const Held<Domain> domain;
-    cxl::Region region;
+    const std::unique_ptr<cxl::RegionView> view;
+};
+
+class OpenMemory final : public Object {
+    const Held<CoherentRegion> region_;
+    cxl::MappedMemory memory_;
+
+public:
+    OpenMemory(CoherentRegion &region, unsigned port)
+        : region_(region), memory_(region.home().port(port)) {
+        handle.fid.base = memory_.bytes().data();
+        handle.fid.length = memory_.bytes().size();
+    }
+
+    Handle<softhfi_memory> handle{*this, FI_CLASS_UNSPEC, nullptr};
 };
 
 // Reports an accelerator's news in a completion queue. The room for it is reserved beforehand.
@@ -67,15 +100,16 @@ class OpenAccelerator final : public Object {
     const Held<CoherentRegion> region_;
 
 public:
-    OpenAccelerator(CoherentRegion &region, CompletionQueue &queue, const accel::Options &options)
-        : region_(region), reporter(queue), accelerator(region.region, options, reporter) {
-        handle.fid.port = static_cast<int>(accelerator.port());
-        handle.fid.pid = accelerator.pid();
+    // `open(completions)` starts or attaches it.
+    OpenAccelerator(CoherentRegion &region, CompletionQueue &queue, const auto &open)
+        : region_(region), reporter(queue), accelerator(open(reporter)) {
+        handle.fid.port = static_cast<int>(accelerator->port());
+        handle.fid.pid = accelerator->pid();
     }
 
     Handle<softhfi_accel> handle{*this, FI_CLASS_UNSPEC, nullptr};
     JobReporter reporter;
-    accel::Accelerator accelerator;
+    const std::unique_ptr<accel::AcceleratorView> accelerator;
 };
 
 // The object behind an argument, which must be ours and this process's.
@@ -91,12 +125,16 @@ template <class T, class... Arguments> auto *hand_over(Arguments &&...arguments)
     return &(new T(std::forward<Arguments>(arguments)...))->handle.fid;
 }
 
-cxl::Region &region_of(const softhfi_region *region) {
-    return usable<CoherentRegion>(region).region;
+cxl::RegionView &region_of(const softhfi_region *region) {
+    return *usable<CoherentRegion>(region).view;
+}
+
+cxl::Region &home_of(const softhfi_region *region) {
+    return usable<CoherentRegion>(region).home();
 }
 
 int on_port(softhfi_region *region, int port, auto &&body) noexcept {
-    return explained([&] { body(*region_of(region).port(static_cast<unsigned>(port))); });
+    return explained([&] { body(*home_of(region).port(static_cast<unsigned>(port))); });
 }
 
 template <class Item> std::span<Item> items_at(Item *first, size_t count) {
@@ -169,14 +207,34 @@ const char *give_last_error() noexcept {
 int region_open(fid_domain *domain, const softhfi_region_attr *given,
                 softhfi_region **region) noexcept {
     return explained([&] {
-        static constexpr PinHooks hooks{cxl::pin, cxl::unpin};
         const softhfi_region_attr attr = read_sized(&required(given));
         require((attr.flags & ~SOFTHFI_REGION_EXPLICIT) == 0, FI_EINVAL,
                 "a region has no such flag");
         softhfi_region *&made = required(region);
-        made = hand_over<CoherentRegion>(usable<Domain>(domain), attr);
-        if (attr.flags == 0) // in an explicit region, the application acquires its own buffers
-            pin_hooks.store(&hooks, std::memory_order_release);
+        auto &parent = usable<Domain>(domain);
+        const auto mode =
+            attr.flags != 0 ? cxl::Region::Mode::explicit_acquire : cxl::Region::Mode::faults;
+        made = hand_over<CoherentRegion>(parent, std::make_unique<cxl::Region>(attr.length, mode));
+    });
+}
+
+int region_handle(softhfi_region *region, char *handle, size_t size) noexcept {
+    static_assert(cxl::handle_length < SOFTHFI_HANDLE_BYTES);
+    return explained([&] {
+        require(size > cxl::handle_length, FI_ETOOSMALL, "a handle needs SOFTHFI_HANDLE_BYTES");
+        const std::span room = items_at(handle, std::min<size_t>(size, SOFTHFI_HANDLE_BYTES));
+        const std::string text = region_of(region).handle();
+        std::ranges::fill(room, '\0'); // The caller may send all of it.
+        cxl::copy_text(room, text);
+    });
+}
+
+int region_attach(fid_domain *domain, const char *handle, softhfi_region **region) noexcept {
+    return explained([&] {
+        softhfi_region *&made = required(region);
+        auto &parent = usable<Domain>(domain);
+        const std::string_view text(handle, strnlen(&required(handle), SOFTHFI_HANDLE_BYTES));
+        made = hand_over<CoherentRegion>(parent, std::make_unique<cxl::AttachedRegion>(text));
     });
 }
 
@@ -213,14 +271,14 @@ int trace(softhfi_region *region, int fd, softhfi_trace_format format) noexcept 
     return explained([&] {
         require(static_cast<unsigned>(format) <= SOFTHFI_TRACE_JSON, FI_EINVAL,
                 "there is no such format");
-        region_of(region).trace(fd, static_cast<cxl::Trace::Format>(format));
+        home_of(region).trace(fd, static_cast<cxl::Trace::Format>(format));
     });
 }
 
 int port_open(softhfi_region *region, const softhfi_port_attr *attr, int *port, int *fd) noexcept {
     return explained([&] {
         require(port != nullptr && fd != nullptr, FI_EINVAL, "there is no place for the port");
-        cxl::Region &shared = region_of(region);
+        cxl::Region &shared = home_of(region);
         auto [ours, theirs] = cxl::socket_pair();
         const std::shared_ptr<cxl::Port> opened = shared.open_port(std::move(ours), link_of(attr));
         // A plain copy, since our own descriptors do not survive fork().
@@ -235,7 +293,7 @@ int port_open(softhfi_region *region, const softhfi_port_attr *attr, int *port, 
 }
 
 int port_close(softhfi_region *region, int port) noexcept {
-    return on_port(region, port, [&](cxl::Port &open) { region_of(region).close_port(open); });
+    return on_port(region, port, [&](cxl::Port &open) { home_of(region).close_port(open); });
 }
 
 int port_arbiter(softhfi_region *region, int port, const softhfi_arbiter_attr *given) noexcept {
@@ -265,6 +323,13 @@ int port_write(softhfi_region *region, int port, softhfi_space space, uint64_t o
                const void *from, size_t length) noexcept {
     return on_port(region, port, [&](cxl::Port &open) {
         open.write(space_of(space), offset, items_at(static_cast<const std::byte *>(from), length));
+    });
+}
+
+int port_map(softhfi_region *region, int port, softhfi_memory **memory) noexcept {
+    return explained([&] {
+        softhfi_memory *&made = required(memory);
+        made = hand_over<OpenMemory>(usable<CoherentRegion>(region), static_cast<unsigned>(port));
     });
 }
 
@@ -301,8 +366,21 @@ int accel_open(softhfi_region *region, const softhfi_accel_attr *given, fid_cq *
                                      attr.name != nullptr ? attr.name : "", attr.threads,
                                      attr.cache_bytes, link_of(attr.port)};
         softhfi_accel *&made = required(accel);
-        made = hand_over<OpenAccelerator>(usable<CoherentRegion>(region),
-                                          usable<CompletionQueue>(cq), options);
+        auto &shared = usable<CoherentRegion>(region);
+        made = hand_over<OpenAccelerator>(shared, usable<CompletionQueue>(cq), [&](auto &reporter) {
+            return std::make_unique<accel::Accelerator>(shared.home(), options, reporter);
+        });
+    });
+}
+
+int accel_attach(softhfi_region *region, int port, fid_cq *cq, softhfi_accel **accel) noexcept {
+    return explained([&] {
+        softhfi_accel *&made = required(accel);
+        auto &shared = usable<CoherentRegion>(region);
+        made = hand_over<OpenAccelerator>(shared, usable<CompletionQueue>(cq), [&](auto &reporter) {
+            return std::make_unique<accel::AttachedAccelerator>(
+                shared.attached(), static_cast<unsigned>(port), reporter);
+        });
     });
 }
 
@@ -312,8 +390,8 @@ int submit_job(softhfi_accel *accel, const softhfi_job *given) noexcept {
         auto &open = usable<OpenAccelerator>(accel);
         open.reporter.expect_one();
         try {
-            open.accelerator.submit(&required(job.kernel), items_at(job.buffers, job.buffer_count),
-                                    items_at(job.parameters, job.parameter_count), job.context);
+            open.accelerator->submit(&required(job.kernel), items_at(job.buffers, job.buffer_count),
+                                     items_at(job.parameters, job.parameter_count), job.context);
         } catch (...) {
             open.reporter.expect_one_fewer();
             throw;
@@ -322,18 +400,17 @@ int submit_job(softhfi_accel *accel, const softhfi_job *given) noexcept {
 }
 
 int cancel_job(softhfi_accel *accel, void *context) noexcept {
-    return explained([&] { usable<OpenAccelerator>(accel).accelerator.cancel(context); });
+    return explained([&] { usable<OpenAccelerator>(accel).accelerator->cancel(context); });
 }
 
 int job_time(softhfi_accel *accel, void *context, softhfi_time *time) noexcept {
     return explained(
-        [&] { give_time(usable<OpenAccelerator>(accel).accelerator.job_time(context), time); });
+        [&] { give_time(usable<OpenAccelerator>(accel).accelerator->job_time(context), time); });
 }
 
 int port_time(softhfi_region *region, int port, softhfi_time *time) noexcept {
-    return on_port(region, port, [&](cxl::Port &open) {
-        give_time(open.connection().times().port.load(), time);
-    });
+    return explained(
+        [&] { give_time(region_of(region).port_time(static_cast<unsigned>(port)), time); });
 }
 
 constinit fi_softhfi_cxl_ops cxl_ops{.size = sizeof(fi_softhfi_cxl_ops),
@@ -357,7 +434,11 @@ constinit fi_softhfi_cxl_ops cxl_ops{.size = sizeof(fi_softhfi_cxl_ops),
                                      .submit = submit_job,
                                      .cancel = cancel_job,
                                      .job_time = job_time,
-                                     .port_time = port_time};
+                                     .port_time = port_time,
+                                     .region_handle = region_handle,
+                                     .region_attach = region_attach,
+                                     .accel_attach = accel_attach,
+                                     .port_map = port_map};
 
 } // namespace
 

@@ -40,6 +40,8 @@ Device::~Device() {
 
 void Device::close() {
     const std::lock_guard lock(driver_);
+    for (DeviceMemory::Transfer &page : memory_.stop_mapping())
+        driver_.await([&] { return gone_ || memory_.advance(page); });
     const bool had_lines = !cache_.empty();
     if (!gone_ && !write_back_ && port_.handshake.link.pcie == 0)
         write_back_ = WriteBack{};

@@ -63,6 +63,16 @@ void DeviceMemory::set_bias(uint64_t offset, uint64_t length, bool device) noexc
         device_bias_[page] = device;
 }
 
+// The host gives up a whole page for a request for any of its lines.
+std::vector<DeviceMemory::Transfer> DeviceMemory::stop_mapping() {
+    mappable_ = false;
+    std::vector<Transfer> transfers;
+    transfers.reserve(mapped_.size());
+    for (const uint64_t page : mapped_)
+        transfers.push_back({Request::rd_own_no_data, page * page_bytes, line_bytes});
+    return transfers;
+}
+
 void DeviceMemory::perform(const Transfer &transfer, uint64_t line) const noexcept {
     const uint64_t start = std::max(line * line_bytes, transfer.offset);
     const uint64_t end = std::min((line + 1) * line_bytes, transfer.offset + transfer.length);
@@ -80,14 +90,20 @@ bool DeviceMemory::advance(Transfer &transfer) {
         const uint64_t at = transfer.offset + transfer.started;
         const Piece piece = Piece::first_of(at, transfer.length - transfer.started);
         transfer.started += piece.size;
-        if (device_bias_[at / page_bytes] && transfer.request != Request::rd_own_no_data) {
+        const bool ours = device_bias_[at / page_bytes];
+        if (ours && transfer.request != Request::rd_own_no_data &&
+            (mapped_.empty() || !mapped_.contains(at / page_bytes))) {
             perform(transfer, piece.line);
             continue;
         }
-        const bool whole_write = transfer.request == Request::wo_wr_inv && piece.whole();
-        outbox_.push(Message::make(
-            Channel::request, whole_write ? Request::wo_wr_inv_f : transfer.request,
-            first_cqid + piece.line % transfer_window, 0, device_memory_line + piece.line));
+        Request request = transfer.request;
+        if (request == Request::wo_wr_inv && piece.whole())
+            request = Request::wo_wr_inv_f;
+        else if (request == Request::rd_curr && ours)
+            request = Request::rd_own;
+        outbox_.push(Message::make(Channel::request, request,
+                                   first_cqid + piece.line % transfer_window, 0,
+                                   device_memory_line + piece.line));
         ++transfer.pending;
         ++transfer.asked;
     }
@@ -102,6 +118,12 @@ std::byte *DeviceMemory::locate(Message message, bool enabled) const noexcept {
 
 void DeviceMemory::receive(Message message, bool enabled) {
     const uint64_t line = message.line - device_memory_line;
+    const uint64_t page = line * line_bytes / page_bytes;
+    if (message.opcode<MemoryRequest>() == MemoryRequest::mem_inv) {
+        mapped_.erase(page);
+        outbox_.push(Message::make(Channel::memory, MemoryCompletion::cmp, message.id()));
+        return;
+    }
     if (message.opcode<MemoryRequest>() != MemoryRequest::mem_rd) {
         if (transfer_ == nullptr || transfer_->pending == 0)
             protocol_error("the host forwarded an access that the device never made");
@@ -110,14 +132,18 @@ void DeviceMemory::receive(Message message, bool enabled) {
         return;
     }
     static constexpr Line nothing{};
-    const std::byte *found = locate(message, enabled);
+    const std::byte *found = locate(message, enabled && (mappable_ || !message.has(Message::maps)));
     const unsigned flags = found == nullptr ? Message::poison : 0;
-    const bool keeps = found != nullptr && !device_bias_[line * line_bytes / page_bytes];
+    auto completion = MemoryCompletion::cmp;
+    if (found != nullptr && message.has(Message::maps)) {
+        mapped_.insert(page);
+        completion = MemoryCompletion::cmp_e;
+    } else if (found != nullptr && !device_bias_[page]) {
+        completion = MemoryCompletion::cmp_s;
+    }
     outbox_.push(Message::make(Channel::memory_data, 0, message.id(), flags),
                  found == nullptr ? nothing.data() : found);
-    outbox_.push(Message::make(Channel::memory,
-                               keeps ? MemoryCompletion::cmp_s : MemoryCompletion::cmp,
-                               message.id(), flags));
+    outbox_.push(Message::make(Channel::memory, completion, message.id(), flags));
 }
 
 void DeviceMemory::receive(Message message, Data data, bool enabled) {

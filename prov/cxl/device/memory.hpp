@@ -8,18 +8,22 @@
 //   MemRdFwd or MemWrFwd ---> the device goes ahead; for a write, the host's copy is gone
 //
 // A page changes to device bias by a RdOwnNoData for each line, which takes the host's copy too.
+//
+// A page that the host has mapped (cxl/host/mapped_memory.hpp) counts as under host bias until the
+// host's MemInv. If its own bias is the device's, the device reads it by RdOwn, to get it back.
 #pragma once
 
 #include "prov/base/descriptor.hpp"
 #include "prov/cxl/link/outbox.hpp"
 
 #include <span>
+#include <unordered_set>
 
 namespace softhfi::cxl {
 
 class DeviceMemory {
 public:
-    static constexpr size_t page_bytes = 4096;
+    static constexpr size_t page_bytes = bias_page_bytes;
 
     // One of the device's own accesses. Only one may be under way.
     struct Transfer {
@@ -45,6 +49,8 @@ public:
     bool advance(Transfer &transfer);
     void abandon() noexcept { transfer_ = nullptr; }
     void set_bias(uint64_t offset, uint64_t length, bool device) noexcept;
+    // Lets the host map no more pages. Returns a transfer to take back each that it has.
+    std::vector<Transfer> stop_mapping();
 
     // The M2S channels. While CXL.mem is not `enabled`, the host's accesses fail.
     void receive(Message message, bool enabled);
@@ -58,7 +64,9 @@ private:
     Outbox &outbox_;
     Descriptor file_;
     std::span<std::byte> bytes_;
-    std::vector<bool> device_bias_; // by page
+    std::vector<bool> device_bias_;       // by page
+    std::unordered_set<uint64_t> mapped_; // the pages that the host has mapped
+    bool mappable_ = true;
     Transfer *transfer_ = nullptr;
 };
 

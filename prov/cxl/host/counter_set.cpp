@@ -1,5 +1,8 @@
 #include "prov/cxl/host/counter_set.hpp"
 
+#include <mutex>
+#include <sstream>
+
 namespace softhfi::cxl {
 
 void CounterSet::add(const char *name, uint64_t value) {
@@ -8,6 +11,27 @@ void CounterSet::add(const char *name, uint64_t value) {
         counters_.push_back({name, value});
     else
         found->value += value;
+}
+
+std::string CounterSet::to_text() const {
+    std::string text;
+    for (const Counter &counter : counters_)
+        text += counter.name + (' ' + std::to_string(counter.value) + '\n');
+    return text;
+}
+
+// The names are kept for ever, since the application may keep the pointers.
+CounterSet CounterSet::from_text(const std::string &text) {
+    static std::mutex mutex;
+    static auto *const names = new std::set<std::string>;
+    const std::lock_guard lock(mutex);
+    CounterSet set;
+    std::istringstream words(text);
+    words.imbue(std::locale::classic());
+    uint64_t value = 0;
+    for (std::string name; words >> name >> value;)
+        set.counters_.push_back({names->insert(name).first->c_str(), value});
+    return set;
 }
 
 uint64_t CounterSet::operator[](std::string_view name) const noexcept {

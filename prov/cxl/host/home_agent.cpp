@@ -117,13 +117,15 @@ inline void HomeAgent::answer_read(const Demand &demand, bool dirty) {
 void HomeAgent::answer_evict(const Demand &demand) {
     SnoopFilter::Entry &entry = filter_[demand.line];
     const bool owner = entry.owned && (entry.holders & port_bit(demand.port)) != 0;
-    drop_holder(entry, demand.port);
     if (demand.request == Request::dirty_evict)
         pull(demand, Response::go_write_pull, owner);
     else if (demand.request == Request::clean_evict)
         respond(demand, Response::go_write_pull_drop);
     else
         go(demand, Go::invalid);
+    // A modified line is busy before it ceases to be owned, as move_filter() promises.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    drop_holder(entry, demand.port);
 }
 
 // No other device is in the way any more. `dirty`: one of them gave up modified data.
@@ -358,11 +360,6 @@ bool HomeAgent::unused(Lines lines) const noexcept {
 void HomeAgent::poison(uint64_t line) {
     filter_[line].poisoned = true;
     poisoned_.insert(line);
-}
-
-bool HomeAgent::has_poison(Lines lines) const noexcept {
-    const auto first = poisoned_.lower_bound(lines.first);
-    return first != poisoned_.end() && *first < lines.end;
 }
 
 void HomeAgent::clear_poison(Lines lines) {

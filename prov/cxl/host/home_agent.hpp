@@ -39,6 +39,20 @@ struct Lines {
     bool operator==(const Lines &) const = default;
 };
 
+class PoisonedLines : public std::set<uint64_t> {
+public:
+    [[nodiscard]] bool touch(Lines lines) const noexcept {
+        const auto first = lower_bound(lines.first);
+        return first != end() && *first < lines.end;
+    }
+    [[nodiscard]] std::vector<uint64_t> offsets_below(uint64_t limit) const {
+        std::vector<uint64_t> offsets;
+        for (auto line = begin(); line != end() && *line * line_bytes < limit; ++line)
+            offsets.push_back(*line * line_bytes);
+        return offsets;
+    }
+};
+
 class HomeAgent;
 
 // The host's processors, as far as the home agent knows them.
@@ -97,9 +111,14 @@ public:
     void reconsider(Lines lines);
     [[nodiscard]] bool unused(Lines lines) const noexcept; // no device holds or is getting any
 
-    [[nodiscard]] const std::set<uint64_t> &poisoned() const noexcept { return poisoned_; }
-    [[nodiscard]] bool has_poison(Lines lines) const noexcept;
+    [[nodiscard]] const PoisonedLines &poisoned() const noexcept { return poisoned_; }
     void clear_poison(Lines lines);
+
+    // Moves the snoop filter to zeroed memory that other processes can read. If this process dies,
+    // at whatever instruction, every line that is stale in memory has an entry that says so.
+    void move_filter(SnoopFilter::Entry *to) noexcept {
+        filter_.move_to(to, used_.first, used_.end);
+    }
 
     [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
     [[nodiscard]] bool idle() const noexcept {
@@ -176,7 +195,7 @@ private:
     std::multimap<uint64_t, Demand> waiting_; // by line, and then by arrival
     std::array<uint16_t, max_ports> waiting_from_{};
     bool short_of_ids_ = false; // some requests wait only for a free UQID
-    std::set<uint64_t> poisoned_;
+    PoisonedLines poisoned_;
     Counts counts_;
 };
 

@@ -1,22 +1,37 @@
 #pragma once
 
 #include "prov/base/io_list.hpp"
-#include "prov/cxl/link/outbox.hpp"
+#include "prov/cxl/host/home_agent.hpp"
+
+#include <unordered_map>
 
 namespace softhfi::cxl {
 
 // The host's half of CXL.mem for one device (cxl/device/memory.hpp draws the exchanges). The host
 // keeps a small write-through cache of the device's memory, which is what bias is about.
+// The pages that it has mapped are a second cache, which mapped_memory.hpp describes.
 class MemoryPort {
 public:
     // Only one may be under way.
     struct Transfer {
-        bool store = false;
+        enum class Kind : uint8_t {
+            read,
+            write,
+            map,   // reads a page that the host will keep, and may modify
+            unmap, // says that the host has dropped it; only the size of `bytes` counts
+        };
+
+        Kind kind = Kind::read;
         uint64_t offset = 0;
         MutableBytes bytes;
-        uint64_t started = 0; // bytes
-        unsigned pending = 0; // lines
+        const std::byte *original = nullptr; // a write leaves out the lines that equal these bytes
+        uint64_t started = 0;                // bytes
+        unsigned pending = 0;                // lines
         bool failed = false;
+
+        [[nodiscard]] bool reads() const noexcept {
+            return kind == Kind::read || kind == Kind::map;
+        }
     };
 
     explicit MemoryPort(Outbox &outbox) noexcept : outbox_(outbox) {}
@@ -26,10 +41,21 @@ public:
 
     void take_completion(Message message);
     void take_data(Message message, Data data);
-    // A device's request for its own memory, under host bias.
-    void forward(Message request);
+    // A device's request for its own memory. If a mapped page is in its way, it waits for
+    // set_access(). Returns true if that has changed wanted_back().
+    bool forward(Message request);
+
+    static uint64_t page_bytes() noexcept;
+    // Says what the host may do with the page at that offset, through its mapping.
+    void set_access(uint64_t offset, Access access);
+    // The pages for which requests wait, and the access that the host may keep to each.
+    [[nodiscard]] const std::map<uint64_t, Access> &wanted_back() const noexcept {
+        return wanted_back_;
+    }
 
     [[nodiscard]] uint64_t hits() const noexcept { return hits_; }
+    [[nodiscard]] uint64_t pages_mapped() const noexcept { return pages_mapped_; }
+    [[nodiscard]] uint64_t completions() const noexcept { return completions_; }
 
 private:
     static constexpr uint64_t nowhere = UINT64_MAX;
@@ -56,7 +82,12 @@ private:
     Transfer *transfer_ = nullptr;
     std::vector<Pending> pending_; // by tag; this and the cache are made on first use
     std::vector<Copy> cache_;
+    std::unordered_map<uint64_t, Access> mapped_; // by the page's offset
+    std::map<uint64_t, Access> wanted_back_;
+    std::vector<Message> waiting_;
     uint64_t hits_ = 0;
+    uint64_t pages_mapped_ = 0;
+    uint64_t completions_ = 0;
 };
 
 } // namespace softhfi::cxl

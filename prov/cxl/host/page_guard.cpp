@@ -5,9 +5,7 @@
 #include "prov/cxl/host/userfaultfd.hpp"
 
 #include <bit>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace softhfi::cxl {
@@ -16,99 +14,78 @@ namespace {
 constexpr uint64_t block_lines = (uint64_t{1} << 20) / line_bytes; // a multiple of any page
 constexpr uint64_t past_the_file = uint64_t{1} << 40; // an offset beyond the largest region
 
-void permitted(long result, const char *step) {
-    if (result >= 0)
-        return;
-    const int code = errno;
-    throw Error(EPERM, std::string("this system forbids or lacks userfaultfd on shared memory (") +
-                           step + ": " + describe_errno(code) +
-                           "); open the region with SOFTHFI_REGION_EXPLICIT");
-}
-
-size_t bytes_in(Lines lines) noexcept {
-    return (lines.end - lines.first) * line_bytes;
-}
-
-uffdio_range range_of(MutableBytes mapping, Lines lines) noexcept {
-    return {reinterpret_cast<uintptr_t>(mapping.data() + lines.first * line_bytes),
-            bytes_in(lines)};
-}
-
 } // namespace
 
 PageGuard::PageGuard(const Descriptor &memory, MutableBytes guarded, std::byte *home)
-    : memory_(checked(fcntl(memory.get(), F_DUPFD_CLOEXEC, 0), "the region's descriptor")),
-      guarded_(guarded), home_(home),
+    : memory_(memory), guarded_(guarded), home_(home),
       shift_(std::countr_zero(static_cast<size_t>(sysconf(_SC_PAGESIZE)) / line_bytes)),
+      faults_(guarded, Userfaults::Kind::minor, "open the region with SOFTHFI_REGION_EXPLICIT"),
       exposure_(lines() >> shift_) {
-    open_userfaultfd();
-    uffdio_api api{UFFD_API, UFFD_FEATURE_MINOR_SHMEM | UFFD_FEATURE_WP_HUGETLBFS_SHMEM |
-                                 UFFD_FEATURE_EXACT_ADDRESS};
-    permitted(ioctl(descriptor(), UFFDIO_API, &api), "asking for Linux 5.19's features");
-    // A huge page would bring in neighbours that the host has not mapped, and they would fault.
-    madvise(guarded.data(), guarded.size(), MADV_NOHUGEPAGE);
     madvise(home, guarded.size(), MADV_NOHUGEPAGE);
-    permitted(register_pages({0, lines()}), "registering the region");
 }
 
-// Anyone may handle faults in user mode. For the kernel's own faults, a process needs
-// CAP_SYS_PTRACE, vm.unprivileged_userfaultfd, or access to /dev/userfaultfd.
-void PageGuard::open_userfaultfd() {
-    constexpr int flags = O_CLOEXEC | O_NONBLOCK;
-    long fd = syscall(SYS_userfaultfd, flags);
-    kernel_faults_ = fd >= 0;
-    if (!kernel_faults_)
-        fd = syscall(SYS_userfaultfd, flags | UFFD_USER_MODE_ONLY);
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
-        checked(fd, "userfaultfd");
-    permitted(fd, "opening it");
-    faults_ = Descriptor(static_cast<int>(fd));
-    if (kernel_faults_)
+void PageGuard::lead(Followers &followers, bool they_handle_kernel_faults) {
+    shared_ = true;
+    followers_ = &followers;
+    if (they_handle_kernel_faults || std::exchange(restores_unused_, true))
         return;
-    const Descriptor device(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC));
-    if (Descriptor full(device ? ioctl(device.get(), USERFAULTFD_IOC_NEW, flags) : -1); full) {
-        faults_ = std::move(full);
-        kernel_faults_ = true;
-    }
+    for (Lines run; run.end < lines();)
+        if (run = run_from(run.end, lines()); exposure(run.first) != Access::none)
+            note_exposed(run);
 }
 
-int PageGuard::register_pages(Lines pages) noexcept {
-    uffdio_register request{range_of(guarded_, pages),
-                            UFFDIO_REGISTER_MODE_MINOR | UFFDIO_REGISTER_MODE_WP};
-    return ioctl(descriptor(), UFFDIO_REGISTER, &request);
+Lines PageGuard::run_from(uint64_t first, uint64_t limit) const noexcept {
+    Lines run{first, first};
+    while (run.end < std::min(limit, lines()) && exposure(run.end) == exposure(first))
+        run.end += page_lines();
+    return run;
 }
 
-int PageGuard::protect(Lines pages, bool on) noexcept {
-    uffdio_writeprotect request{range_of(guarded_, pages), on ? UFFDIO_WRITEPROTECT_MODE_WP
-                                                              : UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
-    return ioctl(descriptor(), UFFDIO_WRITEPROTECT, &request);
+void PageGuard::note_exposed(Lines pages) {
+    for (uint64_t block = pages.first / block_lines; block * block_lines < pages.end; ++block)
+        exposed_blocks_.insert(block);
 }
 
-// A page that this misses is mapped when it faults.
-void PageGuard::map(Lines pages) noexcept {
-    uffdio_continue request{range_of(guarded_, pages), UFFDIO_CONTINUE_MODE_DONTWAKE};
-    ioctl(descriptor(), UFFDIO_CONTINUE, &request);
+// The pages are made to exist first, or another host could bring one into being, unmapped here.
+void PageGuard::map_all(Lines pages) noexcept {
+    MutableBytes left = bytes_of(pages);
+    madvise(home_ + pages.first * line_bytes, left.size(), MADV_POPULATE_READ);
+    while (!left.empty())
+        left = left.subspan(std::max<size_t>(faults_.map(left), page_lines() * line_bytes));
+}
+
+void PageGuard::map_acquired(Lines pages) noexcept {
+    if (!shared_ || handles_kernel_faults())
+        return;
+    for (Lines run{pages.first, pages.first}; run.end < pages.end;)
+        if (run = run_from(run.end, pages.end); exposure(run.first) == Access::none)
+            map_all(run);
 }
 
 void PageGuard::expose(Lines pages, Access access) {
-    std::byte *const start = guarded_.data() + pages.first * line_bytes;
+    const MutableBytes bytes = bytes_of(pages);
     if (access == Access::read) {
         // Mapped now, the pages can be read without a fault that would take their lines away.
-        // But if we handle the kernel's faults, this thread could end up waiting for itself.
-        if (!kernel_faults_)
-            madvise(start, bytes_in(pages), MADV_POPULATE_READ);
-        checked(protect(pages, true), "write-protecting the region");
+        // But if we handle the kernel's faults, populating them could make this thread wait for
+        // itself.
+        if (shared_)
+            map_all(pages);
+        else if (!handles_kernel_faults())
+            madvise(bytes.data(), bytes.size(), MADV_POPULATE_READ);
+        checked(faults_.protect(bytes, true), "write-protecting the region");
     } else {
         // Only a page that exists gives a minor fault.
-        checked(madvise(home_ + pages.first * line_bytes, bytes_in(pages), MADV_POPULATE_WRITE),
+        checked(madvise(home_ + pages.first * line_bytes, bytes.size(), MADV_POPULATE_WRITE),
                 "filling the region");
-        checked(madvise(start, bytes_in(pages), MADV_DONTNEED), "unmapping the region");
+        // The home refuses a device a page that is locked in memory. A follower cannot refuse.
+        const bool follows = shared_ && followers_ == nullptr;
+        checked(madvise(bytes.data(), bytes.size(), follows ? MADV_DONTNEED_LOCKED : MADV_DONTNEED),
+                "unmapping the region");
     }
     for (uint64_t line = pages.first; line < pages.end; line += page_lines())
         exposure_[line >> shift_] = access;
-    if (!kernel_faults_)
-        for (uint64_t block = pages.first / block_lines; block * block_lines < pages.end; ++block)
-            exposed_blocks_.insert(block);
+    if (restores_unused_)
+        note_exposed(pages);
 }
 
 void PageGuard::restore_if(Lines pages, auto &&wanted) noexcept {
@@ -123,15 +100,18 @@ void PageGuard::restore_if(Lines pages, auto &&wanted) noexcept {
             if (was != Access::none)
                 exposure_[run.end >> shift_] = Access::none;
         if (was == Access::read)
-            protect(run, false);
-        // Where we handle kernel faults, expose() has not mapped the pages that devices only read.
-        if (was == Access::write || (was == Access::read && kernel_faults_))
-            map(run);
+            faults_.protect(bytes_of(run), false);
+        // Where we handle kernel faults, expose() may not have mapped the pages that devices only
+        // read. A page that this misses is mapped when it faults.
+        if (was == Access::write || (was == Access::read && handles_kernel_faults()))
+            faults_.map(bytes_of(run));
+        if (was != Access::none && followers_ != nullptr)
+            followers_->restore(run);
     }
 }
 
-void PageGuard::restore(Lines pages, const HomeAgent &home) noexcept {
-    restore_if(pages, [&](Lines page) { return !home.has_poison(page); });
+void PageGuard::restore(Lines pages, const PoisonedLines &poisoned) noexcept {
+    restore_if(pages, [&](Lines page) { return !poisoned.touch(page); });
 }
 
 void PageGuard::restore_unused(const HomeAgent &home) noexcept {
@@ -139,7 +119,7 @@ void PageGuard::restore_unused(const HomeAgent &home) noexcept {
         bool all_restored = true;
         restore_if({block * block_lines, std::min((block + 1) * block_lines, lines())},
                    [&](Lines page) {
-                       const bool unused = home.unused(page) && !home.has_poison(page);
+                       const bool unused = home.unused(page) && !home.poisoned().touch(page);
                        all_restored &= unused;
                        return unused;
                    });
@@ -147,66 +127,61 @@ void PageGuard::restore_unused(const HomeAgent &home) noexcept {
     });
 }
 
-// If this fails, the page may be gone, and no thread that waits for it could ever go on.
-void PageGuard::remap(Lines page, int protection, uint64_t offset) noexcept {
-    std::byte *const start = guarded_.data() + page.first * line_bytes;
-    if (mmap(start, bytes_in(page), protection, MAP_SHARED | MAP_FIXED, memory_.get(),
-             static_cast<off_t>(offset)) == MAP_FAILED) {
-        warn("a poisoned page cannot be remapped: %s", describe_errno(errno).c_str());
-        std::abort();
-    }
-    madvise(start, bytes_in(page), MADV_DONTFORK);
-    madvise(start, bytes_in(page), MADV_NOHUGEPAGE);
+void PageGuard::take_offline(Lines page) noexcept {
+    if (offline_.insert(page.first).second)
+        replace_pages(bytes_of(page), PROT_READ | PROT_WRITE, memory_.get(),
+                      past_the_file + page.first * line_bytes);
 }
 
 // Each page ends as it was before it went offline: guarded and unmapped. Until it is guarded, a
-// page of which a device has a line must not be accessible.
-void PageGuard::bring_online(Lines lines, const HomeAgent &home) noexcept {
+// page of which a device may have a line must not be accessible.
+void PageGuard::bring_online(Lines lines, const PoisonedLines &poisoned,
+                             const HomeAgent *home) noexcept {
     const Lines pages = pages_of(lines);
     for (auto first = offline_.lower_bound(pages.first);
          first != offline_.end() && *first < pages.end;) {
         const Lines page{*first, *first + page_lines()};
-        if (home.has_poison(page)) {
+        if (poisoned.touch(page)) {
             ++first;
             continue;
         }
         first = offline_.erase(first);
-        std::byte *const start = guarded_.data() + page.first * line_bytes;
-        remap(page, home.unused(page) ? PROT_READ | PROT_WRITE : PROT_NONE,
-              page.first * line_bytes);
-        if (register_pages(page) != 0 ||
-            mprotect(start, bytes_in(page), PROT_READ | PROT_WRITE) != 0 ||
-            madvise(start, bytes_in(page), MADV_DONTNEED) != 0) {
+        const MutableBytes bytes = bytes_of(page);
+        const bool unused = home != nullptr && home->unused(page);
+        replace_pages(bytes, unused ? PROT_READ | PROT_WRITE : PROT_NONE, memory_.get(),
+                      page.first * line_bytes);
+        if (faults_.watch(bytes) != 0 ||
+            mprotect(bytes.data(), bytes.size(), PROT_READ | PROT_WRITE) != 0 ||
+            madvise(bytes.data(), bytes.size(), MADV_DONTNEED) != 0) {
             warn("a page stays offline, since it cannot be guarded again: %s",
                  describe_errno(errno).c_str());
-            remap(page, PROT_READ | PROT_WRITE, past_the_file + page.first * line_bytes);
-            offline_.insert(page.first);
+            take_offline(page);
         }
     }
 }
 
 std::optional<PageGuard::Fault> PageGuard::next_fault() noexcept {
-    uffd_msg event{};
-    if (read(descriptor(), &event, sizeof event) != sizeof event ||
-        event.event != UFFD_EVENT_PAGEFAULT)
-        return std::nullopt;
-    return Fault{event.arg.pagefault.address - reinterpret_cast<uintptr_t>(guarded_.data()),
-                 (event.arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) == 0};
+    for (;;) {
+        const std::optional<Fault> fault = faults_.next();
+        if (!fault || !shared_ || exposure(fault->offset / line_bytes) != Access::none)
+            return fault;
+        // Another host touched the page first, and has probably touched those that follow.
+        const uint64_t first = pages_of(Lines::covering(fault->offset, 1)).first;
+        faults_.map(bytes_of(run_from(first, first + block_lines)));
+        resume(*fault, false);
+    }
 }
 
 // The kernel unmaps pages of its own accord too, so a fault need not be one that we arranged.
-void PageGuard::resume(Fault fault, const HomeAgent &home) noexcept {
+void PageGuard::resume(Fault fault, bool poisoned) noexcept {
     const Lines page = pages_of(Lines::covering(fault.offset, 1));
-    if (home.has_poison(page)) {
-        if (offline_.insert(page.first).second)
-            remap(page, PROT_READ | PROT_WRITE, past_the_file + page.first * line_bytes);
-    } else if (fault.unmapped) {
-        map(page);
-    } else {
-        protect(page, false);
-    }
-    uffdio_range range = range_of(guarded_, page);
-    ioctl(descriptor(), UFFDIO_WAKE, &range);
+    if (poisoned)
+        take_offline(page);
+    else if (fault.unmapped)
+        faults_.map(bytes_of(page));
+    else
+        faults_.protect(bytes_of(page), false);
+    faults_.wake(bytes_of(page));
 }
 
 } // namespace softhfi::cxl

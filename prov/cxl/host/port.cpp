@@ -1,6 +1,7 @@
 #include "prov/cxl/host/port.hpp"
 
 #include "prov/base/log.hpp"
+#include "prov/cxl/host/mapped_memory.hpp"
 #include "prov/cxl/link/boundary.hpp"
 
 #include <sys/epoll.h>
@@ -9,8 +10,8 @@
 namespace softhfi::cxl {
 namespace {
 
-// The caller's buffer may be in the region, where a fault would need the lock that we hold. So
-// bytes pass through a buffer of this size.
+// The caller's buffer may be in the region or in a device's mapped memory, where a fault would need
+// the lock or the turn that we hold. So bytes pass through a buffer of this size.
 constexpr size_t bounce_bytes = size_t{64} << 10;
 
 } // namespace
@@ -35,6 +36,8 @@ void Port::check_device() const {
 }
 
 void Port::take_back_lines(Time limit) {
+    if (!MappedMemory::command(*this, MappedMemory::Order::finish, limit))
+        lose("the device did not take the host's stores when its port was closed");
     if (gone_)
         return;
     closing_ = true;
@@ -60,8 +63,10 @@ void Port::lose(const char *why) noexcept {
             "; modified lines that are lost, and now poisoned: " + std::to_string(poisoned);
         warn("port %u: %s", index_, why_gone_.c_str());
     }
-    if (listener_ != nullptr)
-        listener_->device_lost(why_gone_, poisoned);
+    if (mapping_ != nullptr)
+        mapping_->wake();
+    if (jobs_ != nullptr)
+        std::exchange(jobs_, nullptr)->device_lost(why_gone_, poisoned);
 }
 
 bool Port::progress() noexcept {
@@ -103,12 +108,14 @@ void Port::handle_events(int events) noexcept {
 }
 
 void Port::receive(Message message) {
-    if (message.channel() == Channel::memory)
+    if (message.channel() == Channel::memory) {
         memory_.take_completion(message);
-    else if (message.line >= device_memory_line)
-        memory_.forward(message);
-    else if (!closing_ || message.channel() != Channel::request)
+    } else if (message.line >= device_memory_line) {
+        if (memory_.forward(message))
+            mapping_->wake();
+    } else if (!closing_ || message.channel() != Channel::request) {
         home_.receive(index_, message);
+    }
 }
 
 void Port::receive(Message message, Data data) {
@@ -120,8 +127,8 @@ void Port::receive(Message message, Data data) {
 
 void Port::receive(const IoPacket &packet) {
     using Kind = IoPacket::Kind;
-    if (packet.kind == Kind::job_done && listener_ != nullptr) {
-        listener_->job_done(packet.address, packet.error);
+    if (packet.kind == Kind::job_done && jobs_ != nullptr) {
+        jobs_->job_done(packet.address, packet.error);
     } else if (packet.kind == Kind::completion && io_ != nullptr && io_->pending != 0 &&
                packet.length <= packet.bytes.size() &&
                within(packet.address - io_->offset, packet.length, io_->bytes.size())) {
@@ -171,40 +178,64 @@ void Port::transfer_io(IoTransfer transfer) {
         throw Error(transfer.error, "the device failed: " + describe_errno(transfer.error));
 }
 
-void Port::check_range(Space space, uint64_t offset, uint64_t length) {
-    if (space < Space::memory) {
-        if (!within(offset, length, io_space_bytes))
-            throw Error(EFAULT, "that range is not within the space's 4096 bytes");
-        return;
-    }
+uint64_t Port::memory_bytes() {
     if (settings_.pcie != 0)
         throw Error(EOPNOTSUPP, "the Flex Bus port is set to PCIe, which has no CXL.mem");
+    const std::lock_guard turn(turn_);
     if (!memory_bytes_) { // the DVSEC says how much there is
         std::array<uint32_t, 2> size{};
         transfer_io({IoPacket::Kind::config_read, dvsec::range_size_high,
                      std::as_writable_bytes(std::span(size))});
         memory_bytes_ = uint64_t{size[0]} << 32 | (size[1] & ~0xFFFU);
     }
-    if (!within(offset, length, *memory_bytes_))
+    return *memory_bytes_;
+}
+
+uint64_t Port::mappable_bytes() {
+    const uint64_t bytes = memory_bytes();
+    if (bytes == 0)
+        throw Error(EOPNOTSUPP, "the device has no memory of its own");
+    return bytes;
+}
+
+void Port::check_range(Space space, uint64_t offset, uint64_t length) {
+    if (space < Space::memory && !within(offset, length, io_space_bytes))
+        throw Error(EFAULT, "that range is not within the space's 4096 bytes");
+    if (space >= Space::memory && !within(offset, length, memory_bytes()))
         throw Error(EFAULT, "that range is not within the device's memory");
 }
 
-void Port::transfer(bool store, Space space, uint64_t offset, MutableBytes bytes) {
-    using Kind = IoPacket::Kind;
-    if (space == Space::config)
-        return transfer_io({store ? Kind::config_write : Kind::config_read, offset, bytes});
-    if (space == Space::registers)
-        return transfer_io({store ? Kind::register_write : Kind::register_read, offset, bytes});
+void Port::transfer_memory(MemoryPort::Transfer transfer) {
     const std::lock_guard lock(driver_);
-    MemoryPort::Transfer transfer{store, offset, bytes};
     driver_.await([&] { return gone_ || memory_.advance(transfer); });
     check_device();
     if (transfer.failed)
         throw Error(EACCES, "the host has switched CXL.mem off");
 }
 
-void Port::read(Space space, uint64_t offset, MutableBytes into) {
+void Port::transfer(bool store, Space space, uint64_t offset, MutableBytes bytes) {
+    using Kind = IoPacket::Kind;
     const std::lock_guard turn(turn_);
+    if (space == Space::registers)
+        return transfer_io({store ? Kind::register_write : Kind::register_read, offset, bytes});
+    if (space == Space::config) {
+        // While CXL.mem is switched off, the host can neither keep a page nor write it back.
+        const bool switches = store && mapping_ != nullptr && offset <= dvsec::control &&
+                              dvsec::control < offset + bytes.size();
+        if (switches)
+            mapping_->give_up(0, mapping_->bytes().size(), Access::none);
+        transfer_io({store ? Kind::config_write : Kind::config_read, offset, bytes});
+        if (switches)
+            mapping_->retry_failed_pages();
+        return;
+    }
+    if (mapping_ != nullptr)
+        mapping_->give_up(offset, bytes.size(), store ? Access::none : Access::read);
+    using MemoryKind = MemoryPort::Transfer::Kind;
+    transfer_memory({store ? MemoryKind::write : MemoryKind::read, offset, bytes});
+}
+
+void Port::read(Space space, uint64_t offset, MutableBytes into) {
     check_range(space, offset, into.size());
     std::vector<std::byte> bounce;
     for (size_t done = 0; done < into.size(); done += bounce.size()) {
@@ -215,7 +246,6 @@ void Port::read(Space space, uint64_t offset, MutableBytes into) {
 }
 
 void Port::write(Space space, uint64_t offset, Bytes from) {
-    const std::lock_guard turn(turn_);
     check_range(space, offset, from.size());
     std::vector<std::byte> bounce;
     for (size_t done = 0; done < from.size(); done += bounce.size()) {
@@ -223,8 +253,12 @@ void Port::write(Space space, uint64_t offset, Bytes from) {
         std::copy_n(from.data() + done, bounce.size(), bounce.begin());
         transfer(true, space, offset + done, bounce);
     }
-    if (space == Space::durable)
-        transfer_io({IoPacket::Kind::persist});
+    if (space != Space::durable)
+        return;
+    const std::lock_guard turn(turn_);
+    if (mapping_ != nullptr)
+        mapping_->give_up(0, mapping_->bytes().size(), Access::read);
+    transfer_io({IoPacket::Kind::persist});
 }
 
 void Port::ring(uint64_t value) {
@@ -255,6 +289,7 @@ void Port::count(CounterSet &totals) const {
     totals.add("device_misses", device_counter(DeviceCounter::misses));
     totals.add("device_evictions", device_counter(DeviceCounter::evictions));
     totals.add("host_memory_hits", memory_.hits());
+    totals.add("memory_pages_mapped", memory_.pages_mapped());
     const Power power = gone_ ? Power::active : connection_.link().arbiter().power();
     totals.add("links_in_l1", power == Power::l1 ? 1 : 0);
     totals.add("links_in_l2", power == Power::l2 ? 1 : 0);

@@ -2,6 +2,7 @@
 
 #include "prov/cxl/host/counter_set.hpp"
 #include "prov/cxl/host/home_agent.hpp"
+#include "prov/cxl/host/job_queue.hpp"
 #include "prov/cxl/host/memory_port.hpp"
 #include "prov/cxl/link/connection.hpp"
 #include "prov/cxl/link/doorbells.hpp"
@@ -9,17 +10,12 @@
 
 namespace softhfi::cxl {
 
+class MappedMemory;
+
+// How long a closing port waits for a device that returns none of its modified lines.
+constexpr Time usual_close_limit = std::chrono::seconds(10);
+
 enum class Space : uint8_t { config, registers, memory, durable };
-
-// Is told how jobs end, with the region's lock held.
-class JobListener {
-public:
-    virtual void job_done(size_t job_id, int error) = 0; // throws if there is no such job
-    virtual void device_lost(const std::string &why, size_t poisoned_lines) noexcept = 0;
-
-protected:
-    ~JobListener() = default;
-};
 
 // The host's end of one device's link.
 class Port final : private Receiver, private IoReceiver {
@@ -30,6 +26,7 @@ public:
     virtual ~Port() = default;
 
     [[nodiscard]] unsigned index() const noexcept { return index_; }
+    [[nodiscard]] Breakdown time() const noexcept { return connection_.times().port.load(); }
 
     // ---- For any thread, without the region's lock. They throw ENOTCONN once the device has gone.
 
@@ -44,19 +41,24 @@ public:
 
     [[nodiscard]] bool gone() const noexcept { return gone_; }
     void check_device() const;
-    void listen(JobListener *listener) noexcept { listener_ = listener; }
+    void listen(JobQueue *jobs) noexcept { jobs_ = gone_ ? nullptr : jobs; }
+    // Null unless the device is an accelerator that has not gone.
+    [[nodiscard]] JobQueue *jobs() const noexcept { return jobs_; }
     Connection &connection() noexcept { return connection_; }
     // The socket to watch: the first one until the handshake is done, and then the lifeline.
     [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }
     void handle_events(int events) noexcept; // an epoll set, in which it keeps descriptor()
     bool progress() noexcept;
-    // Takes back what the device has modified, and serves it no more. It gives up if the device
-    // returns nothing for `limit`. It may give up the lock meanwhile.
+    // Gives the device the host's stores to its memory, takes back what the device has modified,
+    // and serves it no more. It gives up if the device does nothing for `limit`. It may give up the
+    // lock meanwhile.
     void take_back_lines(Time limit);
     void lose(const char *why) noexcept;
     void count(CounterSet &totals) const;
 
 private:
+    friend class MappedMemory;
+
     // CXL.io requests whose completions are awaited.
     struct IoTransfer {
         IoPacket::Kind kind{};
@@ -73,9 +75,15 @@ private:
     void receive(Message message, Data data) override;
     void receive(const IoPacket &packet) override;
 
+    // These take the turn themselves.
     void transfer(bool store, Space space, uint64_t offset, MutableBytes bytes);
-    void transfer_io(IoTransfer transfer);
     void check_range(Space space, uint64_t offset, uint64_t length);
+    uint64_t memory_bytes();
+    uint64_t mappable_bytes();
+
+    // These need it.
+    void transfer_io(IoTransfer transfer);
+    void transfer_memory(MemoryPort::Transfer transfer);
 
     unsigned index_;
     LinkSettings settings_;
@@ -86,9 +94,10 @@ private:
     MemoryPort memory_;
     std::mutex turn_; // for transfers; taken before the region's lock
     std::optional<uint64_t> memory_bytes_;
+    MappedMemory *mapping_ = nullptr; // changes only with both the turn and the lock
     IoTransfer *io_ = nullptr;
     Doorbells doorbells_{connection_.link()};
-    JobListener *listener_ = nullptr;
+    JobQueue *jobs_ = nullptr;
     bool connected_ = false;
     bool closing_ = false;
     bool gone_ = false;

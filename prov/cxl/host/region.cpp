@@ -1,18 +1,15 @@
 #include "prov/cxl/host/region.hpp"
 
-#include "prov/base/log.hpp"
-#include "prov/cxl/link/boundary.hpp"
+#include "prov/cxl/host/attached_hosts.hpp"
 
-#include <shared_mutex>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 namespace softhfi::cxl {
 namespace {
 
-constexpr uint64_t queue_bytes = JobRecord::queue_depth * sizeof(JobRecord);
-constexpr uint64_t all_queues_bytes = max_ports * queue_bytes;
 constexpr unsigned faults_tag = max_ports;
+constexpr unsigned hosts_tag = max_ports + 1;
 
 uint64_t whole_pages(uint64_t bytes) {
     if (bytes == 0 || bytes > Region::max_bytes)
@@ -21,68 +18,40 @@ uint64_t whole_pages(uint64_t bytes) {
     return (bytes + page - 1) / page * page;
 }
 
-struct OpenRegions {
-    std::shared_mutex mutex;
-    std::vector<Region *> regions;
-    unsigned generation = fork_generation();
-};
-
-// Never destroyed, since an application may close its regions late in its exit. A child of fork()
-// has none of its parent's regions, and cannot trust the mutex, so it gets a list of its own.
-OpenRegions &open_regions() {
-    static std::atomic<OpenRegions *> current{new OpenRegions};
-    OpenRegions *seen = current.load();
-    if (seen->generation != fork_generation()) {
-        auto fresh = std::make_unique<OpenRegions>();
-        if (current.compare_exchange_strong(seen, fresh.get()))
-            seen = fresh.release();
-    }
-    return *seen;
-}
-
-void for_parts_in_regions(const void *start, size_t length, auto &&act) noexcept {
-    try {
-        const std::shared_lock lock(open_regions().mutex);
-        const auto first = reinterpret_cast<uintptr_t>(start);
-        for (Region *region : open_regions().regions) {
-            const auto base = reinterpret_cast<uintptr_t>(region->bytes().data());
-            const uintptr_t from = std::max(first, base);
-            const uintptr_t to = std::min(first + length, base + region->bytes().size());
-            if (from < to)
-                act(*region, reinterpret_cast<const void *>(from), to - from);
-        }
-    } catch (const std::exception &error) {
-        warn("a buffer in a coherent region: %s", error.what());
-    }
-}
-
 } // namespace
 
 Region::Region(uint64_t bytes, Mode mode, Rules rules)
-    : Region(whole_pages(bytes), mode, rules,
-             create_shared_memory("softhfi-cxl-region", whole_pages(bytes) + all_queues_bytes)) {}
-
-Region::Region(uint64_t bytes, Mode mode, Rules rules, const Descriptor &memory)
-    : size_(bytes), view_(memory, bytes + all_queues_bytes),
-      second_view_(mode == Mode::faults ? Mapping(memory, bytes + all_queues_bytes) : Mapping()),
-      home_view_(second_view_ ? second_view_.data() : view_.data()),
-      holds_(second_view_ ? std::make_unique<PageGuard>(memory, this->bytes(), home_view_)
-                          : nullptr),
-      home_(home_view_, view_.bytes().size() / line_bytes, holds_, max_ports, rules),
+    : RegionView(create_shared_memory("softhfi-cxl-region", memory_bytes(whole_pages(bytes))),
+                 whole_pages(bytes), mode),
+      holds_(make_guard()),
+      home_(unguarded(), memory_bytes(whole_pages(bytes)) / line_bytes, holds_, max_ports, rules),
       events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
     if (const PageGuard *guard = holds_.guard())
         watch(guard->descriptor(), faults_tag);
     driver_.start(events_.get());
-    const std::lock_guard lock(open_regions().mutex);
-    open_regions().regions.push_back(this);
+    enlist();
 }
 
+// Other hosts keep the memory, so they must get what the devices have modified.
 Region::~Region() {
-    {
-        const std::lock_guard lock(open_regions().mutex);
-        std::erase(open_regions().regions, this);
-    }
+    delist();
+    std::vector<std::shared_ptr<Port>> open;
+    if (const std::lock_guard lock(driver_); hosts_ && hosts_->stop_admitting())
+        open = ports_;
+    for (const auto &port : open)
+        close_port(*port);
     driver_.stop();
+}
+
+std::string Region::handle() {
+    const std::lock_guard lock(driver_);
+    if (!hosts_) {
+        auto hosts = std::make_unique<AttachedHosts>(*this, memory(), home_, holds_);
+        watch(hosts->descriptor(), hosts_tag);
+        hosts_ = std::move(hosts);
+        hosts_->start();
+    }
+    return hosts_->handle();
 }
 
 void Region::watch(int fd, unsigned tag) {
@@ -97,17 +66,26 @@ bool Region::progress() noexcept {
     return holds_.progress(home_) || moved;
 }
 
+// The hosts come last, since answering one may handle the ports' events again.
 void Region::handle_events() noexcept {
-    std::array<epoll_event, max_ports + 1> events{};
+    if (handle_own_events())
+        hosts_->handle_events();
+}
+
+bool Region::handle_own_events() noexcept {
+    bool from_hosts = false;
+    std::array<epoll_event, max_ports + 2> events{};
     const int count = epoll_wait(events_.get(), events.data(), events.size(), 0);
     for (const epoll_event &event : std::span(events).first(std::max(count, 0))) {
         had_event_ = true;
         if (event.data.u32 == faults_tag)
             holds_.take_faults(home_);
+        from_hosts |= event.data.u32 == hosts_tag;
         for (const auto &port : ports_)
             if (port->index() == event.data.u32)
                 port->handle_events(events_.get());
     }
+    return from_hosts;
 }
 
 bool Region::arm_wakeup() noexcept {
@@ -131,23 +109,11 @@ Driver::IdlePolicy Region::idle_policy() noexcept {
         live += port->gone() ? 0 : 1;
         beside_us += !port->gone() && port->connection().shares_cpu() ? 1 : 0;
     }
-    // After a fault, the thread that made it needs a processor more than we do.
-    if (live == 0 || holds_.deadline() != never)
+    // After a fault, the thread that made it needs a processor more than we do. So does another
+    // host for which a device is waiting.
+    if (live == 0 || holds_.deadline() != never || holds_.awaits_hosts())
         return Driver::IdlePolicy::rest;
     return beside_us == 0 ? Driver::IdlePolicy::spin : Driver::IdlePolicy::crowded;
-}
-
-std::optional<uint64_t> Region::offset_of(const void *start, size_t length) const noexcept {
-    const uint64_t offset =
-        reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(view_.data());
-    return within(offset, length, size_) ? std::optional(offset) : std::nullopt;
-}
-
-Lines Region::lines_of(const void *start, size_t length) const {
-    const std::optional<uint64_t> offset = offset_of(start, length);
-    if (!offset)
-        throw Error(EFAULT, "that range is not within the region");
-    return length == 0 ? Lines{} : Lines::covering(*offset, length);
 }
 
 bool Region::handles_kernel_faults() const noexcept {
@@ -159,75 +125,68 @@ void Region::restore_unused_pages() noexcept {
         guard->restore_unused(home_);
 }
 
-// Returns the lines that the hold covers.
-Lines Region::await_hold(Lines wanted, Access access) {
-    Holds::Hold &hold = holds_.acquire(wanted, access);
+bool Region::hold(Lines lines, Access access) {
+    const std::lock_guard lock(driver_);
+    Holds::Hold &hold = holds_.acquire(lines, access);
     driver_.step();
     driver_.await([&] { return hold.granted; });
     hold.seen = true;
-    return hold.lines;
+    if (PageGuard *guard = holds_.guard())
+        guard->map_acquired(hold.lines);
+    return !home_.poisoned().touch(hold.lines);
 }
 
-void Region::acquire(const void *start, size_t length, Access access) {
-    const Lines lines = lines_of(start, length);
+bool Region::unhold(Lines lines, Access access) {
     const std::lock_guard lock(driver_);
-    if (!home_.has_poison(await_hold(lines, access)))
-        return;
-    holds_.release(home_, lines, access);
+    const bool held = holds_.release(home_, lines, access);
     driver_.step();
-    throw Error(EIO, "a device died with modified lines in that range, or in its pages; they are "
-                     "poisoned until clear_poison()");
-}
-
-void Region::pin(const void *start, size_t length, Access access) {
-    const Lines lines = lines_of(start, length);
-    const std::lock_guard lock(driver_);
-    await_hold(lines, access);
-}
-
-void Region::release(const void *start, size_t length, Access access) {
-    const Lines lines = lines_of(start, length);
-    const std::lock_guard lock(driver_);
-    if (!holds_.release(home_, lines, access))
-        throw Error(EINVAL, "that range was not acquired, or not with that access");
-    driver_.step();
+    return held;
 }
 
 std::vector<uint64_t> Region::poisoned() {
     const std::lock_guard lock(driver_);
-    handle_events(); // so that a caller who has seen a device die is told what it took
-    std::vector<uint64_t> offsets;
-    for (const uint64_t line : home_.poisoned())
-        if (line * line_bytes < size_)
-            offsets.push_back(line * line_bytes);
-    return offsets;
+    handle_own_events(); // so that a caller who has seen a device die is told what it took
+    return home_.poisoned().offsets_below(bytes().size());
 }
 
-void Region::clear_poison(const void *start, size_t length) {
-    const Lines lines = lines_of(start, length);
+void Region::unpoison(Lines lines) {
     const std::lock_guard lock(driver_);
     home_.clear_poison(lines);
     restore_unused_pages();
+    if (hosts_) // The caller may tell another host at once that the lines can be used.
+        driver_.await([this, ticket = hosts_->last_ticket()] { return hosts_->confirmed(ticket); });
 }
 
 CounterSet Region::count() {
     const std::lock_guard lock(driver_);
+    return totals();
+}
+
+CounterSet Region::totals() const {
     CounterSet totals = closed_ports_;
     for (const auto &port : ports_)
         port->count(totals);
     totals.add_efficiency();
     totals.add(home_);
     totals.add("page_faults", holds_.faults());
+    totals.add("attached_hosts", hosts_ ? hosts_->count() : 0);
     return totals;
 }
 
 CounterSet Region::count(unsigned port) {
-    const std::shared_ptr<Port> counted = this->port(port);
     const std::lock_guard lock(driver_);
+    return totals(port);
+}
+
+CounterSet Region::totals(unsigned port) const {
     CounterSet totals;
-    counted->count(totals);
+    find_port(port)->count(totals);
     totals.add_efficiency();
     return totals;
+}
+
+Breakdown Region::port_time(unsigned port) {
+    return this->port(port)->time();
 }
 
 void Region::trace(int fd, Trace::Format format) {
@@ -243,11 +202,12 @@ void Region::trace(int fd, Trace::Format format) {
 }
 
 uint64_t Region::queue_offset(unsigned port) const noexcept {
-    return size_ + port * queue_bytes;
+    return bytes().size() + port * queue_bytes;
 }
 
-std::span<JobRecord> Region::job_queue(unsigned port) noexcept {
-    return {reinterpret_cast<JobRecord *>(home_view_ + queue_offset(port)), JobRecord::queue_depth};
+std::span<JobRecord> Region::job_records(unsigned port) noexcept {
+    return {reinterpret_cast<JobRecord *>(unguarded() + queue_offset(port)),
+            JobRecord::queue_depth};
 }
 
 std::shared_ptr<Port> Region::open_port(Descriptor socket, const LinkSettings &link) {
@@ -258,7 +218,8 @@ std::shared_ptr<Port> Region::open_port(Descriptor socket, const LinkSettings &l
         ++index;
     if (index == max_ports)
         throw Error(ENOSPC, "all 8 ports of the region are taken");
-    const Handshake handshake{Handshake::current_version, size_, queue_offset(index), link};
+    const Handshake handshake{Handshake::current_version, bytes().size(), queue_offset(index),
+                              link};
     const auto port = std::make_shared<Port>(index, std::move(socket), handshake, home_, driver_);
     if (trace_)
         port->connection().link().observe(&trace_->tap(index));
@@ -268,6 +229,10 @@ std::shared_ptr<Port> Region::open_port(Descriptor socket, const LinkSettings &l
 
 std::shared_ptr<Port> Region::port(unsigned index) {
     const std::lock_guard lock(driver_);
+    return find_port(index);
+}
+
+std::shared_ptr<Port> Region::find_port(unsigned index) const {
     const auto found = std::ranges::find(ports_, index, &Port::index);
     if (found == ports_.end())
         throw Error(ENOENT, "that port is not open");
@@ -287,18 +252,6 @@ void Region::close_port(Port &port, Time limit) noexcept {
     ports_.erase(found);
     restore_unused_pages();
     had_event_ = true;
-}
-
-void pin(const void *start, size_t length, bool write) noexcept {
-    for_parts_in_regions(start, length, [&](Region &region, const void *part, size_t size) {
-        region.pin(part, size, write ? Access::write : Access::read);
-    });
-}
-
-void unpin(const void *start, size_t length, bool write) noexcept {
-    for_parts_in_regions(start, length, [&](Region &region, const void *part, size_t size) {
-        region.release(part, size, write ? Access::write : Access::read);
-    });
 }
 
 } // namespace softhfi::cxl

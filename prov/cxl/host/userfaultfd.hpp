@@ -5,6 +5,7 @@
 
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 // NOLINTBEGIN(readability-identifier-naming): the names are the kernel's
 
@@ -16,6 +17,14 @@ struct uffdio_writeprotect {
 #define UFFDIO_WRITEPROTECT _IOWR(UFFDIO, 6, uffdio_writeprotect)
 #define UFFDIO_WRITEPROTECT_MODE_WP 1ULL
 #define UFFDIO_WRITEPROTECT_MODE_DONTWAKE 2ULL
+#endif
+
+#ifndef UFFDIO_COPY_MODE_WP
+#define UFFDIO_COPY_MODE_WP 2ULL
+#endif
+
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24
 #endif
 
 #ifndef UFFD_USER_MODE_ONLY

@@ -53,10 +53,11 @@ constexpr auto snoop_names = std::to_array<Name>({{1, "SnpData"}, {2, "SnpInv"},
 constexpr auto h2d_data_names = std::to_array<Name>({{0, "h2d_data"}});
 constexpr auto d2h_data_names = std::to_array<Name>({{0, "d2h_data"}});
 // CXL.cache has a MemWr too, so those of CXL.mem carry their direction.
-constexpr auto m2s_names =
-    std::to_array<Name>({{1, "M2S_MemRd"}, {3, "M2S_MemRdFwd"}, {4, "M2S_MemWrFwd"}});
+constexpr auto m2s_names = std::to_array<Name>(
+    {{0, "M2S_MemInv"}, {1, "M2S_MemRd"}, {3, "M2S_MemRdFwd"}, {4, "M2S_MemWrFwd"}});
 constexpr auto rwd_names = std::to_array<Name>({{1, "M2S_MemWr"}, {2, "M2S_MemWrPtl"}});
-constexpr auto ndr_names = std::to_array<Name>({{0, "S2M_Cmp"}, {1, "S2M_Cmp-S"}});
+constexpr auto ndr_names =
+    std::to_array<Name>({{0, "S2M_Cmp"}, {1, "S2M_Cmp-S"}, {2, "S2M_Cmp-E"}});
 constexpr auto drs_names = std::to_array<Name>({{0, "S2M_MemData"}});
 
 struct ChannelNames {

@@ -89,14 +89,17 @@ enum class SnoopResponse : uint8_t {
     v_fwd_v = 0x16,
 };
 
-enum class MemoryRequest : uint8_t { mem_rd = 1, mem_rd_fwd = 3, mem_wr_fwd = 4 };
+enum class MemoryRequest : uint8_t { mem_inv = 0, mem_rd = 1, mem_rd_fwd = 3, mem_wr_fwd = 4 };
 enum class MemoryWrite : uint8_t { mem_wr = 1, mem_wr_ptl = 2 };
-enum class MemoryCompletion : uint8_t { cmp = 0, cmp_s = 1 };
+enum class MemoryCompletion : uint8_t { cmp = 0, cmp_s = 1, cmp_e = 2 };
+constexpr size_t bias_page_bytes = 4096; // of a device's memory
 
 // A message is the first 3, 4 or 10 bytes of these two fields, by its channel.
 struct Message {
     // What extra() holds on the channels with data, and in an NDR.
     static constexpr unsigned bogus = 1, poison = 2, partial = 4;
+    static constexpr unsigned maps =
+        8; // in a MemRd: the host will keep the page, and may modify it
 
     uint32_t head = 0; // bits 2:0 channel + 1, 7:3 opcode, 19:8 id, 31:20 extra
     uint64_t line = 0; // address bits 51:6

@@ -1,7 +1,6 @@
 // What the host sees after a device closes, has its port closed, or dies.
 #include "tests/prov/cxl/fixture.hpp"
 
-#include <csetjmp>
 #include <csignal>
 #include <future>
 #include <sys/mman.h>
@@ -12,28 +11,6 @@ using namespace softhfi;
 using namespace softhfi::cxl;
 
 namespace {
-
-// A plain load. It gives nothing if it raises SIGBUS for its own address.
-std::optional<uint64_t> plain_load(Region &region, uint64_t offset) {
-    static sigjmp_buf escape;
-    static void *volatile address;
-    struct sigaction action{};
-    struct sigaction before{};
-    action.sa_flags = SA_SIGINFO;
-    action.sa_sigaction = [](int, siginfo_t *info, void *) {
-        address = info->si_addr;
-        siglongjmp(escape, 1);
-    };
-    sigaction(SIGBUS, &action, &before);
-    if (sigsetjmp(escape, 1) != 0) {
-        sigaction(SIGBUS, &before, nullptr);
-        cr_expect_eq(address, &word_in(region, offset));
-        return std::nullopt;
-    }
-    const uint64_t value = word_in<volatile uint64_t>(region, offset);
-    sigaction(SIGBUS, &before, nullptr);
-    return value;
-}
 
 // A device that stores 9 at each offset that it is rung with.
 void store_where_asked(softhfi_device *device, unsigned /*index*/) {
@@ -176,10 +153,10 @@ Test(endings, a_plain_access_to_a_poisoned_page_raises_sigbus_until_it_is_cleare
     for (const uint64_t offset : {page, page + 64})
         bed.ask(0, offset);
     kill_device(bed);
-    cr_expect(plain_load(region, 0) == 0); // A fault here must not restore the next page.
-    cr_expect(plain_load(region, 2 * page) == 0);
-    cr_expect(!plain_load(region, page));
-    cr_expect(!plain_load(region, page + 1024));
+    cr_expect(plain_load(word_in(region, 0)) == 0); // A fault here must not restore the next page.
+    cr_expect(plain_load(word_in(region, 2 * page)) == 0);
+    cr_expect(!plain_load(word_in(region, page)));
+    cr_expect(!plain_load(word_in(region, page + 1024)));
 
     pin(region.bytes().data(), 3 * page, false);
     const Descriptor file(memfd_create("test", 0));
@@ -187,13 +164,13 @@ Test(endings, a_plain_access_to_a_poisoned_page_raises_sigbus_until_it_is_cleare
     unpin(region.bytes().data(), 3 * page, false);
 
     region.clear_poison(&word_in(region, page), 1);
-    cr_expect(!plain_load(region, page), "another line of the page is still poisoned");
+    cr_expect(!plain_load(word_in(region, page)), "another line of the page is still poisoned");
     region.clear_poison(&word_in(region, page + 64), 1);
-    cr_expect(plain_load(region, page) == 4);
+    cr_expect(plain_load(word_in(region, page)) == 4);
 
     TestDevice card(region);
     card.store(page, 5);
-    cr_expect(plain_load(region, page) == 5, "the page is coherent again");
+    cr_expect(plain_load(word_in(region, page)) == 5, "the page is coherent again");
 }
 
 Test(endings, an_offline_page_comes_back_coherent_when_a_device_overwrites_its_poison) {
@@ -202,11 +179,11 @@ Test(endings, an_offline_page_comes_back_coherent_when_a_device_overwrites_its_p
     Region &region = bed.region();
     bed.ask(0, 0);
     kill_device(bed);
-    cr_assert(!plain_load(region, 0));
+    cr_assert(!plain_load(word_in(region, 0)));
     TestDevice card(region);
     card.store(64, 6);
     const std::array<uint64_t, 8> line{7};
     device_call(softhfi_device_store(card, SOFTHFI_TARGET_STREAMED, 0, line.data(), sizeof line));
-    cr_expect(plain_load(region, 64) == 6);
-    cr_expect(plain_load(region, 0) == 7);
+    cr_expect(plain_load(word_in(region, 64)) == 6);
+    cr_expect(plain_load(word_in(region, 0)) == 7);
 }

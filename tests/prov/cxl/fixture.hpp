@@ -3,6 +3,8 @@
 #include "util/cxl/verify/testbed.hpp"
 
 #include <criterion/criterion.h>
+#include <csetjmp>
+#include <csignal>
 #include <fcntl.h>
 
 namespace softhfi::cxl {
@@ -42,8 +44,30 @@ inline std::vector<std::byte> noise(size_t size, uint64_t seed = 1) {
     return bytes;
 }
 
-template <class Word = uint64_t> Word &word_in(Region &region, uint64_t offset) {
+template <class Word = uint64_t> Word &word_in(RegionView &region, uint64_t offset) {
     return *reinterpret_cast<Word *>(&region.bytes()[offset]);
+}
+
+// A plain load. It gives nothing if it raises SIGBUS for its own address.
+inline std::optional<uint64_t> plain_load(uint64_t &word) {
+    static sigjmp_buf escape;
+    static void *volatile address;
+    struct sigaction action{};
+    struct sigaction before{};
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = [](int, siginfo_t *info, void *) {
+        address = info->si_addr;
+        siglongjmp(escape, 1);
+    };
+    sigaction(SIGBUS, &action, &before);
+    if (sigsetjmp(escape, 1) != 0) {
+        sigaction(SIGBUS, &before, nullptr);
+        cr_expect_eq(address, &word);
+        return std::nullopt;
+    }
+    const uint64_t value = *static_cast<volatile uint64_t *>(&word);
+    sigaction(SIGBUS, &before, nullptr);
+    return value;
 }
 
 // A device in the test's own process, through the public library and a real link.

@@ -44,7 +44,7 @@ Testbed::Children::~Children() {
     }
 }
 
-Testbed::Testbed(const Shape &shape, const Program &program) : mode_(shape.mode) {
+Testbed::Testbed(const Shape &shape, const Program &program) {
     std::vector<Descriptor> sockets;
     for (unsigned index = 0; index < shape.devices; ++index) {
         std::array<int, 2> ends{};

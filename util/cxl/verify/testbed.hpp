@@ -9,6 +9,25 @@ namespace softhfi::cxl {
 // Throws the device library's last error, unless `result` is zero or more.
 int device_call(int result);
 
+// A host access as the region's mode wants it: plain, or between an acquire and a release.
+auto touch(RegionView &region, const void *start, size_t length, Access access, auto &&body) {
+    struct Scope {
+        RegionView *region;
+        const void *start;
+        size_t length;
+        Access access;
+        ~Scope() { // NOLINT(bugprone-exception-escape): it releases what it acquired
+            if (region != nullptr)
+                region->release(start, length, access);
+        }
+    };
+    const bool plain = region.mode() == Region::Mode::faults;
+    if (!plain)
+        region.acquire(start, length, access);
+    const Scope scope{plain ? nullptr : &region, start, length, access};
+    return body();
+}
+
 // A region, and devices in processes of their own that each run a function.
 class Testbed {
 public:
@@ -36,23 +55,8 @@ public:
     // Waits for a device's process to end. True if it ended well.
     bool join(unsigned device);
 
-    // A host access as the region's mode wants it: plain, or between an acquire and a release.
     auto touch(const void *start, size_t length, Access access, auto &&body) {
-        struct Scope {
-            Region *region;
-            const void *start;
-            size_t length;
-            Access access;
-            ~Scope() { // NOLINT(bugprone-exception-escape): it releases what it acquired
-                if (region != nullptr)
-                    region->release(start, length, access);
-            }
-        };
-        if (mode_ == Region::Mode::explicit_acquire)
-            region_->acquire(start, length, access);
-        const Scope scope{mode_ == Region::Mode::faults ? nullptr : region_.get(), start, length,
-                          access};
-        return body();
+        return cxl::touch(*region_, start, length, access, body);
     }
 
     // The most transparent mode that this system allows.
@@ -68,7 +72,6 @@ private:
         std::vector<pid_t> pids; // zero once reaped
     };
 
-    Region::Mode mode_;
     Children children_;
     std::unique_ptr<Region> region_;
     std::vector<std::shared_ptr<Port>> ports_;

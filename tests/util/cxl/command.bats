@@ -20,6 +20,8 @@ figure() {
     has "$output" "a snoop pushes GO: finds M and S"
     has "$output" "GO waits for a snoop: finds M and M"
     has "$output" "ok   litmus, processes with acquires, without snoops"
+    has "$output" "ok   litmus, two hosts and two devices with acquires: only allowed outcomes"
+    has "$output" "ok   litmus, two hosts and two devices with acquires, without snoops"
 }
 
 @test "cxl model agrees with the link's arithmetic and follows its parameters" {

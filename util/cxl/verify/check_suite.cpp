@@ -118,6 +118,9 @@ private:
         litmus("processes with " + how, [&](Rules rules) {
             return litmus_in_processes(mode, rules.snoops ? 60 * scale_ : 30, rules);
         });
+        litmus("two hosts and two devices with " + how, [&](Rules rules) {
+            return litmus_across_hosts(mode, rules.snoops ? 60 * scale_ : 30, rules);
+        });
         attempt("one counter and five bytes of one line, processes with " + how, [&] {
             const CounterSet counts = contention(mode, 40 * scale_);
             return "exact totals, after " + to_string(counts["RspIFwdM"] + counts["RspSFwdM"]) +

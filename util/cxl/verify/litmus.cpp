@@ -1,6 +1,7 @@
 #include "util/cxl/verify/litmus.hpp"
 
 #include "util/cxl/model/simulator.hpp"
+#include "util/cxl/verify/host_process.hpp"
 
 namespace softhfi::cxl {
 namespace {
@@ -108,10 +109,17 @@ void dawdle(Rng &rng) noexcept {
     }
 }
 
+// An order to play one part of a test in one round.
+uint64_t order_for(const Litmus &test, size_t part, uint64_t round) {
+    return (round * litmus_tests().size() + (&test - litmus_tests().data())) * most_parts + part;
+}
+
 // `access(offset, store, value)` loads or stores.
-unsigned play_part(std::string_view part, uint64_t round, Rng &rng, auto &&access) {
+unsigned play_part(uint64_t order, Rng &rng, auto &&access) {
+    const Litmus &test = litmus_tests()[order / most_parts % litmus_tests().size()];
+    const uint64_t round = order / most_parts / litmus_tests().size();
     unsigned seen = 0;
-    for (const char step : part) {
+    for (const char step : test.parts[order % most_parts]) {
         dawdle(rng);
         uint64_t value = round;
         access(offset_for(step), is_store(step), value);
@@ -121,7 +129,19 @@ unsigned play_part(std::string_view part, uint64_t round, Rng &rng, auto &&acces
     return seen;
 }
 
-// A doorbell gives the round and the test, and device N plays part N.
+unsigned play_on_host(RegionView &region, uint64_t order, Rng &rng) {
+    return play_part(order, rng, [&](uint64_t offset, bool store, uint64_t &value) {
+        auto *word = reinterpret_cast<uint64_t *>(&region.bytes()[offset]);
+        touch(region, word, sizeof *word, store ? Access::write : Access::read, [&] {
+            if (store)
+                std::atomic_ref(*word).store(value);
+            else
+                value = std::atomic_ref(*word).load();
+        });
+    });
+}
+
+// Each doorbell is an order.
 void litmus_device(softhfi_device *device, unsigned index) {
     Rng rng(index);
     const auto access = [&](uint64_t offset, bool store, uint64_t &value) {
@@ -129,10 +149,7 @@ void litmus_device(softhfi_device *device, unsigned index) {
         device_call(store ? softhfi_device_store(device, target, offset, &value, sizeof value)
                           : softhfi_device_load(device, target, offset, &value, sizeof value));
     };
-    answer_doorbells(device, [&](uint64_t order) {
-        const Litmus &test = litmus_tests()[order % litmus_tests().size()];
-        return play_part(test.parts[index], order / litmus_tests().size(), rng, access);
-    });
+    answer_doorbells(device, [&](uint64_t order) { return play_part(order, rng, access); });
 }
 
 } // namespace
@@ -169,28 +186,52 @@ std::vector<LitmusResult> litmus_seeded(uint64_t seed, unsigned rounds, Rules ru
 std::vector<LitmusResult> litmus_in_processes(Region::Mode mode, unsigned rounds, Rules rules) {
     Testbed bed({.devices = most_parts, .mode = mode, .rules = rules}, litmus_device);
     Rng rng(most_parts);
-    const auto access = [&](uint64_t offset, bool store, uint64_t &value) {
-        auto *word = reinterpret_cast<uint64_t *>(&bed.region().bytes()[offset]);
-        bed.touch(word, sizeof *word, store ? Access::write : Access::read, [&] {
-            if (store)
-                std::atomic_ref(*word).store(value);
-            else
-                value = std::atomic_ref(*word).load();
-        });
-    };
     return run_all(rounds, [&](const Litmus &test, size_t host_part, uint64_t round) {
         const auto parts = static_cast<unsigned>(test.parts.size());
-        const uint64_t order = round * litmus_tests().size() + (&test - litmus_tests().data());
         const uint64_t first = rng.below(parts);
         for (unsigned turn = 0; turn < parts; ++turn)
             if (const auto part = static_cast<unsigned>((first + turn) % parts); part != host_part)
-                bed.port(part).ring(order);
+                bed.port(part).ring(order_for(test, part, round));
         Sightings seen{};
         if (host_part < parts)
-            seen[host_part] = play_part(test.parts[host_part], round, rng, access);
+            seen[host_part] = play_on_host(bed.region(), order_for(test, host_part, round), rng);
         for (unsigned part = 0; part < parts; ++part)
             if (part != host_part)
                 seen[part] = static_cast<unsigned>(bed.answer(part));
+        return seen;
+    });
+}
+
+std::vector<LitmusResult> litmus_across_hosts(Region::Mode mode, unsigned rounds, Rules rules) {
+    constexpr unsigned home = 2; // The agents below it are the devices.
+    constexpr unsigned attached = 3;
+    Rng rng(home);
+    HostProcess other([own = Rng(attached)](AttachedRegion &region, uint64_t order) mutable {
+        return play_on_host(region, order, own);
+    });
+    Testbed bed({.devices = 2, .mode = mode, .rules = rules}, litmus_device);
+    other.attach(bed.region());
+    std::array<unsigned, most_parts> cast{0, 1, home, attached}; // by part
+    return run_all(rounds, [&](const Litmus &test, size_t /*host_part*/, uint64_t round) {
+        for (size_t part = cast.size() - 1; part > 0; --part)
+            std::swap(cast[part], cast[rng.below(part + 1)]);
+        const size_t parts = test.parts.size();
+        const uint64_t first = rng.below(parts);
+        for (size_t turn = 0; turn < parts; ++turn) {
+            const size_t part = (first + turn) % parts;
+            if (cast[part] == attached)
+                other.ring(order_for(test, part, round));
+            else if (cast[part] != home)
+                bed.port(cast[part]).ring(order_for(test, part, round));
+        }
+        Sightings seen{};
+        for (size_t part = 0; part < parts; ++part)
+            if (cast[part] == home)
+                seen[part] = play_on_host(bed.region(), order_for(test, part, round), rng);
+        for (size_t part = 0; part < parts; ++part)
+            if (cast[part] != home)
+                seen[part] = static_cast<unsigned>(cast[part] == attached ? other.answer()
+                                                                          : bed.answer(cast[part]));
         return seen;
     });
 }

@@ -19,5 +19,7 @@ struct LitmusResult {
 // and once with devices in them all.
 std::vector<LitmusResult> litmus_seeded(uint64_t seed, unsigned rounds, Rules rules);
 std::vector<LitmusResult> litmus_in_processes(Region::Mode mode, unsigned rounds, Rules rules);
+// The same tests on two hosts and two devices, which draw their parts anew in each round.
+std::vector<LitmusResult> litmus_across_hosts(Region::Mode mode, unsigned rounds, Rules rules);
 
 } // namespace softhfi::cxl

@@ -5,7 +5,8 @@ EXTRA_DIST += $(manual:=.md) man/tpacf.svg CHANGELOG.md CONTRIBUTING.md
 CLEANFILES += $(manual)
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = examples/cxl_device.c examples/cxl_host.c examples/mpi_ring.c
+dist_examples_DATA = examples/cxl_device.c examples/cxl_host.c examples/cxl_shared.c \
+	examples/mpi_ring.c
 
 if HAVE_LOWDOWN
 man1_MANS = $(filter %.1,$(manual))

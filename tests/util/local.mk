@@ -17,7 +17,7 @@ nodist_tests_util_common_unit_SOURCES = tests/util/common/all.cpp
 endif
 
 # softhfi cxl.
-bats_tests += tests/util/cxl/command.bats
+bats_tests += tests/util/cxl/command.bats tests/util/cxl/shared.bats
 
 # The accelerator's pair counting, on every engine.
 if HAVE_CRITERION

@@ -109,7 +109,9 @@ bool Device::arm_wakeup() noexcept {
     show(DeviceCounter::crc_errors, connection_.link().crc_errors());
     show(DeviceCounter::replays, connection_.link().replays());
     show(DeviceCounter::credit_stalls, connection_.link().packing().credit_stalls);
-    return gone_ ? !newly_gone_ : connection_.arm_wakeup();
+    if (expected_back_ != never && monotonic_now() >= expected_back_)
+        expected_back_ = never;
+    return gone_ ? !newly_gone_ : expected_back_ != never || connection_.arm_wakeup();
 }
 
 Driver::IdlePolicy Device::idle_policy() noexcept {
@@ -219,10 +221,12 @@ void Device::ring(uint64_t value) {
     check_host();
     doorbells_.ring(value);
     clock_.signal_host();
+    expected_back_ = never;
     driver_.step();
 }
 
 template <class Item> Item Device::take(std::deque<Item> &queue, Time timeout) {
+    expected_back_ = never;
     const std::optional<Item> item = driver_.take(queue, gone_, timeout);
     if (!item)
         check_host();
@@ -233,14 +237,14 @@ uint64_t Device::wait_for_doorbell(Time timeout) {
     const std::lock_guard lock(driver_);
     const uint64_t value = take(doorbells_.unread, timeout);
     doorbells_.note_read();
-    clock_.hear_host(cache_.counts());
+    clock_.hear_host(cache_.take_unpaid_snoops());
     return value;
 }
 
 size_t Device::wait_for_job(Time timeout) {
     const std::lock_guard lock(driver_);
     const size_t job_id = take(jobs_, timeout);
-    clock_.begin_job(job_id, cache_.counts());
+    clock_.begin_job(job_id, cache_.take_unpaid_snoops());
     return job_id;
 }
 
@@ -251,6 +255,7 @@ void Device::end_job(size_t job_id, int error) {
     driver_.await([&] { return gone_ || connection_.link().drained(); });
     check_host();
     clock_.end_job(job_id);
+    expected_back_ = never;
     connection_.link().send({IoPacket::Kind::job_done, 0, 0, error, job_id});
     driver_.step();
 }

@@ -52,7 +52,9 @@ bool HostChannel::receive(HostMessage &message, std::string_view &text) {
     const ssize_t size =
         wire::receive_locally(socket_, std::as_writable_bytes(std::span(received_))).size;
     if (size < static_cast<ssize_t>(sizeof message)) {
-        closed_ = size >= 0 || !is_shortage(errno);
+        // If the other end left messages unread, Linux reports a reset once, ahead of all that it
+        // sent.
+        closed_ = size >= 0 || !(is_shortage(errno) || errno == ECONNRESET);
         return false;
     }
     std::memcpy(&message, received_.data(), sizeof message);

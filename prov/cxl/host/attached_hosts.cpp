@@ -213,6 +213,13 @@ void AttachedHosts::settle_tickets() {
 
 void AttachedHosts::restore(Lines pages) noexcept {
     tell_all({.kind = HostMessage::Kind::restore, .lines = pages});
+    restored_since_fence_ = true;
+}
+
+uint64_t AttachedHosts::fence() noexcept {
+    if (needs_fences_ && std::exchange(restored_since_fence_, false))
+        last_fence_ = order_all({.kind = HostMessage::Kind::fence});
+    return last_fence_;
 }
 
 uint64_t AttachedHosts::expose(Lines pages, Access access) noexcept {
@@ -331,6 +338,7 @@ void AttachedHosts::take_call(Host &host, const HostMessage &call, std::string_v
 void AttachedHosts::join(Host &host, bool handles_kernel_faults) {
     if (PageGuard *guard = holds_.guard()) {
         guard->lead(*this, handles_kernel_faults);
+        needs_fences_ |= !handles_kernel_faults;
         for (Lines run; run.end < guard->lines();) {
             run = guard->run_from(run.end, guard->lines());
             if (const Access access = guard->exposure(run.first); access != Access::none)

@@ -29,6 +29,9 @@ public:
     // Each order to change pages has a ticket, which every host confirms once it has obeyed.
     [[nodiscard]] uint64_t last_ticket() const noexcept { return last_ticket_; }
     [[nodiscard]] bool confirmed(uint64_t ticket) const noexcept { return ticket <= confirmed_; }
+    // Once the ticket that this returns is confirmed, every host's system calls can use the pages
+    // that have been restored so far.
+    uint64_t fence() noexcept;
 
 private:
     class Proxy;
@@ -71,6 +74,9 @@ private:
     Holds::HostId last_host_ = Holds::this_host;
     uint64_t last_ticket_ = 0;
     uint64_t confirmed_ = 0;
+    uint64_t last_fence_ = 0;
+    bool needs_fences_ = false; // a host has joined that does not handle the kernel's faults
+    bool restored_since_fence_ = false;
     std::deque<Promise> promises_;
     std::set<uint64_t> offline_; // the pages that some host has taken offline, by their first lines
 };

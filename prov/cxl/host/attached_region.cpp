@@ -121,8 +121,6 @@ bool AttachedRegion::hold(Lines lines, Access access) {
         try_call({.kind = HostMessage::Kind::acquire, .access = access, .lines = lines});
     held_.emplace_back(lines, access);
     const Lines covered = guard_ ? guard_->pages_of(lines) : lines;
-    if (guard_)
-        guard_->map_acquired(covered);
     return answer ? answer->message.flag == 0 : !poisoned_.touch(covered);
 }
 
@@ -205,6 +203,9 @@ void AttachedRegion::take(const HostMessage &message, std::string_view text) {
         break;
     case Kind::restore:
         guard_->restore(message.lines, poisoned_);
+        break;
+    case Kind::fence:
+        tell({.kind = Kind::confirm, .value = message.value});
         break;
     case Kind::online:
         guard_->bring_online(message.lines, poisoned_, nullptr);

@@ -14,6 +14,9 @@
 //                                   <-- restore, to all hosts; resume
 //   resumed --------------------------> serves devices again, a moment later
 //
+//                                   <-- restore, for what a job has left; fence
+//   confirm --------------------------> reports the job's end, once all hosts have confirmed
+//
 // The socket loses and repeats nothing, and neither end ever blocks on it. When an attached host
 // goes, its holds end and its jobs are cancelled. When the home goes, each attached host reads in
 // the snoop filter which lines may be stale, and poisons them.
@@ -53,6 +56,7 @@ struct HostMessage {
         answer,  // the text of an `error` is its reason
         expose,  // `value` is the ticket
         restore,
+        fence,    // asks only that the ticket `value` be confirmed
         online,   // these pages have no poison any more; `value` is the ticket
         resume,   // as a fault; `error`: the page has poison
         job_done, // `flag`: the text begins with the job's time, and not with its reason

@@ -49,7 +49,6 @@ bool JobQueue::cancel(Submitter &submitter, void *context) {
 }
 
 void JobQueue::end(size_t job_id, int error, const char *why, const Breakdown *time) noexcept {
-    std::erase(unfinished_, job_id);
     free_.push_back(static_cast<uint8_t>(job_id));
     if (const Owner owner = std::exchange(owners_[job_id], {}); owner.submitter != nullptr)
         owner.submitter->job_ended(owner.context, error, why, time);
@@ -62,19 +61,32 @@ void JobQueue::job_done(size_t job_id, int error) {
     why.back() = '\0';
     if (error != 0 && why.front() == '\0')
         copy_text(why, describe_errno(error));
-    const Breakdown time = port_.connection().times().jobs[job_id].load();
-    region_.restore_unused_pages();
-    end(job_id, error, why.data(), &time);
+    const Finished job{job_id, error, why, port_.connection().times().jobs[job_id].load(),
+                       region_.restore_unused_pages()};
+    if (finished_.empty() && region_.hosts_confirmed(job.ticket))
+        report(job);
+    else
+        finished_.push_back(job);
+    std::erase(unfinished_, job_id);
+}
+
+void JobQueue::report_finished() noexcept {
+    for (; !finished_.empty() && region_.hosts_confirmed(finished_.front().ticket);
+         finished_.pop_front())
+        report(finished_.front());
 }
 
 void JobQueue::device_lost(const std::string &why, size_t poisoned_lines) noexcept {
+    for (; !finished_.empty(); finished_.pop_front())
+        report(finished_.front());
     region_.restore_unused_pages();
     for (Submitter *submitter : submitters_)
         if (poisoned_lines != 0 &&
             std::ranges::find(owners_, submitter, &Owner::submitter) == owners_.end())
             submitter->lines_lost(why.c_str());
-    while (!unfinished_.empty())
-        end(unfinished_.front(), ECONNRESET, why.c_str(), nullptr);
+    for (const uint8_t job_id : unfinished_)
+        end(job_id, ECONNRESET, why.c_str(), nullptr);
+    unfinished_.clear();
 }
 
 } // namespace softhfi::cxl

@@ -12,6 +12,7 @@
 #include "prov/cxl/link/breakdown.hpp"
 #include "prov/cxl/link/io.hpp"
 
+#include <deque>
 #include <string>
 #include <sys/types.h>
 #include <vector>
@@ -50,6 +51,9 @@ public:
     void submit(const JobRecord &record, Submitter &submitter, void *context);
     bool cancel(Submitter &submitter, void *context); // false if it has no such unfinished job
 
+    // Reports the ends of jobs that have waited for other hosts to restore their pages.
+    void report_finished() noexcept;
+
     // For the port.
     void job_done(size_t job_id, int error); // throws if there is no such job
     void device_lost(const std::string &why, size_t poisoned_lines) noexcept;
@@ -60,6 +64,17 @@ private:
         void *context = nullptr;
     };
 
+    struct Finished {
+        size_t job_id;
+        int error;
+        decltype(JobRecord::why) why;
+        Breakdown time;
+        uint64_t ticket; // for the other hosts to confirm
+    };
+
+    void report(const Finished &job) noexcept {
+        end(job.job_id, job.error, job.why.data(), &job.time);
+    }
     void end(size_t job_id, int error, const char *why, const Breakdown *time) noexcept;
 
     Region &region_;
@@ -67,6 +82,7 @@ private:
     pid_t device_;
     std::vector<Submitter *> submitters_;
     std::vector<uint8_t> unfinished_; // job ids, oldest first
+    std::deque<Finished> finished_;   // and not yet reported, oldest first
     std::vector<uint8_t> free_;
     std::array<Owner, JobRecord::queue_depth> owners_{};
 };

@@ -13,6 +13,7 @@ namespace {
 
 constexpr uint64_t block_lines = (uint64_t{1} << 20) / line_bytes; // a multiple of any page
 constexpr uint64_t past_the_file = uint64_t{1} << 40; // an offset beyond the largest region
+constexpr uint64_t most_zones = 4096; // Each may count as one of a process's 65530 mappings.
 
 } // namespace
 
@@ -25,7 +26,8 @@ PageGuard::PageGuard(const Descriptor &memory, MutableBytes guarded, std::byte *
 }
 
 void PageGuard::lead(Followers &followers, bool they_handle_kernel_faults) {
-    shared_ = true;
+    if (followers_ == nullptr)
+        watch_only_exposed_zones();
     followers_ = &followers;
     if (they_handle_kernel_faults || std::exchange(restores_unused_, true))
         return;
@@ -54,23 +56,50 @@ void PageGuard::map_all(Lines pages) noexcept {
         left = left.subspan(std::max<size_t>(faults_.map(left), page_lines() * line_bytes));
 }
 
-void PageGuard::map_acquired(Lines pages) noexcept {
-    if (!shared_ || handles_kernel_faults())
-        return;
-    for (Lines run{pages.first, pages.first}; run.end < pages.end;)
-        if (run = run_from(run.end, pages.end); exposure(run.first) == Access::none)
-            map_all(run);
+uint64_t PageGuard::zone_lines() const noexcept {
+    return std::max(block_lines, std::bit_ceil(lines()) / most_zones);
+}
+
+Lines PageGuard::zone(uint64_t index) const noexcept {
+    return {index * zone_lines(), std::min((index + 1) * zone_lines(), lines())};
+}
+
+void PageGuard::watch_only_exposed_zones() {
+    watched_.assign((lines() + zone_lines() - 1) / zone_lines(), true);
+    for (uint64_t index = 0; index < watched_.size(); ++index) {
+        const Lines pages = zone(index);
+        if (exposure(pages.first) == Access::none && run_from(pages.first, pages.end) == pages &&
+            faults_.unwatch(bytes_of(pages)) == 0) {
+            watched_[index] = false;
+            continue;
+        }
+        for (Lines run{pages.first, pages.first}; run.end < pages.end;)
+            if (run = run_from(run.end, pages.end); exposure(run.first) == Access::none)
+                map_all(run);
+    }
+}
+
+void PageGuard::watch_zones(Lines pages) {
+    for (uint64_t index = pages.first / zone_lines(); zone(index).first < pages.end; ++index) {
+        if (watched_[index])
+            continue;
+        const MutableBytes bytes = bytes_of(zone(index));
+        checked(madvise(bytes.data(), bytes.size(), MADV_POPULATE_READ), "filling the region");
+        checked(faults_.watch(bytes), "watching the region");
+        watched_[index] = true;
+    }
 }
 
 void PageGuard::expose(Lines pages, Access access) {
+    const bool shared = !watched_.empty();
+    if (shared)
+        watch_zones(pages);
     const MutableBytes bytes = bytes_of(pages);
     if (access == Access::read) {
         // Mapped now, the pages can be read without a fault that would take their lines away.
         // But if we handle the kernel's faults, populating them could make this thread wait for
         // itself.
-        if (shared_)
-            map_all(pages);
-        else if (!handles_kernel_faults())
+        if (!shared && !handles_kernel_faults())
             madvise(bytes.data(), bytes.size(), MADV_POPULATE_READ);
         checked(faults_.protect(bytes, true), "write-protecting the region");
     } else {
@@ -78,7 +107,7 @@ void PageGuard::expose(Lines pages, Access access) {
         checked(madvise(home_ + pages.first * line_bytes, bytes.size(), MADV_POPULATE_WRITE),
                 "filling the region");
         // The home refuses a device a page that is locked in memory. A follower cannot refuse.
-        const bool follows = shared_ && followers_ == nullptr;
+        const bool follows = shared && followers_ == nullptr;
         checked(madvise(bytes.data(), bytes.size(), follows ? MADV_DONTNEED_LOCKED : MADV_DONTNEED),
                 "unmapping the region");
     }
@@ -157,18 +186,6 @@ void PageGuard::bring_online(Lines lines, const PoisonedLines &poisoned,
                  describe_errno(errno).c_str());
             take_offline(page);
         }
-    }
-}
-
-std::optional<PageGuard::Fault> PageGuard::next_fault() noexcept {
-    for (;;) {
-        const std::optional<Fault> fault = faults_.next();
-        if (!fault || !shared_ || exposure(fault->offset / line_bytes) != Access::none)
-            return fault;
-        // Another host touched the page first, and has probably touched those that follow.
-        const uint64_t first = pages_of(Lines::covering(fault->offset, 1)).first;
-        faults_.map(bytes_of(run_from(first, first + block_lines)));
-        resume(*fault, false);
     }
 }
 

@@ -18,7 +18,9 @@ namespace softhfi::cxl {
 // a page from past the end of the memory's file is mapped in its place, so Linux raises SIGBUS.
 //
 // Where hosts share a region, each has a guard, and the others follow that of the home. A page that
-// another host touched first is then present but unmapped too, whatever the devices have.
+// another host touched first would be a minor fault too, and system calls would fail on it. So a
+// shared region is watched in zones, each from when a device first wants one of its pages, and all
+// of a zone is mapped before it is watched.
 class PageGuard {
 public:
     using Fault = Userfaults::Fault;
@@ -38,7 +40,7 @@ public:
 
     // These make it the guard of a shared region: that of the home, or of an attached host.
     void lead(Followers &followers, bool they_handle_kernel_faults);
-    void follow() noexcept { shared_ = true; }
+    void follow() { watch_only_exposed_zones(); }
 
     [[nodiscard]] bool handles_kernel_faults() const noexcept {
         return faults_.handles_kernel_faults();
@@ -62,16 +64,13 @@ public:
     void restore(Lines pages, const PoisonedLines &poisoned) noexcept;
     // Restores the pages of which no device has a line, if system calls would fail on them.
     void restore_unused(const HomeAgent &home) noexcept;
-    // Maps pages that the host has acquired, if system calls would fail on them otherwise.
-    void map_acquired(Lines pages) noexcept;
 
     void take_offline(Lines page) noexcept;
     // Brings back the offline pages that these lines touch, unless they still have poison. `home`
     // is null in an attached host.
     void bring_online(Lines lines, const PoisonedLines &poisoned, const HomeAgent *home) noexcept;
 
-    // The next fault that concerns the home agent.
-    std::optional<Fault> next_fault() noexcept;
+    std::optional<Fault> next_fault() noexcept { return faults_.next(); }
     // Lets the thread go on, after restore(). If the page has poison, it gets SIGBUS.
     void resume(Fault fault, bool poisoned) noexcept;
 
@@ -82,15 +81,19 @@ private:
     void note_exposed(Lines pages);
     void restore_if(Lines pages, auto &&wanted) noexcept;
     void map_all(Lines pages) noexcept;
+    [[nodiscard]] uint64_t zone_lines() const noexcept;
+    [[nodiscard]] Lines zone(uint64_t index) const noexcept;
+    void watch_only_exposed_zones();
+    void watch_zones(Lines pages);
 
     const Descriptor &memory_;
     MutableBytes guarded_;
     std::byte *home_;
     unsigned shift_; // from lines to pages
     Userfaults faults_;
-    bool shared_ = false;
     bool restores_unused_ = !handles_kernel_faults();
     Followers *followers_ = nullptr;
+    std::vector<bool> watched_;         // by zone; empty until the region is shared
     std::vector<Access> exposure_;      // by page
     std::set<uint64_t> exposed_blocks_; // where restore_unused() has to look
     std::set<uint64_t> offline_;        // the first line of each page

@@ -68,8 +68,12 @@ bool Region::progress() noexcept {
 
 // The hosts come last, since answering one may handle the ports' events again.
 void Region::handle_events() noexcept {
-    if (handle_own_events())
-        hosts_->handle_events();
+    if (!handle_own_events())
+        return;
+    hosts_->handle_events();
+    for (const auto &port : ports_)
+        if (JobQueue *jobs = port->jobs())
+            jobs->report_finished();
 }
 
 bool Region::handle_own_events() noexcept {
@@ -120,9 +124,14 @@ bool Region::handles_kernel_faults() const noexcept {
     return holds_.guard() != nullptr && holds_.guard()->handles_kernel_faults();
 }
 
-void Region::restore_unused_pages() noexcept {
+uint64_t Region::restore_unused_pages() noexcept {
     if (PageGuard *guard = holds_.guard())
         guard->restore_unused(home_);
+    return hosts_ ? hosts_->fence() : 0;
+}
+
+bool Region::hosts_confirmed(uint64_t ticket) const noexcept {
+    return ticket == 0 || hosts_->confirmed(ticket);
 }
 
 bool Region::hold(Lines lines, Access access) {
@@ -131,8 +140,6 @@ bool Region::hold(Lines lines, Access access) {
     driver_.step();
     driver_.await([&] { return hold.granted; });
     hold.seen = true;
-    if (PageGuard *guard = holds_.guard())
-        guard->map_acquired(hold.lines);
     return !home_.poisoned().touch(hold.lines);
 }
 
@@ -250,8 +257,9 @@ void Region::close_port(Port &port, Time limit) noexcept {
     port.lose("the host has closed the port");
     port.count(closed_ports_);
     ports_.erase(found);
-    restore_unused_pages();
     had_event_ = true;
+    if (const uint64_t ticket = restore_unused_pages(); !hosts_confirmed(ticket))
+        driver_.await([&] { return hosts_confirmed(ticket); }, limit);
 }
 
 } // namespace softhfi::cxl

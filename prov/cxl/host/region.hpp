@@ -38,8 +38,10 @@ public:
 
     // Takes the faults, and the news of devices. Returns whether other hosts have news too.
     bool handle_own_events() noexcept;
-    // Lets system calls use every page of which no device has a line.
-    void restore_unused_pages() noexcept;
+    // Lets system calls use every page of which no device has a line. In other hosts that holds
+    // once they have confirmed the ticket that this returns.
+    uint64_t restore_unused_pages() noexcept;
+    [[nodiscard]] bool hosts_confirmed(uint64_t ticket) const noexcept;
     std::span<JobRecord> job_records(unsigned port) noexcept;
     [[nodiscard]] std::shared_ptr<Port> find_port(unsigned index) const;
     [[nodiscard]] CounterSet totals() const;

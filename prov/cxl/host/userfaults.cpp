@@ -71,6 +71,11 @@ int Userfaults::watch(MutableBytes pages) noexcept {
     return ioctl(descriptor(), UFFDIO_REGISTER, &request);
 }
 
+int Userfaults::unwatch(MutableBytes pages) noexcept {
+    uffdio_range range = range_of(pages);
+    return ioctl(descriptor(), UFFDIO_UNREGISTER, &range);
+}
+
 int Userfaults::protect(MutableBytes pages, bool on) noexcept {
     uffdio_writeprotect request{range_of(pages), on ? UFFDIO_WRITEPROTECT_MODE_WP
                                                     : UFFDIO_WRITEPROTECT_MODE_DONTWAKE};

@@ -34,7 +34,8 @@ public:
     [[nodiscard]] bool handles_kernel_faults() const noexcept { return kernel_faults_; }
     std::optional<Fault> next() noexcept;
 
-    int watch(MutableBytes pages) noexcept; // again, after they were mapped anew
+    int watch(MutableBytes pages) noexcept; // again, after unwatch() or after they were mapped anew
+    int unwatch(MutableBytes pages) noexcept;
     // These three wake no thread.
     int protect(MutableBytes pages, bool on) noexcept;
     int fill(MutableBytes pages, const std::byte *from, bool writable) noexcept;

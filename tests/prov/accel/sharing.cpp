@@ -5,6 +5,7 @@
 #include <rdma/fi_ext_softhfi.h>
 #include <softhfi/device.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,16 +23,23 @@ struct Sharer {
                        reinterpret_cast<void **>(&cxl), nullptr));
     }
 
-    RegionHandle open(uint64_t flags, const char *program = nullptr) {
+    RegionHandle share(uint64_t flags) {
         const softhfi_region_attr attr{sizeof attr, 8 * slot_bytes, flags};
         const int result = cxl->region_open(endpoint.domain().domain, &attr, region.out());
         if (result == -FI_EPERM)
             skip(cxl->last_error());
         ok(result);
-        const softhfi_accel_attr device{.size = sizeof device, .threads = 1, .program = program};
-        ok(cxl->accel_open(region, &device, endpoint.cq(), accel.out()));
         RegionHandle handle{};
         ok(cxl->region_handle(region, handle.data(), handle.size()));
+        return handle;
+    }
+    void start(const char *program = nullptr) {
+        const softhfi_accel_attr device{.size = sizeof device, .threads = 1, .program = program};
+        ok(cxl->accel_open(region, &device, endpoint.cq(), accel.out()));
+    }
+    RegionHandle open(uint64_t flags, const char *program = nullptr) {
+        const RegionHandle handle = share(flags);
+        start(program);
         return handle;
     }
     void attach(const RegionHandle &handle) {
@@ -106,6 +114,32 @@ SCENARIO(sharing, each_host_submits_jobs_and_reads_the_others_results, auto_wire
     second.put(static_cast<softhfi_accel *>(home.accel)->pid);
     work(home, 0, second);
     second.join();
+}
+
+SCENARIO(sharing, every_hosts_system_calls_work_without_privilege_after_a_job, auto_wire) {
+    constexpr uid_t ordinary_user = 65534;
+    Sharer home;
+    Sharer other;
+    const bool was_root = geteuid() == 0 && seteuid(ordinary_user) == 0;
+    ok(other.cxl->region_attach(other.endpoint.domain().domain, home.share(0).data(),
+                                other.region.out()));
+    if (was_root) {
+        sys(seteuid(0));
+        sys(prctl(PR_SET_DUMPABLE, 1));
+        die_with_parent();
+    }
+    home.start();
+    const int file = sys(memfd_create("test", 0));
+    for (unsigned round = 0; round < 50; ++round) {
+        Bytes bytes = pattern(slot_bytes, round);
+        require_eq(pwrite(file, bytes.data(), slot_bytes, 0), slot_bytes);
+        require_eq(pread(file, other.slot(0), slot_bytes, 0), slot_bytes);
+        home.run("copy", 0).succeeds();
+        require_eq(pwrite(file, other.slot(1), slot_bytes, slot_bytes), slot_bytes);
+        require_eq(pread(file, bytes.data(), slot_bytes, slot_bytes), slot_bytes);
+        require_same({bytes.data(), slot_bytes}, pattern(slot_bytes, round));
+    }
+    close(file);
 }
 
 SCENARIO(sharing, a_host_cancels_only_its_own_jobs_and_its_death_cancels_them_all, auto_wire) {

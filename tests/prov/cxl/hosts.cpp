@@ -5,9 +5,11 @@
 #include "util/cxl/verify/litmus.hpp"
 
 #include <future>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -169,6 +171,18 @@ Test(hosts, a_stream_crosses_from_one_host_through_a_device_to_another) {
     }
 }
 
+Test(hosts, the_largest_region_is_coherent_from_end_to_end) {
+    need_faults();
+    Region region(Region::max_bytes, Region::Mode::faults);
+    AttachedRegion other(region.handle());
+    TestDevice card(region);
+    for (const uint64_t offset : {uint64_t{0}, Region::max_bytes / 2, Region::max_bytes - 8}) {
+        add_on(other, offset, 1);
+        card.store(offset, card.load(offset) + 1);
+        cr_expect_eq(load_on(other, offset), 2);
+    }
+}
+
 Test(hosts, a_host_that_dies_gives_up_what_it_acquired_and_keeps_its_stores) {
     for (const Region::Mode mode : both_modes()) {
         HostProcess doomed([](AttachedRegion &host, uint64_t value) {
@@ -293,6 +307,20 @@ Test(hosts, a_home_that_closes_first_leaves_the_others_all_that_devices_wrote) {
     }
 }
 
+Test(hosts, a_homes_last_message_arrives_though_it_left_another_unread) {
+    const Descriptor events(epoll_create1(EPOLL_CLOEXEC));
+    std::array<int, 2> ends{};
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()), 0);
+    HostChannel host(Descriptor{ends[0]}, events.get(), 0);
+    host.send({.kind = HostMessage::Kind::release});
+    HostChannel(Descriptor{ends[1]}, events.get(), 1).send({.kind = HostMessage::Kind::job_done});
+    unsigned received = 0;
+    cr_assert(eventually([&] {
+        return !host.exchange([&](const HostMessage &, std::string_view) { ++received; });
+    }));
+    cr_expect_eq(received, 1);
+}
+
 Test(hosts, a_dead_devices_poison_reaches_every_host_and_any_can_clear_it) {
     constexpr uint64_t lines = 2000; // more than one message lists
     for (const Region::Mode mode : both_modes()) {
@@ -333,30 +361,6 @@ Test(hosts, a_page_that_an_attached_host_has_locked_stays_coherent) {
         cr_skip_test("this system forbids locking memory");
     card.store(0, 2);
     cr_expect_eq(load_on(other, 0), 2);
-}
-
-Test(hosts, without_privilege_system_calls_work_on_what_is_acquired_or_given_back) {
-    constexpr uid_t nobody = 65534;
-    need_faults();
-    if (geteuid() == 0)
-        cr_assert(seteuid(nobody) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
-    Region region(3 * test_page, Region::Mode::faults);
-    AttachedRegion other(region.handle());
-    TestDevice card(region);
-    const Descriptor file(memfd_create("test", 0));
-    const auto kernel_reads = [&](uint64_t offset) {
-        return pwrite(file.get(), &word_in(other, offset), 8, 0) == 8;
-    };
-    add_on(region, 0, 1);
-    card.store(test_page, 2);
-    card.store(2 * test_page, 3);
-    other.acquire(other.bytes().data(), 2 * test_page, Access::read);
-    cr_expect(kernel_reads(0) && kernel_reads(test_page));
-    other.release(other.bytes().data(), 2 * test_page, Access::read);
-    region.close_port(*card.port);
-    other.count(); // The answer follows the home's earlier orders.
-    cr_expect(kernel_reads(2 * test_page));
-    cr_assert_eq(seteuid(getuid()), 0);
 }
 
 Test(hosts, a_wrong_handle_and_a_home_that_cannot_answer_are_clear_errors) {

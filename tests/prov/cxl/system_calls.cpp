@@ -1,4 +1,5 @@
 // System calls on a region's guarded pages, with and without the right to handle kernel faults.
+#include "prov/cxl/host/attached_region.hpp"
 #include "tests/prov/cxl/fixture.hpp"
 
 #include <sys/mman.h>
@@ -10,14 +11,24 @@ using namespace softhfi::cxl;
 
 namespace {
 
+// Root is an ordinary user while this exists.
+class Unprivileged {
+public:
+    Unprivileged() : was_root_((need_faults(), geteuid() == 0 && seteuid(nobody) == 0)) {}
+    Unprivileged(const Unprivileged &) = delete;
+    Unprivileged &operator=(const Unprivileged &) = delete;
+    ~Unprivileged() {
+        cr_expect(!was_root_ || (seteuid(0) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0));
+    }
+
+private:
+    static constexpr uid_t nobody = 65534;
+    bool was_root_;
+};
+
 std::unique_ptr<Region> unprivileged_region(size_t size) {
-    constexpr uid_t nobody = 65534;
-    need_faults();
-    const bool was_root = geteuid() == 0 && seteuid(nobody) == 0;
-    auto region = std::make_unique<Region>(size, Region::Mode::faults);
-    if (was_root)
-        cr_assert(seteuid(0) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
-    return region;
+    const Unprivileged user;
+    return std::make_unique<Region>(size, Region::Mode::faults);
 }
 
 // Whether the kernel can read all of the bytes, and then write them.
@@ -80,6 +91,42 @@ Test(system_calls, a_page_that_another_device_holds_stays_coherent_after_a_close
     cr_expect_eq(std::atomic_ref(word_in(*region, 0)).load(), 1);
     std::atomic_ref(word_in(*region, test_page)) = 3;
     cr_expect_eq(staying.load(test_page), 3);
+}
+
+Test(system_calls, work_in_every_host_on_pages_that_another_touched_first) {
+    constexpr size_t part = size_t{2} << 20;
+    const Unprivileged user;
+    Region region(3 * part, Region::Mode::faults);
+    TestDevice card(region);
+    card.store(0, 1); // The region is shared only after this.
+    AttachedRegion other(region.handle());
+    card.store(part, 2);
+    for (uint64_t first = 0; first < 3 * part; first += part) {
+        const auto pages = [&](const RegionView &host, uint64_t index) {
+            return host.bytes().subspan(first + index * test_page, test_page);
+        };
+        std::ranges::fill(pages(other, 1), std::byte{1});
+        std::ranges::fill(pages(region, 2), std::byte{2});
+        cr_expect(kernel_copies(pages(region, 1)) && kernel_copies(pages(other, 2)));
+    }
+    other.acquire(&word_in(other, part), 8, Access::write);
+    cr_expect(kernel_copies(other.bytes().subspan(part, 8)));
+    other.release(&word_in(other, part), 8, Access::write);
+    cr_expect(word_in(other, 0) == 1 && word_in(region, part) == 2);
+}
+
+Test(system_calls, work_in_every_host_as_soon_as_the_port_is_closed) {
+    const Unprivileged user;
+    Region region(3 * test_page, Region::Mode::faults);
+    AttachedRegion other(region.handle());
+    for (uint64_t round = 1; round <= 20; ++round) {
+        TestDevice card(region);
+        card.load(0);
+        card.store(test_page, round);
+        region.close_port(*card.port);
+        cr_assert(kernel_copies(other.bytes()));
+        cr_assert_eq(word_in(other, test_page), round);
+    }
 }
 
 Test(system_calls, are_coherent_like_any_access_where_kernel_faults_are_handled) {

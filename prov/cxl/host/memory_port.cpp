@@ -49,6 +49,7 @@ void MemoryPort::start(Transfer &transfer, Piece piece) {
     }
     pending_[tag] = {piece, transfer.reads(), true, transfer.reads()};
     ++transfer.pending;
+    ++transfer.sent;
 }
 
 bool MemoryPort::advance(Transfer &transfer) {

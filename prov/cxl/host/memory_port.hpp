@@ -27,6 +27,7 @@ public:
         const std::byte *original = nullptr; // a write leaves out the lines that equal these bytes
         uint64_t started = 0;                // bytes
         unsigned pending = 0;                // lines
+        uint64_t sent = 0;                   // lines that have crossed the link, or are crossing
         bool failed = false;
 
         [[nodiscard]] bool reads() const noexcept {

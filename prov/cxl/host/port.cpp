@@ -211,6 +211,11 @@ void Port::transfer_memory(MemoryPort::Transfer transfer) {
     check_device();
     if (transfer.failed)
         throw Error(EACCES, "the host has switched CXL.mem off");
+    if (transfer.sent == 0 || transfer.kind == MemoryPort::Transfer::Kind::unmap)
+        return;
+    Work work;
+    work.add(transfer.reads() ? Exchange::memory_read : Exchange::memory_write, transfer.sent);
+    host_timeline_.wait_for(host_timeline_.start(work));
 }
 
 void Port::transfer(bool store, Space space, uint64_t offset, MutableBytes bytes) {
@@ -275,6 +280,11 @@ uint64_t Port::wait_for_doorbell(Time timeout) {
         check_device();
     doorbells_.note_read();
     return *value;
+}
+
+Breakdown Port::time() const noexcept {
+    Breakdown time = connection_.times().port.load();
+    return time += host_timeline_.elapsed();
 }
 
 void Port::count(CounterSet &totals) const {

@@ -7,6 +7,7 @@
 #include "prov/cxl/link/connection.hpp"
 #include "prov/cxl/link/doorbells.hpp"
 #include "prov/cxl/link/driver.hpp"
+#include "prov/cxl/link/timeline.hpp"
 
 namespace softhfi::cxl {
 
@@ -26,7 +27,6 @@ public:
     virtual ~Port() = default;
 
     [[nodiscard]] unsigned index() const noexcept { return index_; }
-    [[nodiscard]] Breakdown time() const noexcept { return connection_.times().port.load(); }
 
     // ---- For any thread, without the region's lock. They throw ENOTCONN once the device has gone.
 
@@ -55,6 +55,8 @@ public:
     void take_back_lines(Time limit);
     void lose(const char *why) noexcept;
     void count(CounterSet &totals) const;
+    // The modelled time of the device's work, and of the host's accesses to the device's memory.
+    [[nodiscard]] Breakdown time() const noexcept;
 
 private:
     friend class MappedMemory;
@@ -92,6 +94,7 @@ private:
     Descriptor socket_;
     Connection connection_;
     MemoryPort memory_;
+    Timeline host_timeline_{settings_};
     std::mutex turn_; // for transfers; taken before the region's lock
     std::optional<uint64_t> memory_bytes_;
     MappedMemory *mapping_ = nullptr; // changes only with both the turn and the lock

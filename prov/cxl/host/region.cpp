@@ -193,7 +193,8 @@ CounterSet Region::totals(unsigned port) const {
 }
 
 Breakdown Region::port_time(unsigned port) {
-    return this->port(port)->time();
+    const std::lock_guard lock(driver_);
+    return find_port(port)->time();
 }
 
 void Region::trace(int fd, Trace::Format format) {

@@ -1,6 +1,6 @@
 // A device's own memory through a pointer: coherence under either bias, counts, and persistence.
 #include "prov/cxl/host/mapped_memory.hpp"
-#include "tests/prov/cxl/fixture.hpp"
+#include "tests/prov/cxl/timed_device.hpp"
 
 #include <future>
 #include <sys/mman.h>
@@ -106,6 +106,28 @@ Test(mapped_memory, reads_are_counted_by_the_page_and_writes_by_the_changed_line
     cr_expect_eq(counts["S2M_Cmp-E"], page_lines);
     cr_expect_eq(counts["M2S_MemWr"], 2);
     cr_expect_eq(counts["M2S_MemRdFwd"], 1);
+}
+
+Test(mapped_memory, the_ports_modelled_time_has_the_lines_that_cross_for_calls_and_for_pages) {
+    MappedCard host;
+    const auto time_ns = [&](auto &&access) {
+        const Breakdown before = host.region.port_time(0);
+        access();
+        return (host.region.port_time(0) - before).total_ns();
+    };
+    const auto read_lines = [&] {
+        for (uint64_t line = 0; line < 100; ++line)
+            cr_assert_eq(host.card.read(Space::memory, line * line_bytes), 0);
+    };
+    const double missing_ns = time_ns(read_lines);
+    EXPECT_NEAR(missing_ns, 100 * usual_miss_ns, 0.01);
+    cr_expect_eq(time_ns(read_lines), 0, "the host's cache has them");
+
+    const double page_lines = static_cast<double>(MemoryPort::page_bytes()) / line_bytes;
+    const double fetch_ns = time_ns([&] { host.at(test_page) = 1; });
+    EXPECT_NEAR(fetch_ns, usual_miss_ns + page_lines * usual_line_ns, 0.05);
+    const double write_back_ns = time_ns([&] { host.memory.reset(); });
+    EXPECT_NEAR(write_back_ns, usual_miss_ns, 0.01);
 }
 
 Test(mapped_memory, under_device_bias_the_device_asks_once_for_a_page_that_the_host_touched) {

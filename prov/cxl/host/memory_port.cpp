@@ -1,6 +1,7 @@
 #include "prov/cxl/host/memory_port.hpp"
 
 #include <unistd.h>
+#include <utility>
 
 namespace softhfi::cxl {
 namespace {

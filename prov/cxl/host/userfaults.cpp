@@ -64,37 +64,37 @@ std::optional<Userfaults::Fault> Userfaults::next() noexcept {
                  (event.arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0};
 }
 
-int Userfaults::watch(MutableBytes pages) noexcept {
+int Userfaults::watch(MutableBytes pages) const noexcept {
     uffdio_register request{range_of(pages), UFFDIO_REGISTER_MODE_WP};
     request.mode |=
         kind_ == Kind::minor ? UFFDIO_REGISTER_MODE_MINOR : UFFDIO_REGISTER_MODE_MISSING;
     return ioctl(descriptor(), UFFDIO_REGISTER, &request);
 }
 
-int Userfaults::unwatch(MutableBytes pages) noexcept {
+int Userfaults::unwatch(MutableBytes pages) const noexcept {
     uffdio_range range = range_of(pages);
     return ioctl(descriptor(), UFFDIO_UNREGISTER, &range);
 }
 
-int Userfaults::protect(MutableBytes pages, bool on) noexcept {
+int Userfaults::protect(MutableBytes pages, bool on) const noexcept {
     uffdio_writeprotect request{range_of(pages), on ? UFFDIO_WRITEPROTECT_MODE_WP
                                                     : UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
     return ioctl(descriptor(), UFFDIO_WRITEPROTECT, &request);
 }
 
-int Userfaults::fill(MutableBytes pages, const std::byte *from, bool writable) noexcept {
+int Userfaults::fill(MutableBytes pages, const std::byte *from, bool writable) const noexcept {
     uffdio_copy request{range_of(pages).start, reinterpret_cast<uintptr_t>(from), pages.size(),
                         UFFDIO_COPY_MODE_DONTWAKE | (writable ? 0 : UFFDIO_COPY_MODE_WP)};
     return ioctl(descriptor(), UFFDIO_COPY, &request);
 }
 
-size_t Userfaults::map(MutableBytes pages) noexcept {
+size_t Userfaults::map(MutableBytes pages) const noexcept {
     uffdio_continue request{range_of(pages), UFFDIO_CONTINUE_MODE_DONTWAKE};
     ioctl(descriptor(), UFFDIO_CONTINUE, &request);
     return request.mapped > 0 ? static_cast<size_t>(request.mapped) : 0;
 }
 
-void Userfaults::wake(MutableBytes pages) noexcept {
+void Userfaults::wake(MutableBytes pages) const noexcept {
     uffdio_range range = range_of(pages);
     ioctl(descriptor(), UFFDIO_WAKE, &range);
 }

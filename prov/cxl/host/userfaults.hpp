@@ -34,15 +34,15 @@ public:
     [[nodiscard]] bool handles_kernel_faults() const noexcept { return kernel_faults_; }
     std::optional<Fault> next() noexcept;
 
-    int watch(MutableBytes pages) noexcept; // again, after unwatch() or after they were mapped anew
-    int unwatch(MutableBytes pages) noexcept;
+    int watch(MutableBytes pages) const noexcept; // after unwatch(), or a new mapping
+    int unwatch(MutableBytes pages) const noexcept;
     // These three wake no thread.
-    int protect(MutableBytes pages, bool on) noexcept;
-    int fill(MutableBytes pages, const std::byte *from, bool writable) noexcept;
+    int protect(MutableBytes pages, bool on) const noexcept;
+    int fill(MutableBytes pages, const std::byte *from, bool writable) const noexcept;
     // Maps pages of shared memory, up to the first that is mapped already or does not exist.
     // Returns how many bytes that was.
-    size_t map(MutableBytes pages) noexcept;
-    void wake(MutableBytes pages) noexcept;
+    size_t map(MutableBytes pages) const noexcept;
+    void wake(MutableBytes pages) const noexcept;
 
 private:
     MutableBytes watched_;

@@ -2,24 +2,21 @@
 
 #include "prov/cxl/host/counter_set.hpp"
 #include "prov/cxl/host/home_agent.hpp"
+#include "prov/cxl/host/job_queue.hpp"
 #include "prov/cxl/host/memory_port.hpp"
 #include "prov/cxl/link/connection.hpp"
 #include "prov/cxl/link/doorbells.hpp"
 #include "prov/cxl/link/driver.hpp"
+#include "prov/cxl/link/timeline.hpp"
 
 namespace softhfi::cxl {
 
+class MappedMemory;
+
+// How long a closing port waits for a device that returns none of its modified lines.
+constexpr Time usual_close_limit = std::chrono::seconds(10);
+
 enum class Space : uint8_t { config, registers, memory, durable };
-
-// Is told how jobs end, with the region's lock held.
-class JobListener {
-public:
-    virtual void job_done(size_t job_id, int error) = 0; // throws if there is no such job
-    virtual void device_lost(const std::string &why, size_t poisoned_lines) noexcept = 0;
-
-protected:
-    ~JobListener() = default;
-};
 
 // The host's end of one device's link.
 class Port final : private Receiver, private IoReceiver {
@@ -44,19 +41,26 @@ public:
 
     [[nodiscard]] bool gone() const noexcept { return gone_; }
     void check_device() const;
-    void listen(JobListener *listener) noexcept { listener_ = listener; }
+    void listen(JobQueue *jobs) noexcept { jobs_ = gone_ ? nullptr : jobs; }
+    // Null unless the device is an accelerator that has not gone.
+    [[nodiscard]] JobQueue *jobs() const noexcept { return jobs_; }
     Connection &connection() noexcept { return connection_; }
     // The socket to watch: the first one until the handshake is done, and then the lifeline.
     [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }
     void handle_events(int events) noexcept; // an epoll set, in which it keeps descriptor()
     bool progress() noexcept;
-    // Takes back what the device has modified, and serves it no more. It gives up if the device
-    // returns nothing for `limit`. It may give up the lock meanwhile.
+    // Gives the device the host's stores to its memory, takes back what the device has modified,
+    // and serves it no more. It gives up if the device does nothing for `limit`. It may give up the
+    // lock meanwhile.
     void take_back_lines(Time limit);
     void lose(const char *why) noexcept;
     void count(CounterSet &totals) const;
+    // The modelled time of the device's work, and of the host's accesses to the device's memory.
+    [[nodiscard]] Breakdown time() const noexcept;
 
 private:
+    friend class MappedMemory;
+
     // CXL.io requests whose completions are awaited.
     struct IoTransfer {
         IoPacket::Kind kind{};
@@ -73,9 +77,15 @@ private:
     void receive(Message message, Data data) override;
     void receive(const IoPacket &packet) override;
 
+    // These take the turn themselves.
     void transfer(bool store, Space space, uint64_t offset, MutableBytes bytes);
-    void transfer_io(IoTransfer transfer);
     void check_range(Space space, uint64_t offset, uint64_t length);
+    uint64_t memory_bytes();
+    uint64_t mappable_bytes();
+
+    // These need it.
+    void transfer_io(IoTransfer transfer);
+    void transfer_memory(MemoryPort::Transfer transfer);
 
     unsigned index_;
     LinkSettings settings_;
@@ -84,11 +94,13 @@ private:
     Descriptor socket_;
     Connection connection_;
     MemoryPort memory_;
+    Timeline host_timeline_{settings_};
     std::mutex turn_; // for transfers; taken before the region's lock
     std::optional<uint64_t> memory_bytes_;
+    MappedMemory *mapping_ = nullptr; // changes only with both the turn and the lock
     IoTransfer *io_ = nullptr;
     Doorbells doorbells_{connection_.link()};
-    JobListener *listener_ = nullptr;
+    JobQueue *jobs_ = nullptr;
     bool connected_ = false;
     bool closing_ = false;
     bool gone_ = false;

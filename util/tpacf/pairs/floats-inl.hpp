@@ -27,24 +27,24 @@ HWY_INLINE Floats all(float value) {
     return hn::Set(floats, value);
 }
 
-HWY_INLINE Words counting_from(size_t first) {
-    return hn::Add(hn::Iota(words, 0), hn::Set(words, static_cast<uint32_t>(first)));
-}
-
-// Moves the chosen vector lanes to the front.
-HWY_INLINE Floats pack(Floats lanes, Mask chosen) {
+// The numbers of the chosen vector lanes, at the front.
+HWY_INLINE Words lanes_of(Mask chosen) {
     if constexpr (hn::MaxLanes(floats) > 8) {
-        return hn::Compress(lanes, chosen);
+        return hn::Compress(hn::Iota(words, 0), hn::RebindMask(words, chosen));
     } else {
         std::array<uint8_t, 8> bits{};
         hn::StoreMaskBits(floats, chosen, bits.data());
-        return hn::TableLookupLanes(lanes,
-                                    hn::SetTableIndices(floats, chosen_first[bits[0]].data()));
+        return hn::BitCast(words, hn::Load(ints, chosen_first[bits[0]].data()));
     }
 }
 
-HWY_INLINE Words pack_words(Words lanes, Mask chosen) {
-    return hn::BitCast(words, pack(hn::BitCast(floats, lanes), chosen));
+// For several vectors with one mask, this is cheaper than to compress each.
+HWY_INLINE Floats pick(Floats values, Words lanes) {
+    return hn::TableLookupLanes(values, hn::IndicesFromVec(floats, hn::BitCast(ints, lanes)));
+}
+
+HWY_INLINE Words plus(Words numbers, size_t more) {
+    return hn::Add(numbers, hn::Set(words, static_cast<uint32_t>(more)));
 }
 
 // Within 7 roundoffs. The estimate has 11 good bits on x86, and too few elsewhere for one step of
@@ -60,16 +60,17 @@ HWY_INLINE Floats inverse_root(Floats value) {
 }
 
 // Within Ruler::log2_error, for normal positive values. The polynomial interpolates log2 at the
-// Chebyshev points between 1 and 2.
+// Chebyshev points between 1 and 2, and is summed in Estrin's order, whose chain is the shortest.
 HWY_INLINE Floats rough_log2(Floats value) {
     const auto bits = hn::BitCast(ints, value);
     const auto exponent = hn::Sub(hn::ShiftRight<23>(bits), hn::Set(ints, 127));
-    const Floats mantissa = hn::BitCast(floats, hn::Sub(bits, hn::ShiftLeft<23>(exponent)));
-    Floats sum = hn::MulAdd(mantissa, all(0.043004956F), all(-0.40251338F));
-    sum = hn::MulAdd(mantissa, sum, all(1.5894743F));
-    sum = hn::MulAdd(mantissa, sum, all(-3.4898787F));
-    sum = hn::MulAdd(mantissa, sum, all(5.0478554F));
-    sum = hn::MulAdd(mantissa, sum, all(-2.7879262F));
+    const Floats fraction = hn::And(value, hn::BitCast(floats, hn::Set(words, (1U << 23) - 1)));
+    const Floats mantissa = hn::Or(fraction, all(1));
+    const Floats square = hn::Mul(mantissa, mantissa);
+    const Floats high = hn::MulAdd(mantissa, all(0.043004956F), all(-0.40251338F));
+    const Floats middle = hn::MulAdd(mantissa, all(1.5894743F), all(-3.4898787F));
+    const Floats low = hn::MulAdd(mantissa, all(5.0478554F), all(-2.7879262F));
+    const Floats sum = hn::MulAdd(hn::MulAdd(high, square, middle), square, low);
     return hn::Add(sum, hn::ConvertTo(floats, exponent));
 }
 

@@ -12,6 +12,15 @@ void SpaceRequest::check_size() const {
                binning.size(), patches, most_cells);
 }
 
+std::vector<Sum> SpaceRequest::empty_result() const {
+    const size_t cells = (1 + 2 * patches) * binning.size();
+    std::vector<Sum> sums;
+    sums.reserve(cells);
+    ask_for_huge_pages(sums.data(), cells * sizeof(Sum));
+    sums.resize(cells);
+    return sums;
+}
+
 // The units depend on the tree alone. They are small enough that each slice has some, and no
 // smaller, since the leaves of a branch find most of their neighbours in the cache.
 std::vector<const BoxTree::Node *> SpaceRequest::share_of(const BoxTree &own) const {
@@ -21,6 +30,39 @@ std::vector<const BoxTree::Node *> SpaceRequest::share_of(const BoxTree &own) co
         if (has_unit(unit))
             share.push_back(all[unit]);
     return share;
+}
+
+std::vector<Branches> runs_of(Branches share, size_t points) {
+    std::vector<Branches> runs;
+    while (!share.empty()) {
+        size_t count = 0;
+        for (size_t taken = 0;
+             taken < points && count < share.size() && share[count]->patch == share[0]->patch;)
+            taken += share[count++]->points;
+        runs.push_back(share.first(count));
+        share = share.subspan(count);
+    }
+    return runs;
+}
+
+Bounds bounds_of(Branches run) noexcept {
+    Bounds bounds = run[0]->bounds;
+    for (const BoxTree::Node *branch : run)
+        bounds.include(branch->bounds);
+    return bounds;
+}
+
+std::vector<Vector> images_near(const Bounds &own, const Bounds &other, const Binning &binning) {
+    const int most = binning.box() ? 1 : 0;
+    const Vector sides = binning.box().value_or(Vector{});
+    std::vector<Vector> shifts;
+    for (int x = -most; x <= most; ++x)
+        for (int y = -most; y <= most; ++y)
+            for (int z = -most; z <= most; ++z)
+                if (const Vector shift{x * sides[0], y * sides[1], z * sides[2]};
+                    binning.within_reach(own.gap_to(other, shift)))
+                    shifts.push_back(shift);
+    return shifts;
 }
 
 void check_points(const PointSet &set) {
@@ -59,12 +101,12 @@ std::vector<Sum> count_in_space(const PointSet &a, const PointSet &b, const Spac
     if (&a != &b)
         check(b);
     if (a.size() == 0 || b.size() == 0)
-        return request.empty_histograms().bins();
+        return request.empty_result();
 
     const BoxTree one(a, pool);
     request.on_progress(0);
     std::optional<BoxTree> two;
-    return count_on_cpu(one, &a == &b ? one : two.emplace(b, pool), request, pool).bins();
+    return count_on_cpu(one, &a == &b ? one : two.emplace(b, pool), request, pool);
 }
 
 } // namespace softhfi::pairs

@@ -148,7 +148,10 @@ Responder::Outcome Responder::carry_out_access(const Request &request) {
     const auto &[address, key, length, immediate, pieces] = request.details;
     const unsigned access = access_for(request.envelope.kind);
     const bool is_atomic = access == IBV_ACCESS_REMOTE_ATOMIC;
-    if ((pair_.settings.qp_access_flags & access) == 0 || (is_atomic && address % length != 0))
+    const bool is_enabled =
+        (pair_.settings.qp_access_flags & access) != 0 &&
+        (access == IBV_ACCESS_REMOTE_WRITE || pair_.settings.max_dest_rd_atomic > 0);
+    if (!is_enabled || (is_atomic && address % length != 0))
         return refuse_request(request.envelope, IBV_WC_REM_INV_REQ_ERR);
     std::byte *const target =
         device_.memory.locate(*pair_.qp_base.pd, key, address, length, access);

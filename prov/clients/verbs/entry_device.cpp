@@ -32,6 +32,7 @@ __be64 node_guid() noexcept {
 ibv_device_attr device_attributes() noexcept {
     ibv_device_attr all{.fw_ver = PACKAGE_VERSION};
     all.node_guid = all.sys_image_guid = node_guid();
+    all.vendor_id = 0x020000; // Programs reject 0. This OUI is locally administered, so nobody's.
     all.max_mr_size = UINT64_MAX;
     all.page_size_cap = ~uint64_t{0xfff};
     all.max_qp = limits::queue_pairs;

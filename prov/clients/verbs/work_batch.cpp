@@ -132,7 +132,12 @@ void WorkBatch::offer_operations(ibv_qp_ex &calls) noexcept {
     calls.wr_bind_mw = not_offered;
     calls.wr_local_inv = calls.wr_send_inv = calls.wr_set_xrc_srqn = not_offered;
     calls.wr_send_tso = not_offered;
-    calls.wr_atomic_write = not_offered;
+    [&](auto &table) { // Older headers lack these.
+        if constexpr (requires { table.wr_atomic_write; })
+            table.wr_atomic_write = not_offered;
+        if constexpr (requires { table.wr_flush; })
+            table.wr_flush = not_offered;
+    }(calls);
 }
 
 void WorkBatch::offer_setters(ibv_qp_ex &calls) noexcept {

@@ -66,6 +66,7 @@ bats_tests += tests/harness.bats
 
 include tests/support/local.mk
 include tests/prov/local.mk
+include tests/prov/clients/local.mk
 include tests/util/local.mk
 include tests/mpi/local.mk
 include tests/fuzz/local.mk

@@ -54,6 +54,20 @@ api_tests() {
     grep -E '^ok .*under_yamas_default[^#]*$' <<<"$output"
 }
 
+# In the second run, softhfi0 stands in front of the provider, which uses the real device.
+@test "Soft-RoCE obeys the rules that softhfi0 does, and can be its wire" {
+    local rules=$BUILD_DIR/tests/prov/clients/rules/rules chosen=transfers/lists
+    # shellcheck disable=SC2016 # the guest expands it
+    in_guest sh -c '"$1" && softhfi run --verbs --wire verbs-only --stats stats.json -- "$@" &&
+        jq -c "{totals}" stats.json' job "$rules" "$chosen"
+    same "$(head -n -1 <<<"$output")" "$(
+        echo device rxe0 && "$rules" --list | sed 's/^/ok /'
+        echo device softhfi0 && "$rules" --list "$chosen" | sed 's/^/ok /'
+    )"
+    echo "${lines[-1]}" >stats.json
+    counters '.verbs_sends > 20 and .rma_writes > 0 and .peers_failed == 0'
+}
+
 @test "the checked MPI program passes over verbs" {
     use_mpi ompi4
     local cases=(send match datatype collective window)

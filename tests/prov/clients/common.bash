@@ -21,13 +21,14 @@ setup() {
 }
 
 # verbs WIRE NAME COMMAND...: the wire is shm or lossy, and the counters go to NAME.json.
+# A command that sends nothing has an empty NAME.
 verbs() {
     local drop=() wire=shm faults=()
     ((EUID != 0)) || drop=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
     [[ $1 == shm ]] ||
         wire=udp faults=("FI_SOFTHFI_FAULTS=drop=0.03,dup=0.03,reorder=0.03,corrupt=0.03,seed=1")
     timeout -k 10 120 "${drop[@]}" env "${faults[@]}" "$tree/util/softhfi/softhfi" run --verbs \
-        --wire "$wire" --stats "$2.json" -- "${@:3}" </dev/null
+        --wire "$wire" ${2:+--stats "$2.json"} -- "${@:3}" </dev/null
 }
 
 # used WIRE NAME: the traffic went over that wire.

@@ -1,43 +1,11 @@
 #!/usr/bin/env bats
 # Programs that link libibverbs, run by an ordinary user under `softhfi run --verbs`.
 
-# shellcheck source=tests/mpi/common.bash
-source "$SOURCE_DIR/tests/mpi/common.bash"
+# shellcheck source=tests/prov/clients/common.bash
+source "$SOURCE_DIR/tests/prov/clients/common.bash"
 
-# The build may be where that user cannot look, so the tests run copies.
 setup_file() {
-    tree=$(mktemp -d /tmp/softhfi-verbs.XXXXXX)
-    export tree
-    (cd "$BUILD_DIR" && cp --parents config.status util/softhfi/softhfi prov/.libs/libsofthfi-*.so \
-        tests/prov/clients/{rules/rules,unsupported} "$tree")
-    chmod -R a+rX "$tree"
-}
-
-teardown_file() {
-    rm -rf "$tree"
-}
-
-setup() {
-    cd "$(mktemp -d -p "$tree")" && chmod a+rwx .
-}
-
-# verbs shm|lossy [OPTION...] -- COMMAND...
-verbs() {
-    local drop=() wire=shm faults=()
-    ((EUID != 0)) || drop=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
-    [[ $1 == shm ]] ||
-        wire=udp faults=("FI_SOFTHFI_FAULTS=drop=0.05,dup=0.05,reorder=0.05,corrupt=0.02,seed=1")
-    timeout -k 10 120 "${drop[@]}" env "${faults[@]}" "$tree/util/softhfi/softhfi" run --verbs \
-        --wire "$wire" "${@:2}" </dev/null
-}
-
-# used WIRE: the counters in stats.json show that wire.
-used() {
-    if [[ $1 == shm ]]; then
-        counters '.datagrams_sent == 0 and .tiny_sent + .short_sent + .eager_sent > 0'
-    else
-        counters '.datagrams_sent > 0 and .faults_injected > 0'
-    fi
+    copy_build tests/prov/clients/{rules/rules,unsupported}
 }
 
 is_listening() {
@@ -49,13 +17,13 @@ meet() {
     need "$2"
     local port server
     while port=$((10000 + RANDOM % 10000)) && [[ $(ss -Hant "sport = $port") ]]; do :; done
-    verbs "$1" -- "${@:2}" -p "$port" >server.log 2>&1 3>&- &
+    verbs "$1" server "${@:2}" -p "$port" >server.log 2>&1 3>&- &
     server=$!
     eventually is_listening "$port" || cat server.log
-    run verbs "$1" --stats stats.json -- "${@:2}" -p "$port" 127.0.0.1
+    run verbs "$1" client "${@:2}" -p "$port" 127.0.0.1
     wait "$server" || { cat server.log && false; }
     same "$status" 0
-    used "$1"
+    used "$1" client
 }
 
 # ping_pongs PROGRAM OPTION...
@@ -81,15 +49,15 @@ measures() {
 
 obeys_the_rules() {
     local rules=$tree/tests/prov/clients/rules/rules
-    run -0 verbs "$1" --stats stats.json -- "$rules"
+    run -0 verbs "$1" rules "$rules"
     same "$output" "device softhfi0"$'\n'"$("$rules" --list | sed 's/^/ok /')"
-    used "$1"
+    used "$1" rules
 }
 
 @test "ibv_devinfo shows one device with an active port" {
     need ibv_devinfo
     for wire in shm lossy; do
-        run -0 verbs "$wire" -- ibv_devinfo --verbose
+        run -0 verbs "$wire" "" ibv_devinfo --verbose
         same "$(grep hca_id <<<"$output")" $'hca_id:\tsofthfi0'
         has "$output" PORT_ACTIVE
         has "$output" "ffff:7f00:0001"
@@ -152,14 +120,8 @@ obeys_the_rules() {
 }
 
 @test "whatever the device lacks gives EOPNOTSUPP" {
-    run -0 verbs shm -- "$tree/tests/prov/clients/unsupported"
+    run -0 verbs shm "" "$tree/tests/prov/clients/unsupported"
     empty "$output"
-}
-
-# public_functions LIBRARY
-public_functions() {
-    nm -D --defined-only "$1" | awk '$2 == "T" && $3 !~ /PRIVATE|[^@]@[^@]/ { print $3 }' |
-        sed 's/@.*//' | sort -u
 }
 
 # libibverbs would take our objects for its own, and follow pointers that they do not have.

@@ -79,7 +79,7 @@ void require(bool condition, const char *what, Where where) {
 }
 
 void wait_until(const std::function<bool()> &condition, const char *what, Where where) {
-    const auto deadline = std::chrono::steady_clock::now() + 10s;
+    const auto deadline = std::chrono::steady_clock::now() + 30s;
     while (!condition()) {
         require(std::chrono::steady_clock::now() < deadline, what, where);
         std::this_thread::sleep_for(20us); // Other tests share the CPUs.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -40,6 +41,13 @@ public:
     void end() {
         if (pid_ > 0 && kill(pid_, SIGKILL) == 0)
             waitpid(std::exchange(pid_, 0), nullptr, 0);
+    }
+
+    void await_exit() {
+        int status = 0;
+        wait_until([&] { return waitpid(pid_, &status, WNOHANG) == pid_; }, "the child to exit");
+        pid_ = 0;
+        expect_eq(status, 0);
     }
 
     Card card{};
@@ -160,6 +168,20 @@ RULE(a_peer_that_has_failed_or_been_destroyed_ends_the_retries) {
                 expect_eq(b.move_to(IBV_QPS_ERR), 0);
             expect_retries_to_end(a, peer, size);
         }
+}
+
+RULE(a_peer_that_exits_has_acknowledged_what_it_received_and_then_ends_the_retries) {
+    for (const uint32_t size : short_and_long) {
+        const Side side({.timeout = 15, .retry_cnt = 3});
+        Child child(side, [&](Side &own_side, const Card &) {
+            own_side.receive({own_side.part(0, size)});
+            std::exit(own_side.received().status);
+        });
+        side.post({IBV_WR_SEND, {side.part(0, size)}});
+        side.sent();
+        child.await_exit();
+        expect_retries_to_end(side, child.card, size);
+    }
 }
 
 RULE(a_peer_that_was_killed_ends_the_retries) {

@@ -74,6 +74,12 @@ Accelerators::Accelerators(CxlDomain domain, const std::vector<AcceleratorChoice
         std::ranges::copy(std::as_bytes(numbers.box), box_.begin());
     });
 
+    // An accelerator takes some milliseconds to start, in which we can get the first pages.
+    const std::jthread populating([room = places_[data].room.points](const std::stop_token &stop) {
+        constexpr size_t step = size_t{1} << 20;
+        for (size_t done = 0; done < room.size() && !stop.stop_requested(); done += step)
+            madvise(&room[done], std::min(step, room.size() - done), MADV_POPULATE_WRITE);
+    });
     const auto count = static_cast<unsigned>(choices.size());
     unsigned next_cpu = 0;
     for (unsigned i = 0; i < count; ++i) {

@@ -163,6 +163,9 @@ bool Line::lists_units(size_t width) const {
 TextLayout split_lines(std::string_view head, const Reading &reading) {
     Attempt best(head, reading, reading.delimiter.value_or(' '));
     for (const char delimiter : std::string_view(reading.delimiter ? "" : ",|;\t")) {
+        // One that never occurs would find no row, and so would search all of `head` for one.
+        if (!reading.header_line && head.find(delimiter) == head.npos)
+            continue;
         Attempt other(head, reading, delimiter);
         // A tie goes to the later delimiter, but "1,5 2,5" is two numbers and not three.
         const bool ties = other.rank() == best.rank() && !other.widths.empty();

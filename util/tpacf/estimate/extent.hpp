@@ -13,7 +13,7 @@ namespace softhfi::tpacf {
 void check_extents(const Arrays &galaxies, const std::string &galaxies_name, const Arrays &set,
                    const std::string &set_name, bool on_sky);
 
-// Throws if the data leave much of a side of the box empty.
+// Throws if the data leave more of a side of the box empty than their voids explain.
 void check_fills_box(const Arrays &galaxies, const std::string &name, const pairs::Vector &box);
 
 } // namespace softhfi::tpacf

@@ -191,6 +191,31 @@ def test_refuses_randoms_of_another_volume(rng, pair, wrong, words):
     assert np.isfinite(tpacf.correlate(pair[0], randoms, **S, check_footprints=False).value).all()
 
 
+def test_refuses_a_volume_that_is_a_little_too_large(rng):
+    # These would raise xi by 0.07 and by 0.02.
+    data = tpacf.Catalog(xyz=rng.uniform(0, 1000, (20_000, 3)))
+    with pytest.raises(ValueError, match="does not fill the box"):
+        tpacf.correlate(data, **S, box=1024)
+    with pytest.raises(ValueError, match="distance runs"):
+        tpacf.correlate(survey(rng, 10_000), survey(rng, 10_000, distance=(900, 1105)), **S)
+
+
+@pytest.mark.parametrize("clumps", [200, 1000, 5000])
+def test_voids_at_the_rim_are_not_taken_for_a_larger_volume(rng, clumps):
+    randoms = tpacf.Catalog(xyz=rng.uniform(0, 1000, (5000, 3)))
+    for _ in range(10):
+        centres = rng.uniform(0, 1000, (clumps, 3))[rng.integers(clumps, size=10_000)]
+        data = tpacf.Catalog(xyz=(centres + rng.normal(0, 0.05, centres.shape)) % 1000)
+        for sets in (None, randoms):
+            assert np.isfinite(tpacf.correlate(data, sets, mode="s", edges=[5, 20], box=1000).value)
+
+
+def test_a_lattice_fills_its_box():
+    lattice = tpacf.Catalog(xyz=np.indices((32, 32, 32)).reshape(3, -1).T)
+    result = tpacf.correlate(lattice, mode="s", edges=[0, 1.1], box=32)
+    assert_allclose(result.value + 1, 6 / (4 / 3 * np.pi * 1.1**3), rtol=1e-4)
+
+
 @pytest.mark.parametrize("arguments, words", [
     (dict(), "needs randoms, or else a periodic box"),
     (dict(box=300), "data does not fill the box"),

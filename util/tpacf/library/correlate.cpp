@@ -2,6 +2,7 @@
 
 #include "util/tpacf/estimate/coverage.hpp"
 #include "util/tpacf/estimate/estimation.hpp"
+#include "util/tpacf/estimate/sharing.hpp"
 #include "util/tpacf/failure.hpp"
 
 namespace softhfi::tpacf {
@@ -29,9 +30,38 @@ Sources sources_of(const Study &study, const OnProgress &on_progress) {
     return sources;
 }
 
+Sharing sharing_of(const Arrays &set, size_t patches) {
+    std::vector<uint64_t> counts(patches);
+    for (size_t row = 0; row < set.patches.size(); ++row)
+        counts[set.patches[row]] += set.weight(row) != 0 ? 1 : 0;
+    Sharing sharing;
+    for (const uint64_t count : counts)
+        sharing.add_patch(count);
+    return sharing;
+}
+
+// Catalogues that are crossed may cover different sky, so the patches need only fit one of them.
+void check_patches_fit(const Study &study) {
+    const size_t patches = study.patch_names.size();
+    double filled = 0;
+    for (const Role role : {randoms, randoms2}) {
+        if (study.catalogues[role].empty())
+            continue;
+        const Sharing sharing = sharing_of(study.catalogues[role][0], patches);
+        if (!sharing.falls_short_of(static_cast<double>(patches)))
+            return;
+        filled = std::max(filled, sharing.equal_patches());
+    }
+    if (filled > 0)
+        fail("the regions do not fit the randoms, which fill only about {:.0f} of the {}", filled,
+             patches);
+}
+
 void check_study(const Study &study, const Sources &sources, const Plan &plan,
                  const ArraysOf &arrays_of) try {
     check_coverage(sources, study.patch_names, plan.binning, study.on_sky, arrays_of);
+    if (study.brings_patches)
+        check_patches_fit(study);
 } catch (const Failure &failure) {
     fail("{}. If that is as it should be, pass check_footprints=False", failure.what());
 }

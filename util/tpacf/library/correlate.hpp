@@ -12,6 +12,7 @@ struct Study {
     Catalogues catalogues;
     std::vector<std::string> patch_names; // none without a jackknife
     std::optional<BoxGrid> grid;          // the patches, for a jackknife without randoms
+    bool brings_patches = false;          // they were made beforehand, and may not fit the randoms
     CrossPairs cross_pairs = CrossPairs::match;
     bool on_sky = true; // the points are seen from the origin
     bool checks_footprints = true;

@@ -127,6 +127,7 @@ void count_pairs(const Call &call) {
 void correlate_study(const Call &call) {
     Study study{.catalogues = catalogues_of(call),
                 .grid = grid_of(call),
+                .brings_patches = call.whole<bool>("brings_regions"),
                 .cross_pairs = call.whole<CrossPairs>("cross_pairs"),
                 .on_sky = call.whole<bool>("on_sky"),
                 .checks_footprints = call.whole<bool>("checks_footprints")};

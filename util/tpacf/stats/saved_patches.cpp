@@ -1,6 +1,7 @@
 #include "util/tpacf/stats/saved_patches.hpp"
 
 #include "util/common/json.hpp"
+#include "util/tpacf/estimate/sharing.hpp"
 #include "util/tpacf/estimate/sky.hpp"
 #include "util/tpacf/failure.hpp"
 #include "util/tpacf/stats/digest.hpp"
@@ -14,20 +15,6 @@ namespace {
 
 constexpr const char *regions_format = "tpacf regions";
 constexpr int regions_version = 1;
-
-// How the points of a set are shared among the patches.
-struct Sharing {
-    double points = 0;
-    double pairs_within = 0; // of two points in one patch
-
-    void add_patch(uint64_t count) noexcept {
-        const auto size = static_cast<double>(count);
-        points += size;
-        pairs_within += size * (size - 1) / 2;
-    }
-
-    [[nodiscard]] double pairs() const noexcept { return points * (points - 1) / 2; }
-};
 
 Json parse_regions_file(const std::string &path) {
     std::ifstream file(path);
@@ -136,14 +123,10 @@ std::optional<std::string> SavedPatches::misfit(const Catalogue &randoms) const 
         return fmt::format("{:.0f}% of it lies outside them, as at {}", 100 * outside / now.points,
                            describe_position(*example));
 
-    // Among K equal patches, one pair in K lies within a patch. So this share of the pairs gives
-    // the number of equal patches that would make as good a jackknife.
-    const double expected =
-        now.pairs() * std::max(1 / patches, before.pairs_within / before.pairs());
-    if (now.pairs_within > expected / 0.75 + 4 * std::sqrt(expected)) {
+    if (now.falls_short_of(std::min(patches, before.equal_patches()))) {
         const Extent &emptiest = extents_[std::ranges::min_element(counts) - counts.begin()];
         return fmt::format("it fills only about {:.0f} of the {}, and not the one at {}",
-                           now.pairs() / now.pairs_within, extents_.size(),
+                           now.equal_patches(), extents_.size(),
                            describe_position(emptiest.centre));
     }
     return {};

@@ -162,6 +162,23 @@ def test_shells_that_share_regions_have_a_joint_covariance(pair):
         tpacf.correlate(*pair, **S).covariance
 
 
+def test_refuses_regions_that_were_made_for_another_volume(rng, pair):
+    elsewhere = tpacf.Regions(survey(rng, 3000, ra=(110, 152)), 30)
+    with pytest.raises(ValueError, match="fill only about [23] of the 30.*check_footprints=False"):
+        tpacf.correlate(*pair, **S, jackknife=elsewhere)
+    assert len(tpacf.correlate(*pair, **S, jackknife=elsewhere, check_footprints=False).samples) == 30
+    cubes = [tpacf.Catalog(xyz=rng.uniform(0, 200, (2000, 3))) for _ in range(2)]
+    with pytest.raises(ValueError, match="fill only about 8 of the 64"):
+        tpacf.correlate(*cubes, **S, box=200, jackknife=tpacf.Regions.in_box(400, 64))
+
+
+def test_regions_need_only_fit_one_of_two_catalogues(rng, pair):
+    small = [survey(rng, size, ra=(150, 155)) for size in (500, 1000)]
+    result = tpacf.correlate(*small, data2=pair[0], randoms2=pair[1], **S,
+                             jackknife=tpacf.Regions(pair[1], 16))
+    assert np.isfinite(result.error).all()
+
+
 def test_refuses_a_covariance_that_would_fill_the_memory(pair):
     result = tpacf.correlate(*pair, mode="smu", edges=np.linspace(0, 9, 202),
                              edges2=np.linspace(0, 1, 101), jackknife=2)

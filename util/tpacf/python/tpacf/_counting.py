@@ -93,7 +93,8 @@ def correlate(
             one as equal cuboids of the box. Catalogues that have their own `regions` use those.
         cross_pairs: What becomes of a pair with one point in the region that is left out.
             "match" removes Mohammad and Percival's share of it, and "simple" all of it.
-        check_footprints: Refuses data and randoms that plainly fill different volumes.
+        check_footprints: Refuses data and randoms that plainly fill different volumes, and
+            `Regions` that do not fit the randoms.
     """
     by_role = [[data], _sets(randoms), [] if data2 is None else [data2], _sets(randoms2)]
     catalogs = [catalog for sets in by_role for catalog in sets]
@@ -107,6 +108,7 @@ def correlate(
     arguments = _arguments(by_role, bins, threads, accelerators) | {
         "cross_pairs": choose("cross_pairs", cross_pairs, ("match", "simple")),
         "checks_footprints": bool(check_footprints),
+        "brings_regions": isinstance(jackknife, Regions),
     }
     division = divide(catalogs, first_randoms, jackknife, bins)
     results = _native.call("correlate", arguments | division.arguments(), progress)

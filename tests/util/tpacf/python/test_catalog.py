@@ -50,7 +50,7 @@ def test_angles_are_in_their_own_unit():
     Planck18, FlatLambdaCDM(100, 0.31), w0waCDM(70, 0.3, 0.6, w0=-0.8, wa=-0.6),
 ])
 def test_distances_are_the_cosmologys(cosmology):
-    redshift = np.array([0, 1e-4, 0.03, 0.57, 2.3, 20])
+    redshift = np.array([1e-7, 1e-4, 0.03, 0.57, 2.3, 20])
     catalog = Catalog(ra=np.zeros(6), dec=np.zeros(6), redshift=redshift, cosmology=cosmology)
     assert_allclose(catalog.xyz[:, 0], cosmology.comoving_distance(redshift).value, rtol=1e-8)
     assert catalog.unit == units.Mpc
@@ -63,8 +63,9 @@ def test_distances_are_the_cosmologys(cosmology):
 def test_a_stated_cosmology_agrees_with_astropy(stated):
     theirs = w0waCDM(100 * stated.h, stated.omega_m, 1 - stated.omega_m - stated.omega_k,
                      w0=stated.w0, wa=stated.wa)
-    redshift = np.array([0, 1e-7, 1e-4, 0.03, 0.57, 2.3, 20])
+    redshift = np.array([1e-9, 1e-7, 1e-4, 0.03, 0.57, 2.3, 20])
     expected = theirs.comoving_distance(redshift).value
+    assert stated.comoving_distance(0) == 0
     catalog = Catalog(ra=np.zeros(7), dec=np.zeros(7), redshift=redshift, cosmology=stated)
     assert_allclose(catalog.xyz[:, 0], expected, rtol=1e-9)
     assert_allclose(stated.comoving_distance(0.57), expected[4], rtol=1e-9)
@@ -133,6 +134,9 @@ def test_regions_are_numbers_or_names(regions, expected):
     (dict(redshift=[1, 1, 1]), "no default cosmology"),
     (dict(redshift=[1, 9000, 1], cosmology=Planck18), r"redshift\[1\] is 9000"),
     (dict(redshift=[1, -1, 1], cosmology=Planck18), r"redshift\[1\] is -1"),
+    (dict(redshift=[1, 0, 1], cosmology=Planck18), r"redshift\[1\] is 0.0, and must be above 0"),
+    (dict(distance=[1, 0, 1]), r"distance\[1\] is 0.0, and must be above 0"),
+    (dict(ra=np.radians(RA) * units.rad, dec=np.radians(DEC)), "the other has no unit"),
     (dict(distance=[1, -1, 1]), r"distance\[1\] is -1"),
     (dict(weights=[1, -99, 1]), "negative_weights=True"),
     (dict(weights=MaskedColumn([1, 1, 1], mask=[0, 0, 1])), "masked values, the first in row 2"),

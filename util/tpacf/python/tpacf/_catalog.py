@@ -27,8 +27,8 @@ class Catalog:
 
     Args:
         ra, dec: In their own astropy unit, or else in `angle_unit`, or else in degrees.
-        distance: Comoving distances from the observer.
-        redshift: From 0 to 20.
+        distance: Comoving distances from the observer, above 0.
+        redshift: Above 0, and at most 20.
         cosmology: A `Cosmology`, or one of astropy's. It turns redshifts into distances.
         xyz: A row of x, y and z for each point. An observer is at the origin.
         weights: One for each point. The default is 1.
@@ -73,12 +73,11 @@ class Catalog:
         if redshift is not None and cosmology is not None:
             if distance is not None:
                 raise ValueError("give either distance or redshift")
-            lengths, self.unit = distances(column(redshift, "redshift", len(self)), cosmology)
+            lengths, self.unit = distances(_depths(redshift, "redshift", len(self)), cosmology)
             self.xyz *= lengths[:, None]
         elif distance is not None:
-            lengths = column(distance, "distance", len(self))
+            lengths = _depths(distance, "distance", len(self))
             self.unit = length_unit(distance, "distance")
-            require(lengths >= 0, "distance", lengths, "must not be negative")
             self.xyz *= lengths[:, None]
         self.has_distances = any(given is not None for given in (xyz, distance, redshift))
         _limit(self.xyz, "xyz")
@@ -123,6 +122,13 @@ def _limit(values: Doubles, name: str) -> None:
     require(within, name, values, f"the limit is {GREATEST_NUMBER}")
 
 
+def _depths(values: ArrayLike, name: str, rows: int) -> Doubles:
+    """Redshifts or distances. Points at 0 would all pair with one another at the origin."""
+    depths = column(values, name, rows)
+    require(depths > 0, name, depths, "must be above 0: it may stand for a missing value")
+    return depths
+
+
 def _positions(xyz: Any) -> tuple[Doubles, Any]:
     unit = length_unit(xyz, "xyz")
     # A table, or a structured array, has its three columns by name.
@@ -154,6 +160,11 @@ def _directions(ra: ArrayLike, dec: ArrayLike, angle_unit: str | None) -> Double
         raise ValueError(f"angle_unit must be 'deg' or 'rad', and not {angle_unit!r}")
     longitude = column(ra, "ra")
     latitude = column(dec, "dec", len(longitude))
+    stated = [degrees_per(unit, name) for name, unit in (("ra", unit_of(ra)), ("dec", unit_of(dec)))
+              if unit is not None]
+    if angle_unit is None and stated == [180 / np.pi]:
+        raise ValueError("one of ra and dec is in radians, and the other has no unit: give it one, "
+                         "or state angle_unit")
     for values, name, unit, limit in (
         (longitude, "ra", unit_of(ra), 360), (latitude, "dec", unit_of(dec), 90),
     ):

@@ -48,8 +48,8 @@ class Cosmology:
 
 def distances(redshift: Doubles, cosmology: AnyCosmology) -> tuple[Doubles, Any]:
     """The comoving distances, and astropy's unit if they have one."""
-    require((redshift >= 0) & (redshift <= GREATEST_REDSHIFT), "redshift", redshift,
-            f"must be from 0 to {GREATEST_REDSHIFT}")
+    require(redshift <= GREATEST_REDSHIFT, "redshift", redshift,
+            f"must be at most {GREATEST_REDSHIFT}")
     if not hasattr(cosmology, "comoving_distance"):
         raise TypeError("cosmology must be a tpacf.Cosmology, or have a method comoving_distance "
                         "as those of astropy do")

@@ -105,6 +105,13 @@ def test_a_damaged_file_is_refused_or_gives_the_same_result(results, tmp_path, r
     assert refused > 100
 
 
+def test_a_name_that_promises_another_format_is_refused(results, tmp_path):
+    (tmp_path / "galaxies.FITS").write_text("a catalogue")
+    with pytest.raises(ValueError, match="cannot write .fits files"):
+        results["wp"].save(tmp_path / "galaxies.FITS")
+    assert (tmp_path / "galaxies.FITS").read_text() == "a catalogue"
+
+
 def test_a_save_that_fails_names_the_file(results, tmp_path):
     with pytest.raises(FileNotFoundError, match="nowhere/xi"):
         results["wp"].save(tmp_path / "nowhere/xi")

@@ -12,11 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORMAT = 1
+OTHER_FORMATS = (".asdf", ".csv", ".ecsv", ".fit", ".fits", ".gz", ".h5", ".hdf5", ".json", ".npy",
+                 ".parquet", ".pdf", ".pkl", ".png", ".svg", ".txt")
 AnyPath = Union[str, os.PathLike[str]]
 
 
 def write(path: AnyPath, kind: str, arrays: Mapping[str, Any]) -> None:
     """Replaces the file atomically. Arrays that are None are left out."""
+    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
+        raise ValueError(f"save() cannot write {suffix} files: give it a name that ends in .npz")
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file")

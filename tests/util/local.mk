@@ -69,7 +69,7 @@ bats_tests += \
 	tests/util/tpacf/space.bats \
 	tests/util/tpacf/tables.bats
 EXTRA_DIST += $(addprefix tests/util/tpacf/,checkpoint-1 checkpoint-1-cross checkpoint-1-masked \
-	compare_tables.py demo regions-1.json treecorr.txt)
+	checkpoint-1-space compare_tables.py demo regions-1.json treecorr.txt)
 EXTRA_DIST += $(patsubst $(top_srcdir)/%,%,$(wildcard $(top_srcdir)/tests/util/tpacf/python/*.py))
 if !HAVE_CFITSIO
 separate += tests/util/tpacf/fits_reader.cpp

@@ -79,6 +79,17 @@ as_reference() {
     ((reused > 0 && reused < 4096))
 }
 
+# If the trees come to be built otherwise, this fails until space_slicing has a new name.
+@test "a stored count that was left unfinished resumes to the right counts" {
+    cube 4 20000 >big.csv
+    cp -r --no-preserve=mode "$SOURCE_DIR/tests/util/tpacf/checkpoint-1-space" state
+    local stored=(--data big.csv --box 60 --mode smu --linear --bins 2 --max 6 --mu-bins 2
+        --jackknife 2)
+    tpacf "${stored[@]}" --checkpoint state --verbose >table.csv 2>errors
+    grep -E ' 512 slices came from the checkpoint|slices its work otherwise' errors
+    tpacf "${stored[@]}" | diff - table.csv
+}
+
 @test "a checkpoint is tied to the mode, both axes, the box and the line of sight" {
     local counts=(--data box.csv "${bins[@]}" --counts-only --checkpoint state) other
     tpacf "${counts[@]}" --mode smu --mu-bins 2 --box 60 >table.csv

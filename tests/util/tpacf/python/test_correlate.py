@@ -166,7 +166,8 @@ def test_refuses_regions_that_were_made_for_another_volume(rng, pair):
     elsewhere = tpacf.Regions(survey(rng, 3000, ra=(110, 152)), 30)
     with pytest.raises(ValueError, match="fill only about [23] of the 30.*check_footprints=False"):
         tpacf.correlate(*pair, **S, jackknife=elsewhere)
-    assert len(tpacf.correlate(*pair, **S, jackknife=elsewhere, check_footprints=False).samples) == 30
+    unchecked = tpacf.correlate(*pair, **S, jackknife=elsewhere, check_footprints=False)
+    assert len(unchecked.samples) == 30
     cubes = [tpacf.Catalog(xyz=rng.uniform(0, 200, (2000, 3))) for _ in range(2)]
     with pytest.raises(ValueError, match="fill only about 8 of the 64"):
         tpacf.correlate(*cubes, **S, box=200, jackknife=tpacf.Regions.in_box(400, 64))

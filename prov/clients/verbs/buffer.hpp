@@ -3,6 +3,7 @@
 #include "prov/clients/verbs/limits.hpp"
 #include "prov/clients/verbs/message.hpp"
 
+#include <algorithm>
 #include <sys/uio.h>
 
 namespace softhfi::verbs {

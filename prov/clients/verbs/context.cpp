@@ -33,7 +33,7 @@ Context::~Context() {
 void Context::destroy(Object &object) {
     require(object.users == 0, EBUSY, "other objects still need this one");
     discard_events(object);
-    objects_.erase(uint64_t{object.serial});
+    objects_.erase(objects_.find(object.serial));
 }
 
 void Context::raise(Object &about, const ibv_async_event &event) {

@@ -8,7 +8,7 @@
 
 namespace softhfi::verbs {
 
-class Device;
+class Device; // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
 struct ProtectionDomain final : ibv_pd, Object {
     explicit ProtectionDomain(ibv_context &owner) noexcept : ibv_pd{&owner} {}

@@ -2,6 +2,8 @@
 
 #include "prov/clients/verbs/responder.hpp"
 
+#include <algorithm>
+
 namespace softhfi::verbs {
 
 ReceiveQueue::ReceiveQueue(const ibv_pd &protection, uint32_t most_receives, uint32_t most_sges)

@@ -2,6 +2,7 @@
 
 #include "prov/clients/verbs/address_handle.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace softhfi::verbs {

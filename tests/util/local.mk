@@ -38,7 +38,7 @@ tests_util_fabric_bulk_SOURCES = tests/util/fabric/bulk.cpp
 
 if HAVE_MPI
 bats_tests += tests/util/fabric/explore.bats tests/util/fabric/jobs.bats \
-	tests/util/fabric/predict.bats tests/util/fabric/predicted.bats
+	tests/util/fabric/predict.bats tests/util/fabric/predicted.bats tests/util/fabric/verbs.bats
 check_PROGRAMS += tests/util/fabric/incast tests/util/fabric/listen
 tests_util_fabric_incast_LDADD = $(MPI_LIBS)
 tests_util_fabric_incast_SOURCES = tests/util/fabric/incast.cpp

@@ -10,6 +10,7 @@ constexpr size_t places = 256; // of an endpoint
 struct ProcessState {
     std::mutex mutex;
     std::weak_ptr<Device> device;
+    ProcessState *inherited = nullptr; // A leak checker would report it otherwise.
 };
 
 // It is never destroyed, since a program may close its contexts in a static destructor.
@@ -42,7 +43,7 @@ std::shared_ptr<Device> Device::of_process() {
         });
         pthread_atfork(nullptr, nullptr, [] {
             ++generation;
-            process = new ProcessState;
+            process = new ProcessState{.inherited = process};
         });
         return true;
     }();
@@ -123,8 +124,10 @@ void Device::forget(const MemoryRegion &region) {
     const auto uses_region = [&](const QueuePair *pair) {
         return pair != nullptr && pair->responder.is_using(region.lkey);
     };
-    while (transfers > 0 && std::ranges::any_of(pairs_, uses_region))
+    while (transfers > 0 && std::ranges::any_of(pairs_, uses_region)) {
         progress();
+        run_timers(now());
+    }
 }
 
 void Device::poll() {

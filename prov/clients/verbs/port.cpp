@@ -7,6 +7,7 @@
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
+#include <sys/random.h>
 
 namespace softhfi::verbs {
 namespace {
@@ -114,6 +115,9 @@ Port::Port(Client &client) : client_(client), domain_(softhfi_info(FI_EP_RDM, FI
     open_endpoint();
     sender_ = endpoints_[0]->get();
     host_ = endpoints_[0]->name().host;
+    // A responder that is connected to the wrong process must find nothing under another's key.
+    checked(getrandom(&last_key_, sizeof last_key_, 0), "getrandom");
+    last_key_ >>= 1;
 }
 
 Port::~Port() = default;
@@ -200,7 +204,7 @@ void Port::send_backlogs() noexcept {
 Open<fid_mr> Port::expose(const iovec &memory) {
     fid_mr *region = nullptr;
     check_fabric(fi_mr_reg(domain_.get(), memory.iov_base, memory.iov_len,
-                           FI_REMOTE_READ | FI_REMOTE_WRITE, 0, ++keys_used_, 0, &region, nullptr),
+                           FI_REMOTE_READ | FI_REMOTE_WRITE, 0, ++last_key_, 0, &region, nullptr),
                  "fi_mr_reg");
     return Open<fid_mr>(region);
 }

@@ -95,7 +95,7 @@ private:
     std::vector<std::unique_ptr<Endpoint>> endpoints_;
     fid_ep *sender_ = nullptr;
     Gid host_{};
-    uint64_t keys_used_ = 0;
+    uint64_t last_key_ = 0;
 };
 
 } // namespace softhfi::verbs

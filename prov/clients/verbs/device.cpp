@@ -2,6 +2,8 @@
 
 #include "prov/clients/verbs/queue_pair.hpp"
 
+#include <algorithm>
+
 namespace softhfi::verbs {
 namespace {
 

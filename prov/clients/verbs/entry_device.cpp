@@ -63,6 +63,12 @@ ibv_port_attr port_attributes(const Gid &host) noexcept {
     return port;
 }
 
+// The field came with rdma-core 35.
+void count_ports(auto &attributes) noexcept {
+    if constexpr (requires { attributes.phys_port_cnt_ex; })
+        attributes.phys_port_cnt_ex = 1;
+}
+
 // The caller's structure may be older and shorter than ours, or newer and longer.
 template <class T> void copy_out(const T &value, void *to, size_t size) noexcept {
     std::memset(to, 0, size);
@@ -99,7 +105,7 @@ void offer_queries(Context &context) noexcept {
                                  ibv_device_attr_ex *to, size_t size) {
         ibv_device_attr_ex all{device_attributes()};
         all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
-        all.phys_port_cnt_ex = 1;
+        count_ports(all);
         copy_out(all, to, size);
         return 0;
     };

@@ -2,6 +2,7 @@
 
 #include "prov/clients/verbs/failure.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>

@@ -6,7 +6,7 @@
 
 namespace softhfi::verbs {
 
-class Device;
+class Device; // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 using Clock = std::chrono::steady_clock;
 
 // An adapter works while the program makes no call, and this thread stands in for that. It sleeps

@@ -44,6 +44,15 @@ std::optional<uint64_t> parse_header_line(std::string_view text) {
     return text == "none" ? no_header : line == no_header ? std::nullopt : line;
 }
 
+std::vector<std::string> factors_in(const std::vector<std::string> &products) {
+    std::vector<std::string> columns;
+    for (const std::string &product : products)
+        for (const std::string_view column : split(product, '*'))
+            if (column != "none")
+                columns.emplace_back(column);
+    return columns;
+}
+
 } // namespace
 
 CatalogueOptions::CatalogueOptions(CLI::App &app) {
@@ -150,10 +159,7 @@ Reading CatalogueOptions::reading_for(Role role) const {
     reading.unit_overrides_file = own.unit.has_value();
     if (const Choices &placing = own.places() ? own : shared_; placing.places())
         reading.space = {placing.position, placing.distance, placing.redshift};
-    for (const auto &product : own.weights.empty() ? shared_.weights : own.weights)
-        for (const std::string_view column : split(product, '*'))
-            if (column != "none")
-                reading.weights.emplace_back(column);
+    reading.weights = factors_in(own.weights.empty() ? shared_.weights : own.weights);
     for (const std::string &text : own.cuts.empty() ? shared_.cuts : own.cuts)
         for (Cut &cut : text == "none" ? std::vector<Cut>() : parse_cuts(text))
             reading.cuts.push_back(std::move(cut));

@@ -41,7 +41,8 @@ struct softhfi_region {
 /* Room for a region's handle, which is a printable string. */
 #define SOFTHFI_HANDLE_BYTES 64
 
-/* A device's own memory, behind a pointer. fi_close() writes the host's stores back. */
+/* A device's own memory, behind a pointer. fi_close() writes the host's stores back. If the device
+ * has died without some, it gives -FI_EIO, and a second call closes the mapping. */
 struct softhfi_memory {
     struct fid fid;
     void *base;

@@ -14,6 +14,15 @@ struct PinHooks {
 };
 inline constinit std::atomic<const PinHooks *> pin_hooks{nullptr};
 
+// Memory whose pages come and go installs this, which says if a buffer overlaps it. No peer may
+// push there, since a cross-memory copy goes on writing to a page that has gone.
+inline constinit std::atomic<bool (*)(iovec buffer) noexcept> paged_memory_hook{nullptr};
+
+inline bool allows_push(iovec buffer) noexcept {
+    const auto is_paged = paged_memory_hook.load(std::memory_order_acquire);
+    return is_paged == nullptr || !is_paged(buffer);
+}
+
 // Pins a buffer, which must outlive this.
 class Pin {
 public:

@@ -60,6 +60,12 @@ public:
         handle.fid.length = memory_.bytes().size();
     }
 
+    // The mapping has named the loss on standard error, and last_error() gives it too.
+    void close() override {
+        const int result = explained([&] { memory_.close(); });
+        require(result == 0, -result, "");
+    }
+
     Handle<softhfi_memory> handle{*this, FI_CLASS_UNSPEC, nullptr};
 };
 

@@ -154,7 +154,7 @@ void RendezvousReceiver::open(Inbound &transfer, size_t size) {
     }
 
     Grant grant{.offset = granted.start, .chunk = tids};
-    if (!peer.lossy()) {
+    if (!peer.lossy() && allows_push(piece)) {
         granted.placement = {peer, tids};
         grant.direct = 1;
         if (transfer.source.pieces.size() > 0 && granted.placement.can_pull()) {

@@ -1,6 +1,7 @@
 #include "prov/cxl/host/mapped_memory.hpp"
 
 #include "prov/base/log.hpp"
+#include "prov/base/pin.hpp"
 #include "prov/base/signals_blocked.hpp"
 #include "prov/cxl/host/userfaultfd.hpp"
 
@@ -17,14 +18,31 @@ constexpr unsigned faults_in_a_turn = 16;
 
 // The ports that are mapped. Like the list of regions, it is never destroyed.
 struct MappedPorts {
+    struct Entry {
+        std::shared_ptr<Port> port;
+        Bytes memory;
+    };
+
     std::mutex mutex;
-    std::multimap<unsigned, std::shared_ptr<Port>> by_generation;
+    std::multimap<unsigned, Entry> by_generation;
     std::atomic<unsigned> last_generation{UINT32_MAX}; // of fork(), that has mapped any
 };
 
 MappedPorts &mapped_ports() {
     static auto *const ports = new MappedPorts;
     return *ports;
+}
+
+bool overlaps_mapping(iovec buffer) noexcept {
+    if (mapped_ports().last_generation != fork_generation())
+        return false;
+    const auto first = reinterpret_cast<uintptr_t>(buffer.iov_base);
+    const std::lock_guard lock(mapped_ports().mutex);
+    return std::ranges::any_of(mapped_ports().by_generation, [&](const auto &entry) {
+        const Bytes memory = entry.second.memory;
+        const auto base = reinterpret_cast<uintptr_t>(memory.data());
+        return first < base + memory.size() && base < first + buffer.iov_len;
+    });
 }
 
 } // namespace
@@ -39,6 +57,9 @@ MappedMemory::MappedMemory(std::shared_ptr<Port> port, uint64_t cache_bytes)
       wake_fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {
     static const int registered = std::atexit(write_all_back_at_exit);
     checked(-std::abs(registered), "atexit");
+    // After mlockall(MCL_FUTURE), the view starts with pages of zeros, which would never fault.
+    checked(madvise(view_.data(), view_.bytes().size(), MADV_DONTNEED_LOCKED),
+            "unmapping the device's memory");
     {
         const std::lock_guard turn(port_->turn_);
         const std::lock_guard lock(port_->driver_);
@@ -51,14 +72,22 @@ MappedMemory::MappedMemory(std::shared_ptr<Port> port, uint64_t cache_bytes)
     }
     const std::lock_guard lock(mapped_ports().mutex);
     mapped_ports().last_generation = fork_generation();
-    mapped_ports().by_generation.emplace(fork_generation(), port_);
+    mapped_ports().by_generation.emplace(fork_generation(), MappedPorts::Entry{port_, bytes()});
+    paged_memory_hook.store(overlaps_mapping, std::memory_order_release);
+}
+
+void MappedMemory::close() {
+    const std::lock_guard lock(port_->driver_);
+    command(*port_, Order::finish, never);
+    if (!loss_.empty())
+        throw Error(EIO, std::exchange(loss_, {}));
 }
 
 MappedMemory::~MappedMemory() {
     {
         const std::lock_guard lock(mapped_ports().mutex);
         std::erase_if(mapped_ports().by_generation,
-                      [&](const auto &entry) { return entry.second == port_; });
+                      [&](const auto &entry) { return entry.second.port == port_; });
     }
     {
         const std::lock_guard lock(port_->driver_);
@@ -75,12 +104,13 @@ void MappedMemory::write_all_back_at_exit() noexcept {
     if (mapped_ports().last_generation != fork_generation())
         return;
     const std::lock_guard list(mapped_ports().mutex);
-    for (const auto &[generation, port] : mapped_ports().by_generation) {
+    for (const auto &[generation, entry] : mapped_ports().by_generation) {
         if (generation != fork_generation())
             continue;
-        const std::lock_guard lock(port->driver_);
-        if (!command(*port, Order::write_back, usual_close_limit))
-            warn("port %u: stores to the device's memory are lost at exit", port->index());
+        const std::lock_guard lock(entry.port->driver_);
+        if (!command(*entry.port, Order::write_back, usual_close_limit))
+            complain("port %u: stores to the device's memory may be lost, since it does not answer",
+                     entry.port->index());
     }
 }
 
@@ -184,8 +214,8 @@ void MappedMemory::serve_fault(Userfaults::Fault fault) {
         if (!failed_.contains(offset))
             fetch(offset, fault.write);
     } else if (fault.write && found->second.original.empty()) {
-        found->second.original.assign(page.begin(), page.end());
         set_access(offset, Access::write);
+        found->second.original.assign(page.begin(), page.end());
         checked(faults_.protect(page, false), "unprotecting the device's memory");
     }
     faults_.wake(page);
@@ -237,8 +267,12 @@ void MappedMemory::run() noexcept {
         failure = std::string("the mapping of the device's memory has failed: ") + error.what();
     }
     const std::lock_guard turn(port_->turn_);
-    if (std::ranges::any_of(pages_, [](const auto &page) { return !page.second.original.empty(); }))
-        warn("port %u: stores are lost, since %s", port_->index(), failure.c_str());
+    std::string loss;
+    if (const auto modified = std::ranges::count_if(
+            pages_, [](const auto &page) { return !page.second.original.empty(); })) {
+        loss = failure + "; stores to " + std::to_string(modified) + " of its pages are lost";
+        complain("port %u: %s", port_->index(), loss.c_str());
+    }
     replace_pages(view_.bytes(), PROT_READ | PROT_WRITE, nothing_.get(), 0);
     faults_.wake(view_.bytes());
     pages_.clear();
@@ -247,6 +281,7 @@ void MappedMemory::run() noexcept {
     const std::lock_guard lock(port_->driver_);
     if (!failure.empty()) // The device must not go on without the host's stores.
         port_->lose(failure.c_str());
+    loss_ = std::move(loss);
     finished_ = true;
     port_->driver_.step();
 }

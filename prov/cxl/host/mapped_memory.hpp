@@ -29,7 +29,10 @@ public:
     explicit MappedMemory(std::shared_ptr<Port> port, uint64_t cache_bytes = usual_cache_bytes);
     MappedMemory(const MappedMemory &) = delete;
     MappedMemory &operator=(const MappedMemory &) = delete;
-    ~MappedMemory(); // writes everything back
+    ~MappedMemory();
+
+    // Writes everything back, and ends the mapping. The first call throws EIO if stores are lost.
+    void close();
 
     [[nodiscard]] MutableBytes bytes() const noexcept { return view_.bytes().first(size_); }
 
@@ -82,8 +85,9 @@ private:
     std::list<uint64_t> arrivals_;             // their offsets, oldest first
     std::set<uint64_t> failed_;
     Time last_fault_{};
-    Order order_ = Order::none; // this and the next belong to the region's lock
+    Order order_ = Order::none; // this and the next two belong to the region's lock
     bool finished_ = false;
+    std::string loss_; // of stores, until close() has reported it
     std::thread thread_;
 };
 

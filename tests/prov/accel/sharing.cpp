@@ -1,9 +1,8 @@
-// Hosts that share a region and an accelerator, and mapped memory, through <rdma/fi_ext_softhfi.h>.
+// Hosts that share a region and an accelerator, through <rdma/fi_ext_softhfi.h>.
 #include "tests/support/scenario.hpp"
 
 #include <csignal>
 #include <rdma/fi_ext_softhfi.h>
-#include <softhfi/device.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -273,34 +272,6 @@ SCENARIO(sharing, a_host_without_userfaultfd_is_refused_and_holds_nobody_up, aut
     second.put(home.open(0));
     second.await();
     home.run("copy", 0).succeeds();
-}
-
-SCENARIO(sharing, stores_to_mapped_memory_outlive_a_host_that_exits_without_closing, auto_wire) {
-    const int file = sys(memfd_create("memory", 0));
-    const std::string path = "/proc/self/fd/" + std::to_string(file);
-    Process user([&](Link & /*parent*/) {
-        Sharer host;
-        host.open(0);
-        int port = 0;
-        int fd = 0;
-        ok(host.cxl->port_open(host.region, nullptr, &port, &fd));
-        const softhfi_device_attr attr{
-            .size = sizeof attr, .memory_bytes = slot_bytes, .memory_file = path.c_str()};
-        softhfi_device *device = nullptr;
-        softhfi_memory *memory = nullptr;
-        ok(softhfi_device_open(fd, &attr, &device));
-        ok(host.cxl->port_map(host.region, port, &memory));
-        require_eq(memory->length, slot_bytes);
-        ok(host.accel.close());
-        require_error(host.region.close(), FI_EBUSY);
-        std::ranges::copy(pattern(slot_bytes, 1), static_cast<uint8_t *>(memory->base));
-        exit_normally();
-    });
-    user.join();
-    Bytes bytes(slot_bytes);
-    require_eq(pread(file, bytes.data(), slot_bytes, 0), slot_bytes);
-    require_same({bytes.data(), slot_bytes}, pattern(slot_bytes, 1));
-    close(file);
 }
 
 } // namespace

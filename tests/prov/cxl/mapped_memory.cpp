@@ -4,6 +4,7 @@
 
 #include <future>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -210,6 +211,18 @@ Test(mapped_memory, a_files_bytes_appear_and_stores_reach_it_at_every_orderly_en
     bed.port(0).ring(0);
     cr_assert(bed.join(0));
     cr_expect_eq(file.word(0), 4, "a device that closes takes its pages back first");
+}
+
+// Linux fills such a process's new mappings with pages of zeros, which never fault.
+Test(mapped_memory, is_coherent_in_a_process_that_locks_all_its_future_memory) {
+    MappedCard host;
+    host.memory.reset();
+    host.card.store(0, 5, own);
+    if (syscall(SYS_mlockall, MCL_FUTURE) != 0 ||
+        thrown_by([&] { host.memory.emplace(host.card.port); }) != 0)
+        cr_skip_test("this system forbids locking so much memory");
+    cr_expect_eq(host.at(0) += 1, 6);
+    cr_expect_eq(host.card.load(0, own), 6);
 }
 
 Test(mapped_memory, raises_sigbus_while_cxl_mem_is_off_and_once_the_device_has_died) {

@@ -2,8 +2,10 @@
 
 #include "tests/support/scenario.hpp"
 
+#include <csignal>
 #include <rdma/fi_ext_softhfi.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace softhfi::test {
@@ -82,6 +84,14 @@ struct Host {
     Owned<softhfi_region> region;
     uint8_t *base = nullptr;
 };
+
+// Kills an accelerator's process. Until the signal has reached each of its threads, it may still
+// answer a snoop, so this waits for its end, and leaves it for the provider to reap.
+inline void kill_device(const softhfi_accel *accel) {
+    sys(kill(accel->pid, SIGKILL));
+    siginfo_t ended{};
+    sys(waitid(P_PID, accel->pid, &ended, WEXITED | WNOWAIT));
+}
 
 // The path of a device program that is built for these tests.
 inline std::string device_program(const char *name) {

@@ -177,7 +177,7 @@ SCENARIO(accel, closing_keeps_the_results_that_are_still_in_its_cache, auto_wire
 SCENARIO(accel, a_death_that_loses_a_completed_jobs_result_reaches_the_queue, auto_wire) {
     const Host host;
     const auto accel = sum_on_example_device(host);
-    sys(kill(pid_of(accel), SIGKILL));
+    kill_device(accel);
     require_error(host.cxl->acquire(host.region, host.base + half, 8, FI_READ), FI_EIO);
     fi_cq_tagged_entry entry{};
     require_error(fi_cq_read(host.endpoint.cq(), &entry, 1), FI_EAVAIL);

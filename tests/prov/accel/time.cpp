@@ -2,7 +2,6 @@
 #include "tests/prov/accel/cxl_host.hpp"
 
 #include <cmath>
-#include <csignal>
 #include <cstring>
 #include <random>
 #include <softhfi/device.h>
@@ -119,7 +118,7 @@ SCENARIO(modelled_time, a_job_waits_for_what_it_started_and_fails_with_it, auto_
 
     const auto doomed = host.open({.program = device_program("example_device").c_str()});
     host.submit(doomed, "sum", {{host.base, 8}, {host.base + half, 8}}).succeeds();
-    sys(kill(static_cast<softhfi_accel *>(doomed)->pid, SIGKILL));
+    kill_device(doomed);
     require_error(host.cxl->acquire(host.region, host.base + half, 8, FI_READ), FI_EIO);
     fi_cq_err_entry lost_lines{};
     require_eq(fi_cq_readerr(host.endpoint.cq(), &lost_lines, 0), 1);
@@ -142,7 +141,7 @@ SCENARIO(modelled_time, a_job_that_the_device_has_not_ended_has_none, auto_wire)
     time.size = sizeof time;
     Operation &stuck = host.stuck_copy(accel);
     require_error(host.cxl->job_time(accel, &stuck, &time), FI_ENOENT);
-    sys(kill(static_cast<softhfi_accel *>(accel)->pid, SIGKILL));
+    kill_device(accel);
     stuck.fails_with(FI_ECONNRESET);
     require_error(host.cxl->job_time(accel, &stuck, &time), FI_ENOENT);
     require_error(host.cxl->port_time(host.region, 5, &time), FI_ENOENT);

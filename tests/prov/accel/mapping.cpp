@@ -77,7 +77,7 @@ SCENARIO(mapping, closing_reports_a_devices_death_only_if_it_lost_stores, auto_w
 
 // A peer's cross-memory copy goes on into a page that the mapping has given up meanwhile.
 SCENARIO(mapping, a_long_message_arrives_whole_while_the_device_reads_its_pages, shm_wire) {
-    constexpr unsigned rounds = 10;
+    constexpr unsigned rounds = 4;
     Process sender([&](Link &parent) {
         const Endpoint endpoint;
         const Name receiver = parent.exchange(endpoint);

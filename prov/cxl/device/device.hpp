@@ -92,7 +92,7 @@ private:
         Schedule schedule;
         bool settled = false;  // its answers have come, so its schedule is final
         bool overdue = false;  // a poll has waited for them before
-        bool finished = false; // finish_accesses() has seen it
+        bool finished = false; // finish_accesses() has waited for it
     };
     using Tickets = std::map<uint32_t, Started>;
 
@@ -138,6 +138,7 @@ private:
     JobClock clock_{port_.handshake.link, connection_.times()};
     Tickets started_;
     uint32_t last_ticket_ = 0;
+    std::atomic<bool> uses_tickets_{false}; // until it does, ending a job needs no search
     Time expected_back_ = never; // until then, the host need not wake our thread: see start()
     Descriptor lifeline_;
     std::optional<WriteBack> write_back_;

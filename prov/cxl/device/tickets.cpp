@@ -23,6 +23,7 @@ Device::Tickets Device::new_ticket() {
     do
         ++last_ticket_;
     while (last_ticket_ == 0 || started_.contains(last_ticket_));
+    uses_tickets_.store(true, std::memory_order_relaxed);
     Tickets fresh;
     fresh[last_ticket_].outcome.ticket = last_ticket_;
     return fresh;
@@ -104,16 +105,20 @@ bool Device::collect(uint64_t ticket, bool wait) {
     return true;
 }
 
+// Threads may end jobs at the same time, and each must wait for every access.
 void Device::finish_accesses() {
+    if (!uses_tickets_.load(std::memory_order_relaxed))
+        return;
     const std::lock_guard lock(driver_);
     std::vector<uint32_t> tickets;
-    for (auto &[ticket, access] : started_)
-        if (!std::exchange(access.finished, true))
+    for (const auto &[ticket, access] : started_)
+        if (!access.finished)
             tickets.push_back(ticket);
     int error = 0;
     for (const uint32_t ticket : tickets) {
         await_answers(ticket, never);
         if (const auto found = started_.find(ticket); found != started_.end()) {
+            found->second.finished = true;
             settle(found->second);
             clock_.timeline().wait_for(found->second.schedule);
             error = error != 0 ? error : found->second.outcome.error;

@@ -1,4 +1,5 @@
 // Accesses that are started and collected later, and DMA.
+#include "prov/cxl/device/device.hpp"
 #include "tests/prov/cxl/timed_device.hpp"
 
 #include <future>
@@ -116,6 +117,26 @@ Test(tickets, a_thread_is_not_held_up_by_anothers_miss_in_its_set) {
     held = 9;
     timed.region.release(&held, sizeof held, Access::write);
     cr_expect_eq(waiting.get(), 9);
+}
+
+Test(tickets, threads_that_end_jobs_together_each_wait_for_a_started_store) {
+    Region region(test_page, Region::Mode::explicit_acquire);
+    auto [ours, theirs] = socket_pair();
+    region.open_port(std::move(ours), {});
+    Device device(theirs, {});
+    uint64_t &held = word_in(region, 0);
+    region.acquire(&held, sizeof held, Access::write);
+    uint64_t word = 7;
+    const RangeOperation store{{{}, Operation::Kind::streamed_store, {}, &word}, 0, sizeof word};
+    device.start({&store, 1});
+    std::array<std::future<void>, 2> ends;
+    for (std::future<void> &end : ends) {
+        end = std::async(std::launch::async, [&] { device.finish_accesses(); });
+        cr_expect(end.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout);
+    }
+    region.release(&held, sizeof held, Access::write);
+    ends.back().get();
+    cr_expect_eq(held, 7);
 }
 
 Test(tickets, closing_finishes_stores_that_were_never_collected) {

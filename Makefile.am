@@ -8,8 +8,8 @@ warnings = -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(W
 AM_CPPFLAGS = -I$(top_srcdir)/include $(dependency_cppflags)
 dependency_cppflags = $(CFITSIO_CFLAGS) $(CLI11_CFLAGS) $(CRITERION_CFLAGS) $(FABRIC_CFLAGS) \
 	$(FMT_CFLAGS) $(HWLOC_CFLAGS) $(HWY_CFLAGS) $(ISAL_CFLAGS) $(JSON_CFLAGS) $(MPI_CFLAGS) \
-	$(OPENCL_CFLAGS) $(SECCOMP_CFLAGS) $(SODIUM_CFLAGS) $(TOML_CFLAGS) $(VERBS_CFLAGS) \
-	$(YAML_CFLAGS) $(ZLIB_CFLAGS)
+	$(OPENCL_CFLAGS) $(RDMACM_CFLAGS) $(SECCOMP_CFLAGS) $(SODIUM_CFLAGS) $(TOML_CFLAGS) \
+	$(VERBS_CFLAGS) $(YAML_CFLAGS) $(ZLIB_CFLAGS)
 AM_CFLAGS = -std=gnu17 -pthread -fvisibility=hidden $(warnings)
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden $(warnings)
 AM_LDFLAGS =

@@ -90,6 +90,9 @@ PKG_CHECK_MODULES([SODIUM], [libsodium >= 1.0.18], [],
     [SOFTHFI_MISSING([libsodium 1.0.18 or later], [libsodium-dev])])
 SOFTHFI_OPTIONAL([verbs], [the verbs wire], [libibverbs], [libibverbs-dev],
     [PKG_CHECK_MODULES([VERBS], [libibverbs >= 1.11.32], [have_verbs=yes], [:])])
+SOFTHFI_OPTIONAL([rdmacm], [librdmacm's calls on softhfi0], [librdmacm], [librdmacm-dev],
+    [AS_IF([test "$have_verbs" = yes],
+        [PKG_CHECK_MODULES([RDMACM], [librdmacm >= 1.3.32], [have_rdmacm=yes], [:])])])
 
 # The accelerator's engines.
 PKG_CHECK_MODULES([HWY], [libhwy >= 1.0.3], [],

@@ -44,5 +44,8 @@ prov_libsofthfi_verbs_la_LDFLAGS = -module -avoid-version -no-undefined -Wl,-z,n
 	-Wl,--version-script=$(top_srcdir)/prov/clients/verbs/exports.map
 prov_libsofthfi_verbs_la_LIBADD = -ldl $(FABRIC_LIBS)
 nodist_prov_libsofthfi_verbs_la_SOURCES = prov/clients/verbs/all.cpp
+if HAVE_RDMACM
+nodist_prov_libsofthfi_verbs_la_SOURCES += prov/clients/rdmacm/all.cpp
+endif
 endif
 EXTRA_DIST += prov/clients/verbs/exports.map

@@ -43,7 +43,8 @@ packages_after() {
     has "$output" "reading FITS tables, for want of CFITSIO (Debian: libcfitsio-dev)"
     has "$output" "the MPI tests, for want of MPI (Debian: libopenmpi-dev)"
     has "$output" "(Debian: libibverbs-dev)"
-    run -1 grep -E '^DEFS = .*HAVE_(OPENCL|CFITSIO|MPI|VERBS)' Makefile
+    has "$output" "(Debian: librdmacm-dev)"
+    run -1 grep -E '^DEFS = .*HAVE_(OPENCL|CFITSIO|MPI|VERBS|RDMACM)' Makefile
 }
 
 @test "the tarball has every file of the repository, whatever its maker's machine lacks" {

@@ -193,7 +193,8 @@ optional_libraries() {
     # shellcheck disable=SC2046 # several words
     run -0 env -C "$tree/build/plain" ../../configure --prefix="$prefix" \
         $(optional | sed 's/^/--without-/')
-    same "$(grep -oP ', as --without-\K\w+' <<<"$output" | sort | xargs)" "cfitsio mpi opencl verbs"
+    same "$(grep -oP ', as --without-\K\w+' <<<"$output" | sort | xargs)" \
+        "cfitsio mpi opencl rdmacm verbs"
     make -s -j "$JOBS" -C "$tree/build/plain" install >/dev/null
     empty "$(optional_libraries)"
     works

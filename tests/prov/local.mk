@@ -116,3 +116,5 @@ $(addprefix tests/prov/,ofi/all.o ofi/faults/all.o ofi/memcheck.o ofi/threads.o 
 	override CXXFLAGS += -O0
 endif
 endif
+
+include tests/prov/clients/rdmacm.mk

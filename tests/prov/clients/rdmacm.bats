@@ -1,0 +1,123 @@
+#!/usr/bin/env bats
+# Programs that link librdmacm, run by an ordinary user under `softhfi run --verbs`.
+
+# shellcheck source=tests/prov/clients/common.bash
+source "$SOURCE_DIR/tests/prov/clients/common.bash"
+
+setup_file() {
+    copy_build tests/prov/clients/rdmacm/api
+}
+
+# An id's port is one of the provider's, and so one of UDP's.
+is_bound() {
+    [[ $(ss -Hanu "sport = $1") ]]
+}
+
+# meet WIRE SERVER CLIENT PROGRAM OPTION...: both sides succeed, each with its own words after the
+# options. $output is the client's.
+meet() {
+    need "$4"
+    local port server
+    while port=$((20000 + RANDOM % 10000)) && is_bound "$port"; do :; done
+    # shellcheck disable=SC2086 # several words
+    verbs "$1" server "${@:4}" -p "$port" $2 >server.log 2>&1 3>&- &
+    server=$!
+    eventually is_bound "$port" || cat server.log
+    # shellcheck disable=SC2086
+    run verbs "$1" client "${@:4}" -p "$port" $3
+    wait "$server" || { cat server.log && false; }
+    same "$status" 0
+}
+
+# pings OPTION...
+pings() {
+    for wire in shm lossy; do
+        meet "$wire" "-s" "-c -a 127.0.0.1" rping -V -v -C 20 "$@"
+        same "$(grep -c '^ping data: rdma-ping-' <<<"$output")" 20
+        used "$wire" client
+    done
+}
+
+# measures PROGRAM BYTES OPTION...
+measures() {
+    local size=(--size "$2")
+    [[ $1 != *atomic* ]] || size=()
+    for wire in shm lossy; do
+        meet "$wire" "" 127.0.0.1 "$1" -R --CPU-freq --iters 20 "${size[@]}" "${@:3}"
+        grep -E "^ $2 +20 +[0-9]" <<<"$output"
+        used "$wire" client
+    done
+}
+
+passes_our_tests() {
+    local api=$tree/tests/prov/clients/rdmacm/api
+    run -0 verbs "$1" api "$api" --jobs 4 --tap=results
+    same "$(grep -c '^ok' results)" "$("$api" --list | grep -vc ' tests$')"
+    used "$1" api
+}
+
+@test "ids and their events are as on InfiniBand, over shm" {
+    passes_our_tests shm
+}
+
+@test "ids and their events are as on InfiniBand, over lossy udp" {
+    passes_our_tests lossy
+}
+
+@test "rping passes" {
+    pings -S 20000
+}
+
+@test "rping passes with queue pairs that it manages" {
+    pings -q
+}
+
+@test "ucmatose passes" {
+    for wire in shm lossy; do
+        meet "$wire" "" "-s 127.0.0.1" ucmatose -c 4 -C 10 -m
+        has "$output" "data transfers complete"
+        has "$output" "return status 0"
+        used "$wire" client
+    done
+}
+
+@test "udaddy passes" {
+    for wire in shm lossy; do
+        meet "$wire" "" "-s 127.0.0.1" udaddy -c 2 -C 10
+        has "$output" "data transfers complete"
+        has "$output" "return status 0"
+    done
+}
+
+@test "perftest measures sends" {
+    measures ib_send_lat 20000
+    measures ib_send_bw 20000
+}
+
+@test "perftest measures datagrams" {
+    measures ib_send_lat 2000 --connection UD
+}
+
+@test "perftest measures writes" {
+    measures ib_write_lat 20000
+    measures ib_write_bw 20000
+}
+
+@test "perftest measures reads" {
+    measures ib_read_lat 20000
+    measures ib_read_bw 20000
+}
+
+@test "perftest measures atomic operations" {
+    measures ib_atomic_lat 8
+    measures ib_atomic_bw 8
+}
+
+@test "librdmacm keeps only the functions that cannot be misled by our ids" {
+    local real
+    real=$(ldd "$tree/tests/prov/clients/rdmacm/api" | awk '/librdmacm/ { print $3 }')
+    comm -23 <(public_functions "$real") \
+        <(public_functions "$tree/prov/.libs/libsofthfi-verbs.so") >left
+    grep -x rdma_event_str left
+    run -1 grep -vxE 'rdma_event_str|rdma_get_(src|dst)_port|rpoll|rselect|repoll_.*' left
+}

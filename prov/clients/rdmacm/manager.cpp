@@ -114,7 +114,6 @@ void Manager::run() noexcept {
 
 // Returns how long the thread may sleep, as poll() takes it.
 int Manager::serve() {
-    Network::Retired retired;
     // exit() may have interrupted the lock's holder, so this does not wait for ever.
     const std::unique_lock held(mutex_, patience);
     if (!held)
@@ -123,7 +122,6 @@ int Manager::serve() {
     const Clock::time_point now = Clock::now();
     for (; !time_waits_.empty() && time_waits_.front().first <= now; time_waits_.pop_front())
         time_waits_.front().second->leave_time_wait();
-    retired = network.take_retired();
     if (!network.may_sleep())
         return 0;
     if (time_waits_.empty())

@@ -17,14 +17,16 @@ is_bound() {
 # options. $output is the client's.
 meet() {
     need "$4"
-    local port server
+    local port server choice
     while port=$((20000 + RANDOM % 10000)) && is_bound "$port"; do :; done
+    choice=(-p "$port")
+    [[ $4 != udaddy ]] || port=7174 choice=() # It has no option for that.
     # shellcheck disable=SC2086 # several words
-    verbs "$1" server "${@:4}" -p "$port" $2 >server.log 2>&1 3>&- &
+    verbs "$1" server "${@:4}" "${choice[@]}" $2 >server.log 2>&1 3>&- &
     server=$!
     eventually is_bound "$port" || cat server.log
     # shellcheck disable=SC2086
-    run verbs "$1" client "${@:4}" -p "$port" $3
+    run verbs "$1" client "${@:4}" "${choice[@]}" $3
     wait "$server" || { cat server.log && false; }
     same "$status" 0
 }

@@ -17,6 +17,7 @@ constexpr auto patience = 10ms;
 struct ProcessState {
     std::mutex mutex;
     std::atomic<Manager *> manager{nullptr};
+    ProcessState *inherited = nullptr; // A leak checker would report it otherwise.
 };
 
 ProcessState *process = new ProcessState;
@@ -42,7 +43,7 @@ Manager &Manager::of_process() {
             if (Manager *const manager = process->manager)
                 manager->stop();
         });
-        pthread_atfork(nullptr, nullptr, [] { process = new ProcessState; });
+        pthread_atfork(nullptr, nullptr, [] { process = new ProcessState{.inherited = process}; });
         return true;
     }();
     return *process->manager;

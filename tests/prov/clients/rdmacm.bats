@@ -91,6 +91,25 @@ passes_our_tests() {
     done
 }
 
+# The namespace has an interface with two addresses, and the device takes the first.
+@test "every address of the host leads to the device, whichever interface that has" {
+    need rping
+    need_namespaces
+    # shellcheck disable=SC2016 # for the inner shell
+    FI_SOFTHFI_IFACE=10.7.0.1 run -0 timeout -k 10 120 unshare --net \
+        softhfi run --verbs --wire udp -- bash -ec '
+            ip link add own type veth peer name other
+            for link in lo own other; do ip link set "$link" up; done
+            for host in 1 2; do ip address add "10.7.0.$host/24" dev own; done
+            for addresses in 0.0.0.0,127.0.0.1 0.0.0.0,10.7.0.2 10.7.0.2,10.7.0.2; do
+                rping -s -a "${addresses%,*}" -p 7000 -C 1 &
+                until [[ $(ss -Hanu "sport = 7000") ]]; do sleep 0.05; done
+                rping -c -a "${addresses#*,}" -p 7000 -C 1 -V -v
+                wait $!
+            done'
+    same "$(grep -c '^ping data: rdma-ping-0' <<<"$output")" 3
+}
+
 @test "perftest measures sends" {
     measures ib_send_lat 20000
     measures ib_send_bw 20000

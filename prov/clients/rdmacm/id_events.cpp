@@ -26,8 +26,10 @@ Event Id::event_for(rdma_cm_event_type type, const Message &message) {
 }
 
 void Id::raise(const Event &raised) {
-    if (!is_quiet_)
-        channel_->events.push(raised);
+    if (is_quiet_)
+        return;
+    channel_->events.push(raised);
+    manager.has_woken_program = true;
 }
 
 void Id::raise(rdma_cm_event_type type, int status) {

@@ -2,6 +2,7 @@
 
 #include "prov/base/signals_blocked.hpp"
 #include "prov/clients/rdmacm/id.hpp"
+#include "prov/clients/verbs/context.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -13,6 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr auto time_wait = 2 * 4096ns * (1 << Path::packet_lifetime);
 constexpr auto patience = 10ms;
+constexpr MpiCall managing_call{"rdma_cm", call_waits, 4};
 
 struct ProcessState {
     std::mutex mutex;
@@ -32,6 +34,16 @@ ibv_context *open_device() {
 }
 
 } // namespace
+
+Manager::Lock::Lock(Manager &manager)
+    : manager_(manager), timed_(manager.modelled_clock_, managing_call), held_(manager.mutex_) {}
+
+// A modelled turn comes within the provider's calls, and must not read a queue in mid-close.
+Manager::Lock::~Lock() {
+    const Network::Retired retired = manager_.network.take_retired();
+    if (manager_.modelled_clock_ == nullptr)
+        held_.unlock();
+}
 
 Manager &Manager::of_process() {
     const std::lock_guard held(process->mutex);
@@ -66,8 +78,16 @@ Manager::Device::Device()
 }
 
 Manager::Manager()
-    : psns_(static_cast<unsigned>(getpid())),
+    : modelled_clock_(verbs::Context::of(device.context.get()).device().modelled_clock),
+      psns_(static_cast<unsigned>(getpid())),
       bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {
+    if (modelled_clock_ != nullptr) {
+        verbs::Device::connection_manager = [](int64_t now_ns) {
+            Manager *const manager = process->manager;
+            return manager != nullptr ? manager->take_turn(now_ns) : AdapterTurn{};
+        };
+        return;
+    }
     const SignalsBlocked blocked;
     try {
         thread_ = std::thread([this] { run(); });
@@ -90,7 +110,7 @@ std::shared_ptr<Channel> Manager::find(const rdma_event_channel *channel) const 
 }
 
 void Manager::start_time_wait(Id &id) {
-    time_waits_.emplace_back(Clock::now() + time_wait, &id);
+    time_waits_.emplace_back(now() + time_wait, &id);
     eventfd_write(bell_, 1);
 }
 
@@ -119,22 +139,44 @@ int Manager::serve() {
     const std::unique_lock held(mutex_, patience);
     if (!held)
         return 0;
-    network.progress();
-    const Clock::time_point now = Clock::now();
-    for (; !time_waits_.empty() && time_waits_.front().first <= now; time_waits_.pop_front())
-        time_waits_.front().second->leave_time_wait();
+    advance();
     if (!network.may_sleep())
         return 0;
     if (time_waits_.empty())
         return -1;
-    return static_cast<int>(
-        std::chrono::ceil<std::chrono::milliseconds>(time_waits_.front().first - now).count());
+    const auto rest =
+        std::chrono::ceil<std::chrono::milliseconds>(time_waits_.front().first - now());
+    return static_cast<int>(std::max(rest, 0ms).count());
+}
+
+// If the program is in one of our calls, the provider gives another turn at its end.
+AdapterTurn Manager::take_turn(int64_t now_ns) noexcept try {
+    const std::unique_lock held(mutex_, std::try_to_lock);
+    if (!held)
+        return {.has_timers = true};
+    modelled_now_ = Clock::time_point(std::chrono::nanoseconds(now_ns));
+    advance();
+    return {std::exchange(has_woken_program, false), !time_waits_.empty()};
+} catch (const std::exception &failure) {
+    verbs::explain(failure.what());
+    return {.has_timers = true};
+}
+
+void Manager::advance() {
+    network.progress();
+    for (; !time_waits_.empty() && time_waits_.front().first <= now(); time_waits_.pop_front())
+        time_waits_.front().second->leave_time_wait();
+}
+
+Manager::Clock::time_point Manager::now() const noexcept {
+    return modelled_clock_ != nullptr ? modelled_now_ : Clock::now();
 }
 
 void Manager::stop() noexcept {
     stopping_ = true;
     eventfd_write(bell_, 1);
-    thread_.join();
+    if (thread_.joinable())
+        thread_.join();
 }
 
 } // namespace softhfi::rdmacm

@@ -2,6 +2,7 @@
 
 #include "prov/clients/rdmacm/channel.hpp"
 #include "prov/clients/rdmacm/network.hpp"
+#include "prov/clients/verbs/modelled_time.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -17,16 +18,14 @@ class Manager {
 public:
     class Lock {
     public:
-        explicit Lock(Manager &manager) : manager_(manager), held_(manager.mutex_) {}
+        explicit Lock(Manager &manager);
         Lock(const Lock &) = delete;
         Lock &operator=(const Lock &) = delete;
-        ~Lock() {
-            const Network::Retired retired = manager_.network.take_retired();
-            held_.unlock();
-        }
+        ~Lock();
 
     private:
         Manager &manager_;
+        verbs::TimedCall timed_;
         std::unique_lock<std::timed_mutex> held_;
     };
 
@@ -58,6 +57,7 @@ public:
     };
     const Device device;
     Network network;
+    bool has_woken_program = false; // since the last turn on a modelled fabric
 
 private:
     using Clock = std::chrono::steady_clock;
@@ -66,7 +66,14 @@ private:
 
     void run() noexcept;
     int serve();
+    AdapterTurn take_turn(int64_t now_ns) noexcept;
+    void advance();
+    [[nodiscard]] Clock::time_point now() const noexcept;
     void stop() noexcept;
+
+    // On a modelled fabric the manager shares the device's turns, and the thread does not start.
+    const AdapterClock *const modelled_clock_;
+    Clock::time_point modelled_now_;
 
     std::timed_mutex mutex_;
     std::condition_variable_any acknowledged_;

@@ -84,7 +84,10 @@ AdapterTurn Device::take_turn(int64_t now_ns) noexcept try {
     while (progress()) {
     }
     run_timers(modelled_now_);
-    return {std::exchange(has_woken_program, false), has_timers()};
+    Adapter *const manager = connection_manager;
+    const AdapterTurn shared = manager != nullptr ? manager(now_ns) : AdapterTurn{};
+    return {std::exchange(has_woken_program, false) || shared.wakes_program,
+            has_timers() || shared.has_timers};
 } catch (const std::exception &failure) {
     explain(failure.what());
     return {.has_timers = true};

@@ -54,7 +54,8 @@ public:
 
     // On a modelled fabric the provider gives the device its turns, and `thread` does not start.
     const AdapterClock *modelled_clock = nullptr;
-    bool has_woken_program = false; // since the last turn
+    bool has_woken_program = false;                                   // since the last turn
+    static inline std::atomic<Adapter *> connection_manager{nullptr}; // It shares those turns.
 
 private:
     void start();

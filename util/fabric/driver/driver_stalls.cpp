@@ -62,7 +62,8 @@ Driver::Delay Driver::ask_running() {
     for (Process *process : std::vector(running_)) {
         const bool holds_back =
             process->clock <= known_ || ((at_stop || one_at_a_time()) && process->is_timed());
-        if (!holds_back || !(process->is_timed() ? awaited : work))
+        // Without MPI, it may sleep on a descriptor for a packet or a timer that it already holds.
+        if (!holds_back || !(process->is_timed() ? awaited || !process->has_mpi : work))
             continue;
         if (now >= process->ask_at) {
             process->patience =

@@ -51,10 +51,14 @@ measures() {
     done
 }
 
+all_passed() {
+    same "$(grep -c '^ok' results)" \
+        "$("$tree/tests/prov/clients/rdmacm/api" --list | grep -vc ' tests$')"
+}
+
 passes_our_tests() {
-    local api=$tree/tests/prov/clients/rdmacm/api
-    run -0 verbs "$1" api "$api" --jobs 4 --tap=results
-    same "$(grep -c '^ok' results)" "$("$api" --list | grep -vc ' tests$')"
+    run -0 verbs "$1" api "$tree/tests/prov/clients/rdmacm/api" --jobs 4 --tap=results
+    all_passed
     used "$1" api
 }
 
@@ -64,6 +68,12 @@ passes_our_tests() {
 
 @test "ids and their events are as on InfiniBand, over lossy udp" {
     passes_our_tests lossy
+}
+
+@test "ids and their events are as on InfiniBand, on a modelled fabric" {
+    run -0 bounded softhfi run --verbs --wire fabric -- \
+        "$tree/tests/prov/clients/rdmacm/api" --jobs 4 --tap=results
+    all_passed
 }
 
 @test "rping passes" {

@@ -25,7 +25,7 @@ Id::Id(Manager &owner, rdma_port_space space)
 }
 
 Id::~Id() {
-    manager.end_time_wait(*this);
+    manager.stop_timers(*this);
     if (listener_)
         listener_->client = nullptr;
     if (is_synchronous_)

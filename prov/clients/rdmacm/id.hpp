@@ -34,7 +34,7 @@ public:
     void establish();
     void notify(ibv_event_type type);
     bool disconnect(); // false if the program has done so before
-    void leave_time_wait();
+    void expire();
 
     // Without a channel, the id is synchronous, and has one of its own.
     void move_to(rdma_event_channel *destination);
@@ -79,6 +79,7 @@ private:
 
     [[nodiscard]] Message compose(Kind kind, const void *data, uint8_t size) const;
     [[nodiscard]] Message offer(Kind kind, const rdma_conn_param *parameters) const;
+    void send_request();
     void ready_pair();
     void fail_pair() noexcept;
     void become_established();
@@ -100,6 +101,8 @@ private:
     std::shared_ptr<Listener> listener_;
     std::unique_ptr<Request> request_;
     std::optional<Link> link_;
+    Message own_request_;
+    Manager::Clock::time_point first_requested_;
 
     std::shared_ptr<Channel> channel_; // A request has none until the program takes it.
     bool is_synchronous_ = false;

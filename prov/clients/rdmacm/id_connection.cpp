@@ -1,12 +1,21 @@
 #include "prov/clients/rdmacm/id.hpp"
 #include "prov/clients/verbs/limits.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace softhfi::rdmacm {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr uint8_t most_retries = 7;
+constexpr auto time_wait = 2 * 4096ns * (1 << Path::packet_lifetime);
+
+// perftest's client connects while its server is still on the way to listening. A kernel's listener
+// wins that race, and ours takes longer to open, so a request that finds none is repeated.
+constexpr auto listener_grace = 1s;
+constexpr Manager::Clock::duration first_repeat = 10ms;
 
 // The program may ask for as many as there can be.
 uint8_t reads_in_flight(uint8_t wanted, uint8_t most) {
@@ -70,7 +79,13 @@ void Id::connect(const rdma_conn_param *parameters) {
     message.request.destination = destination.host;
     message.request.port_space = ps;
     path_.retry_count = message.retry_count;
-    link_->connect({path_.peer, destination.port}, message);
+    own_request_ = message;
+    first_requested_ = manager.now();
+    send_request();
+}
+
+void Id::send_request() {
+    link_->connect({path_.peer, EndpointName::of(route.addr.dst_addr).port}, own_request_);
     state_ = State::connecting;
 }
 
@@ -153,7 +168,7 @@ bool Id::disconnect() {
     if (state_ == State::established)
         send_disconnect();
     else if (state_ == State::disconnected)
-        manager.start_time_wait(*this);
+        manager.start_timer(*this, time_wait);
     return true;
 }
 
@@ -162,8 +177,16 @@ void Id::send_disconnect() {
     link_->send({.kind = Kind::disconnect});
 }
 
-void Id::leave_time_wait() {
-    raise(RDMA_CM_EVENT_TIMEWAIT_EXIT);
+void Id::expire() {
+    if (state_ == State::disconnected)
+        return raise(RDMA_CM_EVENT_TIMEWAIT_EXIT);
+    try {
+        link_.emplace(manager.network, static_cast<Client &>(*this), path_.own);
+        send_request();
+    } catch (const std::exception &failure) {
+        state_ = State::over;
+        raise(RDMA_CM_EVENT_CONNECT_ERROR, -verbs::errno_of(failure));
+    }
 }
 
 void Id::ready_pair() {
@@ -231,12 +254,16 @@ void Id::become_disconnected() {
     state_ = State::disconnected;
     raise(RDMA_CM_EVENT_DISCONNECTED);
     if (program_has_disconnected_)
-        manager.start_time_wait(*this);
+        manager.start_timer(*this, time_wait);
 }
 
 void Id::become_rejected(const Message &rejection) {
     if (state_ != State::connecting && state_ != State::replied_to && state_ != State::accepted)
         return;
+    if (const auto waited = manager.now() - first_requested_;
+        state_ == State::connecting && rejection.reason == Reason::no_listener &&
+        waited < listener_grace)
+        return manager.start_timer(*this, std::clamp(waited, first_repeat, 25 * first_repeat));
     state_ = State::over;
     Event refusal = event_for(RDMA_CM_EVENT_REJECTED, rejection);
     refusal.status = static_cast<int>(rejection.reason);

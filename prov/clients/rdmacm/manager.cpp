@@ -12,7 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto time_wait = 2 * 4096ns * (1 << Path::packet_lifetime);
 constexpr auto patience = 10ms;
 constexpr MpiCall managing_call{"rdma_cm", call_waits, 4};
 
@@ -109,13 +108,13 @@ std::shared_ptr<Channel> Manager::find(const rdma_event_channel *channel) const 
     return found != channels_.end() ? found->second : nullptr;
 }
 
-void Manager::start_time_wait(Id &id) {
-    time_waits_.emplace_back(now() + time_wait, &id);
+void Manager::start_timer(Id &id, Clock::duration delay) {
+    timers_.emplace(now() + delay, &id);
     eventfd_write(bell_, 1);
 }
 
-void Manager::end_time_wait(const Id &id) noexcept {
-    std::erase_if(time_waits_, [&](const auto &wait) { return wait.second == &id; });
+void Manager::stop_timers(const Id &id) noexcept {
+    std::erase_if(timers_, [&](const auto &wait) { return wait.second == &id; });
 }
 
 void Manager::run() noexcept {
@@ -135,17 +134,18 @@ void Manager::run() noexcept {
 
 // Returns how long the thread may sleep, as poll() takes it.
 int Manager::serve() {
+    Network::Retired retired;
     // exit() may have interrupted the lock's holder, so this does not wait for ever.
     const std::unique_lock held(mutex_, patience);
     if (!held)
         return 0;
     advance();
+    retired = network.take_retired();
     if (!network.may_sleep())
         return 0;
-    if (time_waits_.empty())
+    if (timers_.empty())
         return -1;
-    const auto rest =
-        std::chrono::ceil<std::chrono::milliseconds>(time_waits_.front().first - now());
+    const auto rest = std::chrono::ceil<std::chrono::milliseconds>(timers_.begin()->first - now());
     return static_cast<int>(std::max(rest, 0ms).count());
 }
 
@@ -156,7 +156,7 @@ AdapterTurn Manager::take_turn(int64_t now_ns) noexcept try {
         return {.has_timers = true};
     modelled_now_ = Clock::time_point(std::chrono::nanoseconds(now_ns));
     advance();
-    return {std::exchange(has_woken_program, false), !time_waits_.empty()};
+    return {std::exchange(has_woken_program, false), !timers_.empty()};
 } catch (const std::exception &failure) {
     verbs::explain(failure.what());
     return {.has_timers = true};
@@ -164,8 +164,8 @@ AdapterTurn Manager::take_turn(int64_t now_ns) noexcept try {
 
 void Manager::advance() {
     network.progress();
-    for (; !time_waits_.empty() && time_waits_.front().first <= now(); time_waits_.pop_front())
-        time_waits_.front().second->leave_time_wait();
+    while (!timers_.empty() && timers_.begin()->first <= now())
+        timers_.extract(timers_.begin()).mapped()->expire();
 }
 
 Manager::Clock::time_point Manager::now() const noexcept {

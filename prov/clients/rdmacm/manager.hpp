@@ -16,6 +16,8 @@ namespace softhfi::rdmacm {
 // never destroyed. The caller holds a Lock.
 class Manager {
 public:
+    using Clock = std::chrono::steady_clock;
+
     class Lock {
     public:
         explicit Lock(Manager &manager);
@@ -42,8 +44,9 @@ public:
     void await_acknowledgement() { acknowledged_.wait(mutex_); }
     void acknowledged() noexcept { acknowledged_.notify_all(); }
 
-    void start_time_wait(Id &id);
-    void end_time_wait(const Id &id) noexcept;
+    [[nodiscard]] Clock::time_point now() const noexcept;
+    void start_timer(Id &id, Clock::duration delay); // It ends in Id::expire().
+    void stop_timers(const Id &id) noexcept;
 
     uint32_t draw_psn() noexcept { return psns_() & 0xffffff; }
 
@@ -60,15 +63,12 @@ public:
     bool has_woken_program = false; // since the last turn on a modelled fabric
 
 private:
-    using Clock = std::chrono::steady_clock;
-
     Manager();
 
     void run() noexcept;
     int serve();
     AdapterTurn take_turn(int64_t now_ns) noexcept;
     void advance();
-    [[nodiscard]] Clock::time_point now() const noexcept;
     void stop() noexcept;
 
     // On a modelled fabric the manager shares the device's turns, and the thread does not start.
@@ -78,7 +78,7 @@ private:
     std::timed_mutex mutex_;
     std::condition_variable_any acknowledged_;
     std::map<const rdma_event_channel *, std::shared_ptr<Channel>> channels_;
-    std::deque<std::pair<Clock::time_point, Id *>> time_waits_;
+    std::multimap<Clock::time_point, Id *> timers_;
     std::minstd_rand psns_;
     int bell_;
     std::atomic<bool> stopping_{false};

@@ -234,12 +234,14 @@ void Link::send(const Message &message) {
 
 void Link::completed(size_t slot, bool succeeded) {
     const Message &message = endpoint_->messages[slot];
-    if (!succeeded)
-        client_.lost(ECONNRESET);
-    else if (slot < messages_each_way)
-        client_.received(message);
-    else
+    if (slot < messages_each_way) {
+        if (succeeded) // Otherwise the event queue tells why.
+            client_.received(message);
+    } else if (succeeded) {
         client_.delivered(message.kind);
+    } else {
+        client_.lost(ECONNRESET);
+    }
 }
 
 } // namespace softhfi::rdmacm

@@ -29,8 +29,8 @@ public:
         ~Client() = default;
     };
 
-    // A close waits for the peer, so endpoints that are finished with are left for the program's
-    // call to close when it has given up the lock.
+    // A close waits for the peer, so endpoints that are finished with are left for whoever next
+    // gives up the lock.
     using Retired = std::vector<std::shared_ptr<void>>;
 
     Network();

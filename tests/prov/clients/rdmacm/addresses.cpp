@@ -54,6 +54,15 @@ Test(addresses, no_listener_gives_rejected) {
     next(late->channel, RDMA_CM_EVENT_REJECTED, no_listener);
 }
 
+Test(addresses, a_listener_that_is_a_moment_late_gets_the_request) {
+    rdma_cm_id *const listener = fresh();
+    OK(rdma_bind_addr(listener, Address("0.0.0.0", 0)));
+    const rdma_cm_id *const early = calling(port_of(listener));
+    cr_assert_not(is_readable(early->channel, 30));
+    OK(rdma_listen(listener, 1));
+    next(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
+}
+
 Test(addresses, a_listener_serves_the_addresses_that_it_is_bound_to) {
     rdma_cm_id *const any = listening();
     check_reaches(any, "127.0.0.9", "127.0.0.9");

@@ -2,6 +2,7 @@
 
 #include "prov/base/signals_blocked.hpp"
 #include "prov/clients/rdmacm/id.hpp"
+#include "prov/clients/verbs/context.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -11,8 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto time_wait = 2 * 4096ns * (1 << Path::packet_lifetime);
 constexpr auto patience = 10ms;
+constexpr MpiCall managing_call{"rdma_cm", call_waits, 4};
 
 struct ProcessState {
     std::mutex mutex;
@@ -32,6 +33,16 @@ ibv_context *open_device() {
 }
 
 } // namespace
+
+Manager::Lock::Lock(Manager &manager)
+    : manager_(manager), timed_(manager.modelled_clock_, managing_call), held_(manager.mutex_) {}
+
+// A modelled turn comes within the provider's calls, and must not read a queue in mid-close.
+Manager::Lock::~Lock() {
+    const Network::Retired retired = manager_.network.take_retired();
+    if (manager_.modelled_clock_ == nullptr)
+        held_.unlock();
+}
 
 Manager &Manager::of_process() {
     const std::lock_guard held(process->mutex);
@@ -66,8 +77,16 @@ Manager::Device::Device()
 }
 
 Manager::Manager()
-    : psns_(static_cast<unsigned>(getpid())),
+    : modelled_clock_(verbs::Context::of(device.context.get()).device().modelled_clock),
+      psns_(static_cast<unsigned>(getpid())),
       bell_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")) {
+    if (modelled_clock_ != nullptr) {
+        verbs::Device::connection_manager = [](int64_t now_ns) {
+            Manager *const manager = process->manager;
+            return manager != nullptr ? manager->take_turn(now_ns) : AdapterTurn{};
+        };
+        return;
+    }
     const SignalsBlocked blocked;
     try {
         thread_ = std::thread([this] { run(); });
@@ -89,13 +108,13 @@ std::shared_ptr<Channel> Manager::find(const rdma_event_channel *channel) const 
     return found != channels_.end() ? found->second : nullptr;
 }
 
-void Manager::start_time_wait(Id &id) {
-    time_waits_.emplace_back(Clock::now() + time_wait, &id);
+void Manager::start_timer(Id &id, Clock::duration delay) {
+    timers_.emplace(now() + delay, &id);
     eventfd_write(bell_, 1);
 }
 
-void Manager::end_time_wait(const Id &id) noexcept {
-    std::erase_if(time_waits_, [&](const auto &wait) { return wait.second == &id; });
+void Manager::stop_timers(const Id &id) noexcept {
+    std::erase_if(timers_, [&](const auto &wait) { return wait.second == &id; });
 }
 
 void Manager::run() noexcept {
@@ -115,26 +134,49 @@ void Manager::run() noexcept {
 
 // Returns how long the thread may sleep, as poll() takes it.
 int Manager::serve() {
+    Network::Retired retired;
     // exit() may have interrupted the lock's holder, so this does not wait for ever.
     const std::unique_lock held(mutex_, patience);
     if (!held)
         return 0;
-    network.progress();
-    const Clock::time_point now = Clock::now();
-    for (; !time_waits_.empty() && time_waits_.front().first <= now; time_waits_.pop_front())
-        time_waits_.front().second->leave_time_wait();
+    advance();
+    retired = network.take_retired();
     if (!network.may_sleep())
         return 0;
-    if (time_waits_.empty())
+    if (timers_.empty())
         return -1;
-    return static_cast<int>(
-        std::chrono::ceil<std::chrono::milliseconds>(time_waits_.front().first - now).count());
+    const auto rest = std::chrono::ceil<std::chrono::milliseconds>(timers_.begin()->first - now());
+    return static_cast<int>(std::max(rest, 0ms).count());
+}
+
+// If the program is in one of our calls, the provider gives another turn at its end.
+AdapterTurn Manager::take_turn(int64_t now_ns) noexcept try {
+    const std::unique_lock held(mutex_, std::try_to_lock);
+    if (!held)
+        return {.has_timers = true};
+    modelled_now_ = Clock::time_point(std::chrono::nanoseconds(now_ns));
+    advance();
+    return {std::exchange(has_woken_program, false), !timers_.empty()};
+} catch (const std::exception &failure) {
+    verbs::explain(failure.what());
+    return {.has_timers = true};
+}
+
+void Manager::advance() {
+    network.progress();
+    while (!timers_.empty() && timers_.begin()->first <= now())
+        timers_.extract(timers_.begin()).mapped()->expire();
+}
+
+Manager::Clock::time_point Manager::now() const noexcept {
+    return modelled_clock_ != nullptr ? modelled_now_ : Clock::now();
 }
 
 void Manager::stop() noexcept {
     stopping_ = true;
     eventfd_write(bell_, 1);
-    thread_.join();
+    if (thread_.joinable())
+        thread_.join();
 }
 
 } // namespace softhfi::rdmacm

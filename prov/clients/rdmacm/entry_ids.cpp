@@ -1,8 +1,6 @@
 // The functions for channels, events, ids and connections.
 #include "prov/clients/rdmacm/entry.hpp"
 
-#include <dlfcn.h>
-
 namespace softhfi::rdmacm {
 namespace {
 
@@ -41,9 +39,7 @@ int refuse_destroyed_channel() {
 } // namespace
 
 bool is_hidden_from(const void *caller) noexcept {
-    Dl_info object{};
-    if (dladdr(caller, &object) == 0 ||
-        !std::string_view(basename(object.dli_fname)).starts_with("libfabric.so"))
+    if (!verbs::is_in(caller, "libfabric.so"))
         return false;
     errno = ENODEV;
     return true;

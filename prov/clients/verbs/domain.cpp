@@ -62,6 +62,12 @@ Info softhfi_info(fi_ep_type type, uint64_t capabilities) {
     return Info(found);
 }
 
+bool is_in(const void *code, std::string_view library) noexcept {
+    Dl_info object{};
+    return dladdr(code, &object) != 0 &&
+           std::string_view(basename(object.dli_fname)).starts_with(library);
+}
+
 Domain::Domain(Info info) : info_(std::move(info)) {
     fid_fabric *fabric = nullptr;
     check_fabric(LIBFABRIC(fi_fabric)(info_->fabric_attr, &fabric, nullptr), "fi_fabric");

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <rdma/fi_domain.h>
+#include <string_view>
 
 namespace softhfi::verbs {
 
@@ -21,6 +22,9 @@ using Info = std::unique_ptr<fi_info, InfoFreer>;
 Info copy_of(const fi_info *info);
 // What the softhfi provider offers for endpoints of a type. It says why if there is nothing.
 Info softhfi_info(fi_ep_type type, uint64_t capabilities);
+
+// True if the code lies in a library whose file's name begins so.
+bool is_in(const void *code, std::string_view library) noexcept;
 
 // A fabric and a domain of the provider, which any thread may use.
 class Domain {

@@ -16,12 +16,6 @@ constexpr uint16_t default_pkey = 0xffff;
 // A list ends with a null, so the second entry alone is the empty list.
 std::array<ibv_device *, 2> device_list{&Context::listed_device(), nullptr};
 
-bool is_in(const void *code, std::string_view library) noexcept {
-    Dl_info object{};
-    return dladdr(code, &object) != 0 &&
-           std::string_view(basename(object.dli_fname)).starts_with(library);
-}
-
 // It is the same for all of a host's processes, and has the bit of a locally chosen EUI-64.
 __be64 node_guid() noexcept {
     std::array<char, 256> name{};

@@ -2,6 +2,7 @@
 
 #include "prov/base/signals_blocked.hpp"
 #include "prov/clients/verbs/device.hpp"
+#include "prov/clients/verbs/failure.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -83,7 +83,8 @@ struct Piece {
     uint64_t length;
 };
 
-// The last bytes of a long payload follow its Pieces, so that they can be stored after the rest.
+// The last bytes of a long payload follow its Pieces, or are a read's response, so that they can be
+// stored after the rest.
 constexpr size_t tail_bytes = 8;
 
 struct ReturnAddress {

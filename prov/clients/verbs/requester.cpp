@@ -23,10 +23,6 @@ Kind kind_of(ibv_wr_opcode opcode) noexcept {
     }
 }
 
-bool needs_response(const SendRequest &request) noexcept {
-    return request.fetches() && request.length <= eager_bytes;
-}
-
 // An adapter waits 4.096 us times 2 to the power of the attribute, and for ever if that is 0. Our
 // peer is a process, which takes longer than an adapter to get ready, so the least is 17 ms.
 Clock::duration ack_timeout(uint8_t attribute) noexcept {
@@ -173,7 +169,7 @@ void Requester::receive_verdict(Envelope envelope, Bytes body) {
     const uint64_t end = judged + (envelope.kind == Kind::acknowledgement ? 1 : 0);
     while (queue.completed() < end) {
         // Its response went with a connection that failed, and the timer will find that out.
-        if (needs_response(queue[queue.completed()]))
+        if (queue[queue.completed()].fetches())
             return;
         complete(IBV_WC_SUCCESS);
     }
@@ -185,12 +181,13 @@ void Requester::receive_verdict(Envelope envelope, Bytes body) {
 
 void Requester::receive_response(Bytes data) {
     const SendRequest &request = queue[queue.completed()];
-    if (!needs_response(request) || data.size() != request.length)
+    if (!request.fetches() ||
+        data.size() != (request.length > eager_bytes ? tail_bytes : request.length))
         return fail(IBV_WC_BAD_RESP_ERR);
     Buffer buffer;
     if (const ibv_wc_status status = locate(request, buffer); status != IBV_WC_SUCCESS)
         return fail(status);
-    buffer.write(0, data);
+    buffer.write(request.length - data.size(), data);
     complete(IBV_WC_SUCCESS);
 }
 

@@ -192,7 +192,7 @@ Responder::Outcome Responder::move_payload(const Request &request, const Buffer 
     }
     std::array<Piece, limits::sges> pieces;
     transfer_.start(reads, *pair_.route.peer, buffer, unpack(request.pieces, pieces),
-                    buffer.size() - request.payload.size());
+                    buffer.size() - tail_bytes);
     transferred_ = buffer;
     ++device_.transfers;
     return Outcome::waits;
@@ -210,8 +210,15 @@ void Responder::end_transfer(bool succeeded) {
     }
     Request request;
     parse(waiting_.front().envelope, waiting_.front().body, request);
-    transferred_.write(transferred_.size() - request.payload.size(), request.payload);
-    finish(request);
+    const size_t moved = transferred_.size() - tail_bytes;
+    if (request.envelope.kind == Kind::read) {
+        std::array<std::byte, tail_bytes> tail;
+        transferred_.read(moved, tail);
+        respond(request, {tail.data(), tail.size()});
+    } else {
+        transferred_.write(moved, request.payload);
+        finish(request);
+    }
     waiting_.pop_front();
     resume();
 }

@@ -1,10 +1,12 @@
 // Peers that are late, gone, or busy with something else.
 #include "tests/prov/clients/rules/side.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -117,6 +119,23 @@ RULE(a_write_is_whole_once_its_last_byte_is_there) {
         side.post({IBV_WR_RDMA_WRITE, {side.part(outbox, sizes[turn])}, child.card.memory, 0, 0});
         await_byte(side.memory[sizes[turn] - 1], mark(turn));
         expect(side.get(0, sizes[turn]) == data, "the message comes back whole");
+    }
+}
+
+// The list's short entry would be the first to be filled, if nothing held it back.
+RULE(a_read_is_whole_once_its_last_byte_is_there) {
+    constexpr uint32_t head = 1 << 20, size = head + 64;
+    Side side({.memory = size});
+    const Child child(side, [](Side &, const Card &) {});
+    std::ranges::fill(side.memory, 1);
+    side.post({IBV_WR_RDMA_WRITE, {side.part(0, size)}, child.card.memory});
+    side.sent();
+    for (int turn = 0; turn < 4; ++turn) {
+        std::ranges::fill(side.memory, 0);
+        side.post({IBV_WR_RDMA_READ, {side.part(0, head), side.part(head, 64)}, child.card.memory});
+        await_byte(side.memory.back(), 1);
+        expect(memrchr(side.memory.data(), 0, size) == nullptr, "the data is whole");
+        side.sent();
     }
 }
 

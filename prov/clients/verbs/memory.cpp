@@ -4,6 +4,7 @@
 #include "prov/clients/verbs/failure.hpp"
 
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 namespace softhfi::verbs {
@@ -48,11 +49,17 @@ MemoryRegion::~MemoryRegion() {
     device_.forget(*this);
 }
 
+// Every key begins with the bits 01, so that none is 0 or all ones.
+MemoryTable::MemoryTable() {
+    checked(getrandom(&salt_, sizeof salt_, 0), "getrandom");
+    salt_ = salt_ >> 2 | 1U << 30;
+}
+
 uint32_t MemoryTable::add(MemoryRegion &region) {
     // A place rests for a while, so that a stale key comes round again only after 2^18 regions.
     constexpr size_t resting_places = 1024;
     if (free_places_.size() <= resting_places && entries_.size() < limits::objects) {
-        entries_.push_back({&region, static_cast<uint32_t>(entries_.size() + 1) << 8});
+        entries_.push_back({&region, static_cast<uint32_t>(entries_.size() << 8) ^ salt_});
         return entries_.back().key;
     }
     require(!free_places_.empty(), ENOMEM, "there are too many memory regions");
@@ -63,7 +70,7 @@ uint32_t MemoryTable::add(MemoryRegion &region) {
 }
 
 void MemoryTable::remove(uint32_t key) noexcept {
-    const uint32_t place = (key >> 8) - 1;
+    const uint32_t place = place_of(key);
     entries_[place].region = nullptr;
     try {
         free_places_.push_back(place);

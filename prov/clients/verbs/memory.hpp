@@ -38,15 +38,18 @@ private:
 };
 
 // Finds regions by their keys. A key is a place in the table, and 8 bits that change at each use of
-// that place, so a stale key or one that is off by one finds nothing.
+// that place, so a stale key or one that is off by one finds nothing. Each table scrambles its
+// keys, so that a program which takes its own key for its peer's finds nothing either.
 class MemoryTable {
 public:
+    MemoryTable();
+
     uint32_t add(MemoryRegion &region);
     void remove(uint32_t key) noexcept;
 
     [[nodiscard]] std::byte *locate(const ibv_pd &domain, uint32_t key, uint64_t address,
                                     uint64_t size, unsigned access) const noexcept {
-        const size_t place = (key >> 8) - 1;
+        const size_t place = place_of(key);
         if (place >= entries_.size())
             return nullptr;
         const auto [region, current_key] = entries_[place];
@@ -65,6 +68,9 @@ private:
         uint32_t key;
     };
 
+    [[nodiscard]] uint32_t place_of(uint32_t key) const noexcept { return (key ^ salt_) >> 8; }
+
+    uint32_t salt_ = 0;
     std::vector<Entry> entries_;
     std::deque<uint32_t> free_places_;
 };

@@ -139,6 +139,14 @@ RULE(a_read_is_whole_once_its_last_byte_is_there) {
     }
 }
 
+RULE(a_key_of_one_process_is_wrong_in_another_that_runs_the_same_code) {
+    const Side side, other;
+    const Child child(side, [](Side &, const Card &) {}), twin(other, [](Side &, const Card &) {});
+    side.post(
+        {IBV_WR_RDMA_WRITE, {side.part(0, 8)}, {child.card.memory.address, twin.card.memory.key}});
+    side.sent(IBV_WC_REM_ACCESS_ERR);
+}
+
 RULE(requests_are_sent_again_until_the_peer_is_ready) {
     Side a, b;
     a.connect(b.card());

@@ -37,19 +37,16 @@ std::shared_ptr<Device> Device::of_process() {
         return device;
     process->device = device = open_device();
     device->start();
-    // This comes after libfabric has started, so that our thread stops before it ends.
-    [[maybe_unused]] static const bool handlers_are_set = [] {
-        std::atexit([] {
-            if (const std::shared_ptr<Device> open = process->device.lock())
-                open->stop();
-        });
-        pthread_atfork(nullptr, nullptr, [] {
-            ++generation;
-            process = new ProcessState{.inherited = process};
-        });
-        return true;
-    }();
+    [[maybe_unused]] static const int handler_is_set = pthread_atfork(nullptr, nullptr, [] {
+        ++generation;
+        process = new ProcessState{.inherited = process};
+    });
     return device;
+}
+
+void Device::stop_at_exit() noexcept {
+    if (const std::shared_ptr<Device> open = process->device.lock())
+        open->stop();
 }
 
 Device::Device() : port(*this), thread(*this) {}

@@ -59,6 +59,9 @@ public:
 private:
     void start();
     void stop() noexcept;
+    // The program's exit handlers and static destructors come before this, and may need the device.
+    // libfabric was loaded after this library, and ends after it.
+    [[gnu::destructor]] static void stop_at_exit() noexcept;
     AdapterTurn take_turn(int64_t now_ns) noexcept;
     void arrived(size_t endpoint, Envelope envelope, Bytes body) override;
     void answer_probe(QueuePair *pair, Envelope envelope, Bytes body);

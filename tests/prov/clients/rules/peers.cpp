@@ -75,6 +75,16 @@ private:
     pid_t pid_ = 0;
 };
 
+// This is made before the device is opened, so it is destroyed late in exit().
+struct LastWords {
+    ~LastWords() { // NOLINT(bugprone-exception-escape): a failure must end the process.
+        if (say)
+            say();
+    }
+
+    std::function<void()> say;
+} last_words;
+
 void await_byte(uint8_t &byte, uint8_t value) {
     wait_until([&] { return std::atomic_ref(byte).load() == value; }, "the last byte");
 }
@@ -209,6 +219,23 @@ RULE(a_peer_that_exits_has_acknowledged_what_it_received_and_then_ends_the_retri
         child.await_exit();
         expect_retries_to_end(side, child.card, size);
     }
+}
+
+RULE(the_device_still_works_while_static_objects_are_destroyed) {
+    Side side;
+    Child child(side, [](Side &own_side, const Card &) {
+        last_words.say = [&] {
+            own_side.post({});
+            await_byte(own_side.memory[0], 1);
+            own_side.sent();
+        };
+        std::exit(0);
+    });
+    side.receive({});
+    side.received();
+    side.memory[0] = 1;
+    side.post({IBV_WR_RDMA_WRITE, {side.part(0, 1)}, child.card.memory});
+    child.await_exit();
 }
 
 RULE(a_peer_that_was_killed_ends_the_retries) {

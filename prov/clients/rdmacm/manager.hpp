@@ -2,6 +2,7 @@
 
 #include "prov/clients/rdmacm/channel.hpp"
 #include "prov/clients/rdmacm/network.hpp"
+#include "prov/clients/verbs/modelled_time.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -15,18 +16,18 @@ namespace softhfi::rdmacm {
 // never destroyed. The caller holds a Lock.
 class Manager {
 public:
+    using Clock = std::chrono::steady_clock;
+
     class Lock {
     public:
-        explicit Lock(Manager &manager) : manager_(manager), held_(manager.mutex_) {}
+        explicit Lock(Manager &manager);
         Lock(const Lock &) = delete;
         Lock &operator=(const Lock &) = delete;
-        ~Lock() {
-            const Network::Retired retired = manager_.network.take_retired();
-            held_.unlock();
-        }
+        ~Lock();
 
     private:
         Manager &manager_;
+        verbs::TimedCall timed_;
         std::unique_lock<std::timed_mutex> held_;
     };
 
@@ -43,8 +44,9 @@ public:
     void await_acknowledgement() { acknowledged_.wait(mutex_); }
     void acknowledged() noexcept { acknowledged_.notify_all(); }
 
-    void start_time_wait(Id &id);
-    void end_time_wait(const Id &id) noexcept;
+    [[nodiscard]] Clock::time_point now() const noexcept;
+    void start_timer(Id &id, Clock::duration delay); // It ends in Id::expire().
+    void stop_timers(const Id &id) noexcept;
 
     uint32_t draw_psn() noexcept { return psns_() & 0xffffff; }
 
@@ -58,20 +60,25 @@ public:
     };
     const Device device;
     Network network;
+    bool has_woken_program = false; // since the last turn on a modelled fabric
 
 private:
-    using Clock = std::chrono::steady_clock;
-
     Manager();
 
     void run() noexcept;
     int serve();
+    AdapterTurn take_turn(int64_t now_ns) noexcept;
+    void advance();
     void stop() noexcept;
+
+    // On a modelled fabric the manager shares the device's turns, and the thread does not start.
+    const AdapterClock *const modelled_clock_;
+    Clock::time_point modelled_now_;
 
     std::timed_mutex mutex_;
     std::condition_variable_any acknowledged_;
     std::map<const rdma_event_channel *, std::shared_ptr<Channel>> channels_;
-    std::deque<std::pair<Clock::time_point, Id *>> time_waits_;
+    std::multimap<Clock::time_point, Id *> timers_;
     std::minstd_rand psns_;
     int bell_;
     std::atomic<bool> stopping_{false};

@@ -48,15 +48,8 @@ Manager &Manager::of_process() {
     const std::lock_guard held(process->mutex);
     if (process->manager == nullptr)
         process->manager = new Manager;
-    // This comes after libfabric has started, so that our thread stops before it ends.
-    [[maybe_unused]] static const bool handlers_are_set = [] {
-        std::atexit([] {
-            if (Manager *const manager = process->manager)
-                manager->stop();
-        });
+    [[maybe_unused]] static const int handler_is_set =
         pthread_atfork(nullptr, nullptr, [] { process = new ProcessState{.inherited = process}; });
-        return true;
-    }();
     return *process->manager;
 }
 
@@ -172,11 +165,13 @@ Manager::Clock::time_point Manager::now() const noexcept {
     return modelled_clock_ != nullptr ? modelled_now_ : Clock::now();
 }
 
-void Manager::stop() noexcept {
-    stopping_ = true;
-    eventfd_write(bell_, 1);
-    if (thread_.joinable())
-        thread_.join();
+void Manager::stop_at_exit() noexcept {
+    Manager *const manager = process->manager;
+    if (manager == nullptr || !manager->thread_.joinable())
+        return;
+    manager->stopping_ = true;
+    eventfd_write(manager->bell_, 1);
+    manager->thread_.join();
 }
 
 } // namespace softhfi::rdmacm

@@ -69,7 +69,8 @@ private:
     int serve();
     AdapterTurn take_turn(int64_t now_ns) noexcept;
     void advance();
-    void stop() noexcept;
+    // As with the device, this comes after the program's exit handlers, and before libfabric ends.
+    [[gnu::destructor]] static void stop_at_exit() noexcept;
 
     // On a modelled fabric the manager shares the device's turns, and the thread does not start.
     const AdapterClock *const modelled_clock_;

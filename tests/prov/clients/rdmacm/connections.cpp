@@ -25,6 +25,8 @@ void check_disconnect(rdma_cm_id *first, rdma_cm_id *second) {
     cr_assert_not(is_readable(second->channel, 50));
 }
 
+rdma_cm_id *id_at_exit = nullptr; // It is set only in a child.
+
 // A child that connects, and then stays until it is killed or has exited with everything open.
 void check_loss_of_child(bool is_killed) {
     rdma_cm_id *const listener = listening();
@@ -42,6 +44,7 @@ void check_loss_of_child(bool is_killed) {
             _exit(2);
         if (is_killed)
             pause();
+        id_at_exit = id;
         exit(0);
     }
     rdma_cm_id *const passive = next(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST).id;
@@ -190,6 +193,15 @@ Test(connections, a_killed_peer_gives_disconnected) {
 }
 
 Test(connections, a_peer_that_exits_with_everything_open_gives_disconnected) {
+    check_loss_of_child(false);
+}
+
+Test(connections, an_exit_handler_still_gets_events) {
+    OK(atexit([] {
+        if (id_at_exit != nullptr && (rdma_disconnect(id_at_exit) != 0 ||
+                                      id_at_exit->event->event != RDMA_CM_EVENT_DISCONNECTED))
+            _exit(3);
+    }));
     check_loss_of_child(false);
 }
 

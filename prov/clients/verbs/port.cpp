@@ -232,10 +232,14 @@ bool Port::read_completions() {
     return count > 0;
 }
 
-// Receives are posted again only at the next call, so that the program gets its completion first.
-bool Port::progress() {
+void Port::post_receives() noexcept {
     for (const std::unique_ptr<Endpoint> &endpoint : endpoints_)
         endpoint->post_receives();
+}
+
+// Receives are posted again only at the next call, so that the program gets its completion first.
+bool Port::progress() {
+    post_receives();
     if (has_backlog()) [[unlikely]]
         send_backlogs();
     if (!read_completions())
@@ -247,6 +251,7 @@ bool Port::progress() {
 }
 
 bool Port::may_sleep() noexcept {
+    post_receives(); // A message that finds no receive would wake nobody.
     fid *queue = &completions_->fid;
     return fi_trywait(domain_.fabric(), &queue, 1) == 0;
 }

@@ -81,6 +81,7 @@ private:
 
     bool try_send(Outgoing &message) noexcept;
     void send_backlogs() noexcept;
+    void post_receives() noexcept;
     bool read_completions();
 
     Client &client_;

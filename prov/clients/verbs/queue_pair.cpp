@@ -51,6 +51,8 @@ QueuePair::~QueuePair() {
 void QueuePair::modify(const ibv_qp_attr &values, int mask) {
     const ibv_qp_state next = (mask & IBV_QP_STATE) != 0 ? values.qp_state : state();
     check_transition(qp_base.qp_type, state(), next, values, mask);
+    if (next == IBV_QPS_ERR)
+        requester.take_verdicts();
     if ((mask & IBV_QP_AV) != 0)
         route = device.port.route_to(host_at(values.ah_attr, device.port.host()),
                                      (mask & IBV_QP_DEST_QPN) != 0 ? values.dest_qp_num

@@ -161,6 +161,12 @@ void Requester::receive(Envelope envelope, Bytes body) {
     pair_.report_if_drained();
 }
 
+void Requester::take_verdicts() {
+    constexpr int most_turns = 64; // Other queue pairs' traffic might never pause.
+    for (int turn = 0; turn < most_turns && !is_drained() && device_.progress(); ++turn) {
+    }
+}
+
 void Requester::receive_verdict(Envelope envelope, Bytes body) {
     const uint64_t judged =
         queue.completed() + ((envelope.psn - psn_of(queue.completed())) & psn_mask);

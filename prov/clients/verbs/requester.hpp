@@ -14,6 +14,7 @@ public:
 
     void send_what_is_ready();
     void receive(Envelope envelope, Bytes body); // a verdict, or the answer to a probe
+    void take_verdicts();                        // that have arrived, as an adapter would have
 
     void run_timer(Clock::time_point now);
     [[nodiscard]] bool has_requests() const noexcept { return queue.completed() < queue.posted(); }

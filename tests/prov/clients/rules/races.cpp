@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <future>
 
 namespace softhfi::rules {
@@ -53,6 +54,22 @@ RULE(a_waiting_send_fails_if_its_region_goes) {
     a.sent(local_key_error());
     b.expect_no_completion();
     expect(b.is_untouched(), "the memory is no longer read");
+}
+
+// This is how a program that hears of a disconnection ends. On any wire but shared memory, the
+// acknowledgement may still be on its way.
+RULE(a_send_that_has_been_acknowledged_is_not_flushed) {
+    const char *const wire = std::getenv("FI_SOFTHFI_WIRE");
+    const bool is_instant = wire != nullptr && std::string_view(wire) == "shm";
+    auto [a, b] = Pair();
+    b.receive({});
+    a.post({});
+    b.received();
+    expect_eq(a.move_to(IBV_QPS_ERR), 0);
+    ibv_wc completion{};
+    wait_until([&] { return ibv_poll_cq(a.sends.get(), 1, &completion) == 1; }, "a completion");
+    if (is_instant || completion.status != IBV_WC_WR_FLUSH_ERR)
+        expect_eq(completion.status, IBV_WC_SUCCESS);
 }
 
 RULE(threads_share_a_queue_pair_and_its_completion_queue) {

@@ -51,13 +51,15 @@ enum class Kind : uint8_t {
     datagram,   // with a DatagramHead
 };
 
-// A message's tag.
+// A message's tag. Its CQ data is a serial, which counts one sender's messages to one endpoint from
+// a random start.
 struct Envelope {
     Kind kind;
     uint8_t place; // of the queue pair in its endpoint
     uint8_t solicited : 1;
     uint8_t has_immediate : 1;
-    uint8_t rnr_retry : 6;
+    uint8_t is_first : 1; // of its serials
+    uint8_t rnr_retry : 5;
     uint8_t status; // of a refusal
     uint32_t psn;
 };

@@ -1,6 +1,7 @@
 #include "prov/clients/verbs/port.hpp"
 
 #include "prov/clients/verbs/failure.hpp"
+#include "prov/clients/verbs/inbox.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -34,6 +35,7 @@ public:
 
     Peer *peer = nullptr;
     Envelope envelope{};
+    uint32_t serial = 0;
     size_t length = 0;
     std::array<std::byte, longest_message> bytes;
 
@@ -41,8 +43,6 @@ private:
     Port &port_;
 };
 
-// An endpoint and a ring of receives. The provider matches messages in order, but may complete them
-// in any, so they are handed over in the ring's.
 class Port::Endpoint {
 public:
     Endpoint(const Domain &domain, fid_av &addresses, fid_cq &completions) {
@@ -61,44 +61,9 @@ public:
     [[nodiscard]] fid_ep *get() const noexcept { return endpoint_.get(); }
     [[nodiscard]] const EndpointName &name() const noexcept { return name_; }
 
-    void post_receives() noexcept {
-        for (; posted_ - delivered_ < ring_.size(); ++posted_) {
-            Receive &receive = ring_[posted_ % ring_.size()];
-            // A wire that has failed would fail each new receive at once.
-            if (receive.error == FI_ENETDOWN ||
-                fi_trecv(get(), receive.bytes.data(), receive.bytes.size(), nullptr, FI_ADDR_UNSPEC,
-                         0, ~uint64_t{0}, static_cast<Operation *>(&receive)) != 0)
-                return;
-        }
-    }
-
-    void deliver(auto &&to) {
-        for (Receive *next; (next = &ring_[delivered_ % ring_.size()])->has_ended;) {
-            next->has_ended = false;
-            ++delivered_;
-            if (next->error == 0)
-                to(next->envelope, Bytes(next->bytes).first(next->length));
-        }
-    }
+    Inbox inbox;
 
 private:
-    struct Receive final : Operation {
-        void ended(int failure, const fi_cq_tagged_entry &entry) noexcept override {
-            has_ended = true;
-            error = failure;
-            envelope = std::bit_cast<Envelope>(entry.tag);
-            length = entry.len;
-        }
-
-        bool has_ended = false;
-        int error = 0;
-        Envelope envelope{};
-        size_t length = 0;
-        std::array<std::byte, longest_message> bytes;
-    };
-
-    std::array<Receive, 32> ring_;
-    uint64_t posted_ = 0, delivered_ = 0;
     Open<fid_ep> endpoint_;
     EndpointName name_{};
 };
@@ -129,13 +94,14 @@ uint16_t Port::port_of(size_t endpoint) const noexcept {
 
 void Port::open_endpoint() {
     endpoints_.push_back(std::make_unique<Endpoint>(domain_, *addresses_, *completions_));
-    endpoints_.back()->post_receives();
+    post_receives();
 }
 
 // An address that the provider refuses is kept too. As on hardware, nothing sent there arrives.
 Port::Route Port::route_to(const Gid &host, uint32_t qpn) {
     const auto [entry, is_new] = peers_.try_emplace({host, port_in(qpn)});
     if (is_new) {
+        checked(getrandom(&entry->second.next_serial, sizeof(uint32_t), 0), "getrandom");
         const sockaddr_storage address = entry->first.socket_address();
         if (address.ss_family != endpoints_[0]->name().socket_address().ss_family ||
             fi_av_insert(addresses_.get(), &address, 1, &entry->second.address, 0, nullptr) != 1)
@@ -147,12 +113,14 @@ Port::Route Port::route_to(const Gid &host, uint32_t qpn) {
 void Port::send(Route route, Envelope envelope, Bytes head, const Buffer &payload) {
     Peer &peer = *route.peer;
     envelope.place = route.place;
+    envelope.is_first = std::exchange(peer.is_new, false);
+    const uint32_t serial = peer.next_serial++;
     const size_t length = head.size() + payload.size();
     if (length <= inject_bytes && envelope.kind != Kind::probe && peer.backlog.empty()) {
         std::array<std::byte, inject_bytes> bytes;
         assemble(bytes, head, payload);
-        if (fi_tinject(sender_, bytes.data(), length, peer.address,
-                       std::bit_cast<uint64_t>(envelope)) == 0)
+        if (fi_tinjectdata(sender_, bytes.data(), length, serial, peer.address,
+                           std::bit_cast<uint64_t>(envelope)) == 0)
             return;
     }
     if (spare_.empty()) {
@@ -164,6 +132,7 @@ void Port::send(Route route, Envelope envelope, Bytes head, const Buffer &payloa
     spare_.pop_back();
     message.peer = &peer;
     message.envelope = envelope;
+    message.serial = serial;
     message.length = length;
     assemble(message.bytes, head, payload);
     if (peer.backlog.empty() && try_send(message))
@@ -180,9 +149,10 @@ bool Port::try_send(Outgoing &message) noexcept {
                              .iov_count = 1,
                              .addr = message.peer->address,
                              .tag = std::bit_cast<uint64_t>(message.envelope),
-                             .context = static_cast<Operation *>(&message)};
-    const uint64_t flags =
-        FI_COMPLETION | (message.envelope.kind == Kind::probe ? FI_TRANSMIT_COMPLETE : 0);
+                             .context = static_cast<Operation *>(&message),
+                             .data = message.serial};
+    const uint64_t flags = FI_COMPLETION | FI_REMOTE_CQ_DATA |
+                           (message.envelope.kind == Kind::probe ? FI_TRANSMIT_COMPLETE : 0);
     ssize_t result = fi_tsendmsg(sender_, &call, flags);
     // The provider reports an earlier connection's failure once, at the next send.
     if (result != 0 && result != -FI_EAGAIN)
@@ -234,7 +204,7 @@ bool Port::read_completions() {
 
 void Port::post_receives() noexcept {
     for (const std::unique_ptr<Endpoint> &endpoint : endpoints_)
-        endpoint->post_receives();
+        endpoint->inbox.post_receives(endpoint->get());
 }
 
 // Receives are posted again only at the next call, so that the program gets its completion first.
@@ -245,7 +215,7 @@ bool Port::progress() {
     if (!read_completions())
         return false;
     for (size_t i = 0; i < endpoints_.size(); ++i)
-        endpoints_[i]->deliver(
+        endpoints_[i]->inbox.deliver(
             [&](Envelope envelope, Bytes body) { client_.arrived(i, envelope, body); });
     return true;
 }

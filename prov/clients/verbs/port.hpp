@@ -2,21 +2,13 @@
 
 #include "prov/clients/verbs/buffer.hpp"
 #include "prov/clients/verbs/domain.hpp"
+#include "prov/clients/verbs/operation.hpp"
 
 #include <deque>
 #include <map>
 #include <vector>
 
 namespace softhfi::verbs {
-
-// Something that the provider is doing. Its address is the operation's context.
-class Operation {
-public:
-    virtual void ended(int error, const fi_cq_tagged_entry &entry) = 0;
-
-protected:
-    ~Operation() = default;
-};
 
 // The device's one port, which is all of its use of libfabric. It sends from its first endpoint,
 // and opens more only to have more numbers for queue pairs.
@@ -37,6 +29,8 @@ public:
         fi_addr_t address = FI_ADDR_NOTAVAIL;
         std::deque<Outgoing *> backlog; // for which the provider has had no room
         unsigned failures = 0;          // how many messages it could not deliver
+        uint32_t next_serial = 0;
+        bool is_new = true;
     };
 
     // The way to a queue pair.

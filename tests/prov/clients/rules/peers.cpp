@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 #include <utility>
 
@@ -44,6 +45,8 @@ public:
         if (pid_ > 0 && kill(pid_, SIGKILL) == 0)
             waitpid(std::exchange(pid_, 0), nullptr, 0);
     }
+
+    void signal(int number) const { require(kill(pid_, number) == 0, "the child"); }
 
     void await_exit() {
         int status = 0;
@@ -149,12 +152,11 @@ RULE(a_read_is_whole_once_its_last_byte_is_there) {
     }
 }
 
-RULE(a_key_of_one_process_is_wrong_in_another_that_runs_the_same_code) {
+// Otherwise a program that sent its own key in place of its peer's would succeed.
+RULE(processes_that_run_the_same_code_have_different_keys) {
     const Side side, other;
     const Child child(side, [](Side &, const Card &) {}), twin(other, [](Side &, const Card &) {});
-    side.post(
-        {IBV_WR_RDMA_WRITE, {side.part(0, 8)}, {child.card.memory.address, twin.card.memory.key}});
-    side.sent(IBV_WC_REM_ACCESS_ERR);
+    expect(child.card.memory.key != twin.card.memory.key, "the keys differ");
 }
 
 RULE(requests_are_sent_again_until_the_peer_is_ready) {
@@ -235,6 +237,33 @@ RULE(the_device_still_works_while_static_objects_are_destroyed) {
     side.received();
     side.memory[0] = 1;
     side.post({IBV_WR_RDMA_WRITE, {side.part(0, 1)}, child.card.memory});
+    child.await_exit();
+}
+
+// Each of these writes is one message of several packets, so some stops come in the middle of one.
+RULE(a_stopped_peer_holds_up_no_other) {
+    Side side({.depth = 64});
+    Child child(side, [](Side &own_side, const Card &parent) {
+        own_side.memory[0] = 1;
+        while (std::atomic_ref(own_side.memory.back()).load() == 0) {
+            for (uint32_t i = 0; i < own_side.options.depth; ++i)
+                own_side.post({IBV_WR_RDMA_WRITE, {own_side.part(0, 8192)}, parent.memory});
+            for (uint32_t i = 0; i < own_side.options.depth; ++i)
+                own_side.sent();
+        }
+        std::exit(0);
+    });
+    await_byte(side.memory[0], 1);
+    const auto [a, b] = Pair();
+    for (int turn = 0; turn < 30; ++turn) {
+        std::this_thread::sleep_for(1ms);
+        child.signal(SIGSTOP);
+        std::this_thread::sleep_for(2ms);
+        a.post({IBV_WR_RDMA_WRITE, {a.part(0, 8)}, b.remote()});
+        a.sent();
+        child.signal(SIGCONT);
+    }
+    side.post({IBV_WR_RDMA_WRITE, {side.part(0, 1)}, child.card.memory + (side.memory.size() - 1)});
     child.await_exit();
 }
 

@@ -10,6 +10,7 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <sys/random.h>
+#include <utility>
 
 namespace softhfi::verbs {
 namespace {

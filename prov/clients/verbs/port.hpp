@@ -13,7 +13,7 @@ namespace softhfi::verbs {
 // The device's one port, which is all of its use of libfabric. It sends from its first endpoint,
 // and opens more only to have more numbers for queue pairs.
 class Port {
-    class Outgoing;
+    class Outgoing; // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
 public:
     class Client {

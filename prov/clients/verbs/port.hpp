@@ -2,6 +2,7 @@
 
 #include "prov/clients/verbs/buffer.hpp"
 #include "prov/clients/verbs/domain.hpp"
+#include "prov/clients/verbs/operation.hpp"
 
 #include <deque>
 #include <map>
@@ -9,19 +10,10 @@
 
 namespace softhfi::verbs {
 
-// Something that the provider is doing. Its address is the operation's context.
-class Operation {
-public:
-    virtual void ended(int error, const fi_cq_tagged_entry &entry) = 0;
-
-protected:
-    ~Operation() = default;
-};
-
 // The device's one port, which is all of its use of libfabric. It sends from its first endpoint,
 // and opens more only to have more numbers for queue pairs.
 class Port {
-    class Outgoing;
+    class Outgoing; // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
 public:
     class Client {
@@ -37,6 +29,8 @@ public:
         fi_addr_t address = FI_ADDR_NOTAVAIL;
         std::deque<Outgoing *> backlog; // for which the provider has had no room
         unsigned failures = 0;          // how many messages it could not deliver
+        uint32_t next_serial = 0;
+        bool is_new = true;
     };
 
     // The way to a queue pair.
@@ -81,6 +75,7 @@ private:
 
     bool try_send(Outgoing &message) noexcept;
     void send_backlogs() noexcept;
+    void post_receives() noexcept;
     bool read_completions();
 
     Client &client_;

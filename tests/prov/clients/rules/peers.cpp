@@ -1,13 +1,16 @@
 // Peers that are late, gone, or busy with something else.
 #include "tests/prov/clients/rules/side.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 #include <utility>
 
@@ -43,6 +46,8 @@ public:
             waitpid(std::exchange(pid_, 0), nullptr, 0);
     }
 
+    void signal(int number) const { require(kill(pid_, number) == 0, "the child"); }
+
     void await_exit() {
         int status = 0;
         wait_until([&] { return waitpid(pid_, &status, WNOHANG) == pid_; }, "the child to exit");
@@ -72,6 +77,16 @@ private:
 
     pid_t pid_ = 0;
 };
+
+// This is made before the device is opened, so it is destroyed late in exit().
+struct LastWords {
+    ~LastWords() { // NOLINT(bugprone-exception-escape): a failure must end the process.
+        if (say)
+            say();
+    }
+
+    std::function<void()> say;
+} last_words;
 
 void await_byte(uint8_t &byte, uint8_t value) {
     wait_until([&] { return std::atomic_ref(byte).load() == value; }, "the last byte");
@@ -118,6 +133,30 @@ RULE(a_write_is_whole_once_its_last_byte_is_there) {
         await_byte(side.memory[sizes[turn] - 1], mark(turn));
         expect(side.get(0, sizes[turn]) == data, "the message comes back whole");
     }
+}
+
+// The list's short entry would be the first to be filled, if nothing held it back.
+RULE(a_read_is_whole_once_its_last_byte_is_there) {
+    constexpr uint32_t head = 1 << 20, size = head + 64;
+    Side side({.memory = size});
+    const Child child(side, [](Side &, const Card &) {});
+    std::ranges::fill(side.memory, 1);
+    side.post({IBV_WR_RDMA_WRITE, {side.part(0, size)}, child.card.memory});
+    side.sent();
+    for (int turn = 0; turn < 4; ++turn) {
+        std::ranges::fill(side.memory, 0);
+        side.post({IBV_WR_RDMA_READ, {side.part(0, head), side.part(head, 64)}, child.card.memory});
+        await_byte(side.memory.back(), 1);
+        expect(memrchr(side.memory.data(), 0, size) == nullptr, "the data is whole");
+        side.sent();
+    }
+}
+
+// Otherwise a program that sent its own key in place of its peer's would succeed.
+RULE(processes_that_run_the_same_code_have_different_keys) {
+    const Side side, other;
+    const Child child(side, [](Side &, const Card &) {}), twin(other, [](Side &, const Card &) {});
+    expect(child.card.memory.key != twin.card.memory.key, "the keys differ");
 }
 
 RULE(requests_are_sent_again_until_the_peer_is_ready) {
@@ -182,6 +221,50 @@ RULE(a_peer_that_exits_has_acknowledged_what_it_received_and_then_ends_the_retri
         child.await_exit();
         expect_retries_to_end(side, child.card, size);
     }
+}
+
+RULE(the_device_still_works_while_static_objects_are_destroyed) {
+    Side side;
+    Child child(side, [](Side &own_side, const Card &) {
+        last_words.say = [&] {
+            own_side.post({});
+            await_byte(own_side.memory[0], 1);
+            own_side.sent();
+        };
+        std::exit(0);
+    });
+    side.receive({});
+    side.received();
+    side.memory[0] = 1;
+    side.post({IBV_WR_RDMA_WRITE, {side.part(0, 1)}, child.card.memory});
+    child.await_exit();
+}
+
+// Each of these writes is one message of several packets, so some stops come in the middle of one.
+RULE(a_stopped_peer_holds_up_no_other) {
+    Side side({.depth = 64});
+    Child child(side, [](Side &own_side, const Card &parent) {
+        own_side.memory[0] = 1;
+        while (std::atomic_ref(own_side.memory.back()).load() == 0) {
+            for (uint32_t i = 0; i < own_side.options.depth; ++i)
+                own_side.post({IBV_WR_RDMA_WRITE, {own_side.part(0, 8192)}, parent.memory});
+            for (uint32_t i = 0; i < own_side.options.depth; ++i)
+                own_side.sent();
+        }
+        std::exit(0);
+    });
+    await_byte(side.memory[0], 1);
+    const auto [a, b] = Pair();
+    for (int turn = 0; turn < 30; ++turn) {
+        std::this_thread::sleep_for(1ms);
+        child.signal(SIGSTOP);
+        std::this_thread::sleep_for(2ms);
+        a.post({IBV_WR_RDMA_WRITE, {a.part(0, 8)}, b.remote()});
+        a.sent();
+        child.signal(SIGCONT);
+    }
+    side.post({IBV_WR_RDMA_WRITE, {side.part(0, 1)}, child.card.memory + (side.memory.size() - 1)});
+    child.await_exit();
 }
 
 RULE(a_peer_that_was_killed_ends_the_retries) {

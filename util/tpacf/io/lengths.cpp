@@ -1,7 +1,9 @@
 #include "util/tpacf/io/lengths.hpp"
 
 #include "util/tpacf/failure.hpp"
+
 #include "util/tpacf/io/values.hpp"
+#include <array>
 
 #include <algorithm>
 

@@ -1,11 +1,10 @@
 #include "util/tpacf/io/lengths.hpp"
 
 #include "util/tpacf/failure.hpp"
-
 #include "util/tpacf/io/values.hpp"
-#include <array>
 
 #include <algorithm>
+#include <array>
 
 namespace softhfi::tpacf {
 

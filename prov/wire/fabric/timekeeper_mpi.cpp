@@ -158,7 +158,11 @@ void Timekeeper::enter_mpi(const MpiCall &call) noexcept {
     if (!live() || phase_ != Phase::program)
         return;
     Strand &strand = own_strand();
+    const Ticks computed = spent_.computing;
     const Time gap = charge_site(strand, call.site, &call);
+    // The way round a tight loop of tests takes time, but is a part of the wait.
+    if (measures() && call.kind == call_tests && tests_in_a_row_ > 0 && gap < longest_tight_gap)
+        spent_.computing = computed;
     strand.call_began = strand.time;
     const Exploration exploration(link_->welcome().exploration);
     if (call.kind != call_tests && variations_.chance(exploration.stalled))

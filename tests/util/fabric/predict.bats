@@ -25,7 +25,7 @@ digest() {
         and all(.ranks[]; (.computing + .software + .waiting - .seconds | fabs) < 1e-9)'
     # The program computes for 20, 40 and 60 ms of CPU time, and the first two wait for the third.
     holds result.json '.seconds > 0.058 and .ranks[0].computing > 0.019
-        and .ranks[0].waiting > 0.02 and .ranks[2].computing > 0.058'
+        and .ranks[0].waiting > 0.03 and .ranks[2].computing > 0.058'
 }
 
 @test "a profile's CPU speed scales the computing, and --compute none leaves it out" {
